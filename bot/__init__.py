@@ -1,0 +1,1 @@
+"""Dr. PTE tells a reviewer what a pull request did to ExecuTorch's backend suite."""

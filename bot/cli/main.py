@@ -1,0 +1,30 @@
+"""The `drpte` command. Each subcommand imports its work late, so that `--help` is instant."""
+
+import signal
+import sys
+from types import FrameType
+
+import click
+
+from bot.core.errors import InputError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="drpte")
+def drpte() -> None:
+    """Tells a reviewer what a change did to ExecuTorch: failures, delegation and PTE sizes."""
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    # Unwinds the stack, which stops the workers and removes the scratch folders.
+    raise SystemExit(128 + number)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _terminate)
+    try:
+        drpte()
+    except InputError as error:
+        click.echo(f"drpte: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The model and the rules. Pure: no I/O, torch or GitHub."""

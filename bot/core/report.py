@@ -1,0 +1,101 @@
+"""A Report: what differs between two Runs, and the verdict."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.core.run import Case, Environment, Fact, Gap, Record, Run
+
+REPORT_SCHEMA = 1
+
+Verdict = Literal["clean", "changed", "regressed", "inconclusive"]
+Severity = Literal["clean", "changed", "regressed"]
+Kind = Literal[
+    "new_failure",
+    "newly_skipped",
+    "delegation_lost",
+    "accuracy_lost",
+    "over_budget",
+    "size_grew",
+    "kernels_grew",
+    "memory_grew",
+    "partitions_grew",
+    "kernels_linked",
+    "changed_failure",
+    "flaky",
+    "fixed",
+    "delegation_gained",
+    "accuracy_gained",
+    "size_shrank",
+    "kernels_shrank",
+    "memory_shrank",
+    "partitions_shrank",
+    "added",
+    "removed",
+    "disabled",
+    "not_reached",
+    "broken_trunk",
+]
+
+
+class Finding(Record, frozen=True):
+    kind: Kind
+    case: str  # a case's id, or "flow:NAME"
+    severity: Severity
+    flow: str = ""
+    detail: str = ""
+    base_bytes: int | None = None  # size, memory and budget findings
+    head_bytes: int | None = None
+    base_value: float | None = None  # counts and decibels
+    head_value: float | None = None
+    ops: dict[str, int] = {}  # the ops or kernels that moved, and by how many
+    parts: dict[str, int] = {}  # the parts of the PTE that moved, and by how many bytes
+    duplicate_bytes: int = 0  # of the growth, weights that are stored twice
+    model_changed: bool = False
+
+
+class Side(Record, frozen=True):
+    """One side's identity and totals. Ops and bytes add matched pairs only."""
+
+    name: str
+    commit: str
+    environment: Environment
+    cases: int
+    passing: int
+    failing: int
+    delegated_ops: int | None
+    undelegated_ops: int | None
+    pte_bytes: int | None
+
+
+class Report(Record, frozen=True):
+    schema: int
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    gaps: tuple[Gap, ...]  # any gap makes the verdict inconclusive at best
+    base: Side
+    head: Side
+    flows: tuple[str, ...]
+    lowered_only: tuple[str, ...]
+    unmeasured_backends: tuple[str, ...]  # changed by the PR, outside the selected flows
+    caveats: dict[Fact, str]  # shown beside the fact: not measured, or its supplier changed
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A case on each side, of which one can be absent."""
+
+    id: str
+    base: Case | None
+    head: Case | None
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A Report with the data behind it, which is what the renderers take."""
+
+    report: Report
+    pairs: tuple[Pair, ...]
+    base: Run
+    head: Run

@@ -1,0 +1,178 @@
+"""A Run: all that was measured on one commit. A fact that is None was not measured; it is not 0."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+RUN_SCHEMA = 1
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Counts = dict[str, Count]
+
+Outcome = Literal[
+    "passed",
+    "failed",
+    "lowered",  # serialized, not run: the backend's runtime is absent, or it is only a file
+    "no_kernel",  # serialized, not run: an op was left to a portable kernel that does not exist
+    "skipped",  # the runner gave up, as when export fails
+    "disabled",  # a declared skip or xfail
+    "unmeasured",  # selected, but the run stopped first
+]
+Stage = Literal[
+    "collect",
+    "test",  # the test's own code, outside any lowering
+    "export",
+    "quantize",
+    "lower",
+    "serialize",
+    "run",
+    "compare",
+    "crash",
+    "timeout",
+]
+# Facts that the measured commit's own code supplies, and that can therefore be absent.
+Fact = Literal["delegation", "reasons", "parts", "kernels", "handles", "accuracy"]
+
+
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Plain data that is saved as JSON."""
+
+
+class Pte(Record, frozen=True):
+    """One serialized program, with its .ptd files if it has any."""
+
+    size: Count
+    digest: str = ""
+    # Adds up to `size`: "program", "delegate:<backend id>", "weights", "constants", "padding".
+    parts: Counts | None = None
+    duplicate_bytes: Count | None = None
+    planned_memory: Count | None = None
+    kernel_calls: Counts | None = None  # by portable kernel, which an app must link
+    delegate_calls: Counts | None = None  # by backend id; one call per partition
+
+
+class Fallback(Record, frozen=True):
+    """Nodes of one op that the partitioner left to portable kernels."""
+
+    op: str
+    reason: str = ""  # the partitioner's words; empty when it gave none
+    source: str = ""  # "file.py:12: the line's text"
+    count: Count = 1
+
+
+class Step(Struct, frozen=True, array_like=True, gc=False):
+    """An instruction, or a runtime event inside a delegate call. A trace is in execution order."""
+
+    kind: Literal["kernel", "delegate", "event"]
+    instruction: Count
+    name: str
+    backend: str = ""
+    handles: tuple[int, ...] = ()
+    debug_data: str = ""
+
+
+class Case(Record, frozen=True):
+    """One lowering. A test that has none, or ends badly outside one, and a file that cannot be
+    collected (`test` is then the file, and `flow` is empty) each take a Case too."""
+
+    test: str
+    index: Count
+    flow: str
+    outcome: Outcome
+    stage: Stage | None = None
+    error: str = ""
+    # Whether this outcome ended the test, so that its later lowerings were not reached.
+    ended_test: bool = False
+    fingerprint: str = ""  # of the model's exported graph, before any backend code saw it
+    pte: Pte | None = None
+    delegated: Counts | None = None  # by op, named as in "aten::add.Tensor"
+    undelegated: Counts | None = None
+    fallbacks: tuple[Fallback, ...] = ()
+    partitions: tuple[Counts, ...] = ()  # the ops in each delegate call
+    delegate_kernels: Counts | None = None  # what ran inside the delegates, from the ETDump
+    snr_db: float | None = None  # of the noisiest output, against the float model
+    max_error: float | None = None  # against the suite's reference
+    trace: tuple[Step, ...] = ()
+    source_ops: dict[int, str] = {}  # by debug handle; handles hold within this case only
+    unavailable: dict[Fact, str] = {}  # why a fact is missing
+    seconds: float = 0.0
+    reruns: tuple[Outcome, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"{self.test}#{self.index}"
+
+
+class Selection(Record, frozen=True):
+    flows: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()  # "operators", "models" or paths
+    keyword: str = ""  # pytest's -k
+    export: str = ""  # the command whose files are the cases of the flow named "export"
+
+
+class Flow(Record, frozen=True):
+    backend: str = ""
+    state: Literal["runs", "lowered_only", "missing"] = "runs"
+    error: str = ""  # why it is missing, or else how its smoke case failed
+    built: bool = False  # whether its binaries come from this commit's native sources
+
+
+class Environment(Record, frozen=True):
+    python: str = ""
+    platform: str = ""
+    torch: str = ""
+    executorch: str = ""
+    binaries_commit: str = ""
+    digest: str = ""  # of all the above and every installed package's version
+
+
+class Sources(Record, frozen=True):
+    """Digests of parts of an ExecuTorch commit. Two Runs then tell what changed between them."""
+
+    native: dict[str, str] = {}  # native and build inputs: "core", or a folder of backends/
+    backends: dict[str, str] = {}  # all code, by folder of backends/
+    suppliers: dict[Fact, str] = {}  # the code that supplies each fact
+
+
+class Reads(Record, frozen=True):
+    """What a run touched in the commit's tree, as repository paths."""
+
+    paths: tuple[str, ...] = ()  # opened, imported or looked for
+    listed: tuple[str, ...] = ()  # folders
+
+
+class Shard(Record, frozen=True):
+    index: Annotated[int, Meta(ge=1, le=256)]
+    count: Annotated[int, Meta(ge=1, le=256)]
+    plan: str = ""  # shards fit together only if one plan split them
+
+
+class Gap(Record, frozen=True):
+    """Something that the PR could have broken and that was not measured."""
+
+    kind: str
+    detail: str
+    flow: str = ""
+
+
+class Run(Record, frozen=True):
+    schema: int
+    origin: Literal["suite", "upstream", "files"]
+    selection: Selection
+    flows: dict[str, Flow]
+    cases: tuple[Case, ...]
+    commit: str = ""
+    tree: str = ""
+    label: str = ""  # names a side that is no commit: "executorch==1.5.1", or a file
+    seed: int | None = None  # None: unseeded
+    probe: str = ""
+    environment: Environment = Environment()
+    sources: Sources | None = None
+    reads: Reads | None = None  # None: unknown, so no other commit may reuse this Run
+    shard: Shard | None = None
+    gaps: tuple[Gap, ...] = ()
+    reused: str = ""  # what was not measured afresh, and why that is sound
+
+    @property
+    def name(self) -> str:
+        return self.label or self.commit[:7]

@@ -1,0 +1,94 @@
+"""The settings in .github/drpte.toml. All are optional."""
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from bot.core.errors import InputError
+from bot.core.github_settings import GitHubSettings
+from bot.core.run import Selection
+
+SETTINGS_PATH = ".github/drpte.toml"
+UNITS = {"b": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30, "kb": 10**3, "mb": 10**6, "gb": 10**9}
+
+Amount = Annotated[float, Meta(ge=0, le=1e15)]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Thresholds(Table, frozen=True):
+    """Growth is a regression once it is past both its bytes and its percentage."""
+
+    size_bytes: Amount = 1024
+    size_percent: Amount = 1
+    memory_bytes: Amount = 1024
+    memory_percent: Amount = 1
+    snr_db: Amount = 5
+
+
+class FlowSettings(Table, frozen=True):
+    build: str = ""
+    runner: str = ""
+    define: str = ""  # "module:NAME" of a team's own TestFlow
+
+
+class Settings(Table, frozen=True):
+    flows: Annotated[tuple[str, ...], Meta(min_length=1)] = ("xnnpack",)
+    suites: tuple[str, ...] = ()
+    keyword: str = ""
+    export: str = ""
+    build: str = ""
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    reruns: Annotated[int, Meta(ge=0, le=10)] = 2
+    timeout: Annotated[float, Meta(gt=0, le=86400)] = 1200
+    unstable: tuple[str, ...] = ()
+    thresholds: Thresholds = Thresholds()
+    budgets: dict[str, int | str] = {}
+    flow: dict[str, FlowSettings] = {}
+    paths: dict[str, tuple[str, ...]] = {}
+    github: GitHubSettings = GitHubSettings()
+
+    def selection(
+        self, flows: Sequence[str] = (), suites: Sequence[str] = (), keyword: str | None = None
+    ) -> Selection:
+        """What to measure. Each argument that is given replaces its setting."""
+        suites = suites or self.suites or (() if self.export else ("operators",))
+        return Selection(
+            flows=tuple(sorted(set(flows or self.flows))) if suites else (),
+            suites=tuple(sorted(set(suites))),
+            keyword=self.keyword if keyword is None else keyword,
+            export=self.export,
+        )
+
+    def build_for(self, flows: Iterable[str]) -> str:
+        builds = {self.flow.get(name, FlowSettings()).build or self.build for name in flows}
+        if len(builds) > 1:
+            raise InputError("These flows have different `build` commands. Measure them apart.")
+        return builds.pop() if builds else self.build
+
+    def budget_bytes(self) -> dict[str, int]:
+        return {pattern: parse_size(size) for pattern, size in self.budgets.items()}
+
+
+def parse_size(size: int | str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]*)", str(size).strip().lower())
+    if not match or (match[2] or "b") not in UNITS:
+        raise ValueError(f'the budget {size!r} is not a size; write bytes, or as in "14.5 MiB"')
+    return int(Decimal(match[1]) * UNITS[match[2] or "b"])
+
+
+def parse_settings(content: bytes, name: str = SETTINGS_PATH) -> Settings:
+    try:
+        settings = msgspec.toml.decode(content.decode("utf-8-sig"), type=Settings)
+        settings.budget_bytes()
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise InputError(f"{name}: {error}. docs/settings.md lists every setting.") from None
+    return settings

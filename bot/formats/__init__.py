@@ -1,0 +1,1 @@
+"""Run files, PTE files and upstream's reports, to and from the model."""

@@ -1,0 +1,46 @@
+"""Run files: a Run as JSON."""
+
+from pathlib import Path
+
+import msgspec
+
+from bot.core.errors import InputError
+from bot.core.run import RUN_SCHEMA, Run
+from bot.formats.files import write_whole
+
+
+class Versioned(msgspec.Struct):
+    schema: int
+
+
+def encode_run(run: Run) -> bytes:
+    return msgspec.json.encode(run)
+
+
+def decode_run(content: bytes, name: str) -> Run:
+    try:
+        schema = msgspec.json.decode(content, type=Versioned).schema
+        if schema != RUN_SCHEMA:
+            raise InputError(
+                f"{name} is a Run of format {schema}, and this drpte reads format {RUN_SCHEMA}. "
+                "Upgrade drpte."
+            )
+        run = msgspec.json.decode(content, type=Run)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name} is not a Run ({error}). `drpte measure` writes one.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is cut off or damaged ({error}). Measure again.") from None
+    if len({(case.test, case.index) for case in run.cases}) != len(run.cases):
+        raise InputError(f"{name} lists a case twice. Measure again.")
+    return run
+
+
+def read_run(path: Path) -> Run:
+    try:
+        return decode_run(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def write_run(run: Run, path: Path) -> None:
+    write_whole(path, encode_run(run))

@@ -1,0 +1,1 @@
+"""Publishes results on pull requests. Never runs a pull request's code."""

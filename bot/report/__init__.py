@@ -1,0 +1,1 @@
+"""A comparison as Markdown, terminal text, HTML or TSV."""

@@ -1,9 +1,20 @@
-"""Writes a file whole or not at all."""
+"""Reads files with errors that a user can cure, and writes them whole or not at all."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bot.core.errors import InputError
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        name = error.filename or path
+        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

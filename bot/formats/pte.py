@@ -1,0 +1,116 @@
+"""Measures a .pte file and its .ptd files, without torch and in constant memory."""
+
+import hashlib
+import mmap
+import stat
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.core.run import Pte
+from bot.formats.files import reading
+from bot.formats.flatbuffer import DamageError
+from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC, Layout, Span, data_layout, program_layout
+
+CHUNK_BYTES = 2**20
+SAMPLE_BYTES = 256
+
+
+def read_pte(path: Path, data_files: Sequence[Path] = ()) -> Pte:
+    """The facts of a program, over all its methods, with the bytes of its data files added."""
+    layouts = {path: read_layout(path, PTE_MAGIC)}
+    layouts |= {file: read_layout(file, PTD_MAGIC) for file in data_files}
+    return measure(layouts)
+
+
+def read_layout(path: Path, magic: bytes) -> Layout:
+    kind, parse = ("PTE", program_layout) if magic == PTE_MAGIC else ("PTD", data_layout)
+    with reading(path):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InputError(f"{path} is not a regular file. Name a {kind} file on disk.")
+        with path.open("rb") as file:
+            found = file.read(8)[4:]
+            if (
+                found[:2] == magic[:2]
+                and found[2:].isdigit()
+                and len(found) == 4
+                and found != magic
+            ):
+                raise InputError(
+                    f"{path} is a {kind} of format {found.decode()}, and this drpte reads "
+                    f"{magic.decode()}. Upgrade drpte, or export the model again."
+                )
+            if found != magic:
+                raise InputError(
+                    f"{path} is not a {kind} file: it lacks the mark {magic.decode()}. "
+                    "If Git LFS stores it, run `git lfs pull`; otherwise export it again."
+                )
+            try:
+                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                    layout = parse(content)
+                layout.parts()
+            except DamageError as error:
+                raise InputError(
+                    f"{path} is cut off or damaged: {error}. Copy or export it again."
+                ) from None
+    return layout
+
+
+def measure(layouts: Mapping[Path, Layout]) -> Pte:
+    methods = [method for layout in layouts.values() for method in layout.methods]
+    parts = _total(layout.parts() for layout in layouts.values())
+    digests = [_digest(path, [Span(0, layout.size)])[0] for path, layout in layouts.items()]
+    joined = hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()
+    pte = Pte(
+        size=sum(layout.size for layout in layouts.values()),
+        digest=digests[0] if len(digests) == 1 else joined,
+        parts=parts,
+        duplicate_bytes=_duplicate_bytes(layouts),
+    )
+    if not methods:
+        return pte
+    return replace(
+        pte,
+        planned_memory=sum(method.planned_memory for method in methods),
+        kernel_calls=_total(method.kernel_calls for method in methods),
+        delegate_calls=_total(method.delegate_calls for method in methods),
+    )
+
+
+def _total(counts: Iterable[Counter[str]]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for count in counts:
+        total.update(count)
+    return dict(sorted((+total).items()))
+
+
+def _duplicate_bytes(layouts: Mapping[Path, Layout]) -> int:
+    """The bytes of every copy of a weight but the first."""
+    # Size and first bytes tell most weights apart, which spares reading them a second time.
+    alike: dict[tuple[int, str], list[tuple[Path, Span]]] = defaultdict(list)
+    for path, layout in layouts.items():
+        weights = [span for span, part in layout.spans.items() if part == "weights"]
+        samples = [Span(span.start, min(span.size, SAMPLE_BYTES)) for span in weights]
+        for span, sample in zip(weights, _digest(path, samples), strict=True):
+            alike[span.size, sample].append((path, span))
+    return sum(
+        size * (len(copies) - len({_digest(path, [span])[0] for path, span in copies}))
+        for (size, _), copies in alike.items()
+        if len(copies) > 1
+    )
+
+
+def _digest(path: Path, spans: Iterable[Span]) -> list[str]:
+    """The SHA-256 of each span. It reads, since mapped pages would count as resident memory."""
+    digests = []
+    with reading(path), path.open("rb", buffering=0) as file:
+        for span in spans:
+            digest = hashlib.sha256()
+            file.seek(span.start)
+            for start in range(span.start, span.end, CHUNK_BYTES):
+                digest.update(file.read(min(CHUNK_BYTES, span.end - start)))
+            digests.append(digest.hexdigest())
+    return digests

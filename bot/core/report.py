@@ -1,7 +1,7 @@
 """A Report: what differs between two Runs, and the verdict."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from bot.core.run import Case, Environment, Fact, Gap, Record, Run
 
@@ -20,6 +20,7 @@ Kind = Literal[
     "memory_grew",
     "partitions_grew",
     "kernels_linked",
+    "unmatched_failure",
     "changed_failure",
     "flaky",
     "fixed",
@@ -29,6 +30,7 @@ Kind = Literal[
     "kernels_shrank",
     "memory_shrank",
     "partitions_shrank",
+    "kernels_unlinked",
     "added",
     "removed",
     "disabled",
@@ -51,6 +53,10 @@ class Finding(Record, frozen=True):
     parts: dict[str, int] = {}  # the parts of the PTE that moved, and by how many bytes
     duplicate_bytes: int = 0  # of the growth, weights that are stored twice
     model_changed: bool = False
+
+
+def finding(kind: Kind, case: Case, severity: Severity = "changed", **facts: Any) -> Finding:
+    return Finding(kind, case.id, severity, case.flow, **facts)
 
 
 class Side(Record, frozen=True):

@@ -1,0 +1,142 @@
+"""What the PR could have broken and the two Runs do not show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from bot.core.backends import unbuilt_changes
+from bot.core.outcomes import BROKEN, SERIALIZED
+from bot.core.pairing import Pairing
+from bot.core.report import Pair
+from bot.core.run import Case, Flow, Gap, Run
+from bot.core.scope import flow_names, is_file, is_lone_shard
+from bot.core.words import counted, listed, named
+
+
+def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
+    gaps = (
+        *head.gaps,
+        *base.gaps,
+        *_run_gaps(base, head),
+        *_flow_gaps(base, head),
+        *_absent(base, head, pairing),
+        *_nothing_to_judge(base, head, pairing.pairs),
+        *_missing_facts(base, head, pairing.pairs),
+    )
+    return tuple(dict.fromkeys(gaps))
+
+
+def some(cases: list[Case], noun: str = "case") -> str:
+    names = (case.test.rpartition("::")[2] for case in cases)
+    return f"{counted(len(cases), noun)} ({listed(dict.fromkeys(names), 2)})"
+
+
+def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
+    for side, run in (("base", base), ("head", head)):
+        if run.shard and is_lone_shard(run):
+            part = f"Shard {run.shard.index} of {run.shard.count}"
+            yield Gap("lone_shard", f"{part} covers only part of the selection.")
+        if stopped := [case for case in run.cases if case.outcome == "unmeasured"]:
+            yield Gap("unmeasured", f"The {side}'s run stopped before {some(stopped)}.")
+    if base.origin == head.origin == "suite" and base.seed != head.seed:
+        seeds = f"The seeds differ ({base.seed} and {head.seed})"
+        yield Gap("seed", f"{seeds}, so the two sides had other weights and inputs.")
+    by_change = defaultdict(list)
+    for flow, parts in unbuilt_changes(base, head).items():
+        by_change[listed(parts)].append(flow)
+    for changed, flows in by_change.items():
+        yield Gap(
+            "native_not_built",
+            f"The runtime was not measured for {listed(flows)}: native code changed in {changed} "
+            "and was not built. Set `build` in the settings.",
+            flows[0] if len(flows) == 1 else "",
+        )
+
+
+def _flow_gaps(base: Run, head: Run) -> Iterator[Gap]:
+    with_cases = {case.flow for case in head.cases}
+    for name in sorted(flow_names(head)):
+        before, after = base.flows.get(name), head.flows.get(name, Flow())
+        if after.state == "missing":
+            if before is None or before.state == "missing":
+                detail = f"{named(name)} is missing on both sides: {_reason(after)}"
+                yield Gap("flow_missing", detail, name)
+            continue
+        if name not in with_cases:
+            yield Gap("empty", f"The head has no case of {named(name)}.", name)
+        for side, flow in (("head", after), ("base", before)):
+            if flow and flow.error and flow.state != "missing":
+                detail = f"The smoke case of {named(name)} failed on the {side}: {_reason(flow)}"
+                yield Gap("smoke_failed", detail, name)
+                break
+
+
+def _reason(flow: Flow) -> str:
+    return named(flow.error) if flow.error else "no reason was given."
+
+
+def _absent(base: Run, head: Run, pairing: Pairing) -> Iterator[Gap]:
+    if cases := pairing.base_only["unknown"]:
+        why = " Upstream's reports cannot prove a test removed." * (head.origin == "upstream")
+        yield Gap("no_head_result", f"The head has no result for {some(cases)}.{why}")
+    if cases := pairing.head_only["unknown"] + pairing.head_only["unselected"]:
+        yield Gap("no_base_result", f"The base has no result for {some(cases)}.")
+    if files := [case for case in pairing.base_only["absent"] if is_file(case, base)]:
+        yield Gap("file_missing", f"The head lacks {some(files, 'file')} that the base has.")
+
+
+def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
+    common: Counter[str] = Counter()
+    enabled: Counter[str] = Counter()
+    broken: Counter[str] = Counter()
+    uncollected = []
+    for pair in pairs:
+        if not (pair.base and pair.head):
+            continue
+        both_broken = pair.base.outcome in BROKEN and pair.head.outcome in BROKEN
+        if pair.head.stage == "collect":
+            uncollected += [pair.head] * both_broken
+            continue
+        common[pair.head.flow] += 1
+        enabled[pair.head.flow] += not pair.base.outcome == pair.head.outcome == "disabled"
+        broken[pair.head.flow] += both_broken
+    if uncollected:
+        yield Gap("not_collected", f"Neither side could collect {some(uncollected, 'file')}.")
+    new_flows = {name for name, flow in base.flows.items() if flow.state == "missing"}
+    if not common and not (head.cases and flow_names(head) <= new_flows):
+        yield Gap("nothing_compared", "The two sides have no case in common.")
+    for flow in sorted(common):
+        if not enabled[flow]:
+            yield Gap("all_disabled", f"Every case of {named(flow)} is disabled.", flow)
+        elif 2 * broken[flow] > enabled[flow]:
+            share = f"{broken[flow]:,} of {counted(enabled[flow], 'case')} of {named(flow)}"
+            detail = f"{share} fail or are skipped on both sides, which could hide a new fault."
+            yield Gap("mostly_broken", detail, flow)
+
+
+def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
+    no_size, no_ops = [], []
+    for pair in pairs:
+        old, new = pair.base, pair.head
+        if not (old and new and old.outcome in SERIALIZED and new.outcome in SERIALIZED):
+            continue
+        if not any(case.fingerprint or case.pte or case.delegated for case in (old, new)):
+            continue  # a test that lowers nothing
+        if _lacks_size(old, base) or _lacks_size(new, head):
+            no_size.append(new)
+        if _lacks_ops(old, base) or _lacks_ops(new, head):
+            no_ops.append(new)
+    if no_size:
+        yield Gap("size_missing", f"PTE size was not measured for {some(no_size)}.")
+    if no_ops:
+        yield Gap("delegation_missing", f"Delegation was not measured for {some(no_ops)}.")
+
+
+def _lacks_size(case: Case, run: Run) -> bool:
+    # Upstream builds no PTE when nothing is delegated, and its op counts cannot tell when that is.
+    return case.pte is None and run.origin != "upstream"
+
+
+def _lacks_ops(case: Case, run: Run) -> bool:
+    if is_file(case, run):
+        return case.pte is None or case.pte.kernel_calls is None
+    return case.delegated is None or case.undelegated is None

@@ -1,0 +1,58 @@
+"""Pairs the cases of one test: by fingerprint first, then by position."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from bot.core.run import Case
+
+
+def by_test(cases: Iterable[Case]) -> dict[str, list[Case]]:
+    tests: dict[str, list[Case]] = defaultdict(list)
+    for case in sorted(cases, key=lambda case: case.index):
+        tests[case.test].append(case)
+    return dict(tests)
+
+
+def model_changed(base: Case, head: Case) -> bool:
+    return bool(base.fingerprint and head.fingerprint) and base.fingerprint != head.fingerprint
+
+
+def match(base: Sequence[Case], head: Sequence[Case]) -> dict[int, Case]:
+    """The base's case for each head case that has one, by the head's index."""
+    if len(base) == len(head) == 1:
+        return {head[0].index: base[0]}
+    partners = _same_model(base, head)
+    taken = {case.index for case in partners.values()}
+    free = {case.index: case for case in base if case.index not in taken}
+    shift = 0  # how far the lowerings that the PR inserted or removed have moved this one
+    for case in head:
+        if case.index in partners:
+            shift = partners[case.index].index - case.index
+        elif case.index + shift in free:
+            partners[case.index] = free.pop(case.index + shift)
+    for case in head:
+        if case.index not in partners and case.index in free:
+            partners[case.index] = free.pop(case.index)
+    return partners
+
+
+def _same_model(base: Sequence[Case], head: Sequence[Case]) -> dict[int, Case]:
+    partners: dict[int, Case] = {}
+    base_models = _by_model(base)
+    for model, heads in _by_model(head).items():
+        bases = base_models.get(model, {})
+        # A test can lower one graph many times. If their number changed, order says little.
+        if len(bases) != len(heads):
+            for index in bases.keys() & heads.keys():
+                partners[index] = bases.pop(index)
+                del heads[index]
+        partners.update(zip(heads, bases.values(), strict=False))
+    return partners
+
+
+def _by_model(cases: Sequence[Case]) -> dict[str, dict[int, Case]]:
+    models: dict[str, dict[int, Case]] = defaultdict(dict)
+    for case in cases:
+        if case.fingerprint or case.stage == "test":
+            models[case.fingerprint][case.index] = case
+    return models

@@ -1,0 +1,37 @@
+"""Patterns over case ids, as people type them. Only `*` is special: ids are full of brackets."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+
+from bot.core.run import Case
+
+
+class Patterns:
+    def __init__(self, patterns: Iterable[str]) -> None:
+        specific_first = sorted(patterns, key=lambda each: ("*" in each, -len(each.strip("*"))))
+        self._compiled = {pattern: _compile(pattern) for pattern in specific_first}
+
+    def matching(self, case: Case) -> list[str]:
+        """The patterns that name this case, the most specific first."""
+        if not self._compiled:
+            return []
+        names = _names(case)
+        return [text for text, regex in self._compiled.items() if any(map(regex.match, names))]
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    pattern = pattern.strip().removeprefix("./").rstrip("/")
+    return re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)))
+
+
+def _names(case: Case) -> set[str]:
+    """The id, with or without its folders, file, parameters and index; its file; its folder."""
+    path, _, name = case.test.partition("::")
+    folder, _, file = path.rpartition("/")
+    names = {path, file, folder or path}
+    tests = [case.test, f"{file}::{name}", name, name.rpartition("::")[2]] if name else [path, file]
+    for test in tests:
+        function = test.partition("[")[0]
+        names.update((test, function, f"{test}#{case.index}", f"{function}#{case.index}"))
+    return names

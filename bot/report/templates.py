@@ -1,0 +1,29 @@
+"""The Jinja environment for all templates."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+from bot.report import text, units
+
+
+@cache
+def environment() -> Environment:
+    """HTML templates escape by themselves. Markdown ones pass all text through a filter."""
+    jinja = Environment(
+        loader=PackageLoader("bot.templates", ""),
+        undefined=StrictUndefined,
+        autoescape=select_autoescape(("html", "html.j2")),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.filters.update(
+        code=text.code,
+        cell=text.cell,
+        plain=text.plain,
+        prose=text.prose,
+        in_table=text.in_table,
+        size=units.size,
+    )
+    return jinja

@@ -67,9 +67,8 @@ def newly_broken(head: Case, base: Case | None = None) -> Finding:
 def _failed_again(base: Case, head: Case) -> Finding:
     if _recovers(base) or _recovers(head):
         return finding("flaky", head, detail="fails now and then on the base too")
-    if base.stage != head.stage or (
-        head.stage != "timeout" and signature(base.error) != signature(head.error)
-    ):
+    same_words = base.error == head.error or signature(base.error) == signature(head.error)
+    if base.stage != head.stage or not (same_words or head.stage == "timeout"):
         return finding("changed_failure", head)
     if base.max_error and head.max_error and not 0.1 < head.max_error / base.max_error < 10:
         return finding("changed_failure", head)

@@ -10,7 +10,7 @@ RUNNER_COMMANDS = (
 # The runner obeys "::name::" at a line's start, where wrapping can put any word or part of one,
 # and "##[name]" anywhere. Bots find their comments by markers, even inside code.
 TRIGGER = re.compile(
-    rf"(?<![^\s:]):(?=:)|:(?=:(?:{RUNNER_COMMANDS})(?: |::))|#(?=#\[)|<!(?=--)|drci(?=-comment)",
+    rf"(?<![^\s:]):(?=:)|:(?=:(?:{RUNNER_COMMANDS})\b)|#(?=#\[)|<!(?=--)|drci(?=-comment)",
     re.IGNORECASE,
 )
 TOKEN = re.compile(r"(\(?)`([^`]+)`([).,;:]*)(?!\S)|\S+")

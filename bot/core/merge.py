@@ -1,0 +1,134 @@
+"""Joins the Runs of one commit, from several shards or jobs, into the Run of one machine."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.core.matching import by_test
+from bot.core.run import Case, Environment, Flow, Gap, Reads, Run, Selection, Shard
+from bot.core.words import listed, named
+
+WORST_STATE_FIRST = ("missing", "lowered_only", "runs")
+
+
+def merge_runs(runs: Sequence[Run]) -> Run:
+    if not runs:
+        raise InputError("There is no Run to merge. `drpte measure` writes one.")
+    _require_alike(runs)
+    runs = sorted(runs, key=lambda run: (repr(run.selection), repr(run.shard), run.label))
+    selection = Selection(
+        flows=_union(run.selection.flows for run in runs),
+        suites=_union(run.selection.suites for run in runs),
+        keyword=runs[0].selection.keyword,
+        export=max(run.selection.export for run in runs),
+    )
+    gaps = (*(gap for run in runs for gap in run.gaps), *_lost(runs, selection))
+    return replace(
+        runs[0],
+        selection=selection,
+        flows=_flows(runs),
+        cases=_cases(runs),
+        environment=_environment([run.environment for run in runs]),
+        sources=next((run.sources for run in runs if run.sources), None),
+        reads=_reads(runs),
+        shard=None,
+        gaps=tuple(dict.fromkeys(gaps)),
+        reused=" ".join(dict.fromkeys(run.reused for run in runs if run.reused)),
+    )
+
+
+def _require_alike(runs: Sequence[Run]) -> None:
+    values: dict[str, set[object]] = {
+        "commits": {(run.commit, run.tree) for run in runs},
+        "origins": {run.origin for run in runs},
+        "seeds": {run.seed for run in runs},
+        "versions of drpte": {run.probe for run in runs},
+        "-k expressions": {run.selection.keyword for run in runs},
+    }
+    for what, distinct in values.items():
+        if len(distinct) > 1:
+            raise InputError(f"These Runs have different {what}. Measure them all alike.")
+
+
+def _union(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(sorted({name for group in groups for name in group}))
+
+
+def _lost(runs: Sequence[Run], whole: Selection) -> Iterator[Gap]:
+    jobs: dict[Selection, list[Shard]] = defaultdict(list)
+    for run in runs:
+        jobs[run.selection].append(run.shard or Shard(1, 1))
+    for selection, shards in jobs.items():
+        flow = selection.flows[0] if len(selection.flows) == 1 and not selection.export else ""
+        of_flows = f" of {listed(selection.flows)}" if selection.flows else ""
+        plans: dict[tuple[int, str], set[int]] = defaultdict(set)
+        for shard in shards:
+            plans[shard.count, shard.plan].add(shard.index)
+        missing = {plan: set(range(1, plan[0] + 1)) - found for plan, found in plans.items()}
+        if not all(missing.values()):
+            continue
+        if len(plans) > 1:
+            detail = f"The shards{of_flows} were split by different plans, so they leave holes."
+            yield Gap("lost_shard", detail, flow)
+            continue
+        [((count, _), lost)] = missing.items()
+        numbers = ", ".join(map(str, sorted(lost)))
+        subject = f"Shards {numbers}" if len(lost) > 1 else f"Shard {numbers}"
+        yield Gap("lost_shard", f"{subject} (out of {count}){of_flows} gave no result.", flow)
+    if runs[0].origin == "suite":
+        for flow in whole.flows:
+            covered = _union(job.suites for job in jobs if flow in job.flows)
+            if len(covered) < len(whole.suites):
+                absent = listed(sorted(set(whole.suites) - set(covered)))
+                yield Gap("lost_shard", f"No job ran {absent} for {named(flow)}.", flow)
+
+
+def _flows(runs: Sequence[Run]) -> dict[str, Flow]:
+    seen: dict[str, list[Flow]] = defaultdict(list)
+    for run in runs:
+        for name, flow in run.flows.items():
+            seen[name].append(flow)
+    return {
+        name: replace(
+            min(flows, key=lambda flow: (WORST_STATE_FIRST.index(flow.state), not flow.error)),
+            built=all(flow.built for flow in flows),
+        )
+        for name, flows in sorted(seen.items())
+    }
+
+
+def _cases(runs: Sequence[Run]) -> tuple[Case, ...]:
+    """A test that several Runs hold, as each holds a collection error, keeps its worst result."""
+    tests: dict[str, list[Case]] = {}
+    for run in runs:
+        for test, cases in by_test(run.cases).items():
+            if test not in tests or _weight(cases) > _weight(tests[test]):
+                tests[test] = cases
+    return tuple(case for test in sorted(tests) for case in tests[test])
+
+
+def _weight(cases: Sequence[Case]) -> tuple[bool, ...]:
+    outcomes = {case.outcome for case in cases}
+    return "failed" in outcomes, "skipped" in outcomes, "unmeasured" not in outcomes
+
+
+def _environment(environments: Sequence[Environment]) -> Environment:
+    if len(set(environments)) == 1:
+        return environments[0]
+    joined = {
+        field: " ".join(_union(getattr(each, field).split() for each in environments))
+        for field in Environment.__struct_fields__
+    }
+    # No single machine has this digest, so none takes the merged Run for its own baseline.
+    joined["digest"] = hashlib.sha256(repr(joined).encode()).hexdigest()
+    return Environment(**joined)
+
+
+def _reads(runs: Sequence[Run]) -> Reads | None:
+    reads = [run.reads for run in runs if run.reads is not None]
+    if len(reads) < len(runs):
+        return None
+    return Reads(_union(each.paths for each in reads), _union(each.listed for each in reads))

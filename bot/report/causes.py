@@ -1,0 +1,201 @@
+"""Groups findings by what caused them, the most important first."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import get_args
+
+from bot.core.outcomes import BROKEN, signature
+from bot.core.report import Comparison, Finding, Kind, Pair, Severity
+from bot.core.words import counted
+from bot.report import wording
+from bot.report.text import quote
+from bot.report.units import size
+
+KIND_RANK = {kind: rank for rank, kind in enumerate(get_args(Kind))}
+SEVERITY_RANK = {"regressed": 0, "changed": 1, "clean": 2}
+BY_OP = ("delegation_lost", "delegation_gained")
+BY_SIZE = ("size_grew", "size_shrank")
+BY_ERROR = (
+    "new_failure",
+    "newly_skipped",
+    "unmatched_failure",
+    "changed_failure",
+    "flaky",
+    "broken_trunk",
+    "added",
+)
+# These follow whichever quantized op they surround.
+COMPANION = re.compile(r"quantize_(?:per|affine)|choose_qparams|getitem")
+TITLES: dict[Kind, str] = {
+    "new_failure": "A new failure in {cases}",
+    "newly_skipped": "The runner now skips {cases}",
+    "delegation_lost": "{subject} fell back in {cases}",
+    "accuracy_lost": "Accuracy fell in {cases}",
+    "over_budget": "The budget for {subject} is exceeded in {cases}",
+    "size_grew": "{ptes} grew",
+    "kernels_grew": "More kernels run in {cases}",
+    "memory_grew": "Planned memory grew in {cases}",
+    "partitions_grew": "The graph splits into more partitions in {cases}",
+    "kernels_linked": "An app must link more portable kernels for {cases}",
+    "unmatched_failure": "A failure in {cases} with no result on the base",
+    "changed_failure": "A different failure in {cases}",
+    "flaky": "A flaky result in {cases}",
+    "fixed": "{cases} fixed",
+    "delegation_gained": "{subject} is newly delegated in {cases}",
+    "accuracy_gained": "Accuracy rose in {cases}",
+    "size_shrank": "{ptes} shrank",
+    "kernels_shrank": "Fewer kernels run in {cases}",
+    "memory_shrank": "Planned memory shrank in {cases}",
+    "partitions_shrank": "The graph has fewer partitions in {cases}",
+    "kernels_unlinked": "An app needs fewer portable kernels for {cases}",
+    "added": "{cases} added",
+    "removed": "{cases} removed",
+    "disabled": "{cases} disabled",
+    "not_reached": "{cases} not reached, after a test or its file ended early",
+    "broken_trunk": "The same failure on the base in {cases}",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """Findings of one kind with one explanation. A case that lost two ops is in two Causes.
+
+    `title` and `detail` hold text from the Runs, with names in backticks. Escape them.
+    """
+
+    kind: Kind
+    severity: Severity
+    subject: str  # the op, part, budget or error that the findings share
+    title: str
+    detail: str
+    findings: tuple[Finding, ...]  # the largest first
+    pairs: tuple[Pair, ...]  # one for each finding; a flow's has no cases
+
+    @property
+    def failing(self) -> bool:
+        head = self.pairs[0].head
+        return head is not None and head.outcome == "failed"
+
+
+def causes(comparison: Comparison) -> list[Cause]:
+    groups: dict[tuple[Kind, Severity, str], list[tuple[Finding, Pair]]] = defaultdict(list)
+    for finding, pair in _members(comparison):
+        for subject in _subjects(finding, pair):
+            groups[finding.kind, finding.severity, subject].append((finding, pair))
+    sized = sum(bool(p.base and p.head and p.base.pte and p.head.pte) for p in comparison.pairs)
+    found = []
+    for (kind, severity, subject), members in groups.items():
+        members.sort(key=lambda member: -_magnitude(member[0]))
+        findings, pairs = zip(*members, strict=True)
+        title = _title(kind, subject, pairs, sized)
+        detail = _detail(kind, subject, findings, pairs, comparison)
+        found.append(Cause(kind, severity, subject, title, detail, findings, pairs))
+    return sorted(found, key=_rank)
+
+
+def _members(comparison: Comparison) -> Iterator[tuple[Finding, Pair]]:
+    for finding in comparison.report.findings:
+        if finding.case == f"flow:{finding.flow}":
+            yield finding, Pair(finding.case, None, None, (finding,))
+    for pair in comparison.pairs:
+        for finding in pair.findings:
+            yield finding, pair
+
+
+def _is_flow(pair: Pair) -> bool:
+    return pair.base is None and pair.head is None
+
+
+def _subjects(finding: Finding, pair: Pair) -> Iterable[str]:
+    kind, head = finding.kind, pair.head
+    if _is_flow(pair):
+        return [pair.id]
+    if kind in BY_OP:
+        return [op for op in finding.ops if not COMPANION.search(op)] or finding.ops
+    if kind in BY_SIZE:
+        return [_main_part(finding)]
+    if kind in BY_ERROR and head and head.outcome in BROKEN:
+        error = "" if head.stage == "compare" else signature(wording.error_line(head.error))
+        said = re.sub(r"\d+", "", finding.detail)
+        return [f"{head.outcome} {head.stage} {error} {said}"]
+    return ["" if kind == "disabled" else finding.detail]
+
+
+def _main_part(finding: Finding) -> str:
+    change = (finding.head_bytes or 0) - (finding.base_bytes or 0)
+    if 2 * finding.duplicate_bytes / change > 1:
+        return "duplicates"
+    return max(finding.parts, key=lambda part: finding.parts[part] * change, default="")
+
+
+def _magnitude(finding: Finding) -> float:
+    if finding.head_bytes is not None:
+        return abs(finding.head_bytes - (finding.base_bytes or 0))
+    return abs((finding.head_value or 0) - (finding.base_value or 0))
+
+
+def _rank(cause: Cause) -> tuple[float, ...]:
+    weight = sum(map(_magnitude, cause.findings)) or len(cause.findings)
+    by_flow = not _is_flow(cause.pairs[0])
+    return SEVERITY_RANK[cause.severity], KIND_RANK[cause.kind], by_flow, -weight
+
+
+def _title(kind: Kind, subject: str, pairs: tuple[Pair, ...], sized: int) -> str:
+    if _is_flow(pairs[0]):
+        return f"Flow {quote(subject.removeprefix('flow:'))}"
+    ptes = "Every PTE" if len(pairs) == sized > 1 else counted(len(pairs), "PTE")
+    if kind in BY_SIZE and subject:
+        part = "duplicated weights" if subject == "duplicates" else wording.part_name(subject)
+        return f"{ptes} {'gained' if kind == 'size_grew' else 'lost'} {part}"
+    if kind == "new_failure" and len(pairs) > 1:
+        return f"{len(pairs):,} failures share this error"
+    cases = counted(len(pairs), "case")
+    return TITLES[kind].format(cases=cases, ptes=ptes, subject=quote(subject, 100))
+
+
+def _detail(
+    kind: Kind,
+    subject: str,
+    findings: tuple[Finding, ...],
+    pairs: tuple[Pair, ...],
+    comparison: Comparison,
+) -> str:
+    first = findings[0]
+    if _is_flow(pairs[0]):
+        error = quote(wording.error_line(comparison.head.flows[first.flow].error))
+        return f"{first.detail}: {error}" if error else first.detail
+    if kind in BY_ERROR:
+        return _failure(first, pairs)
+    if kind == "delegation_lost":
+        return wording.fallback_reason(subject, pairs)
+    if kind in BY_SIZE:
+        return f"{wording.byte_change(*wording.byte_totals(findings))}, {wording.where(findings)}"
+    if kind in ("memory_grew", "memory_shrank"):
+        return wording.byte_change(*wording.byte_totals(findings))
+    if kind == "over_budget":
+        return f"{size(first.head_bytes or 0)}, with a budget of {size(int(first.head_value or 0))}"
+    if kind in ("accuracy_lost", "accuracy_gained"):
+        most = "at most " * (len(findings) > 1)
+        return f"{most}from {first.base_value:.1f} dB to {first.head_value:.1f} dB"
+    ops = wording.total(each.ops for each in findings)
+    if kind in ("kernels_linked", "kernels_unlinked"):
+        more = f" and {len(ops) - 3:,} more" * (len(ops) > 3)
+        return ", ".join(quote(name, 80) for name in list(ops)[:3]) + more
+    if first.head_value is not None:
+        before = sum(each.base_value or 0 for each in findings)
+        after = sum(each.head_value or 0 for each in findings)
+        counts = f"{before:,.0f} → {after:,.0f} {first.detail or 'partitions'}"
+        return f"{counts}: {wording.op_changes(ops)}" if any(ops.values()) else counts
+    return quote(first.detail) if kind == "disabled" else first.detail
+
+
+def _failure(finding: Finding, pairs: tuple[Pair, ...]) -> str:
+    pair = max(pairs, key=lambda pair: (pair.head and pair.head.max_error) or 0)
+    if not pair.head or pair.head.outcome not in BROKEN:
+        return finding.detail
+    words = wording.failure(pair.head)
+    if finding.kind == "changed_failure" and pair.base:
+        return f"{words} (on the base, {wording.failure(pair.base)})"
+    return f"{words} ({finding.detail})" if finding.detail else words

@@ -1,0 +1,32 @@
+"""The comment on a pull request, as GitHub's Markdown."""
+
+from urllib.parse import quote
+
+from bot.core.report import Comparison
+from bot.report.summary import MOST_ROWS, summarize
+from bot.report.templates import environment
+
+SCREEN_ROWS = 12  # shared by the open sections; the rest of their rows are folded
+
+
+def render_comment(
+    comparison: Comparison,
+    *,
+    report_url: str = "",
+    pr_number: int | None = None,
+    limit: int = 60_000,
+) -> str:
+    """`limit` is in UTF-8 bytes, which is how GitHub measures a check run's text."""
+    summary = summarize(comparison, pr_number)
+    open_sections = sum(not section.folded for section in summary.sections)
+    context = {
+        "summary": summary,
+        "report_url": quote(report_url, safe=":/?&=#%+@,;"),
+        "open_rows": min(5, max(1, SCREEN_ROWS // max(1, open_sections))),
+    }
+    template = environment().get_template("comment.md.j2")
+    for rows in (MOST_ROWS, 10, 5, 2, 1, 0):
+        text = template.render(context, most_rows=rows)
+        if len(text.encode()) <= limit:
+            return text
+    return f"Dr. PTE: {comparison.report.verdict}. The rest was left out.\n"[:limit]

@@ -1,0 +1,171 @@
+"""The top of a report: the verdict in a line, what was compared, and the totals."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from bot.core.report import Comparison, Kind, Side
+from bot.core.run import Outcome
+from bot.core.words import counted, listed
+from bot.report.causes import Cause
+from bot.report.text import quote
+from bot.report.units import percent_change, size
+
+Nouns = dict[Kind, tuple[str, str]]
+
+REGRESSIONS: Nouns = {
+    "new_failure": ("New Failure", ""),
+    "newly_skipped": ("Newly Skipped", "Newly Skipped"),
+    "delegation_lost": ("Op Lost Delegation", "Ops Lost Delegation"),
+    "accuracy_lost": ("Accuracy Regression", ""),
+    "over_budget": ("Over Budget", "Over Budget"),
+    "size_grew": ("Size Regression", ""),
+    "kernels_grew": ("Kernel Regression", ""),
+    "memory_grew": ("Memory Regression", ""),
+}
+OTHER_FAILURES: Nouns = {
+    "added": ("Failing New Case", ""),
+    "unmatched_failure": ("Unmatched Failure", ""),
+    "changed_failure": ("Changed Failure", ""),
+    "flaky": ("Flaky", "Flaky"),
+}
+CHANGES: Nouns = {
+    "fixed": ("Fixed", "Fixed"),
+    "delegation_gained": ("Op Gained Delegation", "Ops Gained Delegation"),
+    "disabled": ("Disabled", "Disabled"),
+    "removed": ("Removed", "Removed"),
+    "size_grew": ("Larger PTE", ""),
+    "size_shrank": ("Smaller PTE", ""),
+    "added": ("Added", "Added"),
+}
+NOT_RUN: dict[Outcome, str] = {
+    "lowered": "not run",
+    "no_kernel": "with no portable kernel",
+    "skipped": "skipped",
+    "disabled": "disabled",
+    "unmeasured": "not measured",
+}
+
+
+def other_failures(causes: Sequence[Cause]) -> list[Cause]:
+    return [c for c in causes if c.kind in OTHER_FAILURES and (c.kind != "added" or c.failing)]
+
+
+def icon(comparison: Comparison, causes: Sequence[Cause]) -> str:
+    verdict = comparison.report.verdict
+    if verdict == "regressed":
+        return "❌"
+    doubtful = any(cause.kind != "flaky" for cause in other_failures(causes))
+    return "⚠️" if verdict == "inconclusive" or doubtful else "✅"
+
+
+def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
+    report = comparison.report
+    flows = f" ({listed(report.flows)})" if report.flows else ""
+    regressed = [cause for cause in causes if cause.severity == "regressed"]
+    counts = [*_counts(regressed, REGRESSIONS), *_counts(other_failures(causes), OTHER_FAILURES)]
+    if report.verdict == "inconclusive":
+        counts.insert(0, "Inconclusive")
+    elif not regressed:
+        changes = [cause for cause in causes if cause.kind != "added" or not cause.failing]
+        counts = [_all_clear(comparison, bool(counts)), *counts, *_counts(changes, CHANGES)][:5]
+        if report.verdict == "changed" and len(counts) == 1:
+            changed = sum(finding.severity == "changed" for finding in report.findings)
+            counts.append(counted(changed, "Change"))
+    words = f"Dr. PTE{flows}: {', '.join(counts)}"
+    unrelated = sum(len(cause.findings) for cause in causes if cause.kind == "broken_trunk")
+    return f"{words} ({counted(unrelated, 'Unrelated Failure')})" if unrelated else words
+
+
+def _all_clear(comparison: Comparison, other_failures: bool) -> str:
+    """ "No Failures" says that all was run and that nothing failed."""
+    report = comparison.report
+    ran = report.head.passing and all(case.outcome != "lowered" for case in comparison.head.cases)
+    partial = report.lowered_only or report.unmeasured_backends or report.caveats
+    left_out = any(pair.head is None and not pair.findings for pair in comparison.pairs)
+    if not ran or partial or left_out or other_failures or comparison.head.origin != "suite":
+        return "No Regressions"
+    return "No New Failures" if report.head.failing else "No Failures"
+
+
+def _counts(causes: Sequence[Cause], nouns: Nouns) -> Iterator[str]:
+    counts: Counter[Kind] = Counter()
+    for cause in causes:
+        counts[cause.kind] += 1 if cause.kind.startswith("delegation") else len(cause.findings)
+    return (counted(counts[kind], *noun) for kind, noun in nouns.items() if counts[kind])
+
+
+def provenance(comparison: Comparison, pr_number: int | None) -> str:
+    base, head = comparison.base, comparison.head
+    base_name, head_name = quote(base.name, 60) or "the base", quote(head.name, 60) or "the head"
+    sides = f"{head_name} against {base_name}"
+    if base.commit and head.commit and not (base.label or head.label):
+        sides = f"As of commit {head_name} with {'merge base' if pr_number else 'base'} {base_name}"
+    outcomes = Counter(case.outcome for case in head.cases)
+    cases = counted(len(head.cases), "file" if head.origin == "files" else "case")
+    unrun = ", ".join(f"{outcomes[key]:,} {text}" for key, text in NOT_RUN.items() if outcomes[key])
+    pieces = [sides, f"{cases} ({unrun})" if unrun and head.origin != "files" else cases]
+    if head.origin == "suite":
+        before, after = _binaries(comparison.report.base), _binaries(comparison.report.head)
+        origin = after if before == after else f"{before} (base) and {after} (head)"
+        pieces.append(f"binaries from {origin}")
+    return " · ".join(pieces)
+
+
+def _binaries(side: Side) -> str:
+    commits = side.environment.binaries_commit.split()
+    return listed(commit[:7] for commit in commits) or "an unknown commit"
+
+
+def limits(comparison: Comparison) -> Iterator[str]:
+    """What the verdict does not speak for."""
+    report = comparison.report
+    if report.unmeasured_backends:
+        yield f"Not measured: {', '.join(name[:40] for name in report.unmeasured_backends[:12])}"
+    if report.lowered_only and comparison.head.origin != "files":
+        yield f"Lowered, not run: {listed(report.lowered_only, 6)}"
+
+
+def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
+    """A diff of the totals, or nothing if they are the same. It holds no text from a Run."""
+    rows = list(_total_rows(comparison))
+    if all(sign == " " for sign, *_ in rows):
+        return []
+    width = max(9, *(len(value) for row in rows for value in row[2:4]))
+    change = max(6, *(len(row[4]) for row in rows))
+
+    def line(sign: str, name: str, before: str, after: str, difference: str) -> str:
+        return f"{sign:<2}{name:<9} {before:>{width}} {after:>{width}} {difference:>{change}}"
+
+    header = line("##", "", "base", f"#{pr_number}" if pr_number else "head", "+/-") + " ##"
+    title = f"@@{'Backend Diff':^{len(header) - 4}}@@"
+    return [title, header, "=" * len(header), *(line(*row).rstrip() for row in rows)]
+
+
+def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, str]]:
+    base, head = comparison.report.base, comparison.report.head
+    # A case that one side never tried is neither a gain nor a loss.
+    pairs = [pair for pair in comparison.pairs if pair.findings or (pair.base and pair.head)]
+    for name, outcome, good in (("Passing", "passed", 1), ("Failing", "failed", -1)):
+        before = sum(pair.base is not None and pair.base.outcome == outcome for pair in pairs)
+        after = sum(pair.head is not None and pair.head.outcome == outcome for pair in pairs)
+        if before or after:
+            yield _row(name, before, after, good, "{:,}".format, f"{after - before:+,}")
+    old, new = _share(base), _share(head)
+    if old is not None and new is not None:
+        points = f"{new - old:+.{1 if abs(new - old) >= 0.1 else 2}f}%"
+        yield _row("Delegated", old, new, 1, "{:.1f}%".format, points)
+    if base.pte_bytes is not None and head.pte_bytes is not None:
+        change = percent_change(base.pte_bytes, head.pte_bytes)
+        yield _row("PTE size", base.pte_bytes, head.pte_bytes, -1, lambda n: size(int(n)), change)
+
+
+def _row(
+    name: str, before: float, after: float, good: int, show: Callable[[float], str], change: str
+) -> tuple[str, str, str, str, str]:
+    sign = " " if before == after else "+" if (after - before) * good > 0 else "-"
+    return sign, name, show(before), show(after), change if before != after else ""
+
+
+def _share(side: Side) -> float | None:
+    ops = (side.delegated_ops or 0) + (side.undelegated_ops or 0)
+    return 100 * (side.delegated_ops or 0) / ops if ops else None

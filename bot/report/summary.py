@@ -1,0 +1,228 @@
+"""What the comment and the terminal both say. Its sentences go through `text.spans`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from bot.core.report import Comparison, Finding, Kind, Pair
+from bot.core.run import Fact
+from bot.core.words import counted
+from bot.report import headline, wording
+from bot.report.causes import Cause, causes
+from bot.report.reproduce import reproduce
+from bot.report.text import quote
+from bot.report.units import size
+
+MOST_ROWS = 25
+FEW_CASES = 3  # up to this many get a row each
+FACT_SECTIONS: dict[Fact, Kind] = {
+    "delegation": "delegation_lost",
+    "reasons": "delegation_lost",
+    "parts": "size_grew",
+    "kernels": "kernels_grew",
+    "accuracy": "accuracy_lost",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: tuple[str, ...]
+    count: int  # of findings
+    command: str = ""
+    command_label: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    subtitle: str
+    rows: tuple[Row, ...]
+    count: int  # of findings, in these rows or not
+    columns: tuple[str, ...] = ()  # none: a list
+    folded: bool = False
+    caveats: tuple[str, ...] = ()
+
+    def left_out(self, shown: int) -> int:
+        return self.count - sum(row.count for row in self.rows[:shown])
+
+
+@dataclass(frozen=True)
+class Summary:
+    icon: str
+    headline: str
+    provenance: str
+    limits: tuple[str, ...]
+    totals: tuple[str, ...]
+    sections: tuple[Section, ...]
+    notes: tuple[str, ...]
+
+
+Rows = Callable[[Comparison, Sequence[Cause]], Iterator[Row]]
+
+
+def _changed_models(findings: Sequence[Finding]) -> str:
+    changed = sum(finding.model_changed for finding in findings)
+    if not changed:
+        return ""
+    return " (model changed)" if changed == len(findings) else f" (model changed in {changed:,})"
+
+
+def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
+    for cause in group:
+        count = len(cause.pairs)
+        names = wording.case_names(cause.pairs) + _changed_models(cause.findings)
+        text = f"{counted(count, 'case')}, {names}:" if count > 2 else names
+        command, whole = "", True
+        if cause.kind not in ("broken_trunk", "flaky"):
+            command, whole = reproduce(comparison, cause.pairs)
+        label = "reproduce" if whole else "reproduce the first"
+        yield Row((f"{text} {cause.detail}",), count, command, label)
+
+
+def _delegation_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
+    for cause in group:
+        cases = f"{len(cause.pairs):,}, such as " * (len(cause.pairs) > 1)
+        cases += wording.case_name(cause.pairs[0].id) + _changed_models(cause.findings)
+        if stuck := sum(bool(finding.detail) for finding in cause.findings):
+            cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
+        yield Row((quote(cause.subject, 100), cases, cause.detail), len(cause.pairs))
+
+
+def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
+    def row(name: str, findings: Sequence[Finding]) -> Row:
+        before, after = wording.byte_totals(findings)
+        figures = size(before), size(after), wording.byte_change(before, after)
+        return Row(
+            (name + _changed_models(findings), *figures, wording.where(findings)), len(findings)
+        )
+
+    few = sum(len(cause.findings) for cause in group) <= FEW_CASES
+    for cause in group:
+        if few or len(cause.findings) == 1:
+            yield from (row(wording.case_name(each.case), [each]) for each in cause.findings)
+        else:
+            most = wording.case_name(cause.findings[0].case)
+            yield row(f"{cause.title}, most of all {most}", cause.findings)
+
+
+def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
+    for cause in group:
+        text = cause.title + _changed_models(cause.findings)
+        if cause.pairs[0].base or cause.pairs[0].head:
+            text += f" ({wording.case_names(cause.pairs, 2 if len(cause.pairs) == 2 else 1)})"
+        yield Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs))
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    subtitle: str
+    rows: Rows = _cause_rows
+    columns: tuple[str, ...] = ()
+    folded: bool = False
+
+
+# Dr. CI's order: what the PR broke, what is in doubt, and then, folded, what it is not to blame for.
+REGRESSIONS: dict[Kind, Layout] = {
+    "new_failure": Layout("NEW FAILURE", "did not fail on the base", _failure_rows),
+    "newly_skipped": Layout("NEWLY SKIPPED", "the runner now gives up", _failure_rows),
+    "delegation_lost": Layout(
+        "LOST DELEGATION",
+        "now on portable kernels",
+        _delegation_rows,
+        ("Op", "Cases", "Partitioner's reason"),
+    ),
+    "accuracy_lost": Layout("ACCURACY", "still passes, with less signal to noise"),
+    "over_budget": Layout("OVER BUDGET", ""),
+    "size_grew": Layout("PTE SIZE", "", _size_rows, ("Case", "Base", "PR", "Change", "Where")),
+    "kernels_grew": Layout("KERNELS", "more work for the same model"),
+    "memory_grew": Layout("PLANNED MEMORY", ""),
+}
+DOUBTS: dict[Kind, Layout] = {
+    "added": Layout("FAILING NEW CASE", "the base has no such case", _failure_rows),
+    "unmatched_failure": Layout("UNMATCHED FAILURE", "no result on the base", _failure_rows),
+    "changed_failure": Layout(
+        "CHANGED FAILURE", "broken on the base in another way", _failure_rows
+    ),
+}
+BACKGROUND: dict[Kind, Layout] = {
+    "fixed": Layout("FIXED", "", folded=True),
+    "flaky": Layout("FLAKY", "", _failure_rows, folded=True),
+    "broken_trunk": Layout("BROKEN TRUNK", "fails alike on the base", _failure_rows, folded=True),
+}
+
+
+def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
+    report = comparison.report
+    ranked = causes(comparison)
+    groups: dict[Kind | None, list[Cause]] = defaultdict(list)
+    for cause in ranked:
+        groups[cause.kind if _has_own_section(cause) else None].append(cause)
+    caveats = dict(report.caveats)
+
+    def sections(layouts: dict[Kind, Layout]) -> Iterator[Section]:
+        for kind, layout in layouts.items():
+            if groups[kind]:
+                facts = [fact for fact in caveats if FACT_SECTIONS.get(fact) == kind]
+                yield _section(comparison, layout, groups[kind], tuple(map(caveats.pop, facts)))
+
+    found = [*sections(REGRESSIONS)]
+    if report.gaps:
+        rows = tuple(Row((gap.detail or gap.kind,), 1) for gap in report.gaps[:MOST_ROWS])
+        found.append(
+            Section("NOT MEASURED", "the PR could have broken this", rows, len(report.gaps))
+        )
+    found += sections(DOUBTS)
+    if groups[None]:
+        layout = Layout("OTHER CHANGES" if found else "CHANGES", "", folded=bool(found))
+        found.append(_section(comparison, layout, groups[None], ()))
+    found += sections(BACKGROUND)
+    return Summary(
+        icon=headline.icon(comparison, ranked),
+        headline=headline.headline(comparison, ranked),
+        provenance=headline.provenance(comparison, pr_number),
+        limits=tuple(headline.limits(comparison)),
+        totals=tuple(headline.totals(comparison, pr_number)),
+        sections=tuple(found),
+        notes=(*caveats.values(), *report.notes),
+    )
+
+
+def _has_own_section(cause: Cause) -> bool:
+    if cause.kind == "added":
+        return cause.failing
+    return cause.severity == "regressed" or cause.kind in DOUBTS or cause.kind in BACKGROUND
+
+
+def _section(
+    comparison: Comparison, layout: Layout, group: Sequence[Cause], caveats: tuple[str, ...]
+) -> Section:
+    count = sum(len(cause.findings) for cause in group)
+    pairs = [pair for cause in group for pair in cause.pairs]
+    plural = "S" * (count > 1 and layout.title.endswith(("FAILURE", "CASE")))
+    return Section(
+        title=layout.title + plural,
+        subtitle=_subtitle(layout, pairs),
+        rows=tuple(islice(layout.rows(comparison, group), MOST_ROWS)),
+        count=count,
+        columns=layout.columns,
+        folded=layout.folded,
+        caveats=caveats,
+    )
+
+
+def _subtitle(layout: Layout, pairs: Sequence[Pair]) -> str:
+    """Claims only what holds for every case."""
+    if layout is REGRESSIONS["new_failure"]:
+        if any(pair.head and not pair.base for pair in pairs):
+            return ""
+        passed = all(pair.base and pair.base.outcome == "passed" for pair in pairs)
+        again = all(pair.head and "failed" in pair.head.reruns for pair in pairs)
+        words = "passes on the base" if passed else layout.subtitle
+        return f"{words}, failed again on a rerun" if again else words
+    if layout is REGRESSIONS["delegation_lost"] and all(
+        pair.head and pair.head.outcome == "passed" and pair.head.pte for pair in pairs
+    ):
+        return f"still passes, {layout.subtitle}"
+    return layout.subtitle

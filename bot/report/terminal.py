@@ -1,0 +1,73 @@
+"""The comment's content, for a terminal or a CI log."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from bot.core.report import Comparison
+from bot.report.summary import Section, summarize
+from bot.report.text import plain, spans
+
+ROWS = 12
+FOLDED_ROWS = 6
+VERDICT_STYLES = {
+    "clean": "green",
+    "changed": "green",
+    "regressed": "red",
+    "inconclusive": "yellow",
+}
+DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "#": "dim", "=": "dim", " ": ""}
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    summary = summarize(comparison)
+    verdict = comparison.report.verdict
+    style = f"bold {VERDICT_STYLES[verdict]}"
+    console.print(Text.assemble(f"{summary.icon} ", _text(summary.headline), style=style))
+    console.print(_text(summary.provenance, "dim"))
+    for limit in summary.limits:
+        console.print(_text(limit, "bold yellow"))
+    if summary.totals:
+        console.print()
+    for line in summary.totals:
+        console.print(Text(line, DIFF_STYLES[line[0]]), soft_wrap=True)
+    for section in summary.sections:
+        console.print()
+        _print_section(section, console)
+    console.print()
+    for note in summary.notes:
+        console.print(_text(note, "dim"))
+    console.print(Text(f"Verdict: {verdict}", style))
+
+
+def _text(sentence: str, style: str = "") -> Text:
+    """Text objects, unlike strings, are never read as Rich's markup."""
+    pieces = ((plain(text), "cyan") if is_code else text for text, is_code in spans(sentence))
+    return Text.assemble(*pieces, style=style)
+
+
+def _print_section(section: Section, console: Console) -> None:
+    title = f"{section.title} ({section.count:,})" if section.folded else section.title
+    console.print(Text.assemble((title, "bold"), f" - {section.subtitle}" * bool(section.subtitle)))
+    shown = FOLDED_ROWS if section.folded else ROWS
+    if section.columns:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
+        for column in section.columns:
+            table.add_column(column, overflow="fold")
+        for row in section.rows[:shown]:
+            table.add_row(*map(_text, row.cells))
+        console.print(table)
+    else:
+        for row in section.rows[:shown]:
+            item = Table.grid(padding=(0, 1))
+            item.add_column()
+            item.add_column(overflow="fold")
+            item.add_row("-", _text(row.cells[0]))
+            console.print(item)
+            if row.command:  # on one line, so that it can be copied
+                console.print(Text(f"  {row.command_label}: {row.command}"), soft_wrap=True)
+    if left_out := section.left_out(shown):
+        console.print(Text(f"  {left_out:,} more left out; --format html or json has all.", "dim"))
+    for caveat in section.caveats:
+        console.print(_text(caveat, "dim"))

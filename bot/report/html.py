@@ -1,0 +1,81 @@
+"""The full report: one HTML file that needs no network."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+import msgspec
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from bot.core.report import Comparison, Pair
+from bot.core.run import Case
+from bot.report import headline
+from bot.report.causes import Cause, causes
+from bot.report.rows import flow_of, severity_of
+from bot.report.templates import environment
+
+STYLES = ("page.css", "cases.css")
+SCRIPTS = ("elements.js", "bytes.js", "detail.js", "cases.js")
+
+
+def render_html(comparison: Comparison) -> str:
+    ranked = causes(comparison)
+    style, script = _inlined(STYLES), _inlined(SCRIPTS)
+    template = environment().get_template("html/report.html.j2")
+    return template.render(
+        report=comparison.report,
+        headline=headline.headline(comparison, ranked),
+        provenance=headline.provenance(comparison, None),
+        limits=list(headline.limits(comparison)),
+        causes=ranked,
+        policy=_policy(style, script),
+        style=Markup(style),
+        script=Markup(script),
+        data=Markup(_data(comparison, ranked)),
+    )
+
+
+def _inlined(names: tuple[str, ...]) -> str:
+    folder = files("bot.templates") / "html"
+    return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
+
+
+def _policy(style: str, script: str) -> str:
+    """Allows this style and this script, and no request or markup made from a string."""
+    return (
+        f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
+        "base-uri 'none'; form-action 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    )
+
+
+def _digest(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
+
+
+def _data(comparison: Comparison, ranked: list[Cause]) -> str:
+    """The cases as JSON, from which the script draws only those in view."""
+    position = {pair.id: at for at, pair in enumerate(comparison.pairs)}
+    data = {
+        "pairs": [_pair_data(pair) for pair in comparison.pairs],
+        "causes": [[position[p.id] for p in cause.pairs if p.base or p.head] for cause in ranked],
+        "caveats": comparison.report.caveats,
+    }
+    # Only a "<" can end a script element or change how it is parsed.
+    return msgspec.json.encode(data).replace(b"<", rb"\u003c").decode()
+
+
+def _pair_data(pair: Pair) -> tuple[object, ...]:
+    base, head = _shown(pair.base), _shown(pair.head)
+    findings = [replace(finding, case="", flow="") for finding in pair.findings]
+    same = base == head
+    return pair.id, flow_of(pair), severity_of(pair), findings, base, "same" if same else head
+
+
+def _shown(case: Case | None) -> Case | None:
+    """A case without what the page never shows, which is most of its bytes."""
+    if case is None:
+        return None
+    pte = case.pte and replace(case.pte, digest="")
+    return replace(case, test="", pte=pte, fingerprint="", trace=(), source_ops={}, seconds=0.0)

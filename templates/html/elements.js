@@ -1,0 +1,57 @@
+// Builds elements. Strings only ever become text nodes, since a fork writes them.
+
+const HIDDEN_CHARACTERS = /(?![\n\t])[\p{Cc}\p{Cf}]/gu;
+
+const byId = (id) => document.getElementById(id);
+
+function visible(text) {
+  return String(text).replace(HIDDEN_CHARACTERS, (char) => `\\u{${char.codePointAt(0).toString(16)}}`);
+}
+
+// `tag` may carry classes, as in "span.badge.regressed". Null and false children are left out.
+function el(tag, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const element = document.createElement(name);
+  element.classList.add(...classes.filter(Boolean));
+  for (const child of children.flat(Infinity)) {
+    if (child == null || child === false) continue;
+    element.append(child instanceof Node ? child : visible(child));
+  }
+  return element;
+}
+
+function table(titles, rows) {
+  const head = el("tr", titles.map((title) => el("th", title)));
+  const body = rows.map((cells) => el("tr", cells.map((cell) => el("td", cell))));
+  return el("table.facts", el("thead", head), el("tbody", body));
+}
+
+const badge = (text, severity) => el(`span.badge.${severity}`, text);
+const muted = (text) => el("span.muted", text);
+const words = (name) => name.replaceAll("_", " ");
+
+const NUMBER = new Intl.NumberFormat("en-US");
+const count = (number) => NUMBER.format(number);
+const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const exactBytes = (bytes) => `${count(bytes)} B`;
+const decibels = (db) => `${db.toFixed(1)} dB`;
+
+function size(bytes) {
+  if (bytes < 2 ** 10) return exactBytes(bytes);
+  if (bytes < 2 ** 20) return `${(bytes / 2 ** 10).toFixed(1)} KiB`;
+  if (bytes < 2 ** 30) return `${(bytes / 2 ** 20).toFixed(2)} MiB`;
+  return `${(bytes / 2 ** 30).toFixed(2)} GiB`;
+}
+
+// A fact that was not measured is null or undefined, and so is anything computed from it.
+const difference = (base, head) => (base == null || head == null ? null : head - base);
+const total = (counts) => (counts ? Object.values(counts).reduce((sum, n) => sum + n, 0) : null);
+const countOf = (counts, key) => (counts ? (Object.hasOwn(counts, key) ? counts[key] : 0) : null);
+const keysOf = (...counts) => [...new Set(counts.flatMap((one) => Object.keys(one ?? {})))];
+const measured = (value, format) => (value == null ? muted("not measured") : format(value));
+
+function signed(change, format) {
+  if (change == null) return "";
+  if (change === 0) return muted("same");
+  return el("b", change > 0 ? "+" : "−", format(Math.abs(change)));
+}

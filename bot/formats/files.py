@@ -1,9 +1,12 @@
 """Reads files with errors that a user can cure, and writes them whole or not at all."""
 
+import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from bot.core.errors import InputError
 
@@ -15,6 +18,24 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         name = error.filename or path
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+
+
+def read_bounded(file: BinaryIO, start: bytes, limit: int) -> bytes:
+    """The whole of a file or a pipe, of which `start` has been read."""
+    chunks, size = [start], len(start)
+    declared = os.fstat(file.fileno()).st_size
+    while max(size, declared) <= limit:
+        if not (chunk := file.read(2**24)):
+            return b"".join(chunks)
+        chunks.append(chunk)
+        size += len(chunk)
+    raise InputError(f"{file.name} is over {limit >> 20:,} MiB. Compare fewer flows at a time.")
+
+
+def as_utf8(content: bytes) -> bytes:
+    """Windows tools save text with a byte-order mark, or as UTF-16."""
+    encoding = json.detect_encoding(content)
+    return content if encoding == "utf-8" else content.decode(encoding, "replace").encode()
 
 
 def write_whole(path: Path, content: str | bytes) -> None:

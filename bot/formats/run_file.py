@@ -6,7 +6,9 @@ import msgspec
 
 from bot.core.errors import InputError
 from bot.core.run import RUN_SCHEMA, Run
-from bot.formats.files import write_whole
+from bot.formats.files import as_utf8, read_bounded, reading, write_whole
+
+MAX_RUN_BYTES = 2**30
 
 
 class Versioned(msgspec.Struct):
@@ -36,10 +38,8 @@ def decode_run(content: bytes, name: str) -> Run:
 
 
 def read_run(path: Path) -> Run:
-    try:
-        return decode_run(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    with reading(path), path.open("rb") as file:
+        return decode_run(as_utf8(read_bounded(file, b"", MAX_RUN_BYTES)), str(path))
 
 
 def write_run(run: Run, path: Path) -> None:

@@ -1,0 +1,30 @@
+"""`drpte inspect`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="What to print.",
+)
+def inspect(file: Path, output_format: str) -> None:
+    """Show a .pte or .ptd file's sizes, kernels, delegates and planned memory."""
+    import msgspec
+    from rich.console import Console
+
+    from bot.formats.inspection import inspect_file
+    from bot.report.inspection import print_inspection
+
+    inspection = inspect_file(file)
+    if output_format == "json":
+        click.echo(msgspec.json.format(msgspec.json.encode(inspection)))
+    else:
+        print_inspection(inspection, Console())

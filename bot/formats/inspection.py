@@ -1,0 +1,33 @@
+"""Reads one exported file, method by method."""
+
+from pathlib import Path
+
+from bot.core.inspection import INSPECTION_SCHEMA, Inspection, MethodFacts
+from bot.formats.load import magic_of
+from bot.formats.pte import measure, read_layout
+from bot.formats.pte_files import WeightsNotFoundError, layouts_of
+from bot.formats.pte_layout import PTE_MAGIC
+
+
+def inspect_file(path: Path) -> Inspection:
+    magic, warning = magic_of(path) or PTE_MAGIC, ""
+    try:
+        layouts = layouts_of(path, magic)
+    except WeightsNotFoundError as error:
+        layouts = {path: read_layout(path, magic)}
+        warning = f"External weights are not counted. {error}"
+    return Inspection(
+        schema=INSPECTION_SCHEMA,
+        files={str(file): layout.size for file, layout in layouts.items()},
+        pte=measure(layouts),
+        methods=tuple(
+            MethodFacts(
+                method.name,
+                method.planned_memory,
+                dict(method.kernel_calls),
+                dict(method.delegate_calls),
+            )
+            for method in layouts[path].methods
+        ),
+        warning=warning,
+    )

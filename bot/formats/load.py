@@ -1,0 +1,167 @@
+"""Reads any supported file or folder as a Run. A file is told by its content."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.core.merge import merge_runs
+from bot.core.run import RUN_SCHEMA, Case, Flow, Run, Selection
+from bot.formats.align import align
+from bot.formats.files import as_utf8, read_bounded, reading
+from bot.formats.pte import measure
+from bot.formats.pte_files import cases_from_files, is_data, is_program, layouts_of
+from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC
+from bot.formats.run_file import MAX_RUN_BYTES, decode_run
+from bot.formats.upstream import JSON_START, check_report_bytes, run_from_reports
+from bot.formats.upstream_csv import find_header
+
+FILES_FLOW = "files"
+MAX_FOLDER_ENTRIES = 200_000
+HEAD_BYTES = 2**16
+GOLDEN_FOLDER = "golden-artifacts"  # the PTE files that upstream's CI uploads beside a report
+SUPPORTED = "Give a Run, a JSON or CSV report of ExecuTorch's suite, a .pte file, or a folder."
+
+Kind = Literal["run", "report", "damaged", "other"]
+
+
+class Marks(msgspec.Struct):
+    """The keys that tell JSON files apart. Raw values are not parsed."""
+
+    schema: msgspec.Raw = msgspec.Raw()
+    cases: msgspec.Raw = msgspec.Raw()
+    tests: msgspec.Raw = msgspec.Raw()
+
+
+def load_pair(base: Path, head: Path) -> tuple[Run, Run]:
+    before, after = load_run(base), load_run(head)
+    if (before.origin == "files") != (after.origin == "files"):
+        files, results = (base, head) if before.origin == "files" else (head, base)
+        raise InputError(
+            f"{files} is an exported program and {results} holds test results, so they have no "
+            "case in common. Give two of one kind."
+        )
+    if base.is_file() and head.is_file() and magic_of(base) and magic_of(head):
+        if magic_of(base) != magic_of(head):
+            raise InputError("One side is a PTE and the other a PTD file. Give two of one kind.")
+        before = replace(before, cases=(replace(before.cases[0], test=head.name),))
+    return align(before, after)
+
+
+def load_run(path: Path) -> Run:
+    with reading(path):
+        if path.is_dir():
+            return _load_folder(path)
+        if magic := magic_of(path):
+            pte = measure(layouts_of(path, magic))
+            return _files_run(path, (Case(path.name, 0, FILES_FLOW, "lowered", pte=pte),))
+    kind, content = _read(path)
+    if kind == "run":
+        return decode_run(content, str(path))
+    if kind == "report":
+        return run_from_reports({str(path): content}, str(path))
+    raise _refusal(path, kind, content)
+
+
+def magic_of(path: Path) -> bytes | None:
+    """The mark that an exported file has or, by its name, should have."""
+    with reading(path):
+        if path.is_file():
+            with path.open("rb") as file:
+                if (found := file.read(8)[4:]) in (PTE_MAGIC, PTD_MAGIC):
+                    return found
+    return PTE_MAGIC if is_program(path) else PTD_MAGIC if is_data(path) else None
+
+
+def _files_run(path: Path, cases: tuple[Case, ...]) -> Run:
+    flows = {FILES_FLOW: Flow(state="lowered_only")}
+    return Run(RUN_SCHEMA, "files", Selection(flows=(FILES_FLOW,)), flows, cases, label=str(path))
+
+
+def _read(path: Path) -> tuple[Kind, bytes]:
+    """Reads no more than the start of a file that is neither JSON nor a CSV report."""
+    with reading(path), path.open("rb") as file:
+        start = file.read(HEAD_BYTES)
+        text = as_utf8(start)
+        if not JSON_START.match(text):
+            if not find_header(text.decode(errors="replace")):
+                return "other", text
+            check_report_bytes(os.fstat(file.fileno()).st_size, str(path))
+            return "report", read_bounded(file, start, MAX_RUN_BYTES)
+        content = as_utf8(read_bounded(file, start, MAX_RUN_BYTES))
+    try:
+        marks = msgspec.json.decode(content, type=Marks)
+    except msgspec.ValidationError:
+        return "other", text
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return "damaged", text
+    if marks.schema and marks.cases:
+        return "run", content
+    return ("report", content) if marks.tests else ("other", text)
+
+
+def _refusal(path: Path, kind: Kind, start: bytes) -> InputError:
+    if kind == "damaged":
+        return InputError(f"{path} is cut off or damaged: it is not whole JSON. Fetch it again.")
+    if start.startswith(b"PK\x03\x04"):
+        return InputError(f"{path} is a zip archive or a workbook. Unzip it, or save it as CSV.")
+    if not start.strip():
+        return InputError(f"{path} is empty. {SUPPORTED}")
+    return InputError(f"{path} is not a file that drpte can compare. {SUPPORTED}")
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Follows links, each folder once. Hidden entries are tools' own, as are macOS's forks."""
+    pending, seen, entries = [folder], {folder.resolve()}, 0
+    while pending:
+        for path in sorted(pending.pop().iterdir()):
+            if (entries := entries + 1) > MAX_FOLDER_ENTRIES:
+                raise InputError(
+                    f"{folder} has over {MAX_FOLDER_ENTRIES:,} files. Name a subfolder."
+                )
+            if path.name.startswith((".", "__MACOSX")):
+                continue
+            if not path.is_dir():
+                yield path
+            elif (real := path.resolve()) not in seen:
+                seen.add(real)
+                pending.append(path)
+
+
+def _load_folder(folder: Path) -> Run:
+    paths = sorted(_walk(folder))
+    exported = [path for path in paths if is_program(path) or is_data(path)]
+    own = [path for path in exported if GOLDEN_FOLDER not in path.relative_to(folder).parts]
+    found: dict[Kind, dict[str, bytes]] = defaultdict(dict)
+    total = 0
+    for path in paths:
+        if path.suffix.lower() not in (".json", ".csv", ".tsv") or path.is_fifo():
+            continue
+        kind, content = _read(path)
+        if kind in ("run", "report"):
+            found[kind][str(path)] = content
+            if (total := total + len(content)) > MAX_RUN_BYTES:
+                raise InputError(
+                    f"{folder} holds over {MAX_RUN_BYTES >> 20} MiB. Name a subfolder."
+                )
+        # Beside models lie tokenizers and the like. Beside results, a bad file is a lost result.
+        elif not own and (kind == "damaged" or not content or path.name.startswith("test-report")):
+            raise _refusal(path, kind, content)
+    examples = [next(iter(files)) for files in (*found.values(), own) if files]
+    if len(examples) > 1:
+        raise InputError(
+            f"{folder} mixes kinds of file: {examples[0]} and {examples[1]}. "
+            "Keep Runs, upstream's reports and .pte files in separate folders."
+        )
+    if runs := found.get("run"):
+        return merge_runs([decode_run(content, name) for name, content in runs.items()])
+    if reports := found.get("report"):
+        return run_from_reports(reports, str(folder))
+    if not own:
+        raise InputError(f"{folder} holds no Run, report or .pte file. Check the path.")
+    return _files_run(folder, cases_from_files(folder, own, FILES_FLOW))

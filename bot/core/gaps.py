@@ -121,7 +121,7 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
             continue
         if not any(case.fingerprint or case.pte or case.delegated for case in (old, new)):
             continue  # a test that lowers nothing
-        if _lacks_size(old, base) or _lacks_size(new, head):
+        if _lacks_size(old, base) or _lacks_size(new, head) or _lost_its_size(old, new):
             no_size.append(new)
         if _lacks_ops(old, base) or _lacks_ops(new, head):
             no_ops.append(new)
@@ -133,7 +133,12 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
 
 def _lacks_size(case: Case, run: Run) -> bool:
     # Upstream builds no PTE when nothing is delegated, and its op counts cannot tell when that is.
-    return case.pte is None and run.origin != "upstream"
+    # A graph with no kernel for an op can fail to serialize at all.
+    return case.pte is None and run.origin != "upstream" and case.outcome != "no_kernel"
+
+
+def _lost_its_size(base: Case, head: Case) -> bool:
+    return base.outcome == head.outcome == "no_kernel" and bool(base.pte) and not head.pte
 
 
 def _lacks_ops(case: Case, run: Run) -> bool:

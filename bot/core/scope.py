@@ -6,7 +6,10 @@ from typing import Literal
 from bot.core.run import Case, Run
 
 EXPORT_FLOW = "export"
-BROKE = re.compile(r"error\b|exception\b|import|build", re.IGNORECASE)
+# Any other reason for a missing flow is a fault, such as an import error or a failed build.
+UNREGISTERED = re.compile(
+    r"^$|^(?!\w+(?:Error|Exception):).*(?:register|no (?:such )?flow|unknown flow)", re.IGNORECASE
+)
 
 Absence = Literal[
     "absent",  # the Run looked, and the commit has no such case
@@ -51,11 +54,11 @@ class Scope:
             last = test[-1]
             if after_last_match and last.outcome == "unmeasured":
                 return "unknown"
-            ended = last.outcome == "disabled" or any(each.ended_test for each in test)
+            ended = last.outcome == "disabled" or last.ended_test
             return "not_reached" if after_last_match and ended else "absent"
         flow = self._run.flows.get(case.flow)
         if flow and flow.state == "missing":
-            return "broken_flow" if BROKE.search(flow.error) else "no_flow"
+            return "no_flow" if UNREGISTERED.match(flow.error) else "broken_flow"
         if self._was_not_collected(case):
             return "not_reached"
         if self._incomplete & {"", case.flow} or (case.flow and case.flow not in self._flows):

@@ -85,12 +85,17 @@ def causes(comparison: Comparison) -> list[Cause]:
         for subject in _subjects(finding, pair):
             groups[finding.kind, finding.severity, subject].append((finding, pair))
     sized = sum(bool(p.base and p.head and p.base.pte and p.head.pte) for p in comparison.pairs)
+    lost = (p for p in comparison.pairs if any(f.kind == "delegation_lost" for f in p.findings))
+    fallbacks = wording.new_fallbacks(lost)
     found = []
     for (kind, severity, subject), members in groups.items():
         members.sort(key=lambda member: -_magnitude(member[0]))
         findings, pairs = zip(*members, strict=True)
         title = _title(kind, subject, pairs, sized)
-        detail = _detail(kind, subject, findings, pairs, comparison)
+        if kind in BY_OP:
+            detail = wording.fallback_reason(fallbacks[subject]) * (kind == "delegation_lost")
+        else:
+            detail = _detail(kind, findings, pairs, comparison)
         found.append(Cause(kind, severity, subject, title, detail, findings, pairs))
     return sorted(found, key=_rank)
 
@@ -118,8 +123,8 @@ def _subjects(finding: Finding, pair: Pair) -> Iterable[str]:
         return [_main_part(finding)]
     if kind in BY_ERROR and head and head.outcome in BROKEN:
         error = "" if head.stage == "compare" else signature(wording.error_line(head.error))
-        said = re.sub(r"\d+", "", finding.detail)
-        return [f"{head.outcome} {head.stage} {error} {said}"]
+        # Cases that one fault breaks differ in their shapes and counts.
+        return [re.sub(r"\b\d+\b", "", f"{head.outcome} {head.stage} {error} {finding.detail}")]
     return ["" if kind == "disabled" else finding.detail]
 
 
@@ -157,7 +162,6 @@ def _title(kind: Kind, subject: str, pairs: tuple[Pair, ...], sized: int) -> str
 
 def _detail(
     kind: Kind,
-    subject: str,
     findings: tuple[Finding, ...],
     pairs: tuple[Pair, ...],
     comparison: Comparison,
@@ -168,8 +172,6 @@ def _detail(
         return f"{first.detail}: {error}" if error else first.detail
     if kind in BY_ERROR:
         return _failure(first, pairs)
-    if kind == "delegation_lost":
-        return wording.fallback_reason(subject, pairs)
     if kind in BY_SIZE:
         return f"{wording.byte_change(*wording.byte_totals(findings))}, {wording.where(findings)}"
     if kind in ("memory_grew", "memory_shrank"):
@@ -194,7 +196,8 @@ def _detail(
 def _failure(finding: Finding, pairs: tuple[Pair, ...]) -> str:
     pair = max(pairs, key=lambda pair: (pair.head and pair.head.max_error) or 0)
     if not pair.head or pair.head.outcome not in BROKEN:
-        return finding.detail
+        why_not_run = quote(wording.error_line(pair.head.error)) if pair.head else ""
+        return ": ".join(filter(None, (finding.detail, why_not_run)))
     words = wording.failure(pair.head)
     if finding.kind == "changed_failure" and pair.base:
         return f"{words} (on the base, {wording.failure(pair.base)})"

@@ -2,35 +2,38 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Run
 from bot.core.scope import EXPORT_FLOW
 from bot.report.text import plain
 
-LONGEST = 400
+LONGEST = 1000
 MOST_TESTS = 6
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
 RELEASE = re.compile(r"executorch==[\w.+!-]+")
 KEYWORD = re.compile(r"\w[\w.+\[\]-]*")  # what pytest's -k takes as one name
 
 
-def reproduce(comparison: Comparison, pairs: Sequence[Pair]) -> tuple[str, bool]:
-    """A command, and whether it covers all the pairs. Empty if there are no revisions to run."""
+def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[str, list[Pair]]]:
+    """Short commands, each with the pairs that it runs. None if there are no revisions to run."""
     revisions = [_revision(comparison.base), _revision(comparison.head)]
     if not all(revisions):
-        return "", False
-    cases = [pair.head for pair in pairs if pair.head]
-    functions = list(dict.fromkeys(map(_function, cases)))
-    for most in (MOST_TESTS, 1):
-        chosen = [case for case in cases if _function(case) in functions[:most]]
-        flows = [case.flow for case in chosen] or [pairs[0].id.removeprefix("flow:")]
-        command = shlex.join(["drpte", "run", *revisions, *_options(comparison, flows, chosen)])
+        return
+    by_function: dict[str, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        by_function[_function(pair.head) if pair.head else pair.id].append(pair)
+    groups = list(by_function.values())
+    for start in range(0, len(groups), MOST_TESTS):
+        chosen = [pair for group in groups[start : start + MOST_TESTS] for pair in group]
+        cases = [pair.head for pair in chosen if pair.head]
+        flows = [pair.head.flow if pair.head else pair.id.removeprefix("flow:") for pair in chosen]
+        command = shlex.join(["drpte", "run", *revisions, *_options(comparison, flows, cases)])
         # A command that had to be cut or cleaned is no longer the same command.
         if len(command) <= LONGEST and plain(command) == command and "``" not in command:
-            return command, len(chosen) == len(cases)
-    return "", False
+            yield command, chosen
 
 
 def _revision(run: Run) -> str:

@@ -10,7 +10,7 @@ from bot.core.run import Fact
 from bot.core.words import counted
 from bot.report import headline, wording
 from bot.report.causes import Cause, causes
-from bot.report.reproduce import reproduce
+from bot.report.reproduce import commands
 from bot.report.text import quote
 from bot.report.units import size
 
@@ -73,11 +73,22 @@ def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Ro
         count = len(cause.pairs)
         names = wording.case_names(cause.pairs) + _changed_models(cause.findings)
         text = f"{counted(count, 'case')}, {names}:" if count > 2 else names
-        command, whole = "", True
-        if cause.kind not in ("broken_trunk", "flaky"):
-            command, whole = reproduce(comparison, cause.pairs)
-        label = "reproduce" if whole else "reproduce the first"
+        to_run = () if cause.kind in BACKGROUND else cause.pairs
+        command, covered = next(commands(comparison, to_run), ("", []))
+        label = "reproduce" if len(covered) == count else f"reproduce {len(covered):,} of them"
         yield Row((f"{text} {cause.detail}",), count, command, label)
+
+
+def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Section]:
+    """For the failures that share a row, and that its one command does not cover."""
+    rest = [each for cause in group for each in islice(commands(comparison, cause.pairs), 1, None)]
+    rows = tuple(
+        Row((counted(len(pairs), "case"),), len(pairs), command, "reproduce")
+        for command, pairs in rest[:MOST_ROWS]
+    )
+    if rows:
+        count = sum(len(pairs) for _, pairs in rest)
+        yield Section("REPRODUCE THE REST", "", rows, count, folded=True)
 
 
 def _delegation_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -123,7 +134,7 @@ class Layout:
     folded: bool = False
 
 
-# Dr. CI's order: what the PR broke, what is in doubt, and then, folded, what it is not to blame for.
+# Dr. CI's order: what the PR broke, what is in doubt, and then, folded, the rest.
 REGRESSIONS: dict[Kind, Layout] = {
     "new_failure": Layout("NEW FAILURE", "did not fail on the base", _failure_rows),
     "newly_skipped": Layout("NEWLY SKIPPED", "the runner now gives up", _failure_rows),
@@ -178,6 +189,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
         layout = Layout("OTHER CHANGES" if found else "CHANGES", "", folded=bool(found))
         found.append(_section(comparison, layout, groups[None], ()))
     found += sections(BACKGROUND)
+    found += _more_commands(comparison, groups["new_failure"][:MOST_ROWS])
     return Summary(
         icon=headline.icon(comparison, ranked),
         headline=headline.headline(comparison, ranked),

@@ -1,7 +1,8 @@
 """The comment's content, for a terminal or a CI log."""
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
@@ -24,10 +25,10 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     summary = summarize(comparison)
     verdict = comparison.report.verdict
     style = f"bold {VERDICT_STYLES[verdict]}"
-    console.print(Text.assemble(f"{summary.icon} ", _text(summary.headline), style=style))
-    console.print(_text(summary.provenance, "dim"))
+    _wrap(console, Text.assemble(f"{summary.icon} ", _text(summary.headline), style=style))
+    _wrap(console, _text(summary.provenance, "dim"))
     for limit in summary.limits:
-        console.print(_text(limit, "bold yellow"))
+        _wrap(console, _text(limit, "bold yellow"))
     if summary.totals:
         console.print()
     for line in summary.totals:
@@ -37,8 +38,15 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
         _print_section(section, console)
     console.print()
     for note in summary.notes:
-        console.print(_text(note, "dim"))
+        _wrap(console, _text(note, "dim"))
     console.print(Text(f"Verdict: {verdict}", style))
+
+
+def _wrap(console: Console, renderable: RenderableType) -> None:
+    """Folding a long name can bring its "::" to a line's start, where Actions reads commands."""
+    for line in console.render_lines(renderable, pad=False, new_lines=True):
+        exposed = "".join(segment.text for segment in line).lstrip().startswith("::")
+        console.print(Segments([Segment("…" * exposed), *line]), crop=False)
 
 
 def _text(sentence: str, style: str = "") -> Text:
@@ -57,17 +65,17 @@ def _print_section(section: Section, console: Console) -> None:
             table.add_column(column, overflow="fold")
         for row in section.rows[:shown]:
             table.add_row(*map(_text, row.cells))
-        console.print(table)
+        _wrap(console, table)
     else:
         for row in section.rows[:shown]:
             item = Table.grid(padding=(0, 1))
             item.add_column()
             item.add_column(overflow="fold")
             item.add_row("-", _text(row.cells[0]))
-            console.print(item)
+            _wrap(console, item)
             if row.command:  # on one line, so that it can be copied
                 console.print(Text(f"  {row.command_label}: {row.command}"), soft_wrap=True)
     if left_out := section.left_out(shown):
         console.print(Text(f"  {left_out:,} more left out; --format html or json has all.", "dim"))
     for caveat in section.caveats:
-        console.print(_text(caveat, "dim"))
+        _wrap(console, _text(caveat, "dim"))

@@ -15,7 +15,7 @@ TRIGGER = re.compile(
 )
 TOKEN = re.compile(r"(\(?)`([^`]+)`([).,;:]*)(?!\S)|\S+")
 INERT_WORD = re.compile(r"""[A-Za-z0-9'"(),.;:%+/→·-]+""")
-AUTOLINK = re.compile(r"www\.|:\S|[0-9a-f]{7}|[a-z]-\d|^-{2}", re.IGNORECASE)
+AUTOLINK = re.compile(r"www\.|:\S|[0-9a-f]{7}|[a-z]-\d|ghsa-|^-{2}", re.IGNORECASE)
 LIST_MARKER = re.compile(r"[-+]|\d+[.)]")
 
 

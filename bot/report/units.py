@@ -14,13 +14,11 @@ def signed_size(count: int) -> str:
 
 
 def percent_change(base: float, head: float) -> str:
-    """Never rounds a change to nothing. Empty when the base is 0."""
+    """Keeps its sign however small it is. Empty when the base is 0."""
     if not base:
         return ""
     change = 100 * (head - base) / base
     if not change:
         return "0%"
-    if abs(change) < 0.01:
-        return "+0.01%" if change > 0 else "-0.01%"
     digits = 0 if abs(change) >= 10 else 1 if abs(change) >= 0.1 else 2
     return f"{change:+,.{digits}f}%"

@@ -1,10 +1,10 @@
 """Phrases about cases and findings. Names and messages are in backticks; see `text.spans`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from bot.core.report import Finding, Pair
-from bot.core.run import Case, Stage
+from bot.core.run import Case, Fallback, Stage
 from bot.core.words import counted
 from bot.report.text import quote
 from bot.report.units import percent_change, signed_size, size
@@ -50,23 +50,34 @@ def failure(case: Case) -> str:
     return f"{stage}: {line}" if line else stage
 
 
-def fallback_reason(op: str, pairs: Iterable[Pair]) -> str:
-    """The commonest reason among nodes that fell back anew, and a model's line that it hit."""
-    reasons: Counter[str] = Counter()
-    sources: dict[str, str] = {}
+def new_fallbacks(pairs: Iterable[Pair]) -> dict[str, list[Fallback]]:
+    """By op, the head's fallbacks that the base did not have for the same reason."""
+    by_op: dict[str, list[Fallback]] = defaultdict(list)
     for pair in pairs:
-        old = pair.base.fallbacks if pair.base else ()
-        now = [each for each in (pair.head.fallbacks if pair.head else ()) if each.op == op]
-        for fallback in [each for each in now if each not in old[:100]] or now:
-            reasons[fallback.reason] += 1
-            sources[fallback.reason] = sources.get(fallback.reason) or fallback.source
+        if not (pair.base and pair.head):
+            continue
+        growth: Counter[tuple[str, str]] = Counter()
+        for sign, case in ((-1, pair.base), (1, pair.head)):
+            for each in case.fallbacks:
+                growth[each.op, each.reason] += sign * each.count
+        known = set(pair.base.fallbacks)
+        for each in pair.head.fallbacks:
+            if growth[each.op, each.reason] > 0 and each not in known:
+                by_op[each.op].append(each)
+    return by_op
+
+
+def fallback_reason(fallbacks: Sequence[Fallback]) -> str:
+    """The commonest reason, and a line of a model that it applied to."""
+    reasons = Counter(each.reason for each in fallbacks)
     if not reasons:
         return "not recorded"
     reason = max(reasons, key=lambda reason: (bool(reason), reasons[reason]))
     words = quote(reason) or "the partitioner gave none"
     if others := sum(map(bool, reasons)) - bool(reason):
         words += f" and {counted(others, 'other reason')}"
-    return f"{words}, at {quote(sources[reason], 120)}" if sources[reason] else words
+    source = next((each.source for each in fallbacks if each.reason == reason and each.source), "")
+    return f"{words}, at {quote(source, 120)}" if source else words
 
 
 def part_name(part: str) -> str:

@@ -6,6 +6,10 @@ from types import FrameType
 
 import click
 
+from bot.cli.action import action
+from bot.cli.demo import demo
+from bot.cli.init import init
+from bot.cli.measure import measure, run
 from bot.core.errors import InputError
 
 
@@ -13,6 +17,13 @@ from bot.core.errors import InputError
 @click.version_option(package_name="drpte")
 def drpte() -> None:
     """Tells a reviewer what a change did to ExecuTorch: failures, delegation and PTE sizes."""
+
+
+drpte.add_command(demo)
+drpte.add_command(run)
+drpte.add_command(measure)
+drpte.add_command(init)
+drpte.add_command(action)
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:

@@ -1,0 +1,117 @@
+name: Dr. PTE
+description: Tells a reviewer what a PR did to ExecuTorch's failures, op delegation and PTE sizes
+branding:
+  icon: activity
+  color: red
+
+inputs:
+  mode:
+    description: >-
+      `plan` splits the work into a matrix. `measure` runs the PR's code, and its job must have no
+      write token. `publish` posts the result, and must be in another job.
+    required: true
+  token:
+    description: The token for GitHub's API. The step that runs the PR's code does not get it.
+    default: ${{ github.token }}
+  python:
+    description: For `measure`, a Python with torch and executorch. If empty, they are installed.
+    default: ""
+  plan:
+    description: For `measure`, the matrix's `plan`. If empty, this job measures everything.
+    default: ""
+  job:
+    description: For `measure`, the matrix's `job`.
+    default: ""
+  fail-on-regression:
+    description: For `publish` on `pull_request`, whether the job fails when the check does.
+    default: "true"
+
+outputs:
+  matrix:
+    description: From `plan`, the jobs as a JSON list for `strategy.matrix.include`.
+    value: ${{ steps.with-token.outputs.matrix }}
+  verdict:
+    description: >-
+      From `publish`: clean, changed, regressed, inconclusive or accepted, or else the state that
+      explains why there is no result.
+    value: ${{ steps.with-token.outputs.verdict }}
+  labels:
+    description: From `publish`, the result's labels as a JSON list.
+    value: ${{ steps.with-token.outputs.labels }}
+  report:
+    description: From `publish`, the folder that holds pr-NUMBER/report.html and report.json.
+    value: ${{ runner.temp }}/drpte/report
+
+runs:
+  using: composite
+  steps:
+    - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
+      with:
+        version: "0.14.0"
+        enable-cache: false
+        ignore-empty-workdir: true
+
+    - name: Install Dr. PTE from the action's own folder
+      shell: bash
+      env:
+        EXTRA: ${{ inputs.mode == 'measure' && inputs.python == '' && '[suite]' || '' }}
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        uv --no-config venv --quiet --allow-existing --python ">=3.10,<3.14" "$RUNNER_TEMP/drpte-venv"
+        uv --no-config pip install --quiet --python "$RUNNER_TEMP/drpte-venv" ".$EXTRA"
+
+    - if: inputs.mode == 'measure' && inputs.plan != ''
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        name: ${{ inputs.plan }}
+        path: ${{ runner.temp }}/drpte/plan
+
+    - id: with-token
+      name: Plan, fetch or publish
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        DRPTE_MODE: ${{ inputs.mode == 'measure' && 'fetch' || inputs.mode }}
+        DRPTE_FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
+      run: '"$RUNNER_TEMP/drpte-venv/bin/drpte" action'
+
+    - id: measure
+      name: Measure
+      if: inputs.mode == 'measure'
+      shell: bash
+      env:
+        DRPTE_MODE: measure
+        DRPTE_JOB: ${{ inputs.job }}
+        DRPTE_PYTHON: ${{ inputs.python }}
+      run: exec "$RUNNER_TEMP/drpte-venv/bin/drpte" action
+
+    - if: inputs.mode == 'plan'
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ steps.with-token.outputs.artifact }}
+        path: ${{ runner.temp }}/drpte/plan
+        retention-days: 30
+
+    - if: ${{ !cancelled() && steps.measure.outputs.artifact != '' }}
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ steps.measure.outputs.artifact }}
+        path: ${{ runner.temp }}/drpte/upload
+        retention-days: 30
+
+    - if: ${{ always() && inputs.mode == 'publish' }}
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: drpte-report-${{ github.run_attempt }}
+        path: ${{ runner.temp }}/drpte/report
+        if-no-files-found: ignore
+        retention-days: 30
+
+    - if: ${{ always() && inputs.mode == 'publish' && github.event_name != 'pull_request' }}
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: drpte-cursor
+        path: ${{ runner.temp }}/drpte/cursor
+        if-no-files-found: ignore
+        overwrite: true
+        retention-days: 7

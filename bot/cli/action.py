@@ -1,0 +1,56 @@
+"""`drpte action`: the entry point of action.yml."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "--mode",
+    type=click.Choice(["plan", "fetch", "measure", "publish"]),
+    envvar="DRPTE_MODE",
+    required=True,
+    help="`fetch` readies the checkout for `measure`, which then needs no token.",
+)
+@click.option("--job", type=int, envvar="DRPTE_JOB", help="The plan's job to measure.")
+@click.option(
+    "--python",
+    type=click.Path(path_type=Path),
+    envvar="DRPTE_PYTHON",
+    help="The Python that holds torch and executorch.",
+)
+@click.option(
+    "--fail-on-regression",
+    type=bool,
+    default=True,
+    envvar="DRPTE_FAIL_ON_REGRESSION",
+    help="Whether `publish`, on a pull_request event, fails with the check.",
+)
+def action(mode: str, job: int | None, python: Path | None, fail_on_regression: bool) -> None:
+    """Run as a step of GitHub Actions. `drpte init` writes the workflows."""
+    from bot.cli.action_clients import connect
+    from bot.core.errors import InputError
+    from bot.github.api import ApiError
+    from bot.github.runner import Job
+
+    actions_job = Job(os.environ)
+    try:
+        if mode == "measure":
+            from bot.cli.action_measure import measure
+
+            measure(actions_job, job, python)
+            return
+        with connect(actions_job, time.sleep) as repository:
+            if mode == "publish":
+                from bot.cli.action_publish import publish
+
+                sys.exit(publish(actions_job, repository, fail_on_regression))
+            from bot.cli.action_plan import fetch, plan
+
+            (plan if mode == "plan" else fetch)(actions_job, repository)
+    except ApiError as error:
+        raise InputError(f"{error}. Check the job's `permissions`, or run it again.") from None

@@ -1,0 +1,33 @@
+"""`drpte init`: installs the bot in a repository."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "--action",
+    metavar="OWNER/REPO@REF",
+    help="Where the action lives. By default, the GitHub commit that drpte was installed from.",
+)
+@click.option(
+    "--workflow",
+    "workflows",
+    metavar="FILE",
+    multiple=True,
+    help="Publish what this workflow of yours uploads, instead of adding one that measures.",
+)
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=".",
+    help="The repository.",
+)
+@click.option("--force", is_flag=True, help="Replace the bot's workflows if they differ.")
+def init(action: str | None, workflows: tuple[str, ...], repo: Path, force: bool) -> None:
+    """Write the workflows and settings that turn the bot on."""
+    from bot.cli.init_files import install
+
+    for line in install(repo, action, workflows, force=force):
+        click.echo(line)

@@ -1,0 +1,126 @@
+"""Works out and writes the files of `drpte init`."""
+
+import json
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from importlib.metadata import distribution
+from pathlib import Path
+
+import yaml
+
+from bot.core import labels
+from bot.core.errors import InputError
+from bot.core.settings import SETTINGS_PATH, parse_settings
+from bot.formats.files import write_whole
+from bot.github.notes import PUBLISHER
+from bot.measure.project import is_executorch
+from bot.report.templates import environment
+
+ACTION = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
+GITHUB_URL = re.compile(r"(?:https://|ssh://git@)github\.com/([\w-]+/[\w.-]+?)(?:\.git)?/?")
+WORKFLOWS = ".github/workflows"
+MEASURER = "drpte.yml"
+# A team's own pytest run skips hidden folders, and would lack the fixture.
+FIRST_CASE = ".github/drpte/test_models.py"
+
+
+def install(
+    repo: Path, action: str | None, workflows: Sequence[str], *, force: bool
+) -> Iterator[str]:
+    """Yields a line for the user about each step."""
+    root = Path(_git(repo, "rev-parse", "--show-toplevel"))
+    if not root.is_absolute():
+        raise InputError(f"{repo} is not in a git repository. Run `git init` first.")
+    action = _checked(action or _installed_from())
+    theirs = [Path(workflow).name for workflow in workflows]
+    application = not theirs and not is_executorch(root)
+    values = {
+        "action": action,
+        "branch": _default_branch(root),
+        "application": application,
+        "first_case": FIRST_CASE,
+        "workflows": theirs,
+        "workflow_names": [_name_of(root / WORKFLOWS / name) for name in theirs] or ["Dr. PTE"],
+        "status_labels": list(labels.STATUS_LABELS),
+    }
+    # Workflows have braces of their own.
+    jinja = environment().overlay(variable_start_string="<<", variable_end_string=">>")
+
+    def render(path: str) -> str:
+        return jinja.get_template(f"init/{Path(path).name}.j2").render(values)
+
+    ours = [f"{WORKFLOWS}/{name}" for name in ([] if theirs else [MEASURER]) + [PUBLISHER]]
+    files = {path: render(path) for path in ours}
+    changed = [path for path in ours if _differs(root / path, files[path])]
+    if changed and not force:
+        raise InputError(f"{changed[0]} exists and differs. Pass --force to replace it.")
+    if (root / SETTINGS_PATH).is_file():
+        _check_settings(root / SETTINGS_PATH, theirs or [MEASURER])
+        yield f"Kept {SETTINGS_PATH}"
+    else:
+        files[SETTINGS_PATH] = render(SETTINGS_PATH)
+        if application and not (root / FIRST_CASE).exists():
+            files[FIRST_CASE] = render(FIRST_CASE)
+    for path, content in files.items():
+        write_whole(root / path, content)
+        yield f"{'Replaced' if path in changed else 'Wrote'} {path}"
+    if not re.search(r"@[0-9a-f]{40}$", action):
+        yield f"{action} can be moved. Name a full commit SHA to pin it."
+    yield f"The bot starts once these are on the branch {values['branch']}."
+
+
+def _git(repo: Path, *arguments: str) -> str:
+    command = ["git", "-C", str(repo), *arguments]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def _default_branch(root: Path) -> str:
+    if remote := _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+        return remote.removeprefix("origin/")
+    usual = _git(root, "branch", "--list", "--format=%(refname:short)", "main", "master")
+    return (usual or _git(root, "branch", "--show-current") or "main").split()[0]
+
+
+def _installed_from() -> str:
+    """No other default is safe: a stranger could register any name that we made up."""
+    origin = json.loads(distribution("drpte").read_text("direct_url.json") or "{}")
+    on_github = GITHUB_URL.fullmatch(origin.get("url", ""))
+    if not on_github or "vcs_info" not in origin:
+        raise InputError(
+            "Say where the action lives: --action OWNER/REPO@SHA, a repository that you trust "
+            "and that holds Dr. PTE."
+        )
+    return f"{on_github[1]}@{origin['vcs_info']['commit_id']}"
+
+
+def _checked(action: str) -> str:
+    if not ACTION.fullmatch(action):
+        raise InputError(f"--action {action!r} is not of the form OWNER/REPO@REF.")
+    return action
+
+
+def _name_of(workflow: Path) -> str:
+    """`workflow_run` knows a workflow by its name, and the API by its file."""
+    try:
+        content = yaml.safe_load(workflow.read_bytes())
+    except OSError:
+        raise InputError(f"There is no {WORKFLOWS}/{workflow.name}. Check --workflow.") from None
+    except yaml.YAMLError:
+        content = None
+    if not isinstance(content, dict) or not re.fullmatch(r"[\w.-]+\.ya?ml", workflow.name):
+        raise InputError(f"{WORKFLOWS}/{workflow.name} is not a workflow. Check --workflow.")
+    return str(content.get("name") or f"{WORKFLOWS}/{workflow.name}")
+
+
+def _differs(path: Path, content: str) -> bool:
+    return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") != content.encode()
+
+
+def _check_settings(path: Path, workflows: Sequence[str]) -> None:
+    named = parse_settings(path.read_bytes()).github.workflows
+    if set(workflows) - set(named):
+        raise InputError(
+            f"The publisher would miss results. In {SETTINGS_PATH}, under [github], "
+            f"set workflows = {json.dumps(list(workflows))}."
+        )

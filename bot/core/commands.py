@@ -1,0 +1,58 @@
+"""Finds the command in a PR comment."""
+
+import re
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+MAX_LINE = 1000
+MAX_SCANNED = 10_000  # Markdown is slow to parse, and anyone can comment.
+# Phones turn straight quotes into curly ones.
+ARGUMENT = re.compile(
+    r"""["“”]([^"“”]*)["“”]|['\u2018]([^'\u2019]*)['\u2019]|`([^`]*)`|([^\s,]+)"""
+)
+QUOTING_TAG = re.compile(r"<(/?)(?:blockquote|code|pre|kbd|samp|tt|q)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Command:
+    verb: str
+    text: str
+
+    @property
+    def arguments(self) -> list[str]:
+        return ["".join(groups).strip() for groups in ARGUMENT.findall(self.text)]
+
+
+def parse_commands(body: str, prefix: str) -> list[Command]:
+    """The lines that start with the prefix, outside quotes, code and HTML comments."""
+    if prefix.lower() not in body.lower():
+        return []
+    start = re.compile(rf"{re.escape(prefix)}(?:\s+(\S+)\s*(.*))?", re.IGNORECASE)
+    found = (start.fullmatch(line.strip()[:MAX_LINE]) for line in _own_words(body[:MAX_SCANNED]))
+    return [Command((match[1] or "help").lower(), match[2] or "") for match in found if match]
+
+
+def _own_words(body: str) -> list[str]:
+    lines = [""]
+    quoted = 0
+    for block in MarkdownIt("commonmark").parse(body):
+        for token in block.children or [block]:
+            quoted = max(0, quoted + _quoting(token))
+            if token.type in ("softbreak", "hardbreak") or token.block:
+                lines.append("")
+            elif token.type == "code_inline" or quoted:
+                lines[-1] += f"`{token.content}`"
+            elif token.type == "text":
+                lines[-1] += token.content
+    return lines
+
+
+def _quoting(token: Token) -> int:
+    """By how many levels a token enters or leaves quoted matter."""
+    if token.tag == "blockquote":
+        return token.nesting
+    if token.type in ("html_block", "html_inline"):
+        return sum(-1 if closing else 1 for closing in QUOTING_TAG.findall(token.content))
+    return 0

@@ -1,0 +1,118 @@
+"""The bot's labels: those that report a result, and those that steer a run."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+
+from bot.core.report import Report
+from bot.core.run import Selection
+from bot.core.settings import Settings
+
+PREFIX = "drpte: "
+RELEASE_NOTES = "release notes: "
+MAX_LABEL_LENGTH = 50
+
+NEW_FAILURES = "drpte: new-failures"
+DELEGATION_LOST = "drpte: delegation-lost"
+SIZE_REGRESSION = "drpte: size-regression"
+IMPROVED = "drpte: improved"
+INCONCLUSIVE = "drpte: inconclusive"
+ACCEPTED = "drpte: accepted"
+RERUN = "drpte: rerun"
+SKIP = "drpte: skip"
+ALL_FLOWS = "drpte: all-flows"
+MODELS = "drpte: models"
+
+RED, AMBER, GREEN, BLUE = "d73a4a", "fbca04", "0e8a16", "1d76db"
+STATUS_LABELS = {
+    NEW_FAILURES: (RED, "A case fails that did not fail on the merge base"),
+    DELEGATION_LOST: (RED, "An op left its delegate for portable kernels"),
+    SIZE_REGRESSION: (RED, "A PTE grew past its threshold or budget"),
+    IMPROVED: (GREEN, "A case was fixed, gained delegation or shrank"),
+    INCONCLUSIVE: (AMBER, "Something that this PR could break was not measured"),
+    ACCEPTED: (GREEN, "A maintainer accepted the regressions. Means nothing if added by hand"),
+}
+CONTROL_LABELS = {
+    RERUN: (BLUE, "Measure this PR afresh"),
+    SKIP: (BLUE, "Do not measure this PR. Needs write access"),
+    ALL_FLOWS: (BLUE, "Measure every flow"),
+    MODELS: (BLUE, "Measure the models suite too"),
+}
+REGRESSION_LABELS = {
+    "new_failure": NEW_FAILURES,
+    "newly_skipped": NEW_FAILURES,
+    "accuracy_lost": NEW_FAILURES,
+    "delegation_lost": DELEGATION_LOST,
+    "size_grew": SIZE_REGRESSION,
+    "over_budget": SIZE_REGRESSION,
+    "memory_grew": SIZE_REGRESSION,
+}
+IMPROVEMENTS = {"fixed", "delegation_gained", "size_shrank"}
+
+
+def known_flows(settings: Settings) -> list[str]:
+    by_path = (flow for flows in settings.paths.values() for flow in flows)
+    return sorted({*settings.flows, *settings.github.all_flows, *settings.flow, *by_path})
+
+
+def label_catalogue(settings: Settings) -> dict[str, tuple[str, str]]:
+    """The colour and description of every label that the repository should have."""
+    flows = {
+        PREFIX + flow: (BLUE, "Measure this flow too")
+        for flow in known_flows(settings)
+        if len(PREFIX + flow) <= MAX_LABEL_LENGTH and re.fullmatch(r"\w+", flow)
+    }
+    return flows | STATUS_LABELS | CONTROL_LABELS
+
+
+def report_labels(report: Report) -> tuple[str, ...]:
+    labels = {
+        REGRESSION_LABELS[finding.kind]
+        for finding in report.findings
+        if finding.severity == "regressed" and finding.kind in REGRESSION_LABELS
+    }
+    if any(finding.kind in IMPROVEMENTS for finding in report.findings):
+        labels.add(IMPROVED)
+    if report.gaps:
+        labels.add(INCONCLUSIVE)
+    return tuple(sorted(labels))
+
+
+def path_matches(path: str, pattern: str) -> bool:
+    """A pattern is a glob whose `*` crosses folders. A folder's name covers all that is in it."""
+    return fnmatchcase(path, pattern) or fnmatchcase(path, pattern.rstrip("/") + "/*")
+
+
+def select(settings: Settings, labels: Collection[str], paths: Collection[str] | None) -> Selection:
+    """What a PR must measure. Labels and paths only widen it; `paths` is None if unknown."""
+    flows = set(settings.flows)
+    for pattern, chosen in settings.paths.items():
+        if paths is None or any(path_matches(path, pattern) for path in paths):
+            flows.update(chosen)
+    if ALL_FLOWS in labels:
+        flows.update(known_flows(settings))
+    for label in set(labels) - STATUS_LABELS.keys() - CONTROL_LABELS.keys():
+        if re.fullmatch(PREFIX + r"\w+", label):
+            flows.add(label.removeprefix(PREFIX))
+    suites = settings.selection().suites + (("models",) if MODELS in labels else ())
+    return settings.selection(sorted(flows), suites)
+
+
+def may_be_requested(label: str, settings: Settings) -> bool:
+    """Ours and pytorchbot's labels carry permissions of their own, whatever the list allows."""
+    name = label.lower()
+    return not name.startswith(("drpte:", "ciflow/")) and any(
+        fnmatchcase(name, pattern.lower()) for pattern in settings.github.allowed_labels
+    )
+
+
+def release_note_for(paths: Iterable[str], settings: Settings) -> str | None:
+    """The label whose rules match the most paths."""
+    votes = Counter(
+        label
+        for path in sorted(paths)
+        for pattern, label in settings.github.release_note_paths.items()
+        if path_matches(path, pattern)
+    )
+    return votes.most_common(1)[0][0] if votes else None

@@ -1,0 +1,134 @@
+"""Turns a PR's finished runs into one comparison, if they measured what they had to."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from bot.core.compare import compare
+from bot.core.errors import InputError
+from bot.core.merge import merge_runs
+from bot.core.report import Comparison
+from bot.core.run import Gap, Run, Selection
+from bot.github.archives import Archives
+from bot.github.payloads import Artifact, WorkflowRun
+from bot.github.pull import LivePull
+from bot.github.stored import job_artifacts
+from bot.github.uploads import JobUpload, Uploads, matching
+from bot.report.text import quote
+
+
+class MustRerun(Exception):
+    def __init__(self, run: WorkflowRun, why: str) -> None:
+        super().__init__(why)
+        self.run = run
+
+
+class MustWait(Exception):
+    def __init__(self, run: WorkflowRun) -> None:
+        self.run = run
+
+
+class NothingMeasured(Exception):
+    pass
+
+
+@dataclass
+class Evidence:
+    pull: LivePull
+    base_runs: Mapping[str, WorkflowRun | None]  # by workflow
+    base: list[Run] = field(default_factory=list)
+    head: list[Run] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._uploads = Uploads(Archives(self.pull.repository))
+        self._merge_base = self.pull.merge_base
+
+    def comparison(self) -> Comparison:
+        for workflow, run in self.pull.runs.items():
+            self._add(workflow, run)
+        if not self.head:
+            raise NothingMeasured(" ".join(gap.detail for gap in self.gaps[:3]))
+        gaps = (*self.gaps, *_uncovered(self.pull.selection, self.head))
+        head = merge_runs(self.head)
+        if self.base:
+            base = merge_runs(self.base)
+        else:
+            base = replace(head, commit=self._merge_base, tree="", cases=(), gaps=(), sources=None)
+        return compare(base, replace(head, gaps=(*gaps, *head.gaps)), self.pull.settings)
+
+    def _add(self, workflow: str, run: WorkflowRun) -> None:
+        artifacts = self.pull.repository.artifacts(run.id)
+        jobs = job_artifacts(artifacts)
+        others = [] if jobs else matching(artifacts, self.pull.settings.github.artifacts)
+        if any(artifact.expired for artifact in jobs + others):
+            raise MustRerun(run, "its artifacts have expired")
+        for artifact in jobs:
+            self._add_job(run, self._uploads.of_job(artifact))
+        if others:
+            self._add_others(workflow, others)
+        if not (jobs or others):
+            if run.conclusion == "success" and workflow not in self.base_runs:
+                raise MustRerun(run, "its run measured nothing")  # as under `drpte: skip`
+            self.gaps.append(Gap("no_upload", f"{quote(workflow)} uploaded no result."))
+        elif others and run.conclusion != "success":
+            # With no plan to check against, a failed job may be a lost result.
+            self.gaps.append(Gap("job_failed", f"A job of {quote(workflow)} failed."))
+
+    def _add_job(self, run: WorkflowRun, upload: JobUpload) -> None:
+        subject, pull = upload.manifest.subject, self.pull
+        if (subject.head, subject.pull) != (pull.head, pull.number):
+            found = f"{subject.head[:7]} for PR {subject.pull}"
+            raise InputError(f"It measured {found}, not {pull.head[:7]} for PR {pull.number}.")
+        if not pull.is_open:
+            self._merge_base = subject.merge_base  # A merge moves it, and nothing can rerun.
+        if subject.merge_base != self._merge_base:
+            raise MustRerun(run, f"the merge base is now {quote(pull.merge_base[:7])}")
+        if subject.selection != pull.selection:
+            raise MustRerun(run, "the labels, paths and settings now select other tests")
+        if upload.manifest.error:
+            self.gaps.append(
+                Gap("job_failed", f"A job failed: {quote(upload.manifest.error, 600)}")
+            )
+        if len(upload.base) != len(upload.head):
+            raise InputError("It holds one side of a comparison only.")
+        self.base += upload.base
+        self.head += upload.head
+
+    def _add_others(self, workflow: str, artifacts: Sequence[Artifact]) -> None:
+        base_run = self.base_runs.get(workflow)
+        if base_run and base_run.under_way:
+            raise MustWait(base_run)
+        head = self._uploads.of_other_jobs(artifacts, self.pull.head)
+        found = self.pull.repository.artifacts(base_run.id) if base_run else []
+        found = matching(found, self.pull.settings.github.artifacts)
+        # A push often runs more flows than a PR does.
+        names = {artifact.name for artifact in artifacts}
+        found = [artifact for artifact in found if artifact.name in names] or found
+        kept = (artifact for artifact in found if not artifact.expired)
+        base = self._uploads.of_other_jobs(kept, self._merge_base)
+        if not base:
+            detail = (
+                f"{quote(workflow)} has no result for the merge base, so no failure is excused."
+            )
+            self.gaps.append(Gap("no_base", detail))
+        self.base += base
+        self.head += head
+
+
+def _uncovered(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
+    """A manifest only says what was planned. The Runs must bear it out."""
+    covered = {
+        (flow, suite)
+        for run in runs
+        if run.selection.keyword in ("", wanted.keyword)
+        for flow in run.selection.flows
+        for suite in run.selection.suites
+    }
+    for flow in wanted.flows:
+        if lost := [suite for suite in wanted.suites if (flow, suite) not in covered]:
+            suites = ", ".join(map(quote, lost))
+            yield Gap("lost_job", f"No job reported on all of {suites} for {quote(flow)}.", flow)
+    if wanted.export and all(run.selection.export != wanted.export for run in runs):
+        yield Gap("lost_job", "No job reported on the `export` command.")

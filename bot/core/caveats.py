@@ -57,7 +57,7 @@ def _lacking(base: Case, head: Case) -> dict[Fact, Case]:
     for case, pte, other in ((base, base.pte, head), (head, head.pte, base)):
         if pte.parts is None or pte.planned_memory is None or pte.kernel_calls is None:
             lacking["parts"] = case
-        if ran and delegates(case) and kernels_inside(case) is None:
+        if ran and kernels_inside(case) is None and delegates(case):
             lacking["kernels"] = case
         if ran and case.snr_db is None and other.snr_db is not None:
             lacking["accuracy"] = case

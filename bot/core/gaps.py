@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from bot.core.backends import unbuilt_changes
+from bot.core.delegation import delegates
 from bot.core.outcomes import BROKEN, SERIALIZED
 from bot.core.pairing import Pairing
 from bot.core.report import Pair
@@ -26,8 +27,8 @@ def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
 
 
 def some(cases: list[Case], noun: str = "case") -> str:
-    names = (case.test.rpartition("::")[2] for case in cases)
-    return f"{counted(len(cases), noun)} ({listed(dict.fromkeys(names), 2)})"
+    example = named(cases[0].test.rpartition("::")[2])
+    return f"{counted(len(cases), noun)} ({'such as ' * (len(cases) > 1)}{example})"
 
 
 def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
@@ -119,9 +120,9 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
         old, new = pair.base, pair.head
         if not (old and new and old.outcome in SERIALIZED and new.outcome in SERIALIZED):
             continue
-        if not any(case.fingerprint or case.pte or case.delegated for case in (old, new)):
-            continue  # a test that lowers nothing
-        if _lacks_size(old, base) or _lacks_size(new, head) or _lost_its_size(old, new):
+        if not (_lowers(old) or _lowers(new)):
+            continue
+        if _lacks_size(old, base, new, pair) or _lacks_size(new, head, old, pair):
             no_size.append(new)
         if _lacks_ops(old, base) or _lacks_ops(new, head):
             no_ops.append(new)
@@ -131,14 +132,19 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
         yield Gap("delegation_missing", f"Delegation was not measured for {some(no_ops)}.")
 
 
-def _lacks_size(case: Case, run: Run) -> bool:
-    # Upstream builds no PTE when nothing is delegated, and its op counts cannot tell when that is.
-    # A graph with no kernel for an op can fail to serialize at all.
-    return case.pte is None and run.origin != "upstream" and case.outcome != "no_kernel"
+def _lowers(case: Case) -> bool:
+    return bool(case.fingerprint or case.pte or case.delegated)
 
 
-def _lost_its_size(base: Case, head: Case) -> bool:
-    return base.outcome == head.outcome == "no_kernel" and bool(base.pte) and not head.pte
+def _lacks_size(case: Case, run: Run, other: Case, pair: Pair) -> bool:
+    if case.pte:
+        return False
+    if run.origin == "upstream":  # which builds no PTE when nothing is delegated
+        explained = any(each.kind.startswith("delegation") for each in pair.findings)
+        return bool(other.pte) and delegates(other) and not explained
+    if case.outcome == "no_kernel":  # which can keep a graph from being serialized at all
+        return other.outcome == "no_kernel" and bool(other.pte)
+    return True
 
 
 def _lacks_ops(case: Case, run: Run) -> bool:

@@ -19,8 +19,8 @@ def model_changed(base: Case, head: Case) -> bool:
 
 def match(base: Sequence[Case], head: Sequence[Case]) -> dict[int, Case]:
     """The base's case for each head case that has one, by the head's index."""
-    if len(base) == len(head) == 1:
-        return {head[0].index: base[0]}
+    if [case.fingerprint for case in base] == [case.fingerprint for case in head]:
+        return {new.index: old for old, new in zip(base, head, strict=True)}
     partners = _same_model(base, head)
     taken = {case.index for case in partners.values()}
     free = {case.index: case for case in base if case.index not in taken}

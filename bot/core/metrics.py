@@ -19,19 +19,22 @@ def metric_findings(base: Case, head: Case, shift: Shift, limits: Thresholds) ->
         yield from _accuracy(base, head, limits)
     if not (base.pte and head.pte):
         return
-    yield from _size(head, base.pte, head.pte, shift, limits)
-    yield from _linked(head, base.pte, head.pte)
-    yield from _partitions(head, base.pte, head.pte)
+    old, new = base.pte, head.pte
+    yield from _size(head, old, new, shift, limits)
+    same_calls = old.kernel_calls == new.kernel_calls and old.delegate_calls == new.delegate_calls
+    if not same_calls:
+        yield from _linked(head, old, new)
+        yield from _partitions(head, old, new)
     # A delegate's memory and kernels are its own, so these figures do not compare across a shift.
     if not (shift.lost or shift.gained):
-        yield from _memory(head, base.pte, head.pte, limits)
-        yield from _kernels(base, head, base.pte, head.pte)
+        yield from _memory(head, old, new, limits)
+        if not same_calls or base.delegate_kernels != head.delegate_kernels:
+            yield from _kernels(base, head, old, new)
 
 
 def changes(before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, int]:
-    """Each count that moved, the furthest first."""
-    moved = ((name, after.get(name, 0) - before.get(name, 0)) for name in {*before, *after})
-    return dict(sorted((each for each in moved if each[1]), key=lambda e: (-abs(e[1]), e[0])))
+    moved = {name: after.get(name, 0) - before.get(name, 0) for name in {**before, **after}}
+    return {name: change for name, change in moved.items() if change}
 
 
 def kernels_inside(case: Case) -> Mapping[str, int] | None:

@@ -13,7 +13,7 @@ LOWERING_STAGES = ("export", "quantize", "lower", "serialize")
 # What differs between two runs of one fault: folders, addresses, line numbers, node numbers,
 # process ids and measured values. Small integers stay, since they are often error codes.
 NOISE = re.compile(
-    r"(?<![\w.])/(?:[^\s/]+/)+|0x[0-9a-f]{6,}|(?<=line )\d+|(?<=[:_])\d+|\bgw\d+"
+    r"(?<![\w.])/(?:[^\s/]+/)+|0x[0-9a-f]{6,}|(?<=line )\d+|\.\w+:\d+|(?<=_)\d+|\bgw\d+"
     r"|-?\d+\.\d+(?:e[-+]?\d+)?|\d{4,}"
 )
 

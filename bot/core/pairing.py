@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.delegation import delegation_shift
+from bot.core.delegation import delegates, delegation_shift
 from bot.core.matching import by_test, match, model_changed
 from bot.core.metrics import metric_findings
 from bot.core.outcomes import newly_broken, outcome_finding
@@ -64,7 +64,7 @@ class Pairing:
         shift = delegation_shift(base, head, by_subtraction=self._upstream)
         # Upstream's Pass with nothing delegated was never run, so it fixes nothing.
         unrun = self._head.origin == "upstream" and head.outcome == "passed" and not head.pte
-        if unrun and base.outcome == "failed" and shift.lost:
+        if unrun and base.outcome == "failed" and (shift.lost or not delegates(head)):
             head = replace(head, outcome="lowered")
         if outcome := outcome_finding(base, head, shift):
             yield outcome

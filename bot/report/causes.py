@@ -28,6 +28,8 @@ BY_ERROR = (
 )
 # These follow whichever quantized op they surround.
 COMPANION = re.compile(r"quantize_(?:per|affine)|choose_qparams|getitem")
+# Cases that one fault breaks differ in their shapes and counts, but not in their error code.
+NUMBER = re.compile(r"(?<!0x:)\b\d+\b")
 TITLES: dict[Kind, str] = {
     "new_failure": "A new failure in {cases}",
     "newly_skipped": "The runner now skips {cases}",
@@ -123,8 +125,7 @@ def _subjects(finding: Finding, pair: Pair) -> Iterable[str]:
         return [_main_part(finding)]
     if kind in BY_ERROR and head and head.outcome in BROKEN:
         error = "" if head.stage == "compare" else signature(wording.error_line(head.error))
-        # Cases that one fault breaks differ in their shapes and counts.
-        return [re.sub(r"\b\d+\b", "", f"{head.outcome} {head.stage} {error} {finding.detail}")]
+        return [NUMBER.sub("", f"{head.outcome} {head.stage} {error} {finding.detail}")]
     return ["" if kind == "disabled" else finding.detail]
 
 

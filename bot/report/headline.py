@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from bot.core.report import Comparison, Kind, Side
-from bot.core.run import Outcome
+from bot.core.run import Outcome, Run
 from bot.core.words import counted, listed
 from bot.report.causes import Cause
 from bot.report.text import quote
@@ -77,7 +77,7 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
 
 
 def _all_clear(comparison: Comparison, other_failures: bool) -> str:
-    """ "No Failures" says that all was run and that nothing failed."""
+    """Says "No Failures" only if all was run and nothing failed."""
     report = comparison.report
     ran = report.head.passing and all(case.outcome != "lowered" for case in comparison.head.cases)
     partial = report.lowered_only or report.unmeasured_backends or report.caveats
@@ -96,7 +96,7 @@ def _counts(causes: Sequence[Cause], nouns: Nouns) -> Iterator[str]:
 
 def provenance(comparison: Comparison, pr_number: int | None) -> str:
     base, head = comparison.base, comparison.head
-    base_name, head_name = quote(base.name, 60) or "the base", quote(head.name, 60) or "the head"
+    base_name, head_name = _name(base) or "the base", _name(head) or "the head"
     sides = f"{head_name} against {base_name}"
     if base.commit and head.commit and not (base.label or head.label):
         sides = f"As of commit {head_name} with {'merge base' if pr_number else 'base'} {base_name}"
@@ -109,6 +109,11 @@ def provenance(comparison: Comparison, pr_number: int | None) -> str:
         origin = after if before == after else f"{before} (base) and {after} (head)"
         pieces.append(f"binaries from {origin}")
     return " · ".join(pieces)
+
+
+def _name(run: Run) -> str:
+    """A long name is a path, and its end tells the two sides apart."""
+    return quote(run.name if len(run.name) <= 60 else f"…{run.name[-59:]}")
 
 
 def _binaries(side: Side) -> str:

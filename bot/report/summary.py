@@ -71,12 +71,13 @@ def _changed_models(findings: Sequence[Finding]) -> str:
 def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         count = len(cause.pairs)
-        names = wording.case_names(cause.pairs) + _changed_models(cause.findings)
-        text = f"{counted(count, 'case')}, {names}:" if count > 2 else names
+        names = wording.case_names(cause.pairs, count if count <= FEW_CASES else 2)
+        text = names if count <= FEW_CASES else f"{counted(count, 'case')} ({names})"
+        text += _changed_models(cause.findings)
         to_run = () if cause.kind in BACKGROUND else cause.pairs
         command, covered = next(commands(comparison, to_run), ("", []))
         label = "reproduce" if len(covered) == count else f"reproduce {len(covered):,} of them"
-        yield Row((f"{text} {cause.detail}",), count, command, label)
+        yield Row((f"{text} - {cause.detail}",), count, command, label)
 
 
 def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Section]:
@@ -114,7 +115,9 @@ def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
             yield from (row(wording.case_name(each.case), [each]) for each in cause.findings)
         else:
             most = wording.case_name(cause.findings[0].case)
-            yield row(f"{cause.title}, most of all {most}", cause.findings)
+            yield row(
+                f"{cause.title} (sum of {len(cause.pairs):,}; most in {most})", cause.findings
+            )
 
 
 def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:

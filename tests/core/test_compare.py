@@ -75,6 +75,7 @@ def test_reruns(base, head, kind):
     [
         ("at /tmp/a1/x.py:12 0x7f00aa11", "at /tmp/b2/x.py:14 0x7f00bb22", "broken_trunk"),
         ("node add_1 is off by 0.25", "node add_2 is off by 0.31", "broken_trunk"),
+        ("error: 0x:12", "error: 0x:14", "changed_failure"),
         ("failed with error 0x12", "failed with error 0x14", "changed_failure"),
     ],
 )

@@ -135,6 +135,11 @@ def test_upstreams_undelegated_pass_fixes_nothing():
     )
 
 
+def test_upstream_explains_a_missing_size_only_by_delegation():
+    assert result(upstream(case()), upstream(case(pte=None)))[2] == ["size_missing"]
+    assert result(upstream(undelegated(pte=None)), upstream(case()))[2] == []
+
+
 def with_sources(version, backend, built, **changed):
     digests = {field: dict.fromkeys(names, version) for field, names in changed.items()}
     flows = {"flow": Flow(backend, built=built)}

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.backends import unmeasured_backends
 from bot.core.caveats import find_caveats, find_notes
+from bot.core.delegation import delegates
 from bot.core.gaps import find_gaps
 from bot.core.pairing import Pairing
 from bot.core.report import REPORT_SCHEMA, Comparison, Finding, Report, Side, Verdict
-from bot.core.run import Case, Gap, Run
+from bot.core.run import Case, Flow, Gap, Run
 from bot.core.scope import flow_names
 from bot.core.settings import Settings
 
@@ -28,9 +29,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         base=_side(base, [old for old, _ in with_ops], [old for old, _ in sized]),
         head=_side(head, [new for _, new in with_ops], [new for _, new in sized]),
         flows=tuple(sorted(flow_names(head))),
-        lowered_only=tuple(
-            sorted(name for name, flow in head.flows.items() if flow.state == "lowered_only")
-        ),
+        lowered_only=tuple(sorted(_lowered_only(head))),
         unmeasured_backends=unmeasured_backends(base, head),
         caveats=find_caveats(base, head, pairs),
         notes=tuple(find_notes(base, head, pairing)),
@@ -47,7 +46,19 @@ def _verdict(findings: Sequence[Finding], gaps: Sequence[Gap]) -> Verdict:
     return "changed" if "changed" in severities else "clean"
 
 
+def _lowered_only(run: Run) -> set[str]:
+    """A flow's state comes from its smoke case, which may never have reached the runtime."""
+    by_state = {name for name, flow in run.flows.items() if flow.state == "lowered_only"}
+    lowered = {case.flow for case in run.cases if case.outcome == "lowered"}
+    return by_state | (lowered - _delegates_ran(run))
+
+
+def _delegates_ran(run: Run) -> set[str]:
+    return {case.flow for case in run.cases if case.outcome == "passed" and delegates(case)}
+
+
 def _flow_findings(base: Run, head: Run) -> Iterator[Finding]:
+    had_no_runtime, has_runtime = _lowered_only(base), _delegates_ran(head)
     for name in sorted(base.flows.keys() & head.flows.keys()):
         before, after = base.flows[name].state, head.flows[name].state
         case = f"flow:{name}"
@@ -56,11 +67,15 @@ def _flow_findings(base: Run, head: Run) -> Iterator[Finding]:
         if after == "missing":
             yield Finding("new_failure", case, "regressed", name, "the flow is missing")
         elif before == "missing":
-            yield Finding("added", case, "changed", name, "the flow is new")
-        elif after == "lowered_only":
+            yield Finding("added", case, "changed", name, _arrival(base.flows[name]))
+        elif after == "lowered_only" and not (name in had_no_runtime or base.flows[name].error):
             yield Finding("new_failure", case, "regressed", name, "its runtime is missing")
-        else:
+        elif after == "runs" and name in has_runtime:
             yield Finding("added", case, "changed", name, "its runtime is new")
+
+
+def _arrival(before: Flow) -> str:
+    return "it did not import or build on the base" if before.error else "the flow is new"
 
 
 def _has_ops(case: Case) -> bool:

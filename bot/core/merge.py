@@ -131,4 +131,8 @@ def _reads(runs: Sequence[Run]) -> Reads | None:
     reads = [run.reads for run in runs if run.reads is not None]
     if len(reads) < len(runs):
         return None
-    return Reads(_union(each.paths for each in reads), _union(each.listed for each in reads))
+    return Reads(
+        paths=_union(each.paths for each in reads),
+        listed=_union(each.listed for each in reads),
+        tests=dict(sorted(item for each in reads for item in each.tests.items())),
+    )

@@ -12,7 +12,7 @@ from bot.core.outcomes import newly_broken, outcome_finding
 from bot.core.patterns import Patterns
 from bot.core.report import Finding, Pair, finding
 from bot.core.run import Case, Run
-from bot.core.scope import Absence, Scope
+from bot.core.scope import Absence, Scope, source_of
 from bot.core.settings import Settings
 
 OUTSIDE_LOWERING = ("test", "crash", "timeout")
@@ -27,7 +27,7 @@ class Pairing:
         self._budgets = settings.budget_bytes()
         self._budget_patterns = Patterns(self._budgets)
         self._upstream = "upstream" in (base.origin, head.origin)
-        self._head_files = {case.test.partition("::")[0] for case in head.cases}
+        self._head_files = set(map(source_of, head.cases))
         # The cases that one side lacks for no known fault of the commit's, by the reason.
         self.base_only: dict[Absence, list[Case]] = defaultdict(list)
         self.head_only: dict[Absence, list[Case]] = defaultdict(list)

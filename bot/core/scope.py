@@ -1,15 +1,11 @@
 """What a Run set out to measure, and so what it means that a case is not in it."""
 
-import re
 from typing import Literal
 
 from bot.core.run import Case, Run
 
 EXPORT_FLOW = "export"
-# Any other reason for a missing flow is a fault, such as an import error or a failed build.
-UNREGISTERED = re.compile(
-    r"^$|^(?!\w+(?:Error|Exception):).*(?:register|no (?:such )?flow|unknown flow)", re.IGNORECASE
-)
+EXPORT_COMMAND = "export command"  # the case that stands for all its files when it fails
 
 Absence = Literal[
     "absent",  # the Run looked, and the commit has no such case
@@ -23,6 +19,11 @@ Absence = Literal[
 
 def is_file(case: Case, run: Run) -> bool:
     return run.origin == "files" or case.flow == EXPORT_FLOW
+
+
+def source_of(case: Case) -> str:
+    """What a collection error would name, if this case could not be collected."""
+    return EXPORT_COMMAND if case.flow == EXPORT_FLOW else case.test.partition("::")[0]
 
 
 def is_lone_shard(run: Run) -> bool:
@@ -58,7 +59,7 @@ class Scope:
             return "not_reached" if after_last_match and ended else "absent"
         flow = self._run.flows.get(case.flow)
         if flow and flow.state == "missing":
-            return "no_flow" if UNREGISTERED.match(flow.error) else "broken_flow"
+            return "broken_flow" if flow.error else "no_flow"
         if self._was_not_collected(case):
             return "not_reached"
         if self._incomplete & {"", case.flow} or (case.flow and case.flow not in self._flows):
@@ -66,5 +67,5 @@ class Scope:
         return "unselected" if self._narrower else "absent"
 
     def _was_not_collected(self, case: Case) -> bool:
-        path = case.test.partition("::")[0]
+        path = source_of(case)
         return path in self._uncollected or path.rpartition("/")[0] in self._uncollected

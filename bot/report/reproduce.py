@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Run
-from bot.core.scope import EXPORT_FLOW
+from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW, source_of
 from bot.report.text import plain
 
 LONGEST = 1000
@@ -51,12 +51,12 @@ def _function(case: Case) -> str:
 
 def _options(comparison: Comparison, flows: Sequence[str], cases: Sequence[Case]) -> list[str]:
     selection = comparison.head.selection
-    if set(flows) == {EXPORT_FLOW}:
+    files = set(map(source_of, cases))
+    if files == {EXPORT_COMMAND}:
         return []  # the settings hold the command
     options = []
     for flow in sorted(set(flows) - {"", EXPORT_FLOW}) or selection.flows:
         options += ["--flow", flow]
-    files = {case.test.partition("::")[0] for case in cases}
     suites = {suite for suite in selection.suites if any(_holds(suite, file) for file in files)}
     if not all(any(_holds(suite, file) for suite in suites) for file in files):
         suites = set()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Fallback, Stage
+from bot.core.scope import EXPORT_COMMAND
 from bot.core.words import counted
 from bot.report.text import quote
 from bot.report.units import percent_change, signed_size, size
@@ -45,6 +46,8 @@ def error_line(error: str) -> str:
 def failure(case: Case) -> str:
     if case.stage == "compare" and case.max_error is not None:
         return f"{STAGES[case.stage]}, max error {case.max_error:.3g}"
+    if case.test == EXPORT_COMMAND:
+        return f"failed: {quote(case.error[-160:])}"  # a log, whose end says why
     stage = "skipped" if case.outcome == "skipped" and not case.stage else STAGES[case.stage]
     line = quote(error_line(case.error))
     return f"{stage}: {line}" if line else stage

@@ -36,9 +36,8 @@ def test_a_flow_missing_on_both_sides():
     assert result(both, both) == ("inconclusive", [], ["flow_missing"])
 
 
-@pytest.mark.parametrize("error", ["", "this commit registers no such flow"])
-def test_a_new_flow(error):
-    base = run(flows={"xnnpack": Flow(state="missing", error=error)})
+def test_a_new_flow():
+    base = run(flows={"xnnpack": Flow(state="missing")})
     assert result(base, run(case(), failed("b"))) == ("changed", ["added", "added"], [])
 
 
@@ -50,6 +49,22 @@ def test_a_base_that_did_not_import_excuses_no_failure():
 def test_a_lost_runtime():
     head = run(undelegated(), flows={"xnnpack": Flow("xnnpack", "lowered_only")})
     assert result([undelegated()], head) == ("regressed", ["new_failure"], [])
+
+
+@pytest.mark.parametrize("error", ["", "the smoke case failed"])
+def test_a_smoke_case_that_never_reached_the_runtime_says_nothing_of_it(error):
+    absent = run(case(outcome="lowered"), flows={"xnnpack": Flow(state="lowered_only")})
+    untried = replace(absent, flows={"xnnpack": Flow(error=error)})
+    assert result(absent, untried)[1] == result(untried, absent)[1] == []
+    assert comparison(absent, untried).report.lowered_only == ("xnnpack",)
+    assert result(absent, ONE)[1] == ["added"]
+
+
+def test_an_export_command_that_fails():
+    works = run(case(test="out/model.pte", flow="export", outcome="lowered"))
+    broken = replace(works, cases=(replace(UNCOLLECTED, test="export command"),))
+    assert result(works, broken)[:2] == ("regressed", ["new_failure", "not_reached"])
+    assert result(broken, works)[:2] == ("inconclusive", ["fixed"])
 
 
 def test_collection_errors():

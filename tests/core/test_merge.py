@@ -35,10 +35,10 @@ def test_shards_of_two_plans_do_not_fit():
 
 def test_flows_from_separate_jobs():
     built = replace(ENVIRONMENT, binaries_commit="b" * 40, digest="other")
-    vulkan = run(case(flow="vulkan"), environment=built, reads=Reads(("b.py",)))
+    vulkan = run(case(flow="vulkan"), environment=built, reads=Reads(("b.py",), tests={"b": "b"}))
     merged = merge_runs([run(case(), reads=Reads(("a.py",))), vulkan])
     assert (merged.selection.flows, merged.gaps) == (("vulkan", "xnnpack"), ())
-    assert merged.reads.paths == ("a.py", "b.py")
+    assert merged.reads == Reads(("a.py", "b.py"), tests={"b": "b"})
     assert set(merged.environment.binaries_commit.split()) == {
         "b" * 40,
         ENVIRONMENT.binaries_commit,

@@ -7,7 +7,9 @@ from types import FrameType
 import click
 
 from bot.cli.action import action
+from bot.cli.compare import compare
 from bot.cli.demo import demo
+from bot.cli.inspect import inspect
 from bot.cli.init import init
 from bot.cli.measure import measure, run
 from bot.core.errors import InputError
@@ -22,6 +24,8 @@ def drpte() -> None:
 drpte.add_command(demo)
 drpte.add_command(run)
 drpte.add_command(measure)
+drpte.add_command(compare)
+drpte.add_command(inspect)
 drpte.add_command(init)
 drpte.add_command(action)
 

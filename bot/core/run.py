@@ -139,6 +139,7 @@ class Reads(Record, frozen=True):
 
     paths: tuple[str, ...] = ()  # opened, imported or looked for
     listed: tuple[str, ...] = ()  # folders
+    tests: dict[str, str] = {}  # the test files, each with its name in a case's id
 
 
 class Shard(Record, frozen=True):

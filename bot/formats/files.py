@@ -2,10 +2,11 @@
 
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from bot.core.errors import InputError
@@ -18,6 +19,11 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         name = error.filename or path
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+
+
+def name_of(path: PurePath) -> str:
+    """A path as text that can be saved, though a file's name need not be UTF-8."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
 
 
 def read_bounded(file: BinaryIO, start: bytes, limit: int) -> bytes:
@@ -49,3 +55,12 @@ def write_whole(path: Path, content: str | bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+
+
+def require_writable(folder: Path) -> None:
+    """Finds out before a long measurement, not after it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror}. Choose another.") from None

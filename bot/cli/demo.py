@@ -1,0 +1,28 @@
+"""`drpte demo`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from bot.cli.flags import out_flag
+from bot.cli.measure import options_from, run_and_show
+
+
+@click.command()
+@out_flag
+def demo(out: Path | None) -> None:
+    """Makes a PR that harms the installed ExecuTorch, in a scratch repository, and reviews it."""
+    import tempfile
+
+    from bot.measure.demo import DEMO_TESTS, EDITS, commit_all, create_repository
+
+    with tempfile.TemporaryDirectory(prefix="drpte-demo-") as scratch:
+        repo = Path(scratch)
+        create_repository(repo, Path(sys.executable))
+        click.echo("A scratch copy of ExecuTorch gets a PR that:", err=True)
+        for edit in EDITS.values():
+            click.echo(f"  {edit.summary}", err=True)
+            edit.apply(repo)
+        commit_all(repo, "Make three innocent-looking edits")
+        run_and_show("HEAD~", "HEAD", options_from(repo, keyword=DEMO_TESTS, fresh=True), out)

@@ -1,0 +1,71 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+display_flags = _together(
+    click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["text", "markdown", "json", "tsv", "html"]),
+        default="text",
+        help="What to print.",
+    ),
+    click.option(
+        "--include-delegate-debug-data",
+        "debug_data",
+        is_flag=True,
+        help="With text or tsv: a row per instruction or runtime event.",
+    ),
+)
+
+measuring_flags = _together(
+    click.option(
+        "--repo",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        default=".",
+        help="The git checkout. Default: the current folder.",
+    ),
+    click.option(
+        "--python",
+        type=click.Path(path_type=Path),
+        help="The environment that holds torch and executorch. Default: the active one.",
+    ),
+    click.option("--flow", "flows", multiple=True, metavar="NAME", help="Default: xnnpack."),
+    click.option(
+        "--suite",
+        "suites",
+        multiple=True,
+        metavar="operators|models|PATH",
+        help="Default: operators.",
+    ),
+    click.option("-k", "keyword", metavar="EXPR", help="Selects tests, as in pytest."),
+    click.option(
+        "--jobs", type=click.IntRange(1, 1024), help="Default: what the cores and memory allow."
+    ),
+    click.option("--fresh", is_flag=True, help="Reuse no earlier result."),
+    click.option(
+        "--shortcuts/--no-shortcuts", default=True, help="Skip torch's repeated work. Default: on."
+    ),
+)
+
+out_flag = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the Runs and reports. Default: one in the cache.",
+)

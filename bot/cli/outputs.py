@@ -1,0 +1,80 @@
+"""Shows a comparison, and writes its files."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeElapsedColumn,
+)
+
+from bot.core.report import Comparison, Verdict
+from bot.formats.files import write_whole
+from bot.formats.run_file import encode_run
+from bot.measure import options
+from bot.report.comment import render_comment
+from bot.report.html import render_html
+from bot.report.rows import print_debug_table
+from bot.report.terminal import print_comparison
+from bot.report.text import plain
+from bot.report.tsv import render_tsv
+
+EXIT_STATUS: dict[Verdict, int] = {"clean": 0, "changed": 0, "regressed": 1, "inconclusive": 3}
+
+
+def _report_json(comparison: Comparison) -> str:
+    return msgspec.json.format(msgspec.json.encode(comparison.report)).decode() + "\n"
+
+
+def show(comparison: Comparison, output_format: str, debug_data: bool) -> None:
+    if output_format == "text":
+        console = Console()
+        print_comparison(comparison, console)
+        if debug_data:
+            print_debug_table(comparison, console)
+        return
+    if output_format == "tsv":
+        text = render_tsv(comparison, debug_data=debug_data)
+    else:
+        renderers = {"markdown": render_comment, "json": _report_json, "html": render_html}
+        text = renderers[output_format](comparison)  # type: ignore[operator]
+    sys.stdout.buffer.write(text.encode())
+
+
+def write_outputs(comparison: Comparison, folder: Path) -> None:
+    write_whole(folder / "base.json", encode_run(comparison.base))
+    write_whole(folder / "head.json", encode_run(comparison.head))
+    write_whole(folder / "report.html", render_html(comparison))
+    write_whole(folder / "comment.md", render_comment(comparison))
+    write_whole(folder / "report.json", _report_json(comparison))
+
+
+@contextmanager
+def progress_bars() -> Iterator[options.Progress]:
+    """On stderr. Where that is no terminal, a line for each tenth of the work."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    tasks: dict[str, TaskID] = {}
+    tenths: dict[str, int] = {}
+    with Progress(
+        *columns, TimeElapsedColumn(), console=console, disable=not console.is_terminal
+    ) as bars:
+
+        def update(task: str, done: int, total: int | None) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(plain(task), total=None)
+            bars.update(tasks[task], completed=done, total=total)
+            tenth = 10 * done // total if total else 0
+            if not console.is_terminal and tenths.get(task) != tenth:
+                tenths[task] = tenth
+                print(plain(task) + (f": {done}/{total}" if total else ""), file=sys.stderr)
+
+        yield update

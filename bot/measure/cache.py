@@ -1,0 +1,61 @@
+"""A bounded local store of Runs. Losing it costs time and nothing else."""
+
+import contextlib
+import gzip
+import hashlib
+import zlib
+from pathlib import Path
+
+import msgspec
+
+from bot.core.errors import InputError
+from bot.core.run import Run
+from bot.core.shards import durations
+from bot.formats.files import write_whole
+from bot.formats.run_file import decode_run, encode_run
+
+MOST_BYTES = 256 * 2**20
+MOST_DURATIONS = 50_000
+
+
+def key_of(run: Run) -> str:
+    """Runs with one key are interchangeable, whether they are stored here or on GitHub."""
+    identity = [run.tree, run.selection, run.seed, run.probe, run.environment.digest, run.shard]
+    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
+
+
+class RunCache:
+    def __init__(self, folder: Path, most_bytes: int = MOST_BYTES) -> None:
+        self._runs = folder / "runs"
+        self._durations = folder / "durations.json"
+        self._most_bytes = most_bytes
+
+    def get(self, key: str) -> Run | None:
+        file = self._runs / f"{key}.json.gz"
+        try:
+            # gzip's checksum catches damage that would still parse.
+            run = decode_run(gzip.decompress(file.read_bytes()), file.name)
+            file.touch()
+        except (OSError, EOFError, zlib.error, InputError):
+            return None
+        return run if key_of(run) == key else None
+
+    def put(self, run: Run) -> None:
+        with contextlib.suppress(OSError, InputError):
+            write_whole(self._runs / f"{key_of(run)}.json.gz", gzip.compress(encode_run(run), 3))
+            total = 0
+            for file in sorted(self._runs.iterdir(), key=lambda file: -file.stat().st_mtime_ns):
+                total += file.stat().st_size
+                if total > self._most_bytes:
+                    file.unlink()
+
+    def durations(self) -> dict[str, float]:
+        try:
+            return msgspec.json.decode(self._durations.read_bytes(), type=dict[str, float])
+        except (OSError, ValueError, msgspec.DecodeError):
+            return {}
+
+    def remember_durations(self, run: Run) -> None:
+        known = list((self.durations() | durations(run)).items())[-MOST_DURATIONS:]
+        with contextlib.suppress(InputError):
+            write_whole(self._durations, msgspec.json.encode(dict(known)))

@@ -1,0 +1,140 @@
+"""Makes and caches an environment for one side: from its pins, or by its `build` command."""
+
+import fcntl
+import shutil
+import sys
+import sysconfig
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from bot.core.errors import InputError
+from bot.measure.git import Commit
+from bot.measure.install import Install
+from bot.measure.options import Options
+from bot.measure.processes import activated, run_logged
+from bot.measure.sources import digest
+
+MOST_ENVIRONMENTS = 6
+# These releases do not declare the exact torch that their binaries were built against.
+TORCH_OF_RELEASE = {"1.4.0": "2.13.0", "1.4.1": "2.13.0", "1.5.0": "2.14.1", "1.5.1": "2.14.1"}
+
+
+class BuildFailed(Exception):
+    """The commit's own `build` command failed, which is a result and not a usage error."""
+
+
+class Environments:
+    def __init__(self, options: Options, python: Path, stack: ExitStack) -> None:
+        self._options = options
+        self._python = python
+        self._stack = stack
+        self._root = options.cache / "environments"
+        self._open: dict[str, Install] = {}
+
+    def with_packages(self, requirements: Sequence[str]) -> Install:
+        wanted = sorted({*requirements, *_companions(requirements, self._options)})
+
+        def fill(folder: Path, python: Path) -> None:
+            # The folder's own uv.toml or pyproject.toml must not steer the install.
+            uv = [_uv(self._options), "--no-config"]
+            install = [*uv, "pip", "install", "--compile-bytecode", "--python", python, *wanted]
+            create = [*uv, "venv", "--python", self._python, folder / "venv"]
+            for command in (create, install):
+                if error := run_logged(command, folder, self._options.environ, folder / "log"):
+                    raise InputError(
+                        f"Cannot install {' '.join(requirements)} ({error}). Check the versions."
+                    )
+
+        names = " ".join(each for each in wanted if each.startswith("executorch"))
+        return self._cached(f"installing {names}", wanted, fill)
+
+    def built(self, commit: Commit, command: str, inputs: Sequence[str]) -> Install:
+        """`inputs` name all that the build depends on, so commits that agree on it share it."""
+
+        def fill(folder: Path, python: Path) -> None:
+            # A real clone, since ExecuTorch's install script updates submodules itself.
+            source, environ = folder / "source", activated(python, self._options.environ)
+            steps: list[list[str | Path]] = [
+                [self._python, "-m", "venv", folder / "venv"],
+                ["git", "init", "--quiet", source],
+                ["git", "-C", source, "fetch", "--depth=1", commit.repository.root, commit.sha],
+                ["git", "-C", source, "checkout", "--quiet", commit.sha],
+            ]
+            for step in steps:
+                if error := run_logged(step, folder, environ, folder / "log"):
+                    raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
+            if error := run_logged(["sh", "-ec", command], source, environ, folder / "log"):
+                raise BuildFailed(f"`build` failed with {error}")
+            if Install.of(python, environ).missing == ["pytest"]:
+                run_logged(
+                    [python, "-m", "pip", "install", "pytest"], folder, environ, folder / "log"
+                )
+            if missing := Install.of(python, environ).missing:
+                raise BuildFailed(f"`build` did not install {', '.join(missing)}")
+
+        return self._cached(f"building {commit.sha[:7]}", [command, *inputs], fill)
+
+    def _cached(
+        self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]
+    ) -> Install:
+        key = digest([str(self._python.resolve()), *inputs])
+        if key in self._open:
+            return self._open[key]
+        folder = self._root / key
+        python, complete = folder / "venv/bin/python", folder / "complete"
+        self._root.mkdir(parents=True, exist_ok=True)
+        # Held until the run ends, so that another run does not evict what this one uses.
+        lock = self._stack.enter_context((self._root / f"{key}.lock").open("w"))
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        with (self._root / f"{key}.filling").open("w") as filling:
+            fcntl.flock(filling, fcntl.LOCK_EX)
+            if not complete.exists():
+                self._options.progress(task, 0, None)
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder, python)
+                self._options.progress(task, 1, 1)
+            complete.touch()
+        self._evict()
+        self._open[key] = Install.of(python, self._options.environ).require_complete()
+        return self._open[key]
+
+    def _evict(self) -> None:
+        # Every use rewrites the lock file, so its time is that of the last use.
+        locks = sorted(self._root.glob("*.lock"), key=lambda lock: -lock.stat().st_mtime)
+        for path in locks[MOST_ENVIRONMENTS:]:
+            with path.open() as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                (path.with_suffix("") / "complete").unlink(missing_ok=True)
+                shutil.rmtree(path.with_suffix(""), ignore_errors=True)
+
+
+def _companions(requirements: Sequence[str], options: Options) -> list[str]:
+    parsed = [Requirement(each) for each in requirements]
+    companions = ["executorch", "pytest", "torch"]
+    if set(options.selection.suites) - {"operators"}:
+        companions.append("torchvision")
+    if not any(each.name.lower() == "torch" and each.specifier for each in parsed):
+        companions += [
+            f"torch=={TORCH_OF_RELEASE[specifier.version]}"
+            for each in parsed
+            for specifier in each.specifier
+            if each.name.lower() == "executorch"
+            and specifier.operator == "=="
+            and specifier.version in TORCH_OF_RELEASE
+        ]
+    return companions
+
+
+def _uv(options: Options) -> str:
+    folders = [sysconfig.get_path("scripts"), str(Path(sys.executable).parent)]
+    uv = shutil.which("uv", path=":".join([*folders, options.environ.get("PATH", "")]))
+    if uv is None:
+        raise InputError("Each side needs its own environment, which takes uv: `pip install uv`.")
+    return uv

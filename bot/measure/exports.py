@@ -1,0 +1,44 @@
+"""Runs a team's own export command, and makes a case of each file that it writes."""
+
+from pathlib import Path
+
+from bot.core.errors import InputError
+from bot.core.run import Case
+from bot.formats.pte_files import cases_from_files
+from bot.measure.journal import shorten
+from bot.measure.processes import run_logged
+from bot.measure.workspace import Workspace
+
+EXPORT_FLOW = "export"
+COMMAND_CASE = "export command"
+
+
+def export_cases(workspace: Workspace) -> tuple[Case, ...]:
+    workspace.prepare()
+    options = workspace.options
+    if not workspace.needs_tree:
+        raise InputError("`export` runs in a checkout of a commit, so name a revision to measure.")
+    tree = workspace.tree
+    before = _programs(tree)
+    error = run_logged(
+        ["sh", "-ec", options.selection.export],
+        tree,
+        workspace.environ(*workspace.import_roots()),
+        workspace.folder / "export.log",
+        options.settings.timeout,
+    )
+    written = [file for file, time in _programs(tree).items() if before.get(file) != time]
+    if not error and not any(file.suffix == ".pte" for file in written):
+        error = "it wrote no .pte file inside the checkout"
+    if not error:
+        try:
+            return cases_from_files(tree, written, EXPORT_FLOW)
+        except InputError as unreadable:
+            error = str(unreadable)
+    error = shorten(workspace.without_local_paths(error))
+    return (Case(COMMAND_CASE, 0, "", "failed", "collect", error),)
+
+
+def _programs(tree: Path) -> dict[Path, int]:
+    files = sorted(file for file in tree.rglob("*.pt[ed]") if file.is_file())
+    return {file: file.stat().st_ctime_ns for file in files}

@@ -1,0 +1,67 @@
+"""Turns the probe's events into Cases."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bot.core.errors import InputError
+from bot.core.run import Case, Pte
+from bot.formats.pte import read_pte
+
+Event = dict[str, Any]
+LONGEST_ERROR = 600
+
+
+class Journal:
+    def __init__(self, flows: dict[str, str], tidy: Callable[[str], str]) -> None:
+        self._flows = flows  # by test
+        self._tidy = tidy
+        self._open: dict[str, dict[int, Event]] = defaultdict(dict)
+        self.finished: dict[str, list[Case]] = {}
+        self.died_in_etdump: list[str] = []
+
+    def add(self, event: Event) -> None:
+        test = event["test"]
+        if event["event"] == "case":
+            fields = self._open[test].setdefault(event["index"], {})
+            fields.update(event["case"])
+            if file := fields.pop("pte_file", None):
+                fields["pte"] = _take_pte(Path(file))
+            return
+        records = self._open.pop(test, {})
+        if event["event"] == "died":
+            # A start with no end is the lowering that died. Otherwise the test's own code did.
+            index = next((i for i, r in records.items() if "outcome" not in r), len(records))
+            record = records.setdefault(index, {})
+            record.update(outcome="failed", ended_test=True)
+            record.update(stage=event["stage"], error=event["error"])
+            if record.get("in_etdump"):
+                self.died_in_etdump.append(test)
+        self.finished[test] = [self._case(test, i, fields) for i, fields in records.items()]
+
+    def _case(self, test: str, index: int, fields: Event) -> Case:
+        fields = {**fields, "test": test, "index": index, "flow": self._flows[test]}
+        fields["error"] = shorten(self._tidy(fields.get("error", "")))
+        for fallback in fields.get("fallbacks", []):
+            fallback["source"] = self._tidy(fallback["source"])
+        unavailable = {k: self._tidy(why) for k, why in fields.get("unavailable", {}).items()}
+        if (pte := fields.get("pte")) and pte.parts is None:
+            unavailable["parts"] = "the PTE's layout could not be read"
+        return msgspec.convert({**fields, "unavailable": unavailable}, Case, str_keys=True)
+
+
+def shorten(error: str) -> str:
+    error = error.encode(errors="replace").decode()
+    return error if len(error) <= LONGEST_ERROR else error[:LONGEST_ERROR] + "…"
+
+
+def _take_pte(file: Path) -> Pte:
+    try:
+        return read_pte(file)
+    except InputError:
+        return Pte(size=file.stat().st_size)
+    finally:
+        file.unlink()

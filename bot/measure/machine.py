@@ -1,0 +1,36 @@
+"""How many workers this machine can carry."""
+
+import math
+import os
+from pathlib import Path
+
+import psutil
+
+from bot.core.run import Selection
+
+GIB = 2**30
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def default_jobs(selection: Selection) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    memory = psutil.virtual_memory().available
+    # A container sees the whole machine, but may use only its share.
+    if limit := _limit("memory.max"):
+        memory = min(memory, limit[0])
+    if limit := _limit("cpu.max"):
+        cores = min(cores or 1, math.ceil(limit[0] / limit[1]))
+    return jobs_for(cores or 1, memory, selection)
+
+
+def jobs_for(cores: int, memory: int, selection: Selection) -> int:
+    imports = 2 * GIB  # one process a side holds torch, and its workers share those pages
+    worker = GIB if set(selection.suites) <= {"operators"} else 4 * GIB
+    return max(1, min(cores, (memory - imports) // worker))
+
+
+def _limit(name: str) -> list[int] | None:
+    try:
+        return [int(word) for word in (CGROUP / name).read_text().split()]
+    except (OSError, ValueError):  # no such file, or "max"
+        return None

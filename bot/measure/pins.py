@@ -1,0 +1,100 @@
+"""Finds what an application's commit asks to have installed."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from bot.core.errors import InputError
+from bot.measure.git import Commit
+
+PINNED = ("executorch", "torch")
+LOCK_FILES = ("uv.lock", "poetry.lock", "pdm.lock")
+MANIFEST = re.compile(
+    r"(^|/)(pyproject\.toml|(uv|poetry|pdm)\.lock|[\w.-]*(requirements|constraints)[\w.-]*\.txt"
+    r"|requirements/[\w.-]+\.txt)$"
+)
+# Other files that can hold a pin. We cannot install from them, but must notice when they move it.
+OTHER_MANIFEST = re.compile(r"(^|/)(setup\.(py|cfg)|environment\.ya?ml|Pipfile|pixi\.toml)$")
+
+
+@dataclass(frozen=True)
+class Pins:
+    requirements: tuple[str, ...] = ()  # all that the files which name executorch ask for
+    unreadable: tuple[str, ...] = ()  # lines that name torch or executorch in other kinds of file
+
+    @property
+    def core(self) -> list[Requirement]:
+        return [each for each in map(Requirement, self.requirements) if _name(each) in PINNED]
+
+    def met_by(self, versions: dict[str, str]) -> bool:
+        return all(
+            _name(each) in versions and each.specifier.contains(versions[_name(each)], True)
+            for each in self.core
+            if not each.marker or each.marker.evaluate()
+        )
+
+
+def _name(requirement: Requirement) -> str:
+    return canonicalize_name(requirement.name)
+
+
+def pins_of(commit: Commit) -> Pins:
+    manifests = [p for p in commit.entries if MANIFEST.search(p) or OTHER_MANIFEST.search(p)]
+    wanted: dict[str, list[Requirement]] = {}
+    locked: dict[str, str] = {}
+    unreadable = []
+    for path, content in commit.read(manifests):
+        text = (content or b"").decode("utf-8-sig", errors="replace")
+        if "torch" not in text.lower():
+            continue
+        if posixpath.basename(path) in LOCK_FILES:
+            packages = _toml(path, text).get("package", [])
+            locked |= {p["name"]: p["version"] for p in packages if p["name"] in PINNED}
+            continue
+        lines = text.replace("\\\r\n", "").replace("\\\n", "").splitlines()
+        if path.endswith("pyproject.toml"):
+            wanted[path] = list(_parse(_project_lines(_toml(path, text))))
+        elif MANIFEST.search(path):
+            wanted[path] = list(_parse(lines))
+        if not any(_name(each) in PINNED for each in wanted.get(path, [])):
+            unreadable += [line.strip() for line in lines if re.search(r"torch\b.*\d", line)]
+
+    # An example or a tool deeper in the tree can pin something else.
+    relevant = {p: found for p, found in wanted.items() if any(_name(r) in PINNED for r in found)}
+    depth = min((path.count("/") for path in relevant), default=0)
+    requirements = {
+        str(each) for path, found in relevant.items() if path.count("/") == depth for each in found
+    }
+    requirements |= {f"{name}=={version.partition('+')[0]}" for name, version in locked.items()}
+    return Pins(tuple(sorted(requirements)), () if locked else tuple(unreadable))
+
+
+def _toml(path: str, text: str) -> dict[str, Any]:
+    try:
+        return msgspec.toml.decode(text, type=dict[str, Any])
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Fix that file.") from None
+
+
+def _project_lines(pyproject: dict[str, Any]) -> list[str]:
+    project = pyproject.get("project", {})
+    groups = [
+        *project.get("optional-dependencies", {}).values(),
+        *pyproject.get("dependency-groups", {}).values(),
+    ]
+    with_executorch = [line for group in groups if "executorch" in str(group) for line in group]
+    return [line for line in project.get("dependencies", []) + with_executorch if type(line) is str]
+
+
+def _parse(lines: list[str]) -> Iterator[Requirement]:
+    for line in lines:
+        try:
+            yield Requirement(re.split(r"\s+(?:#|--hash)", line.strip())[0])
+        except InvalidRequirement:
+            continue  # a comment, an option of pip's, or a local path

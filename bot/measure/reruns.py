@@ -1,0 +1,76 @@
+"""Runs new failures again on both sides, to tell them from flaky tests."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from bot.core.compare import compare
+from bot.core.run import Case, Outcome, Run
+from bot.core.settings import Settings
+from bot.measure.side import Side
+
+MOST_TESTS = 20  # when more fail, chance is not the cause
+BAD = ("failed", "skipped")
+
+
+class Attempts:
+    """The outcome of each of a Run's cases in every rerun."""
+
+    def __init__(self, side: Side, run: Run) -> None:
+        self._side = side
+        self._run = run
+        self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
+
+    def rerun(self, tests: Iterable[str], round_: int) -> set[str]:
+        """Returns the tests in which a bad outcome did not recur."""
+        results = self._side.run_tests(set(tests), f"{self._side.role}: rerun {round_}")
+        recurred = set()
+        for case in self._run.cases:
+            if again := results.get(case.test):
+                outcome = _outcome_again(case, again)
+                self._outcomes[case.id].append(outcome)
+                if case.outcome in BAD and outcome in BAD:
+                    recurred.add(case.id)
+        return {
+            case.test
+            for case in self._run.cases
+            if case.test in results and case.outcome in BAD and case.id not in recurred
+        }
+
+    def annotated(self) -> Run:
+        cases = [replace(c, reruns=tuple(self._outcomes.get(c.id, ()))) for c in self._run.cases]
+        return replace(self._run, cases=tuple(cases))
+
+
+def _outcome_again(case: Case, again: list[Case]) -> Outcome:
+    if case.index < len(again):
+        return again[case.index].outcome
+    # The test stopped earlier this time, or went by without the case that marked its bad end.
+    return again[-1].outcome if again[-1].ended_test else "passed"
+
+
+def with_reruns(
+    base_side: Side, head_side: Side, base: Run, head: Run, settings: Settings
+) -> tuple[Run, Run]:
+    suspects = {
+        pair.head.test
+        for pair in compare(base, head, settings).pairs
+        if pair.head
+        and pair.head.flow in head.selection.flows
+        and pair.head.outcome in BAD
+        and any(finding.kind in ("new_failure", "newly_skipped") for finding in pair.findings)
+    }
+    tests = sorted(suspects)[:MOST_TESTS]
+    if not tests or not settings.reruns:
+        return base, head
+    on_base, on_head = Attempts(base_side, base), Attempts(head_side, head)
+    base_tests = {case.test for case in base.cases} & set(tests)
+    undecided = set(tests)
+    for round_ in range(1, settings.reruns + 1):
+        # One recurrence settles the head, while every pass on the base adds evidence.
+        if undecided:
+            undecided = on_head.rerun(undecided, round_)
+        if base_tests:
+            on_base.rerun(base_tests, round_)
+    return on_base.annotated(), on_head.annotated()

@@ -1,0 +1,85 @@
+"""A private copy of the model as it was before any backend touched it."""
+
+import copy
+import hashlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+# Stands for "no noise", which JSON cannot write as infinity.
+EXACT_DB = 200.0
+
+
+def _signature(value: Any) -> str:
+    if isinstance(value, torch.Tensor):
+        return f"{value.dtype}{tuple(value.shape)}"
+    is_plain = isinstance(value, (bool, int, float, str, torch.dtype)) or value is None
+    return repr(value) if is_plain else type(value).__name__
+
+
+class _CallHasher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.digest = hashlib.sha256()
+
+    def add(self, name: str, values: Any) -> None:
+        self.digest.update(f"{name}{[_signature(leaf) for leaf in tree_leaves(values)]}".encode())
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        # Questions about a tensor, such as its rank, are no part of the graph.
+        if any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(result)):
+            self.add(getattr(function, "__name__", ""), (args, kwargs or {}))
+        return result
+
+
+class FloatModel:
+    def __init__(self, model: Any) -> None:
+        self._model = copy.deepcopy(model).eval()
+
+    def fingerprint(self, inputs: Any) -> str:
+        """Hashes the graph by tracing it: a quantized flow exports only what its quantizer made."""
+        inputs = copy.deepcopy(inputs)
+        state = copy.deepcopy(dict(self._model.named_buffers()))
+        hasher = _CallHasher()
+        hasher.add("inputs", inputs)
+        with torch.no_grad():
+            with hasher:
+                self._model(*inputs)
+            for name, buffer in self._model.named_buffers():
+                if name in state and state[name].shape == buffer.shape:
+                    buffer.copy_(state[name])
+        return hasher.digest.hexdigest()[:16]
+
+    def snr_db(self, inputs: Any, outputs: Any) -> float | None:
+        """Of the noisiest float output; None if there is none."""
+        with torch.no_grad():
+            expected = _tensors(self._model(*copy.deepcopy(inputs)))
+        # The runtime returns mutated inputs ahead of the model's own outputs.
+        actual = _tensors(outputs)[-len(expected) :]
+        ratios = [
+            _snr_db(signal.double(), measured.double())
+            for signal, measured in zip(expected, actual, strict=True)
+            if signal.is_floating_point() and signal.shape == measured.shape
+        ]
+        return round(min(ratios), 1) if ratios else None
+
+
+def _tensors(values: Any) -> list[Any]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+
+
+def _snr_db(signal: Any, measured: Any) -> float:
+    finite = signal.isfinite()
+    power = float(signal[finite].square().sum())
+    noise = float((signal - measured)[finite].square().sum())
+    if noise == 0:
+        return EXACT_DB
+    if power == 0 or not math.isfinite(noise):
+        return -EXACT_DB
+    return max(-EXACT_DB, min(EXACT_DB, 10 * (math.log10(power) - math.log10(noise))))

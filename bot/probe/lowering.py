@@ -1,0 +1,210 @@
+"""Watches one call of the suite's `lower_and_run_model`, and finishes what it leaves undone."""
+
+import contextlib
+import copy
+import inspect
+import math
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pytest
+from executorch.backends.test.harness.stages import StageType
+
+from . import graphs, runtime
+from .config import Event, Send
+from .errors import describe_error
+from .float_model import FloatModel
+from .reasons import recorded_reasons
+
+STAGE_OF_RESULT = {
+    "QUANTIZE_FAIL": "quantize",
+    "LOWER_FAIL": "lower",
+    "PTE_LOAD_FAIL": "run",
+    "PTE_RUN_FAIL": "run",
+    "OUTPUT_MISMATCH_FAIL": "compare",
+}
+# The suite's own tolerances, for the cases that it does not run.
+TOLERANCES = {"atol": 1e-1, "rtol": 4e-2}
+
+
+class Lowering:
+    """Each `journal` call adds fields to the case. One that never gets an outcome crashed."""
+
+    def __init__(
+        self, runner: Any, scratch: str, journal: Send, *, is_own: bool, etdump: bool
+    ) -> None:
+        self._runner = runner
+        self._flow = runner._flow
+        self._scratch = scratch
+        self._journal = journal
+        self._is_own = is_own
+        self._etdump = etdump
+        self._tester: Any = None
+        self._program: Any = None
+        self._float_model: FloatModel | None = None
+        self._execution: tuple[Any, Any] | None = None  # inputs and outputs
+        self._errors: list[Any] = []
+        self._unavailable: dict[str, str] = {}
+        self.raised: BaseException | None = None
+        self.excused = False
+
+    def run(
+        self,
+        original: Callable[..., None],
+        model: Any,
+        inputs: Any,
+        arguments: tuple[Any, ...],
+        keywords: dict[str, Any],
+    ) -> None:
+        self._journal({})
+        with self._measuring("accuracy"):
+            self._float_model = FloatModel(model)
+            self._journal({"fingerprint": self._float_model.fingerprint(inputs)})
+
+        known_results = len(self._runner._results)
+        self._runner._flow = copy.copy(self._flow)
+        self._runner._flow.tester_factory = self._make_tester
+        try:
+            original(model, inputs, *arguments, **keywords)
+        except (Exception, pytest.skip.Exception) as error:
+            self.raised = error
+        finally:
+            self._runner._flow = self._flow
+
+        if len(self._runner._results) > known_results:
+            call = inspect.signature(original).bind(model, inputs, *arguments, **keywords)
+            call.apply_defaults()
+            is_random = call.arguments.get("generate_random_test_inputs")
+            outcome = self._outcome(self._runner._results[-1], None if is_random else inputs)
+        else:
+            outcome = _failure("test", self.raised or RuntimeError("the runner gave no result"))
+        self._journal_facts(outcome)
+        self._tester = self._program = self._float_model = self._execution = None
+
+        self.excused = outcome["outcome"] in ("lowered", "no_kernel")
+        if self.raised and not self.excused:
+            raise self.raised
+
+    @contextlib.contextmanager
+    def _measuring(self, *facts: str) -> Iterator[None]:
+        """An error of the probe's costs a fact, never the outcome."""
+        try:
+            yield
+        except Exception as error:
+            self._unavailable.update(dict.fromkeys(facts, describe_error(error)[:300]))
+
+    def _make_tester(self, *arguments: Any, **keywords: Any) -> Any:
+        tester = self._tester = self._flow.tester_factory(*arguments, **keywords)
+        lower, execute = tester.to_edge_transform_and_lower, tester.run_method_and_compare_outputs
+
+        def observed_lower(*arguments: Any, **keywords: Any) -> Any:
+            with recorded_reasons() as reasons:
+                result = lower(*arguments, **keywords)
+            # Now, because to_executorch rewrites this graph.
+            with self._measuring("delegation", "reasons", "handles"):
+                graph = tester.get_artifact().exported_program().graph_module
+                self._journal(graphs.delegation(graph))
+                with self._measuring("reasons"):
+                    self._journal({"fallbacks": graphs.fallbacks(graph, reasons)})
+            return result
+
+        def observed_execute(*arguments: Any, **keywords: Any) -> Any:
+            self._save_program()
+            stage = tester.stages[tester.cur]
+            run_artifact = stage.run_artifact
+
+            def observed_run(inputs: Any) -> Any:
+                before = copy.deepcopy(inputs)
+                self._execution = before, run_artifact(inputs)
+                return self._execution[1]
+
+            stage.run_artifact = observed_run
+            return execute(*arguments, **keywords)
+
+        tester.to_edge_transform_and_lower = observed_lower
+        tester.run_method_and_compare_outputs = observed_execute
+        return tester
+
+    def _save_program(self) -> None:
+        if self._program is not None:
+            return
+        with self._measuring("parts"):
+            self._program = self._tester.get_artifact(StageType.TO_EXECUTORCH)
+            with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as file:
+                file.write(self._program.buffer)
+            self._journal({"pte_file": file.name})
+
+    def _outcome(self, summary: Any, inputs: Any) -> Event:
+        result, error = summary.result.name, summary.error
+        self._errors = summary.tensor_error_statistics
+        if result == "SUCCESS":
+            return {"outcome": "passed"}
+        if result == "SUCCESS_UNDELEGATED":
+            return self._serialize() or self._execute(inputs)
+        if result == "SKIPPED" and error is None:  # on the suite's list of ops with no kernel
+            return self._serialize() or {"outcome": "no_kernel"}
+        if result == "SKIPPED":
+            # For a team, a model that does not export is the worst news there is.
+            return {**_failure("export", error), "outcome": "failed" if self._is_own else "skipped"}
+        if result in ("PTE_RUN_FAIL", "PTE_LOAD_FAIL"):
+            return self._not_runnable() or _failure("run", error)
+        stage = STAGE_OF_RESULT.get(result, "serialize" if self._tester else "test")
+        return _failure(stage, error)
+
+    def _serialize(self) -> Event | None:
+        try:
+            self._tester.to_executorch()
+            if self._flow.supports_serialize:
+                self._tester.serialize()
+        except Exception as error:
+            if "Missing out variants" in str(error):
+                return {"outcome": "no_kernel", "error": describe_error(error)}
+            return _failure("serialize", error)
+        self._save_program()
+        return None
+
+    def _execute(self, inputs: Any) -> Event:
+        if not_runnable := self._not_runnable():
+            return not_runnable
+        try:
+            self._tester.run_method_and_compare_outputs(
+                inputs=inputs, statistics_callback=self._errors.append, **TOLERANCES
+            )
+        except Exception as error:
+            return _failure("compare" if isinstance(error, AssertionError) else "run", error)
+        return {"outcome": "passed"}
+
+    def _not_runnable(self) -> Event | None:
+        # A backend with a runner of its own, such as a simulator, needs nothing of this runtime.
+        if self._program is None or not runtime.executes(self._tester):
+            return None
+        if backends := runtime.absent_backends(self._program):
+            return {"outcome": "lowered", "error": f"the runtime lacks {', '.join(backends)}"}
+        if kernels := runtime.absent_kernels(self._program):
+            return {"outcome": "no_kernel", "error": f"no portable kernel for {', '.join(kernels)}"}
+        return None
+
+    def _journal_facts(self, case: Event) -> None:
+        if errors := [each.error_max for each in self._errors if math.isfinite(each.error_max)]:
+            case["max_error"] = float(f"{max(errors):.4g}")
+        if self._execution and self._float_model:
+            with self._measuring("accuracy"):
+                case["snr_db"] = self._float_model.snr_db(*self._execution)
+
+        events: list[Event] = []
+        if self._execution and runtime.executes(self._tester) and self._etdump:
+            self._journal({"in_etdump": True})
+            with self._measuring("kernels"):
+                events = runtime.delegate_events(self._program, self._execution[0], self._scratch)
+                case["delegate_kernels"] = runtime.count_kernels(events)
+        elif self._execution:
+            self._unavailable["kernels"] = "the runtime could not be traced"
+        if self._program is not None:
+            with self._measuring("handles"):
+                case["trace"] = runtime.trace(self._program, events)
+        self._journal({**case, "unavailable": self._unavailable, "in_etdump": False})
+
+
+def _failure(stage: str, error: BaseException) -> Event:
+    return {"outcome": "failed", "stage": stage, "error": describe_error(error)}

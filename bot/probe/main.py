@@ -1,0 +1,41 @@
+"""Imports the suite once, then runs the tests that each request names, in forked workers."""
+
+import faulthandler
+import gc
+import json
+import os
+import sys
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from .config import Config, Event
+from .errors import describe_error
+from .provenance import redirect_imports
+from .reads import ReadLog
+
+
+def main() -> None:
+    faulthandler.enable()
+    config = Config(**json.loads(Path(sys.argv[1]).read_bytes()))
+    channel = Connection(int(sys.argv[2]))
+    os.set_inheritable(channel.fileno(), False)
+
+    def send(event: Event) -> None:
+        channel.send_bytes(json.dumps(event).encode())
+
+    reads = ReadLog(config.watched)
+    reads.start()
+    redirect_imports(config)
+    # Imports make next to no garbage, and collecting during them takes seconds.
+    gc.disable()
+    try:
+        from .plugin import run_pytest
+
+        run_pytest(config, channel, send, reads)
+    except Exception as error:
+        send({"event": "broken", "error": describe_error(error)})
+        raise
+
+
+if __name__ == "__main__":
+    main()

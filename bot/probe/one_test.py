@@ -1,0 +1,108 @@
+"""Runs one test, and journals each of its cases."""
+
+import random
+import time
+import zlib
+from collections.abc import Generator
+from typing import Any
+
+import numpy
+import pytest
+import torch
+from _pytest.runner import runtestprotocol
+
+from .config import Config, Event, Send
+from .errors import describe_error
+from .lowering import Lowering
+
+
+class OneTest:
+    def __init__(
+        self, item: pytest.Item, test: str, config: Config, is_own: bool, etdump: bool, send: Send
+    ) -> None:
+        self._item = item
+        self._config = config
+        self._is_own = is_own
+        self._etdump = etdump
+        self._send = send
+        self._seed = zlib.crc32(test.encode(), config.seed)
+        self._lowerings: list[Lowering] = []
+        self._error: BaseException | None = None
+        self._clock = time.monotonic()
+
+    def run(self) -> bool:
+        """Returns whether the test ended well."""
+        self._reseed()
+        plugins = self._item.config.pluginmanager
+        plugins.register(self)
+        try:
+            reports = runtestprotocol(self._item, log=False)
+        finally:
+            plugins.unregister(self)
+        ending = next((report for report in reports if not report.passed), None)
+        if ending:
+            self._journal_ending(ending)
+        elif not self._lowerings:
+            self._journal(0, {"outcome": "passed"})
+        return ending is None or (ending.skipped and not self._lowerings)
+
+    def _reseed(self) -> None:
+        """Before the test and after each lowering, so that an inserted one changes no weights."""
+        random.seed(self._seed)
+        numpy.random.seed(self._seed)
+        torch.manual_seed(self._seed)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, Any]:
+        value = yield
+        if fixturedef.argname == "test_runner":
+            self._observe(value)
+        return value
+
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo and not self._error:
+            self._error = call.excinfo.value
+
+    def _observe(self, runner: Any) -> None:
+        original = runner.lower_and_run_model
+
+        def lower_and_run_model(model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> None:
+            index = len(self._lowerings)
+            lowering = Lowering(
+                runner,
+                self._config.scratch,
+                lambda case: self._journal(index, case),
+                is_own=self._is_own,
+                etdump=self._etdump,
+            )
+            self._lowerings.append(lowering)
+            self._reseed()
+            try:
+                lowering.run(original, model, inputs, arguments, keywords)
+            finally:
+                self._clock = time.monotonic()
+                self._reseed()
+
+        runner.lower_and_run_model = lower_and_run_model
+
+    def _journal_ending(self, report: pytest.TestReport) -> None:
+        last = self._lowerings[-1] if self._lowerings else None
+        expected = hasattr(report, "wasxfail")
+        if last and last.raised is not None and last.raised is self._error:
+            change = {"ended_test": True, **({"outcome": "disabled"} if expected else {})}
+            self._send({"event": "case", "index": len(self._lowerings) - 1, "case": change})
+            return
+        error = describe_error(self._error) if self._error else report.longreprtext
+        if report.failed and not self._error and any(each.excused for each in self._lowerings):
+            return  # a strict xfail that "passes" only because its runtime is absent
+        if report.failed:
+            case = {"outcome": "failed", "stage": "test"}
+        elif "could not import" in error:  # importorskip declares nothing: a PR can cause it
+            case = {"outcome": "skipped", "stage": "test"}
+        else:
+            case = {"outcome": "disabled"}
+        self._journal(len(self._lowerings), {**case, "error": error, "ended_test": True})
+
+    def _journal(self, index: int, case: Event) -> None:
+        seconds = round(time.monotonic() - self._clock, 2)
+        self._send({"event": "case", "index": index, "case": {**case, "seconds": seconds}})

@@ -1,0 +1,155 @@
+"""The pytest plugin: collects the selection, then serves requests in place of pytest's own loop."""
+
+import gc
+import importlib
+import json
+from collections.abc import Generator
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from . import shortcuts
+from .config import Config, Event, Send
+from .flows import load_flows
+from .keywords import could_select
+from .one_test import OneTest
+from .pool import Pool
+from .provenance import Provenance
+from .reads import ReadLog
+
+SMOKE_FILE = Path(__file__).with_name("smoke.py")
+STOCK_SUITES = ("operators", "models")
+
+
+def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) -> None:
+    if config.shortcuts:
+        shortcuts.apply()
+    flows, errors = load_flows(config)
+    send(
+        {
+            "event": "flows",
+            "backends": {name: flow.backend for name, flow in flows.items()},
+            "errors": errors,
+        }
+    )
+    plugin = Plugin(config, channel, send, reads)
+    is_stock = all(suite in STOCK_SUITES for suite in config.suites)
+    root = config.tree if config.tree and not is_stock else plugin.stock_folder
+    arguments = [
+        *("-c", "/dev/null", f"--rootdir={root}", f"--confcutdir={root}", "--capture=no", "-q"),
+        *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:warnings"),
+        *(("-p", "no:logging", "--assert=plain") if is_stock else ()),
+        f"--basetemp={config.scratch}/pytest",
+        f"-k={config.keyword}",
+        *map(str, [SMOKE_FILE, *plugin.suite_paths]),
+    ]
+    pytest.main(arguments, plugins=[plugin])
+
+
+class Plugin:
+    def __init__(self, config: Config, channel: Connection, send: Send, reads: ReadLog) -> None:
+        self._config = config
+        self._channel = channel
+        self._send = send
+        self._reads = reads
+        self._provenance = Provenance(config)
+        self._conftest = importlib.import_module("executorch.backends.test.suite.conftest")
+        self.stock_folder = Path(str(self._conftest.__file__)).parent
+        self.suite_paths = [self.stock_folder / suite for suite in config.suites]
+        self._items: dict[str, pytest.Item] = {}
+        self._uncollected: list[Event] = []
+        self._files: dict[str, str] = {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+        # As a plugin rather than a conftest, its fixture also serves files in other folders.
+        early_config.pluginmanager.set_blocked(str(self._conftest.__file__))
+        early_config.pluginmanager.register(self._conftest, "executorch-suite")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Module):
+            self._files[str(collector.path)] = self._file_id(collector.path)
+        if not report.passed:
+            self._note_uncollected(collector.path, report)
+        return report
+
+    def _note_uncollected(self, path: Path, report: pytest.CollectReport) -> None:
+        lines = report.longreprtext.strip().splitlines()
+        error = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else lines[-1]
+        error = error.removeprefix("E").strip() if error.startswith("E ") else error
+        # The models suite has a file that needs torchaudio, which a filtered run can do without.
+        if (
+            path.is_relative_to(self.stock_folder)
+            and error.startswith("ModuleNotFoundError")
+            and "executorch" not in error
+            and not could_select(self._config.keyword, path, self._config.flows)
+        ):
+            return
+        declared = report.skipped and "could not import" not in error
+        outcome = "disabled" if declared else "failed"
+        self._uncollected.append({"test": self._file_id(path), "outcome": outcome, "error": error})
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+        smoke = [item for item in items if item.path == SMOKE_FILE]
+        yield
+        for item in [*smoke, *items]:
+            if _flow_of(item):
+                name = item.nodeid.partition("::")[2]
+                self._items[f"{self._file_id(item.path)}::{name}"] = item
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._send({"event": "broken", "error": excinfo.exconly()})
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> bool:
+        if self._config.shortcuts:
+            shortcuts.warm_up()
+        # Frozen objects are never scanned, so workers keep sharing their pages.
+        gc.freeze()
+        gc.enable()
+        tests = {test: _flow_of(item) for test, item in self._items.items()}
+        self._send(
+            {
+                "event": "ready",
+                "tests": tests,
+                "smoke": [test for test, item in self._items.items() if item.path == SMOKE_FILE],
+                "uncollected": self._uncollected,
+                "files": self._files,
+                **self._observations(),
+            }
+        )
+        pool = Pool(self._run_test, self._send, self._channel)
+        while True:
+            pool.run(json.loads(self._channel.recv_bytes()))
+            self._send({"event": "idle"})
+
+    def _run_test(self, test: str, request: Event, send: Send) -> Event:
+        item = self._items[test]
+        is_own = not item.path.is_relative_to(self.stock_folder)
+        passed = OneTest(item, test, self._config, is_own, request["etdump"], send).run()
+        return {"passed": passed, **self._observations()}
+
+    def _observations(self) -> Event:
+        return {"reads": self._reads.drain(), "strays": self._provenance.new_strays()}
+
+    def _file_id(self, path: Path) -> str:
+        """Names a file in the same way on every side and machine."""
+        if path == SMOKE_FILE:
+            return "<smoke>"
+        parents = [suite.parent for suite in self.suite_paths]
+        roots = [self.stock_folder, self._config.package, self._config.tree, *parents]
+        root = next((root for root in roots if root and path.is_relative_to(root)), path.parent)
+        return path.relative_to(root).as_posix()
+
+
+def _flow_of(item: Any) -> str:
+    """Empty for a test that does not use the `test_runner` fixture."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return str(getattr(parameters.get("test_runner"), "name", ""))

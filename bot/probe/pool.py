@@ -1,0 +1,146 @@
+"""Forked workers. One that crashes or hangs costs its test's current case, and no new import."""
+
+import contextlib
+import os
+import resource
+import signal
+import sys
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe, wait
+from pathlib import Path
+
+from .config import Event, Send
+from .runtime import use_one_thread
+
+RunTest = Callable[[str, Event, Send], Event]
+
+# A worker that has grown by this much is replaced, which keeps memory flat.
+MOST_GROWTH_BYTES = 300 * 2**20
+# This many time-outs in a row mean that everything hangs.
+MOST_TIMEOUTS_IN_A_ROW = 16
+
+
+@dataclass(eq=False)
+class Worker:
+    pid: int
+    connection: Connection
+    test: str = ""
+    limit: float = 0.0
+    deadline: float = 0.0
+
+    def stop(self) -> int:
+        """Ends it with all that it started, and returns its exit code."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.connection.close()
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+
+class Pool:
+    def __init__(self, run_test: RunTest, send: Send, channel: Connection) -> None:
+        self._run_test = run_test
+        self._send = send
+        self._channel = channel
+        self._workers: list[Worker] = []
+        self._timeouts_in_a_row = 0
+
+    def run(self, request: Event) -> None:
+        """Runs request["tests"], which maps each test to its time limit for one case, in order."""
+        queue = deque(request["tests"].items())
+        self._timeouts_in_a_row = 0
+        try:
+            while queue or any(worker.test for worker in self._workers):
+                if queue and len(self._workers) < request["jobs"]:
+                    self._workers.append(self._fork(request))
+                idle = next((worker for worker in self._workers if not worker.test), None)
+                if idle and queue:
+                    idle.test, idle.limit = queue.popleft()
+                    idle.deadline = time.monotonic() + idle.limit
+                    with contextlib.suppress(OSError):  # if it is dead, reading will tell
+                        idle.connection.send(idle.test)
+                else:
+                    self._wait()
+                if self._timeouts_in_a_row >= MOST_TIMEOUTS_IN_A_ROW:
+                    queue.clear()
+        finally:
+            for worker in list(self._workers):
+                self._dismiss(worker)
+
+    def _wait(self) -> None:
+        busy = [worker for worker in self._workers if worker.test]
+        patience = min(worker.deadline for worker in busy) - time.monotonic()
+        ready = wait([self._channel, *(worker.connection for worker in busy)], max(patience, 0))
+        if self._channel in ready:
+            raise SystemExit("The measuring process is gone.")
+        for worker in busy:
+            if worker.connection in ready:
+                self._relay(worker)
+            elif time.monotonic() >= worker.deadline:
+                self._dismiss(worker)
+                self._timeouts_in_a_row += 1
+                self._report_death(worker, "timeout", f"no result after {worker.limit:.0f} s")
+
+    def _relay(self, worker: Worker) -> None:
+        try:
+            event = worker.connection.recv()
+        except (EOFError, OSError):
+            self._report_death(worker, "crash", _describe_exit(self._dismiss(worker)))
+            return
+        self._send({**event, "test": worker.test})
+        worker.deadline = time.monotonic() + worker.limit
+        if event["event"] == "done":
+            worker.test = ""
+            self._timeouts_in_a_row = 0
+            # A failure can leave torch in a state that would harm the next test.
+            if not event["passed"] or event["growth"] > MOST_GROWTH_BYTES:
+                self._dismiss(worker)
+
+    def _report_death(self, worker: Worker, stage: str, error: str) -> None:
+        self._send({"event": "died", "test": worker.test, "stage": stage, "error": error})
+
+    def _dismiss(self, worker: Worker) -> int:
+        self._workers.remove(worker)
+        return worker.stop()
+
+    def _fork(self, request: Event) -> Worker:
+        ours, theirs = Pipe()
+        sys.stdout.flush()
+        pid = os.fork()
+        if pid:
+            os.setpgid(pid, pid)
+            theirs.close()
+            return Worker(pid, ours)
+        try:
+            for connection in (ours, self._channel, *(w.connection for w in self._workers)):
+                connection.close()
+            self._work(theirs, request)
+        except BaseException:
+            traceback.print_exc()
+        os._exit(1)
+
+    def _work(self, connection: Connection, request: Event) -> None:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with contextlib.suppress(OSError):  # Linux: short of memory, kill a worker first
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        use_one_thread()
+        start = _peak_memory()
+        while True:
+            result = self._run_test(connection.recv(), request, connection.send)
+            connection.send({"event": "done", "growth": _peak_memory() - start, **result})
+
+
+def _peak_memory() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def _describe_exit(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "the process was killed (SIGKILL), most likely for lack of memory"
+    if code < 0:
+        return f"the process crashed ({signal.Signals(-code).name})"
+    return f"the process exited with status {code}"

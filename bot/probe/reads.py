@@ -1,0 +1,86 @@
+"""Records every path under the watched folders that the run opened, listed or looked for."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .config import Event
+
+SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
+# Programs that read only the files on their command line, or nothing of ours.
+TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
+
+
+class ReadLog:
+    def __init__(self, folders: Sequence[str]) -> None:
+        self._prefixes = tuple(folder + os.sep for folder in folders)
+        self._paths: set[str] = set()
+        self._listed: set[str] = set()
+        self._programs: set[str] = set()
+
+    def start(self) -> None:
+        if not self._prefixes:
+            return
+        handlers = {"open": self._on_open, "os.listdir": self._on_list, "os.scandir": self._on_list}
+        handlers.update(dict.fromkeys(SPAWNS, self._on_spawn))
+
+        def audit(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers:
+                handlers[event](arguments)
+
+        sys.addaudithook(audit)
+        sys.meta_path.insert(0, self)
+        # Asking whether a file exists raises no audit event.
+        for name in ("stat", "lstat", "access"):
+            setattr(os, name, self._recording(getattr(os, name)))
+
+    def drain(self) -> Event:
+        """What was recorded since the last call. What `programs` read is unknown."""
+        logs = {"paths": self._paths, "listed": self._listed, "programs": self._programs}
+        drained = {name: sorted(log) for name, log in logs.items()}
+        for log in logs.values():
+            log.clear()
+        return drained
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
+        """Sees every import, also one that fails or is served from bytecode, and finds nothing."""
+        leaf = name.rpartition(".")[2]
+        for folder in sys.path if path is None else path:
+            for ending in ("", ".py", "/__init__.py"):
+                self._add(self._paths, f"{folder or '.'}/{leaf}{ending}")
+
+    def _add(self, log: set[str], path: object) -> None:
+        if isinstance(path, (str, bytes, os.PathLike)):
+            absolute = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - resolving would recurse
+            if (absolute + os.sep).startswith(self._prefixes):
+                log.add(absolute)
+
+    def _recording(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def recorded(path: Any, *arguments: Any, **keywords: Any) -> Any:
+            self._add(self._paths, path)
+            return function(path, *arguments, **keywords)
+
+        for features in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            if function in features:
+                features.add(recorded)
+        return recorded
+
+    def _on_open(self, arguments: tuple[Any, ...]) -> None:
+        self._add(self._paths, arguments[0])
+
+    def _on_list(self, arguments: tuple[Any, ...]) -> None:
+        # The import system lists every package, but uses only the names that find_spec saw.
+        if sys._getframe(2).f_code.co_name != "_fill_cache":
+            self._add(self._listed, arguments[0] or ".")
+
+    def _on_spawn(self, arguments: tuple[Any, ...]) -> None:
+        program = Path(str(arguments[0])).name
+        if program not in TRANSPARENT_PROGRAMS:
+            self._programs.add(program)
+        elif isinstance(arguments[1], (list, tuple)):
+            for argument in arguments[1]:
+                self._add(self._paths, argument if os.sep in str(argument) else None)

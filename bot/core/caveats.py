@@ -55,7 +55,8 @@ def _lacking(base: Case, head: Case) -> dict[Fact, Case]:
         return lacking
     ran = base.outcome == head.outcome == "passed"
     for case, pte, other in ((base, base.pte, head), (head, head.pte, base)):
-        if pte.parts is None or pte.planned_memory is None or pte.kernel_calls is None:
+        unread = pte.planned_memory is None or pte.kernel_calls is None
+        if pte.parts is None or (unread and not case.test.endswith(".ptd")):
             lacking["parts"] = case
         if ran and kernels_inside(case) is None and delegates(case):
             lacking["kernels"] = case

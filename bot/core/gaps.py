@@ -124,7 +124,7 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
             continue
         if _lacks_size(old, base, new, pair) or _lacks_size(new, head, old, pair):
             no_size.append(new)
-        if _lacks_ops(old, base) or _lacks_ops(new, head):
+        if _lacks_ops(old, base, new) or _lacks_ops(new, head, old):
             no_ops.append(new)
     if no_size:
         yield Gap("size_missing", f"PTE size was not measured for {some(no_size)}.")
@@ -147,7 +147,11 @@ def _lacks_size(case: Case, run: Run, other: Case, pair: Pair) -> bool:
     return True
 
 
-def _lacks_ops(case: Case, run: Run) -> bool:
-    if is_file(case, run):
-        return case.pte is None or case.pte.kernel_calls is None
+def _has_calls(case: Case) -> bool:
+    return case.pte is not None and case.pte.kernel_calls is not None
+
+
+def _lacks_ops(case: Case, run: Run, other: Case) -> bool:
+    if is_file(case, run):  # one that holds only weights has no calls on either side
+        return _has_calls(other) and not _has_calls(case)
     return case.delegated is None or case.undelegated is None

@@ -118,6 +118,12 @@ def test_files_show_delegation_by_their_calls():
     assert comparison(whole, whole).report.verdict == "clean"
 
 
+def test_a_file_of_weights_needs_no_calls():
+    weights = files(data=pte(planned_memory=None, kernel_calls=None, delegate_calls=None))
+    assert comparison(weights, weights).report.verdict == "clean"
+    assert comparison(files(data=pte()), weights).report.verdict == "inconclusive"
+
+
 def test_a_shipped_file_that_vanishes_is_not_good_news():
     report = comparison(files(a=pte(), b=pte()), files(a=pte())).report
     assert (report.verdict, report.findings[0].kind) == ("inconclusive", "removed")

@@ -2,21 +2,26 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 
 import msgspec
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from msgspec.structs import replace
 
+from bot.core.metrics import kernels_inside
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case
 from bot.report import headline
 from bot.report.causes import Cause, causes
 from bot.report.rows import flow_of, severity_of
 from bot.report.templates import environment
+from bot.report.text import plain
 
 STYLES = ("page.css", "cases.css")
 SCRIPTS = ("elements.js", "bytes.js", "detail.js", "cases.js")
+MOST_CAUSES = 200
+QUOTED = re.compile("`([^`]+)`")
 
 
 def render_html(comparison: Comparison) -> str:
@@ -28,12 +33,19 @@ def render_html(comparison: Comparison) -> str:
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, None),
         limits=list(headline.limits(comparison)),
-        causes=ranked,
+        causes=ranked[:MOST_CAUSES],
+        causes_left_out=len(ranked[MOST_CAUSES:]),
+        sentence=_sentence,
         policy=_policy(style, script),
         style=Markup(style),
         script=Markup(script),
-        data=Markup(_data(comparison, ranked)),
+        data=Markup(_data(comparison, ranked[:MOST_CAUSES])),
     )
+
+
+def _sentence(text: str) -> Markup:
+    """Escapes a sentence, and sets the names that it marks with backticks as code."""
+    return Markup(QUOTED.sub(r"<code>\1</code>", str(escape(plain(text)))))
 
 
 def _inlined(names: tuple[str, ...]) -> str:
@@ -56,10 +68,11 @@ def _digest(source: str) -> str:
 
 def _data(comparison: Comparison, ranked: list[Cause]) -> str:
     """The cases as JSON, from which the script draws only those in view."""
-    position = {pair.id: at for at, pair in enumerate(comparison.pairs)}
+    # By identity, since a removed case and an added one can have one id.
+    position = {id(pair): at for at, pair in enumerate(comparison.pairs)}
     data = {
         "pairs": [_pair_data(pair) for pair in comparison.pairs],
-        "causes": [[position[p.id] for p in cause.pairs if p.base or p.head] for cause in ranked],
+        "causes": [[position[id(p)] for p in cause.pairs if p.base or p.head] for cause in ranked],
         "caveats": comparison.report.caveats,
     }
     # Only a "<" can end a script element or change how it is parsed.
@@ -77,5 +90,13 @@ def _shown(case: Case | None) -> Case | None:
     """A case without what the page never shows, which is most of its bytes."""
     if case is None:
         return None
-    pte = case.pte and replace(case.pte, digest="")
-    return replace(case, test="", pte=pte, fingerprint="", trace=(), source_ops={}, seconds=0.0)
+    return replace(
+        case,
+        test="",
+        fingerprint="",
+        pte=case.pte and replace(case.pte, digest=""),
+        delegate_kernels=kernels_inside(case),
+        trace=(),
+        source_ops={},
+        seconds=0.0,
+    )

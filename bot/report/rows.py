@@ -1,6 +1,6 @@
 """A comparison as rows: one per case, or one per instruction and runtime event."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from rich import box
@@ -9,8 +9,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from bot.core.handles import Attribution, attribute
+from bot.core.metrics import kernels_inside
 from bot.core.report import Comparison, Pair
-from bot.core.run import Case, Counts
+from bot.core.run import Case
 from bot.report.text import plain
 
 Cell = str | int | float | None  # None: not measured
@@ -133,13 +134,13 @@ def _facts(case: Case | None) -> Facts:
         undelegated_ops=_total(case.undelegated),
         delegate_calls=_total(pte.delegate_calls if pte else None),
         kernel_calls=_total(pte.kernel_calls if pte else None),
-        delegate_kernels=_total(case.delegate_kernels),
+        delegate_kernels=_total(kernels_inside(case)),
         snr_db=case.snr_db,
         error=case.error,
     )
 
 
-def _total(counts: Counts | None) -> int | None:
+def _total(counts: Mapping[str, int] | None) -> int | None:
     return None if counts is None else sum(counts.values())
 
 
@@ -147,8 +148,8 @@ def _side_rows(pair: Pair, side: str, case: Case | None) -> list[StepRow]:
     if case is None:
         return [StepRow(pair.id, flow_of(pair), side, note="the case is absent")]
     if not case.trace:
-        why = case.unavailable.get("handles") or f"the outcome is {case.outcome}"
-        return [StepRow(pair.id, case.flow, side, note=f"no steps were recorded: {why}")]
+        why = case.unavailable.get("handles") or ("" if case.pte else "the case has no PTE")
+        return [StepRow(pair.id, case.flow, side, note=_because("no steps were recorded", why))]
     with_events = {step.instruction for step in case.trace if step.kind == "event"}
     return [
         StepRow(
@@ -181,6 +182,10 @@ def _note(case: Case, found: Attribution, has_events: bool) -> str:
     elif found.scope == "none":
         notes.append(case.unavailable.get("handles") or "this instruction has no debug handle")
     if found.step.kind == "delegate" and not has_events:
-        why = case.unavailable.get("kernels")
-        notes.append("no events were recorded inside the delegate" + (f": {why}" if why else ""))
+        why = case.unavailable.get("kernels", "")
+        notes.append(_because("no events were recorded inside the delegate", why))
     return "; ".join(notes)
+
+
+def _because(fact: str, why: str) -> str:
+    return f"{fact}: {why}" if why else fact

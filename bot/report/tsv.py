@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from itertools import chain
 
 from bot.core.report import Comparison
@@ -10,12 +11,15 @@ from bot.report.rows import CASE_COLUMNS, Cell, StepRow, case_rows, step_rows
 # Excel holds 32,767 UTF-16 units in a cell, and starts a new cell with the rest.
 CELL_LIMIT = 16_000
 
-MONTH = (
+DATE_WORD = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     "|oct(ober)?|nov(ember)?|dec(ember)?"
+    "|(mon|fri|sun)(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|sat(urday)?"
 )
 # Text is safe if it opens with a letter or a bracket, and is no truth value or date.
-STAYS_TEXT = re.compile(rf"(?!(true|false) *$|({MONTH})[ ./-]*\d)[a-z\[]", re.ASCII | re.IGNORECASE)
+STAYS_TEXT = re.compile(
+    rf"(?!(true|false) *$|(({DATE_WORD})[ ,./-]*){{1,2}}\d)[a-z\[]", re.ASCII | re.IGNORECASE
+)
 # Import dialogs also split on commas and semicolons, unless the cell is quoted.
 NEEDS_QUOTES = re.compile('[",;]')
 
@@ -36,6 +40,7 @@ def _cell(value: Cell) -> str:
     return _text(value)
 
 
+@lru_cache(maxsize=1024)  # a case's id and its ops repeat on many rows
 def _text(text: str) -> str:
     text = text.replace("\\", "\\\\")
     if not text.isprintable():

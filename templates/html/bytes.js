@@ -42,7 +42,7 @@ function bytesPicture(base, head) {
   ];
   const rows = inPartOrder(keysOf(base?.parts, head?.parts)).map((part) =>
     row(
-      [el(`span.swatch.${partClass(part)}`), part],
+      el("span.legend", el(`span.swatch.${partClass(part)}`), part.replace(/^delegate:/, "delegate: ")),
       countOf(base?.parts, part),
       countOf(head?.parts, part),
     ),

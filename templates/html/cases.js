@@ -49,7 +49,7 @@ function searchText(pair) {
 }
 
 const FILTERS = new Map([
-  ["changed", ["Not clean", (pair) => pair.severity !== "clean"]],
+  ["changed", ["Changed or not measured", (pair) => pair.severity !== "clean"]],
   ["all", ["All cases", () => true]],
   ["regressed", ["Regressed", (pair) => pair.severity === "regressed"]],
   ["unmeasured", ["Not measured", (pair) => pair.severity === "unmeasured"]],
@@ -146,8 +146,7 @@ function refresh() {
 
 function turnPage(by) {
   const page = view.page + by;
-  if (page < 0 || page * PAGE_SIZE >= view.shown.length) return;
-  drawPage(page);
+  if (page >= 0 && page * PAGE_SIZE < view.shown.length) drawPage(page);
 }
 
 function openCase(at) {
@@ -185,13 +184,14 @@ function sortBy(button) {
 }
 
 function onClick(selector, act) {
-  for (const button of document.querySelectorAll(selector)) {
-    button.addEventListener("click", () => act(button));
-  }
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest(selector);
+    if (button) act(button);
+  });
 }
 
-function widen(change) {
-  change();
+function widen(loosen) {
+  loosen();
   refresh();
   search.focus();
 }

@@ -43,10 +43,12 @@ function findingItem(finding) {
     "li",
     badge(words(finding.kind), finding.severity),
     span(finding.base_bytes, finding.head_bytes, size),
-    span(finding.base_value, finding.head_value, value),
-    moved(finding.ops, (by) => (by < 0 ? `−${-by}` : `×${by}`)),
+    finding.kind === "over_budget"
+      ? el("span.chip", `budget ${size(finding.head_value)}`)
+      : span(finding.base_value, finding.head_value, value),
+    moved(finding.ops, (by) => (/^kernels_(grew|shrank)$/.test(finding.kind) ? signed(by, count) : `×${by}`)),
     moved(finding.parts, (by) => signed(by, size)),
-    finding.duplicate_bytes ? el("span.chip", `${size(finding.duplicate_bytes)} stored twice`) : null,
+    finding.duplicate_bytes ? el("span.chip", "stored twice ", signed(finding.duplicate_bytes, size)) : null,
     finding.model_changed ? el("span.chip", "the model changed") : null,
     finding.detail ? el("p.said", finding.detail) : null,
   );
@@ -115,9 +117,9 @@ function caseView(pair, reportCaveats) {
   return [
     section("Findings", findings),
     section("Outcome", bySide(pair, outcomeView)),
-    section("Bytes", bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),
     section("Partitions", bySide(pair, partitionsView), notes("delegation")),
     section("Fallbacks", bySide(pair, fallbacksView), notes("reasons")),
+    section("Bytes", bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),
     section(
       "Ops",
       countsTable(pair, "Delegated", (side) => side.delegated),

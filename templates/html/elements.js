@@ -23,24 +23,27 @@ function el(tag, ...children) {
 function table(titles, rows) {
   const head = el("tr", titles.map((title) => el("th", title)));
   const body = rows.map((cells) => el("tr", cells.map((cell) => el("td", cell))));
-  return el("table.facts", el("thead", head), el("tbody", body));
+  return el("div.facts", el("table", el("thead", head), el("tbody", body)));
 }
 
 const badge = (text, severity) => el(`span.badge.${severity}`, text);
 const muted = (text) => el("span.muted", text);
 const words = (name) => name.replaceAll("_", " ");
 
-const NUMBER = new Intl.NumberFormat("en-US");
-const count = (number) => NUMBER.format(number);
+// Ties round to even, as in Python, so that the page and the comment give the same figure.
+const [count, tenths, hundredths] = [0, 1, 2].map((digits) => {
+  const fixed = { minimumFractionDigits: digits, maximumFractionDigits: digits };
+  return new Intl.NumberFormat("en-US", { ...fixed, roundingMode: "halfEven" }).format;
+});
 const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const exactBytes = (bytes) => `${count(bytes)} B`;
-const decibels = (db) => `${db.toFixed(1)} dB`;
+const decibels = (db) => `${tenths(db)} dB`;
 
 function size(bytes) {
   if (bytes < 2 ** 10) return exactBytes(bytes);
-  if (bytes < 2 ** 20) return `${(bytes / 2 ** 10).toFixed(1)} KiB`;
-  if (bytes < 2 ** 30) return `${(bytes / 2 ** 20).toFixed(2)} MiB`;
-  return `${(bytes / 2 ** 30).toFixed(2)} GiB`;
+  if (bytes < 2 ** 20) return `${tenths(bytes / 2 ** 10)} KiB`;
+  if (bytes < 2 ** 30) return `${hundredths(bytes / 2 ** 20)} MiB`;
+  return `${hundredths(bytes / 2 ** 30)} GiB`;
 }
 
 // A fact that was not measured is null or undefined, and so is anything computed from it.

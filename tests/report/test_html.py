@@ -1,0 +1,280 @@
+"""The full report, opened from a file in headless Chromium with no network."""
+
+# ruff: noqa: RUF001 (the page has real dashes and multiplication signs)
+
+import itertools
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from bot.core.run import Fallback, Flow, Gap, Step
+from bot.report.html import render_html
+from bot.report.units import size
+from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
+
+CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic"]  # Playwright turns off background requests
+HOSTILE = "</script><!--<img src=x onerror=alert(1)>`<i>`\"'&amp;{{ 7 * 7 }}\u202e"
+REASON = Fallback(ADD, "alpha must be 1", "model.py:12: return x + y")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if not chromium:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("the report's browser tests need `chromium` on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture(scope="module")
+def context(browser):
+    return browser.new_context(offline=True)
+
+
+@pytest.fixture
+def show(context, tmp_path):
+    """Opens a report. Any error, breach of its policy, dialog or request fails the test."""
+    page, file, faults = context.new_page(), tmp_path / "report.html", []
+    for event in ("pageerror", "console", "dialog"):
+        page.on(event, lambda fault: faults.append(fault))
+    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request))
+
+    def open_report(base, head, **settings):
+        file.write_text(render_html(comparison(base, head, **settings)), encoding="utf-8")
+        page.goto(file.as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(show):
+    base = [case("fell", partitions=({ADD: 1},)), case("grew"), case("broke"), case("same")]
+    head = [
+        undelegated("fell", size=1024, fallbacks=(REASON,), snr_db=31.5),
+        case("grew", pte=pte(8192, parts=pte().parts | {"padding": 6144}, planned_memory=512)),
+        bare("broke", outcome="failed", stage="lower", error="KeyError: 'weight'"),
+        case("same"),
+    ]
+    other = case("other", flow="vulkan", size=100)
+    return show([*base, other], [*head, other])
+
+
+def names(page):
+    return [text.split("::")[1].split("[")[0] for text in page.locator(".case").all_text_contents()]
+
+
+def open_case(page, name):
+    page.locator(".case", has_text=name).click()
+    return lambda title: page.locator(f"#case-body section:has(h3:text-is('{title}'))")
+
+
+def test_the_summary_leads_with_the_verdict_and_ranked_causes(page):
+    expect(page.locator("h1")).to_have_text("Regressed")
+    expect(page.locator(".causes .badge.regressed")).to_have_text(
+        ["new failure", "delegation lost", "accuracy lost", "size grew"]
+    )
+    expect(page.locator("#causes")).to_contain_text("alpha must be 1")
+
+
+def test_gaps_and_notes_are_shown_and_an_unmeasured_case_is_not_clean(show):
+    gap = Gap("lost_shard", "shard 2 of 4 was lost")
+    cases = case(unavailable={"kernels": "no ETDump"}), bare("b", outcome="unmeasured")
+    page = show([case(), case("b")], run(*cases, commit=HEAD_COMMIT, gaps=(gap,)))
+    expect(page.locator("h1")).to_have_text("Inconclusive")
+    expect(page.locator("#gaps")).to_contain_text(gap.detail)
+    expect(page.locator("#notes")).to_contain_text("no ETDump")
+    assert names(page) == ["b"]
+
+
+def test_a_report_with_no_cases_on_head_names_the_missing_flow(show):
+    page = show([case()], run(flows={"xnnpack": Flow(state="missing", error="ImportError")}))
+    expect(page.locator("#causes")).to_contain_text("ImportError")
+    expect(page.locator("#bytes")).to_have_text("No case has a PTE on both sides.")
+
+
+def test_cases_filter_by_finding_flow_and_cause(page):
+    assert names(page) == ["broke", "fell", "grew"]
+    page.select_option("#show", "size_grew")
+    assert names(page) == ["grew"]
+    page.select_option("#show", "all")
+    page.select_option("#flow", "vulkan")
+    assert names(page) == ["other"]
+    page.locator(".causes li", has_text="fell back").get_by_role("button").click()
+    assert names(page) == ["fell"]
+    page.click("#clear-cause")
+    assert len(names(page)) == 5
+
+
+def test_a_cause_finds_its_case_when_another_has_the_same_id(show):
+    base = [case("a", 0, fingerprint="gone"), case("a", 1, fingerprint="kept")]
+    page = show(base, [case("a", 0, fingerprint="kept", size=9000)])
+    page.locator(".causes li", has_text="size grew").get_by_role("button").click()
+    expect(page.locator("#rows .badge")).to_have_text(["size grew"])
+
+
+def test_search_reads_reasons_and_errors_and_owns_up_to_hidden_matches(page):
+    for query, found in (("ALPHA model.py", ["fell"]), ("keyerror", ["broke"]), ("same", [])):
+        page.fill("#search", query)
+        assert names(page) == found
+    page.get_by_role("button", name="1 more among all cases").click()
+    assert names(page) == ["same"]
+
+
+def test_a_missing_size_sorts_last_both_ways(page):
+    for order in (["grew", "fell", "broke"], ["fell", "grew", "broke"]):
+        page.click("[data-sort=growth]")
+        assert names(page) == order
+
+
+def test_the_bars_are_to_scale_and_add_matched_pairs_only(page):
+    expect(page.locator("#bytes tr", has_text="total")).to_have_text("total6,244 B11,364 B+5,120 B")
+    base, head = page.eval_on_selector_all(
+        "#bytes .bar",
+        """bars => bars.map(bar =>
+            [...bar.children].reduce((sum, one) => sum + one.getBoundingClientRect().width, 0))""",
+    )
+    assert base / head == pytest.approx(6244 / 11364, abs=0.01)
+
+
+def test_parts_that_one_side_lacks_do_not_seem_to_move(show):
+    page = show([case(pte=pte(parts=None))], [case(size=4096)])
+    expect(page.locator("#bytes tbody td:first-child")).to_have_text(["not split", "total"])
+    expect(open_case(page, "test_add")("Bytes")).to_contain_text("programnot measured512 B")
+
+
+def test_sizes_read_as_in_the_comment(show):
+    sizes = [1023, 1024, 1280, 1792, 2**20 - 1, 2**20 + 2**17, 5 * 2**30]
+    cases = [case(f"s{at}", size=each) for at, each in enumerate(sizes)]
+    expect(show(cases, cases).locator("#rows td:nth-child(5)")).to_have_text([*map(size, sizes)])
+
+
+def test_a_case_shows_why_it_changed(page):
+    section = open_case(page, "fell")
+    expect(section("Findings")).to_contain_text(f"delegation lost{ADD} ×1")
+    expect(section("Partitions")).to_contain_text(f"Base{ADD} ×1HeadNothing is delegated.")
+    expect(section("Fallbacks")).to_contain_text(REASON.reason + REASON.source)
+    expect(section("Kernels")).to_contain_text("aten::add.out01+1")
+    expect(section("Memory and accuracy")).to_contain_text("120.0 dB31.5 dB")
+    page.click("#next-case")
+    expect(section("Memory and accuracy")).to_contain_text("256 B512 B+256 B")
+
+
+def test_a_missing_fact_is_never_zero(page):
+    section = open_case(page, "broke")
+    expect(section("Outcome")).to_contain_text("failed at lowerKeyError: 'weight'")
+    for title in ("Bytes", "Ops", "Kernels", "Memory and accuracy"):
+        cells = section(title).locator("td:nth-child(n + 3)").all_text_contents()
+        assert set(cells) == {"not measured", ""}
+
+
+def test_the_keyboard_alone_searches_opens_and_returns(page):
+    page.keyboard.press("/")
+    page.keyboard.type("xnnpack passed")
+    for _ in range(15):
+        page.keyboard.press("Tab")
+        if page.locator(".case:focus").count():
+            break
+    page.keyboard.press("Enter")
+    expect(page.locator("#case-title")).to_contain_text("broke")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#case-title")).to_contain_text("fell")
+    page.keyboard.press("Escape")
+    expect(page.locator(".case:focus")).to_contain_text("fell")
+
+
+def test_dark_follows_the_system(page):
+    background = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
+    assert min(page.evaluate(background)) > 200
+    page.emulate_media(color_scheme="dark")
+    assert max(page.evaluate(background)) < 50
+
+
+def hostile_case(**fields):
+    counts = {HOSTILE: 1, "__proto__": 1, "constructor": 1}
+    parts = dict.fromkeys(counts, 2**32)
+    facts = {
+        "pte": pte(3 * 2**32, parts=parts, kernel_calls=counts, delegate_calls=counts),
+        "undelegated": counts,
+        "delegated": {},
+        "delegate_kernels": counts,
+        "partitions": (counts,),
+        "fallbacks": (Fallback(HOSTILE, HOSTILE, HOSTILE),),
+        "unavailable": {"parts": HOSTILE},
+        "trace": (Step("kernel", 0, HOSTILE),),
+    }
+    return failed(HOSTILE + "x" * 300, flow=HOSTILE, error=HOSTILE, **facts | fields)
+
+
+@pytest.fixture
+def hostile_page(show):
+    base = case(HOSTILE + "x" * 300, flow=HOSTILE, delegated={HOSTILE: 1})
+    head = run(hostile_case(), case(), label=HOSTILE, gaps=(Gap(HOSTILE, HOSTILE),))
+    page = show([base, case()], head)
+    open_case(page, "onerror")
+    return page
+
+
+def test_every_string_stays_text(hostile_page):
+    assert hostile_page.locator("img, i").count() == 0
+    assert hostile_page.locator("script").count() == 2
+    assert "\u202e" not in hostile_page.inner_text("body")
+    as_shown = HOSTILE.replace("\u202e", "\\u{202e}")
+    expect(hostile_page.locator("#case-body pre")).to_have_text([as_shown] * 2)
+    expect(hostile_page.locator("#gaps")).to_contain_text("<img src=x onerror=alert(1)>")
+    expect(hostile_page.locator("#bytes tr", has_text="__proto__")).to_contain_text("0 B4,294")
+
+
+@pytest.mark.parametrize("width", [340, 800, 1000])
+def test_long_text_never_scrolls_sideways(hostile_page, width):
+    hostile_page.set_viewport_size({"width": width, "height": 700})
+    overflow = "all => all.map(each => each.scrollWidth - each.clientWidth)"
+    assert hostile_page.eval_on_selector_all("html, .card, #case-body", overflow) == [0] * 9
+
+
+def test_the_policy_stops_a_script_that_is_not_the_reports_own(context):
+    page = context.new_page()
+    html = render_html(comparison([case()], [case()]))
+    page.set_content(html.replace("<main>", "<main><script>document.title = 'ran'</script>"))
+    expect(page.locator("#count")).to_have_text("1–1 of 1 case")
+    assert page.title().startswith("Dr. PTE")
+    page.close()
+
+
+def test_ten_thousand_cases_stay_one_page_of_rows(show):
+    base = [case(f"t{at:05}") for at in range(10_000)]
+    page = show(base, [case(f"t{at:05}", size=4096 + at) for at in range(10_000)])
+    assert page.locator("*").count() < 2000
+    page.click("[data-sort=growth]")
+    page.click("#next-page")
+    expect(page.locator("#count")).to_have_text("51–100 of 10,000 cases")
+    assert names(page)[0] == "t09949"
+    page.fill("#search", "t00042")
+    assert names(page) == ["t00042"]
+
+
+def test_causes_past_the_first_are_folded_and_the_rest_counted(show):
+    words = ["".join(letters) for letters in itertools.product("abcdef", repeat=3)]
+    head = [failed(word, stage="lower", error=f"no {word}") for word in words]
+    page = show([case(word) for word in words], head)
+    expect(page.locator(".causes li:visible")).to_have_count(8)
+    page.get_by_text("208 more").click()
+    expect(page.locator("#causes")).to_contain_text("16 lower-ranked causes are left out")
+    last = page.locator(".causes li").last
+    last.get_by_role("button").click()
+    (name,) = names(page)
+    expect(last).to_contain_text(f"no {name}")
+
+
+def test_the_file_grows_linearly_and_leaves_traces_out():
+    def length(cases, **fields):
+        base = [case(f"t{at:04}", **fields) for at in range(cases)]
+        return len(render_html(comparison(base, base)))
+
+    assert length(2000) - length(1000) < 1000 * 600
+    assert length(1, trace=(Step("kernel", 0, "op"),) * 100) == length(1)

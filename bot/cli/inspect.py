@@ -12,7 +12,6 @@ import click
     "output_format",
     type=click.Choice(["text", "json"]),
     default="text",
-    show_default=True,
     help="What to print.",
 )
 def inspect(file: Path, output_format: str) -> None:

@@ -9,8 +9,8 @@ import click
 from bot.cli.action import action
 from bot.cli.compare import compare
 from bot.cli.demo import demo
-from bot.cli.inspect import inspect
 from bot.cli.init import init
+from bot.cli.inspect import inspect
 from bot.cli.measure import measure, run
 from bot.core.errors import InputError
 

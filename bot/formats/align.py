@@ -78,6 +78,7 @@ def _beside(run: Run, other: Run, other_lists_skips: bool) -> Run:
         cases = [c for c in cases if c.outcome != "disabled" or (c.test, c.index) in theirs]
     if run.origin != "upstream":
         return replace(run, cases=tuple(cases))
+    cases = [_same_error(case, theirs.get((case.test, case.index))) for case in cases]
     if other.origin == "suite":
         cases = [_never_run(case, theirs.get((case.test, case.index))) for case in cases]
     # A flow that built no PTE never tried its runtime.
@@ -89,6 +90,14 @@ def _beside(run: Run, other: Run, other_lists_skips: bool) -> Run:
         for name, flow in run.flows.items()
     }
     return replace(run, cases=tuple(cases), flows=flows)
+
+
+def _same_error(case: Case, other: Case | None) -> Case:
+    """Upstream drops an error's type and its middle, and its early reports hold no error."""
+    if other and case.stage and case.stage == other.stage and len(case.error) < len(other.error):
+        ends = case.error.split("...", 1)
+        return replace(case, error=other.error) if all(e in other.error for e in ends) else case
+    return case
 
 
 def _never_run(case: Case, measured: Case | None) -> Case:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from bot.core.inspection import INSPECTION_SCHEMA, Inspection, MethodFacts
+from bot.formats.files import name_of
 from bot.formats.load import magic_of
 from bot.formats.pte import measure, read_layout
 from bot.formats.pte_files import WeightsNotFoundError, layouts_of
@@ -15,10 +16,10 @@ def inspect_file(path: Path) -> Inspection:
         layouts = layouts_of(path, magic)
     except WeightsNotFoundError as error:
         layouts = {path: read_layout(path, magic)}
-        warning = f"External weights are not counted. {error}"
+        warning = f"External weights are not counted. {error}".encode(errors="replace").decode()
     return Inspection(
         schema=INSPECTION_SCHEMA,
-        files={str(file): layout.size for file, layout in layouts.items()},
+        files={name_of(file): layout.size for file, layout in layouts.items()},
         pte=measure(layouts),
         methods=tuple(
             MethodFacts(

@@ -13,7 +13,7 @@ from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.run import RUN_SCHEMA, Case, Flow, Run, Selection
 from bot.formats.align import align
-from bot.formats.files import as_utf8, read_bounded, reading
+from bot.formats.files import as_utf8, name_of, read_bounded, reading
 from bot.formats.pte import measure
 from bot.formats.pte_files import cases_from_files, is_data, is_program, layouts_of
 from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC
@@ -49,7 +49,7 @@ def load_pair(base: Path, head: Path) -> tuple[Run, Run]:
     if base.is_file() and head.is_file() and magic_of(base) and magic_of(head):
         if magic_of(base) != magic_of(head):
             raise InputError("One side is a PTE and the other a PTD file. Give two of one kind.")
-        before = replace(before, cases=(replace(before.cases[0], test=head.name),))
+        before = replace(before, cases=(replace(before.cases[0], test=after.cases[0].test),))
     return align(before, after)
 
 
@@ -59,12 +59,14 @@ def load_run(path: Path) -> Run:
             return _load_folder(path)
         if magic := magic_of(path):
             pte = measure(layouts_of(path, magic))
-            return _files_run(path, (Case(path.name, 0, FILES_FLOW, "lowered", pte=pte),))
+            return _files_run(
+                path, (Case(name_of(Path(path.name)), 0, FILES_FLOW, "lowered", pte=pte),)
+            )
     kind, content = _read(path)
     if kind == "run":
         return decode_run(content, str(path))
     if kind == "report":
-        return run_from_reports({str(path): content}, str(path))
+        return run_from_reports({name_of(path): content}, name_of(path))
     raise _refusal(path, kind, content)
 
 
@@ -80,11 +82,13 @@ def magic_of(path: Path) -> bytes | None:
 
 def _files_run(path: Path, cases: tuple[Case, ...]) -> Run:
     flows = {FILES_FLOW: Flow(state="lowered_only")}
-    return Run(RUN_SCHEMA, "files", Selection(flows=(FILES_FLOW,)), flows, cases, label=str(path))
+    return Run(
+        RUN_SCHEMA, "files", Selection(flows=(FILES_FLOW,)), flows, cases, label=name_of(path)
+    )
 
 
 def _read(path: Path) -> tuple[Kind, bytes]:
-    """Reads no more than the start of a file that is neither JSON nor a CSV report."""
+    """The content of a Run or a report, the fault in damaged JSON, or any other file's start."""
     with reading(path), path.open("rb") as file:
         start = file.read(HEAD_BYTES)
         text = as_utf8(start)
@@ -98,8 +102,8 @@ def _read(path: Path) -> tuple[Kind, bytes]:
         marks = msgspec.json.decode(content, type=Marks)
     except msgspec.ValidationError:
         return "other", text
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return "damaged", text
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return "damaged", str(error).encode()
     if marks.schema and marks.cases:
         return "run", content
     return ("report", content) if marks.tests else ("other", text)
@@ -107,7 +111,7 @@ def _read(path: Path) -> tuple[Kind, bytes]:
 
 def _refusal(path: Path, kind: Kind, start: bytes) -> InputError:
     if kind == "damaged":
-        return InputError(f"{path} is cut off or damaged: it is not whole JSON. Fetch it again.")
+        return InputError(f"{path} is cut off or damaged ({start.decode()}). Fetch it again.")
     if start.startswith(b"PK\x03\x04"):
         return InputError(f"{path} is a zip archive or a workbook. Unzip it, or save it as CSV.")
     if not start.strip():
@@ -144,7 +148,7 @@ def _load_folder(folder: Path) -> Run:
             continue
         kind, content = _read(path)
         if kind in ("run", "report"):
-            found[kind][str(path)] = content
+            found[kind][name_of(path)] = content
             if (total := total + len(content)) > MAX_RUN_BYTES:
                 raise InputError(
                     f"{folder} holds over {MAX_RUN_BYTES >> 20} MiB. Name a subfolder."
@@ -161,7 +165,7 @@ def _load_folder(folder: Path) -> Run:
     if runs := found.get("run"):
         return merge_runs([decode_run(content, name) for name, content in runs.items()])
     if reports := found.get("report"):
-        return run_from_reports(reports, str(folder))
+        return run_from_reports(reports, name_of(folder))
     if not own:
         raise InputError(f"{folder} holds no Run, report or .pte file. Check the path.")
     return _files_run(folder, cases_from_files(folder, own, FILES_FLOW))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.core.errors import InputError
 from bot.core.run import Case
-from bot.formats.files import reading
+from bot.formats.files import name_of, reading
 from bot.formats.pte import measure, read_layout
 from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC, Layout
 
@@ -37,7 +37,7 @@ def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case
     used = {path for group in groups.values() for path in group}
     groups |= {path: {path: layout} for path, layout in data.items() if path not in used}
     return tuple(
-        Case(path.relative_to(root).as_posix(), 0, flow, "lowered", pte=measure(group))
+        Case(name_of(path.relative_to(root)), 0, flow, "lowered", pte=measure(group))
         for path, group in sorted(groups.items())
     )
 

@@ -36,7 +36,9 @@ def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
                     "Keep one report of each flow and suite."
                 )
     if not found:
-        raise InputError(f"{label} holds no test result. Check that the suite ran its flow.")
+        raise InputError(
+            f"{label or 'The upload'} holds no test result. Check that the suite ran its flow."
+        )
     by_flow = defaultdict(list)
     for _, (case, _) in sorted(found.items()):
         by_flow[case.flow].append(case)

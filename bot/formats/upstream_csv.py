@@ -5,6 +5,7 @@ import csv
 import functools
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -30,7 +31,7 @@ Cells = dict[str, str]
 
 
 def _column(title: str) -> str:
-    return " ".join(title.replace("_", " ").lower().split())
+    return " ".join(unicodedata.normalize("NFKC", title).replace("_", " ").lower().split())
 
 
 def find_header(text: str) -> tuple[int, str] | None:
@@ -71,13 +72,13 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
         last, width = above + 1, len(header)
         for row in reader:
             line, last, width = last + 1, above + reader.line_num, len(row)
-            cells = [cell.strip() for cell in row]
-            if any(cells[len(header) :]):
+            if any(cell.strip() for cell in row[len(header) :]):
                 raise InputError(f"{name}, line {line} has more cells than the header. {ORIGINAL}")
-            if any(cells) and _column(cells[header.index("test id") % width]) != "test id":
-                if width <= max(header.index(_column(title)) for title in REQUIRED):
+            cells = {title: cell.strip() for title, cell in zip(header, row, strict=False)}
+            if _is_result(cells):
+                if any(title.lower() not in cells for title in REQUIRED):
                     raise InputError(f"{name} is cut off at line {line}. Fetch it again.")
-                yield line, dict(zip(header, cells, strict=False))
+                yield line, cells
     except csv.Error as error:
         raise InputError(
             f"{name} is cut off or damaged at line {above + reader.line_num} ({error}). "
@@ -91,6 +92,16 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
                 f"{name} ends in a size with no line break, so it may be cut off. "
                 "If it is whole, add a line break at its end."
             )
+
+
+def _is_result(cells: Cells) -> bool:
+    """Not an empty row, a total, a note, or the header again where two reports were joined."""
+    test = cells.get("test id", "").lower()
+    if _column(test) == "test id":
+        return False
+    return (
+        bool(cells.get("flow") or cells.get("result")) or test.startswith("test_") or "::" in test
+    )
 
 
 def _check_header(header: list[str], name: str) -> None:

@@ -50,7 +50,7 @@ def _lowered_only(run: Run) -> set[str]:
     """A flow's state comes from its smoke case, which may never have reached the runtime."""
     by_state = {name for name, flow in run.flows.items() if flow.state == "lowered_only"}
     lowered = {case.flow for case in run.cases if case.outcome == "lowered"}
-    return by_state | (lowered - _delegates_ran(run))
+    return by_state | (lowered and lowered - _delegates_ran(run))
 
 
 def _delegates_ran(run: Run) -> set[str]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from msgspec import field
+
 from bot.core.run import Case, Environment, Fact, Gap, Record, Run
 
 REPORT_SCHEMA = 1
@@ -49,8 +51,8 @@ class Finding(Record, frozen=True):
     head_bytes: int | None = None
     base_value: float | None = None  # counts and decibels
     head_value: float | None = None
-    ops: dict[str, int] = {}  # the ops or kernels that moved, and by how many
-    parts: dict[str, int] = {}  # the parts of the PTE that moved, and by how many bytes
+    ops: dict[str, int] = field(default_factory=dict)  # how many of each op or kernel moved
+    parts: dict[str, int] = field(default_factory=dict)  # the change in bytes of each part
     duplicate_bytes: int = 0  # of the growth, weights that are stored twice
     model_changed: bool = False
 

@@ -104,7 +104,7 @@ def causes(comparison: Comparison) -> list[Cause]:
 
 def _members(comparison: Comparison) -> Iterator[tuple[Finding, Pair]]:
     for finding in comparison.report.findings:
-        if finding.case == f"flow:{finding.flow}":
+        if finding.case == f"flow:{finding.flow}" and finding.flow in comparison.head.flows:
             yield finding, Pair(finding.case, None, None, (finding,))
     for pair in comparison.pairs:
         for finding in pair.findings:
@@ -154,7 +154,7 @@ def _title(kind: Kind, subject: str, pairs: tuple[Pair, ...], sized: int) -> str
     ptes = "Every PTE" if len(pairs) == sized > 1 else counted(len(pairs), "PTE")
     if kind in BY_SIZE and subject:
         part = "duplicated weights" if subject == "duplicates" else wording.part_name(subject)
-        return f"{ptes} {'gained' if kind == 'size_grew' else 'lost'} {part}"
+        return f"{ptes} {'gained' if kind == 'size_grew' else 'shrank in'} {part}"
     if kind == "new_failure" and len(pairs) > 1:
         return f"{len(pairs):,} failures share this error"
     cases = counted(len(pairs), "case")

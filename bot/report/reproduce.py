@@ -12,6 +12,7 @@ from bot.report.text import plain
 
 LONGEST = 1000
 MOST_TESTS = 6
+MOST_SELECTED = 200  # flows and suites; each command looks through them all
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
 RELEASE = re.compile(r"executorch==[\w.+!-]+")
 KEYWORD = re.compile(r"\w[\w.+\[\]-]*")  # what pytest's -k takes as one name
@@ -20,7 +21,8 @@ KEYWORD = re.compile(r"\w[\w.+\[\]-]*")  # what pytest's -k takes as one name
 def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[str, list[Pair]]]:
     """Short commands, each with the pairs that it runs. None if there are no revisions to run."""
     revisions = [_revision(comparison.base), _revision(comparison.head)]
-    if not all(revisions):
+    selection = comparison.head.selection
+    if not all(revisions) or len(selection.flows) + len(selection.suites) > MOST_SELECTED:
         return
     by_function: dict[str, list[Pair]] = defaultdict(list)
     for pair in pairs:

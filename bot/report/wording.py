@@ -76,7 +76,7 @@ def fallback_reason(fallbacks: Sequence[Fallback]) -> str:
     if not reasons:
         return "not recorded"
     reason = max(reasons, key=lambda reason: (bool(reason), reasons[reason]))
-    words = quote(reason) or "the partitioner gave none"
+    words = quote(reason) or "the partitioner gave no reason"
     if others := sum(map(bool, reasons)) - bool(reason):
         words += f" and {counted(others, 'other reason')}"
     source = next((each.source for each in fallbacks if each.reason == reason and each.source), "")

@@ -1,6 +1,6 @@
 from bot.core.run import Fallback
 from bot.report.causes import causes
-from tests.builders import ADD, case, comparison, failed, pte, undelegated
+from tests.builders import ADD, case, comparison, failed, pte, run, undelegated
 
 NAMES = [f"test_{number}" for number in range(14)]
 
@@ -49,7 +49,12 @@ def test_the_reason_is_that_of_the_node_that_newly_fell_back():
         return causes(comparison([base], [head]))[0].detail
 
     assert reason(Fallback(ADD, "no alpha", "m.py:2: c + d")) == "`no alpha`, at `m.py:2: c + d`"
-    assert reason(Fallback(ADD)) == "the partitioner gave none"
+    assert reason(Fallback(ADD)) == "the partitioner gave no reason"
+
+
+def test_a_test_named_like_a_flow_is_a_case():
+    base, head = (run(make(test="flow:x", flow="x#0"), flows={}) for make in (case, failed))
+    assert titles(base, head) == ["A new failure in 1 case"]
 
 
 def test_regressions_come_first():

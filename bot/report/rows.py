@@ -176,9 +176,7 @@ def _side_rows(pair: Pair, side: str, case: Case | None) -> list[StepRow]:
 def _note(case: Case, found: Attribution, has_events: bool) -> str:
     notes = []
     if found.scope == "none" and found.step.kind == "event":
-        notes.append(
-            "the backend gave this event no handles; its delegate call has the partition's"
-        )
+        notes.append("an event is not attributed when the backend gives it no handles")
     elif found.scope == "none":
         notes.append(case.unavailable.get("handles") or "this instruction has no debug handle")
     if found.step.kind == "delegate" and not has_events:

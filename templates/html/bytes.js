@@ -2,11 +2,20 @@
 
 const UNSPLIT = "not split";
 const PART_ORDER = ["program", "delegate", "weights", "constants", "padding"];
+const DELEGATE_SHADES = 3;
+const backendShades = new Map();
 
 const partsOf = (pte) => pte.parts ?? { [UNSPLIT]: pte.size };
 const partRank = (part) => PART_ORDER.findIndex((name) => part.split(":")[0] === name);
-const partClass = (part) => `part-${PART_ORDER[partRank(part)] ?? "other"}`;
 const inPartOrder = (parts) => parts.sort((a, b) => partRank(a) - partRank(b) || (a < b ? -1 : 1));
+
+// A backend keeps one colour throughout the page.
+function partClass(part) {
+  const kind = PART_ORDER[partRank(part)] ?? "other";
+  if (kind !== "delegate") return `part-${kind}`;
+  if (!backendShades.has(part)) backendShades.set(part, backendShades.size % DELEGATE_SHADES);
+  return `part-delegate-${backendShades.get(part)}`;
+}
 
 function bar(pte, scale) {
   const track = el("span.bar");

@@ -142,6 +142,12 @@ def test_the_bars_are_to_scale_and_add_matched_pairs_only(page):
     assert base / head == pytest.approx(6244 / 11364, abs=0.01)
 
 
+def test_each_backend_has_its_own_colour(show):
+    cases = [case(), case("b", pte=pte(parts={"delegate:VulkanBackend": 2048}))]
+    colours = "all => all.map(each => getComputedStyle(each).backgroundColor)"
+    assert len(set(show(cases, cases).eval_on_selector_all("#bytes .swatch", colours))) == 3
+
+
 def test_parts_that_one_side_lacks_do_not_seem_to_move(show):
     page = show([case(pte=pte(parts=None))], [case(size=4096)])
     expect(page.locator("#bytes tbody td:first-child")).to_have_text(["not split", "total"])

@@ -5,11 +5,11 @@ pytest's rootdir, and a spreadsheet can change the case of any cell.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from bot.core.run import Case, Counts, Run
+from bot.core.run import Case, Counts, Gap, Run
 
 
 def align(base: Run, head: Run) -> tuple[Run, Run]:
@@ -77,7 +77,7 @@ def _beside(run: Run, other: Run, other_lists_skips: bool) -> Run:
     if not other_lists_skips:
         cases = [c for c in cases if c.outcome != "disabled" or (c.test, c.index) in theirs]
     if run.origin != "upstream":
-        return replace(run, cases=tuple(cases))
+        return replace(run, cases=tuple(cases), gaps=(*run.gaps, *_unknown_selection(run, other)))
     cases = [_same_error(case, theirs.get((case.test, case.index))) for case in cases]
     if other.origin == "suite":
         cases = [_never_run(case, theirs.get((case.test, case.index))) for case in cases]
@@ -90,6 +90,14 @@ def _beside(run: Run, other: Run, other_lists_skips: bool) -> Run:
         for name, flow in run.flows.items()
     }
     return replace(run, cases=tuple(cases), flows=flows)
+
+
+def _unknown_selection(run: Run, report: Run) -> Iterator[Gap]:
+    if {case.test for case in report.cases} - {case.test for case in run.cases}:
+        detail = (
+            "Upstream's report has tests that the Run lacks, and does not say what it selected."
+        )
+        yield Gap("other_selection", detail)
 
 
 def _same_error(case: Case, other: Case | None) -> Case:

@@ -69,9 +69,9 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
     try:
         header = [_column(title) for title in next(reader)]
         _check_header(header, name)
-        last, width = above + 1, len(header)
+        last, row = above + 1, header
         for row in reader:
-            line, last, width = last + 1, above + reader.line_num, len(row)
+            line, last = last + 1, above + reader.line_num
             if any(cell.strip() for cell in row[len(header) :]):
                 raise InputError(f"{name}, line {line} has more cells than the header. {ORIGINAL}")
             cells = {title: cell.strip() for title, cell in zip(header, row, strict=False)}
@@ -85,9 +85,9 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
             "Fetch it again."
         ) from None
     if not text.endswith(("\n", "\r")):
-        if width < len(header):
+        if len(row) < len(header):
             raise InputError(f"{name} is cut off at line {last}. Fetch it again.")
-        if header[-1] == SIZE and not re.search(r'[.,]\d{3}"?\Z', text[-5:]):
+        if header[-1] == SIZE and not re.search(r"[.,]\d{3}\Z", row[-1]):
             raise InputError(
                 f"{name} ends in a size with no line break, so it may be cut off. "
                 "If it is whole, add a line break at its end."

@@ -48,6 +48,9 @@ def case_from_row(test: str, row: Row) -> Case:
     if delegated is not None or undelegated is not None:
         delegated, undelegated = delegated or {}, undelegated or {}
     outcome, stage = _outcome(row, lowered=undelegated is not None)
+    error = (row.error or "").replace("\r\n", "\n").strip()
+    if stage == "compare":  # unseeded values follow, cut at a place that moves with them
+        error = error.partition("\n")[0]
     max_error = str(row.max_error or "")
     return Case(
         test=test,
@@ -55,7 +58,7 @@ def case_from_row(test: str, row: Row) -> Case:
         flow=row.flow.lower(),
         outcome=outcome,
         stage=stage,
-        error=(row.error or "").replace("\r\n", "\n").strip(),
+        error=error,
         ended_test=outcome != "passed",
         pte=_pte(str(row.kilobytes or "")),
         delegated=delegated,

@@ -4,6 +4,7 @@ Beside them goes facts.json: what ExecuTorch's own deserializer finds in each.
 """
 
 import copy
+import gc
 import json
 import sys
 from collections import Counter
@@ -14,7 +15,11 @@ from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPart
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 from executorch.exir import ExecutorchBackendConfig, schema, to_edge_transform_and_lower
-from executorch.exir._serialize._program import deserialize_pte_binary, serialize_pte_binary
+from executorch.exir._serialize._program import (
+    PTEFile,
+    deserialize_pte_binary,
+    serialize_pte_binary,
+)
 from executorch.exir.passes.external_constants_pass import delegate_external_constants_pass_unlifted
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
@@ -77,7 +82,7 @@ def facts(content):
             call = instruction.instr_args
             if isinstance(call, schema.KernelCall):
                 operator = plan.operators[call.op_index]
-                kernels[f"{operator.name}.{operator.overload}"] += 1
+                kernels[f"{operator.name}.{operator.overload}".rstrip(".")] += 1
             elif isinstance(call, schema.DelegateCall):
                 delegates[plan.delegates[call.delegate_index].id] += 1
         for delegate in plan.delegates:
@@ -103,25 +108,37 @@ def stored_twice(content):
 
 
 def main(folder):
+    unserialized = {}
+
     def save(name, edge, **config):
         program = edge.to_executorch(ExecutorchBackendConfig(**config))
+        named = program._named_data if program._named_data.buffers else None
+        unserialized[name] = PTEFile(program.executorch_program, named_data=named)
         (folder / name).mkdir()
         (folder / name / "model.pte").write_bytes(program.buffer)
         program.write_tensor_data_to_file(str(folder / name))
         return program.buffer
 
+    def save_again(original, name, **options):
+        """Only the serializer reads these options, and lowering again would take seconds."""
+        (folder / name).mkdir()
+        content = bytes(serialize_pte_binary(unserialized[original], **options))
+        (folder / name / "model.pte").write_bytes(content)
+
+    gc.disable()
+    torch.set_num_threads(1)
     torch.manual_seed(0)
     twins, small = Twins().eval(), Small().eval()
     content = save("twins", lower(twins, 256, XnnpackPartitioner()))
     (folder / "twice").mkdir()
     (folder / "twice/model.pte").write_bytes(stored_twice(content))
-    save("aligned", lower(twins, 256, XnnpackPartitioner()), segment_alignment=4096)
+    save_again("twins", "aligned", extract_delegate_segments=True, segment_alignment=4096)
     save("quantized", lower(quantized(twins), 256, XnnpackPartitioner()))
     save("vulkan", lower(twins, 256, VulkanPartitioner()))
     save("mixed", lower(small, 5, XnnpackPartitioner()))
-    save("inline", lower(small, 5, XnnpackPartitioner()), extract_delegate_segments=False)
+    save_again("mixed", "inline", extract_delegate_segments=False)
     save("portable", lower(small, 5))
-    save("tensor_aligned", lower(small, 5), constant_tensor_alignment=256)
+    save_again("portable", "tensor_aligned", constant_tensor_alignment=256)
     save("external", lower(small, 5), external_constants=True)
     save("tagged", lower(tagged_external(small), 5, XnnpackPartitioner()))
     save("mutable", lower(Counting(), 5), passes=[InitializedMutableBufferPass(["total"])])

@@ -1,0 +1,15 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory):
+    """A folder with NAME/model.pte, and its .ptd files, for each sample."""
+    folder = tmp_path_factory.mktemp("exported")
+    script = Path(__file__).with_name("export_samples.py")
+    done = subprocess.run([sys.executable, script, folder], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return folder

@@ -44,8 +44,8 @@ def _own_words(body: str) -> list[str]:
                 lines.append("")
             elif token.type == "code_inline" or quoted:
                 lines[-1] += f"`{token.content}`"
-            elif token.type == "text":
-                lines[-1] += token.content
+            else:
+                lines[-1] += token.content or token.markup
     return lines
 
 

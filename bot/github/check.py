@@ -4,7 +4,6 @@ import re
 
 from bot.github.payloads import CheckRun
 from bot.github.pull import LivePull
-from bot.github.stored import digest
 from bot.github.view import View
 
 NAME = "Dr. PTE"
@@ -17,7 +16,7 @@ def write_check(pull: LivePull, view: View) -> None:
     if existing and _belongs_to_a_sibling(pull, existing):
         name = f"{NAME} (#{pull.number})"
         existing = _latest(pull, name)
-    external_id = f"drpte:{pull.number}:{digest(view.status, view.text)}"
+    external_id = f"drpte:{pull.number}:{view.key}"
     if existing and (existing.external_id, existing.conclusion) == (external_id, view.conclusion):
         return
     if not existing and view.status == "no_run":

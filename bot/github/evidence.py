@@ -40,6 +40,7 @@ class Evidence:
     base: list[Run] = field(default_factory=list)
     head: list[Run] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    base_gaps: list[Gap] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._uploads = Uploads(Archives(self.pull.repository))
@@ -56,6 +57,7 @@ class Evidence:
             base = merge_runs(self.base)
         else:
             base = replace(head, commit=self._merge_base, tree="", cases=(), gaps=(), sources=None)
+        base = replace(base, gaps=(*self.base_gaps, *base.gaps))
         return compare(base, replace(head, gaps=(*gaps, *head.gaps)), self.pull.settings)
 
     def _add(self, workflow: str, run: WorkflowRun) -> None:
@@ -108,13 +110,29 @@ class Evidence:
         found = [artifact for artifact in found if artifact.name in names] or found
         kept = (artifact for artifact in found if not artifact.expired)
         base = self._uploads.of_other_jobs(kept, self._merge_base)
+        flows = {flow for run in head for flow in run.selection.flows}
+        base = [run for run in base if not run.selection.flows or flows & set(run.selection.flows)]
         if not base:
             detail = (
                 f"{quote(workflow)} has no result for the merge base, so no failure is excused."
             )
-            self.gaps.append(Gap("no_base", detail))
-        self.base += base
+            self.base_gaps.append(Gap("no_base", detail))
+        self.base += [_narrowed(run, flows) for run in base]
         self.head += head
+
+
+def _narrowed(run: Run, flows: set[str]) -> Run:
+    """Upstream's reports stay whole: in them, a flow that the PR broke is just absent."""
+    if run.origin == "upstream":
+        return run
+    dropped = set(run.selection.flows) - flows
+    kept = tuple(flow for flow in run.selection.flows if flow in flows)
+    return replace(
+        run,
+        selection=replace(run.selection, flows=kept),
+        flows={name: flow for name, flow in run.flows.items() if name not in dropped},
+        cases=tuple(case for case in run.cases if case.flow not in dropped),
+    )
 
 
 def _uncovered(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:

@@ -7,6 +7,7 @@ from bot.core import labels
 from bot.core.github_settings import GitHubSettings
 from bot.github.standing import WAITING, Standing
 from bot.github.state import RESULT_END, RESULT_START, State
+from bot.github.stored import digest
 from bot.report.templates import environment
 
 # Branch protection takes "skipped" as a pass, which is what a maintainer's `drpte: skip` means.
@@ -24,6 +25,7 @@ CONCLUSIONS = {
 class View:
     status: str  # a verdict, "accepted", or a phase with no result
     text: str
+    key: str  # like a digest of the text, but whichever run of the publisher it links to
     labels: frozenset[str]
     conclusion: str | None  # None: the check is in progress
     wants_comment: bool  # A comment that exists is kept up to date in any case.
@@ -67,6 +69,7 @@ def view_of(
     return View(
         status=status,
         text=text.strip(),
+        key=digest(status, result.key if result else text, acceptance, notes),
         labels=frozenset(wanted),
         conclusion=None if status in WAITING else CONCLUSIONS.get(status, "failure"),
         wants_comment=status != "no_run" and not (github.silent_when_clean and quiet and not notes),

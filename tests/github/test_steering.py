@@ -1,0 +1,127 @@
+"""Labels and paths that choose what is measured, and results that are out of date."""
+
+import pytest
+from msgspec.structs import replace
+
+from tests.github.driver import ONE_JOB, failing
+
+QUANTIZED = "xnnpack_static_int8_per_channel"
+
+
+def test_the_rerun_label_measures_afresh_and_comes_off_with_the_result(hub):
+    number = hub.published(failing)
+    for _ in range(2):
+        hub.set_label(number, "drpte: rerun")
+        assert not any("rerun" in request.path for request in hub.deliver().writes)
+        assert "drpte: rerun" in hub.labels_of(number)
+        assert hub.finish(number).subject.fresh
+        hub.deliver()
+        assert hub.labels_of(number) == set()
+
+
+def test_labels_widen_the_run_and_stay_in_force(hub):
+    number = hub.published()
+    hub.set_label(number, f"drpte: {QUANTIZED}")
+    hub.set_label(number, "drpte: models")
+    hub.push(number)
+    selection = hub.finish(number).subject.selection
+    assert (selection.flows, selection.suites) == (("xnnpack", QUANTIZED), ("models", "operators"))
+    hub.deliver()
+    assert QUANTIZED in hub.text(number)
+    assert hub.labels_of(number) == {f"drpte: {QUANTIZED}", "drpte: models"}
+    assert hub.check(number) == "success"
+
+
+@pytest.mark.parametrize("others", [0, 400, 3000])
+def test_a_path_rule_holds_however_many_files_change(hub, others):
+    hub.configure('[paths]\n"backends/vulkan/" = ["vulkan"]\n' + ONE_JOB)
+    files = {f"a/{index}": "" for index in range(others)} | {"backends/vulkan/op.py": ""}
+    run = hub.latest_run(hub.open_pull(files=files))
+    assert hub.plan(run)[1].subject.selection.flows == ("vulkan", "xnnpack")
+
+
+def test_an_unrelated_label_changes_nothing(hub):
+    number = hub.open_pull()
+    hub.deliver()
+    hub.set_label(number, "module: docs")
+    assert not hub.deliver().writes
+    hub.finish(number)
+    hub.deliver()
+    hub.set_label(number, "good first issue")
+    assert not hub.deliver().writes
+
+
+def test_skip_needs_write_access(hub):
+    number = hub.published(failing)
+    hub.set_label(number, "drpte: skip", "triager")
+    assert hub.finish(number, failing).jobs
+    hub.deliver()
+    assert "has no effect" in hub.text(number)
+    assert hub.check(number) == "failure"
+
+    hub.set_label(number, "drpte: skip", on=False)
+    hub.set_label(number, "drpte: skip", "maintainer")
+    assert not hub.finish(number).jobs
+    hub.deliver()
+    assert "Skipped" in hub.heading(number)
+    assert (hub.labels_of(number), hub.check(number)) == ({"drpte: skip"}, "skipped")
+
+    hub.set_label(number, "drpte: skip", "github-actions[bot]", on=False)  # starts no run
+    hub.tick()
+    assert (hub.latest_run(number)["run_attempt"], hub.check(number)) == (2, "in_progress")
+
+
+def test_a_new_merge_base_reruns(hub):
+    hub.commit("lower", {"a": "1"})
+    first = hub.commit("upper", {"b": "1"}, hub.branches["lower"])
+    hub.commit("upper", {"c": "1"})
+    number = hub.open_pull("upper", base="lower")
+    hub.finish(number, failing)
+    hub.commit("lower", {"d": "1"}, first)
+    hub.deliver()
+    assert (hub.latest_run(number)["run_attempt"], hub.check(number)) == (2, "in_progress")
+    assert hub.finish(number).subject.merge_base == first
+    hub.tick()
+    assert hub.check(number) == "success"
+
+
+def test_a_run_that_keeps_narrowing_itself_is_not_rerun_for_ever(hub):
+    number = hub.open_pull()
+    run = hub.latest_run(number)
+    while run["status"] != "completed":
+        plan = hub.plan(run)[1]
+        narrow = replace(plan.subject.selection, keyword="test_abs")
+        hub.finish(number, planned=replace(plan, subject=replace(plan.subject, selection=narrow)))
+        hub.tick()
+        assert run["run_attempt"] <= 3
+    assert "Out of Date" in hub.heading(number)
+    assert hub.check(number) == "failure"
+
+
+def test_runs_that_cover_less_than_their_manifest_says_are_inconclusive(hub):
+    number = hub.open_pull()
+    plan = hub.plan(hub.latest_run(number))[1]
+    [group] = plan.groups
+    narrow = replace(group, selection=replace(group.selection, keyword="test_abs"))
+    hub.finish(number, planned=replace(plan, groups=(narrow,)))
+    hub.deliver()
+    assert hub.labels_of(number) == {"drpte: inconclusive"}
+
+
+def test_a_run_too_old_to_repeat_says_so(hub):
+    number = hub.published()
+    hub.wait(31 * 86400)
+    hub.configure('flows = ["vulkan"]\n' + ONE_JOB)
+    hub.say(number, "/drpte rerun")
+    assert "over 30 days old" in hub.replies(number)[0]
+    assert "over 30 days old" in hub.text(number)
+    assert hub.check(number) == "failure"
+
+
+def test_expired_artifacts_rerun(hub):
+    number = hub.open_pull()
+    hub.finish(number)
+    for artifact in hub.artifacts.values():
+        artifact["expired"] = True
+    hub.deliver()
+    assert hub.latest_run(number)["run_attempt"] == 2

@@ -1,0 +1,192 @@
+"""Artifacts that are refused, and results from a repository's own jobs."""
+
+import io
+import json
+import zipfile
+
+import pytest
+
+from bot.core.run import Selection
+from bot.formats.run_file import encode_run
+from bot.github import archives, uploads
+from tests import builders
+from tests.github.driver import failing, passing
+from tests.github.standin.world import FORK, zipped
+
+
+def edited(name, old, new):
+    return lambda files: files | {name: files[name].replace(old, new, 1)}
+
+
+def bomb(files):
+    content = bytearray(zipped({"head-0.json": "0" * 100}))
+    size = content.rindex(b"PK\x01\x02") + 24
+    content[size : size + 4] = (2**31).to_bytes(4, "little")
+    return bytes(content)
+
+
+def bzipped(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("manifest.json", files["manifest.json"])
+    return content.getvalue()
+
+
+def of_another_commit(files):
+    return files | {"head-0.json": files["base-0.json"]}
+
+
+@pytest.mark.parametrize(
+    ("tamper", "why"),
+    [
+        (lambda files: b"not a zip", "not a sound archive"),
+        (lambda files: zipped(files)[:-40], "not a sound archive"),
+        (lambda files: {f"{n}{'x' * 60_000}": "" for n in range(80)}, "too many files"),
+        (bomb, "over the limit of 128 MiB"),
+        (bzipped, "compressed as GitHub never does"),
+        (lambda files: files | {"head-0.json": files["head-0.json"][:99]}, "cut off"),
+        (lambda files: files | {"manifest.json": "[" * 100_000}, "damaged"),
+        (lambda files: {"head-0.json": files["head-0.json"]}, "no manifest.json"),
+        (lambda files: {k: v for k, v in files.items() if "base" not in k}, "one side"),
+        (edited("manifest.json", b'"format":1', b'"format":2'), "another drpte"),
+        (edited("manifest.json", b'"pull":1', b'"pull":7'), "for PR 7"),
+        (edited("head-0.json", b'"passed"', b'"@everyone"'), "not a Run"),
+        (of_another_commit, "holds a Run of"),
+    ],
+)
+def test_a_bad_artifact_is_refused_and_the_comment_says_so(hub, tamper, why):
+    number = hub.open_pull()
+    hub.finish(number, tamper=tamper)
+    hub.deliver()
+    assert "Artifact Refused" in hub.heading(number)
+    assert why in hub.text(number)
+    assert (hub.labels_of(number), hub.check(number)) == ({"drpte: inconclusive"}, "failure")
+
+
+def test_an_oversized_artifact_is_not_downloaded(hub):
+    number = hub.open_pull()
+    hub.finish(number)
+    [artifact] = hub.artifacts.values()
+    artifact["size_in_bytes"] = archives.MAX_ARCHIVE_BYTES + 1
+    assert not any(request.path.endswith("/zip") for request in hub.deliver().requests)
+    assert "over the limit of 512 MiB" in hub.text(number)
+
+
+def test_too_many_cases_are_refused(hub):
+    case = '{"test":"","index":%d,"flow":"","outcome":"passed"},'
+    many = "".join(case % index for index in range(uploads.MAX_CASES))
+    number = hub.open_pull()
+    hub.finish(number, tamper=edited("head-0.json", b'"cases":[', b'"cases":[' + many.encode()))
+    hub.deliver()
+    assert "more than 400,000 cases" in hub.text(number)
+
+
+def test_a_jobs_error_is_shown_as_text(hub):
+    def fail(files):
+        manifest = json.loads(files["manifest.json"]) | {"error": "There is no flow @team."}
+        return {"manifest.json": json.dumps(manifest)}
+
+    number = hub.open_pull()
+    hub.finish(number, tamper=fail)
+    hub.deliver()
+    assert "Not Measured" in hub.heading(number)
+    assert "`There is no flow @team.`" in hub.text(number)
+
+
+@pytest.fixture
+def own_jobs(hub):
+    hub.workflows = ["xnnpack.yml", "vulkan.yml"]
+    hub.configure(f"[github]\nworkflows = {json.dumps(hub.workflows)}")
+    return hub
+
+
+def upload_run(hub, run, cases, *flows):
+    selection = Selection(flows, ("operators",))
+    listed = [case for flow in flows for case in cases(flow)]
+    made = builders.run(*listed, commit=run["head_sha"], selection=selection)
+    hub.upload(run, "drpte-run-operators", {"run.json": encode_run(made), "other.json": "[]"})
+    hub.end(run)
+
+
+def runs_of(hub, number):
+    return [run for run in hub.runs.values() if run["pull"] == number]
+
+
+def test_the_runs_of_several_workflows_are_merged(own_jobs):
+    hub = own_jobs
+    upload_run(hub, hub.push_event("xnnpack.yml"), passing, "xnnpack", "xnnpack_int8")
+    late_base = hub.push_event("vulkan.yml")
+    number = hub.open_pull()
+    xnnpack, vulkan = runs_of(hub, number)
+    upload_run(hub, xnnpack, passing, "xnnpack")
+    hub.deliver()
+    assert hub.check(number) == "in_progress"
+    upload_run(hub, vulkan, failing, "vulkan")
+    hub.deliver()
+    assert hub.check(number) == "in_progress"
+    upload_run(hub, late_base, passing, "vulkan")
+    hub.tick()
+    assert "(`vulkan`, `xnnpack`): 1 New Failure" in hub.heading(number)
+    assert hub.labels_of(number) == {"drpte: new-failures"}
+
+
+def test_a_forks_run_is_no_base(own_jobs):
+    hub = own_jobs
+    hub.workflows = ["xnnpack.yml"]
+    upload_run(hub, hub.push_event("xnnpack.yml", repo=FORK), failing, "xnnpack")
+    number = hub.open_pull()
+    upload_run(hub, hub.latest_run(number), failing, "xnnpack")
+    hub.deliver()
+    assert hub.check(number) == "failure"
+
+
+@pytest.mark.parametrize(("flow", "conclusion"), [("vulkan", "success"), ("xnnpack", "failure")])
+def test_a_flow_that_no_job_ran_or_a_failed_job_is_a_gap(own_jobs, flow, conclusion):
+    hub = own_jobs
+    hub.workflows = ["xnnpack.yml"]
+    upload_run(hub, hub.push_event("xnnpack.yml"), passing, flow)
+    number = hub.open_pull()
+    upload_run(hub, hub.latest_run(number), passing, flow)
+    hub.end(hub.latest_run(number), conclusion)
+    hub.deliver()
+    assert hub.labels_of(number) == {"drpte: inconclusive"}
+
+
+def pytest_report(flow, delegated):
+    name = f"test_sigmoid_dtype[{flow}-float32]"
+    ops = {"aten::sigmoid": 1}
+    row = {
+        "Test ID": name,
+        "Test Case": "test_sigmoid_dtype",
+        "Subtest": 0,
+        "Flow": flow,
+        "Result": "Pass",
+        "Result Detail": "",
+        "Error": "",
+        "Delegated": str(delegated),
+        "Delegated Ops": ops if delegated else {},
+        "Undelegated Ops": {} if delegated else ops,
+        "PTE Size (Kb)": "1.392" if delegated else "",
+    }
+    test = {"nodeid": f"operators/test_sigmoid.py::{name}", "outcome": "passed"}
+    tests = [test | {"metadata": {"subtests": [row]}}]
+    return json.dumps({"exitcode": 0, "summary": {"total": 1, "collected": 1}, "tests": tests})
+
+
+def test_upstreams_reports_are_published_with_no_second_run(own_jobs):
+    hub = own_jobs
+    hub.workflows = ["xnnpack.yml"]
+    push = hub.push_event("xnnpack.yml")
+    number = hub.open_pull()
+    run = hub.latest_run(number)
+    for each, flow in [(push, "xnnpack"), (push, "xnnpack_int8"), (run, "xnnpack")]:
+        files = {
+            f"test-report-{flow}-operators.json": pytest_report(flow, each is push),
+            f"golden-artifacts/{flow}/model.pte": b"\0",
+        }
+        hub.upload(each, f"test-report-xnnpack-{flow}-operators", files)
+        hub.end(each)
+    hub.deliver()
+    assert hub.labels_of(number) == {"drpte: delegation-lost"}
+    assert run["head_sha"][:7] in hub.text(number)
+    assert run["run_attempt"] == 1

@@ -67,7 +67,7 @@ def _data_of(
     path: Path, program: Layout, data: Layouts, holders: Mapping[str, list[Path]]
 ) -> Layouts:
     """A program names its external weights, but not the files that hold them."""
-    chosen = {file: data[file] for file in data if file.with_suffix("") == path.with_suffix("")}
+    chosen = {file: data[file] for file in map(path.with_suffix, (".ptd", ".PTD")) if file in data}
     wanted = program.wanted_keys.difference(program.keys, *(each.keys for each in chosen.values()))
     # Keys with one holder go first: that file often settles the others too.
     for key in sorted(wanted, key=lambda key: (len(holders.get(key, ())), key)):

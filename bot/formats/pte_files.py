@@ -1,6 +1,6 @@
 """Exported files as cases: each .pte file with the .ptd files that hold its weights."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -35,7 +35,14 @@ def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case
         program = read_layout(path, PTE_MAGIC)
         groups[path] = {path: program} | _data_of(path, program, data, holders)
     used = {path for group in groups.values() for path in group}
-    groups |= {path: {path: layout} for path, layout in data.items() if path not in used}
+    programs = Counter(path.parent for path in groups)
+    heirs = {
+        path.parent: path
+        for path, group in groups.items()
+        if programs[path.parent] == 1 and _hides_its_keys(group[path])
+    }
+    for path in sorted(data.keys() - used):
+        groups.setdefault(heirs.get(path.parent, path), {})[path] = data[path]
     return tuple(
         Case(name_of(path.relative_to(root)), 0, flow, "lowered", pte=measure(group))
         for path, group in sorted(groups.items())
@@ -48,11 +55,21 @@ def layouts_of(path: Path, magic: bytes) -> Layouts:
     if magic == PTD_MAGIC:
         return {path: layout}
     with reading(path.parent):
-        beside = sorted(filter(is_data, path.parent.iterdir()))
+        neighbours = sorted(file for file in path.parent.iterdir() if not file.name.startswith("."))
+    beside = list(filter(is_data, neighbours))
+    if _hides_its_keys(layout) and set(filter(is_program, neighbours)) <= {path}:
+        every = {file: read_layout(file, PTD_MAGIC) for file in beside}
+        return {path: layout} | _data_of(path, layout, every, _holders(every)) | every
     own = {file: read_layout(file, PTD_MAGIC) for file in beside if file.stem == path.stem}
     if not layout.wanted_keys <= layout.keys.union(*(each.keys for each in own.values())):
         own |= {file: read_layout(file, PTD_MAGIC) for file in beside if file not in own}
     return {path: layout} | _data_of(path, layout, own, _holders(own))
+
+
+def _hides_its_keys(program: Layout) -> bool:
+    """Only XNNPACK's blobs are searched for keys. CUDA, for one, asks for its own at run time."""
+    backends = {name for method in program.methods for name in method.delegate_calls}
+    return bool(backends - {"XnnpackBackend"})
 
 
 def _holders(data: Layouts) -> dict[str, list[Path]]:

@@ -143,6 +143,8 @@ def program_layout(content: mmap) -> Layout:
         tensors |= _constant_tensors(plan, layout)
     if not layout.methods:
         raise DamageError("it has no method")
+    if sum(blob.size for blob in blobs) > layout.size:
+        raise DamageError("its delegates' blobs overlap")
 
     for blob, backend in blobs.items():
         _claim_blob(content, blob, f"delegate:{backend}", layout)

@@ -83,6 +83,12 @@ def test_data_that_no_program_names_is_a_case_of_its_own(place):
     assert sizes(root) == {path.name: path.stat().st_size for path in root.iterdir()}
 
 
+def test_a_lone_program_of_another_backend_takes_the_data_beside_it(place):
+    root = place({"model.pte": "vulkan", "blob.ptd": DEFAULT_PTD})
+    whole = sum(path.stat().st_size for path in root.iterdir())
+    assert sizes(root) == sizes(root / "model.pte") == {"model.pte": whole}
+
+
 @pytest.mark.parametrize("name", ["external", "tagged"])
 def test_absent_weights_never_read_as_smaller(place, name):
     root = place({"model.pte": name})

@@ -73,7 +73,7 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
         DRPTE_MODE: ${{ inputs.mode == 'measure' && 'fetch' || inputs.mode }}
         DRPTE_FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
-      run: '"$RUNNER_TEMP/drpte-venv/bin/drpte" action'
+      run: exec "$RUNNER_TEMP/drpte-venv/bin/drpte" action
 
     - id: measure
       name: Measure

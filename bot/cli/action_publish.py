@@ -21,7 +21,7 @@ def publish(job: Job, repository: Repository, fail_on_regression: bool) -> int:
     event = job.event()
     if job["GITHUB_EVENT_NAME"] == "pull_request_target":
         raise InputError("Dr. PTE does not run on `pull_request_target`. Use `drpte init`.")
-    if not event.pull_request:
+    if job["GITHUB_EVENT_NAME"] != "pull_request" or not event.pull_request:
         try:
             return _sweep(job, repository, event)
         except OutOfQuota as error:
@@ -60,7 +60,9 @@ def _sweep(job: Job, repository: Repository, event: Event) -> int:
     finally:
         write_whole(job.folder / "cursor/cursor.json", msgspec.json.encode(sweep.cursor))
     if sweep.failures:
-        raise InputError(f"GitHub failed on {sweep.failures} of the PRs. See the warnings above.")
+        raise InputError(
+            f"Publishing failed on {sweep.failures} of the PRs. See the warnings above."
+        )
     return 0
 
 

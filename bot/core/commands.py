@@ -7,12 +7,13 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 MAX_LINE = 1000
-MAX_SCANNED = 10_000  # Markdown is slow to parse, and anyone can comment.
 # Phones turn straight quotes into curly ones.
 ARGUMENT = re.compile(
     r"""["“”]([^"“”]*)["“”]|['\u2018]([^'\u2019]*)['\u2019]|`([^`]*)`|([^\s,]+)"""
 )
 QUOTING_TAG = re.compile(r"<(/?)(?:blockquote|code|pre|kbd|samp|tt|q)\b", re.IGNORECASE)
+# Links and emphasis stay as typed. They are also what a hostile comment can make slow to parse.
+MARKDOWN = MarkdownIt("commonmark").disable(["emphasis", "image", "link", "reference"])
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ def parse_commands(body: str, prefix: str) -> list[Command]:
     if prefix.lower() not in body.lower():
         return []
     start = re.compile(rf"{re.escape(prefix)}(?:\s+(\S+)\s*(.*))?", re.IGNORECASE)
-    found = (start.fullmatch(line.strip()[:MAX_LINE]) for line in _own_words(body[:MAX_SCANNED]))
+    found = (start.fullmatch(line.strip()[:MAX_LINE]) for line in _own_words(body))
     return [Command((match[1] or "help").lower(), match[2] or "") for match in found if match]
 
 
 def _own_words(body: str) -> list[str]:
     lines = [""]
     quoted = 0
-    for block in MarkdownIt("commonmark").parse(body):
+    for block in MARKDOWN.parse(body):
         for token in block.children or [block]:
             quoted = max(0, quoted + _quoting(token))
             if token.type in ("softbreak", "hardbreak") or token.block:
@@ -45,7 +46,7 @@ def _own_words(body: str) -> list[str]:
             elif token.type == "code_inline" or quoted:
                 lines[-1] += f"`{token.content}`"
             else:
-                lines[-1] += token.content or token.markup
+                lines[-1] += token.content
     return lines
 
 

@@ -56,13 +56,18 @@ def known_flows(settings: Settings) -> list[str]:
     return sorted({*settings.flows, *settings.github.all_flows, *settings.flow, *by_path})
 
 
+def flows_by_label(settings: Settings) -> dict[str, str]:
+    """Labels ignore letter case, so we handle them in lower case."""
+    return {
+        PREFIX + flow.lower(): flow
+        for flow in known_flows(settings)
+        if len(PREFIX + flow) <= MAX_LABEL_LENGTH and "/" not in flow
+    }
+
+
 def label_catalogue(settings: Settings) -> dict[str, tuple[str, str]]:
     """The colour and description of every label that the repository should have."""
-    flows = {
-        PREFIX + flow: (BLUE, "Measure this flow too")
-        for flow in known_flows(settings)
-        if len(PREFIX + flow) <= MAX_LABEL_LENGTH and re.fullmatch(r"\w+", flow)
-    }
+    flows = dict.fromkeys(flows_by_label(settings), (BLUE, "Measure this flow too"))
     return flows | STATUS_LABELS | CONTROL_LABELS
 
 
@@ -92,9 +97,10 @@ def select(settings: Settings, labels: Collection[str], paths: Collection[str] |
             flows.update(chosen)
     if ALL_FLOWS in labels:
         flows.update(known_flows(settings))
+    known = flows_by_label(settings)
     for label in set(labels) - STATUS_LABELS.keys() - CONTROL_LABELS.keys():
-        if re.fullmatch(PREFIX + r"\w+", label):
-            flows.add(label.removeprefix(PREFIX))
+        if label in known or re.fullmatch(PREFIX + r"\w+", label):
+            flows.add(known.get(label, label.removeprefix(PREFIX)))
     suites = settings.selection().suites + (("models",) if MODELS in labels else ())
     return settings.selection(sorted(flows), suites)
 

@@ -119,11 +119,11 @@ class Orders:
 
     def _rerun(self, comment: Comment, command: Command) -> None:
         self._require_write(comment, or_author=True)
-        flows = {flow.lower() for flow in command.arguments}
-        known = labels.known_flows(self.pull.settings)
-        if unknown := flows.difference(known):
-            names = ", ".join(map(code, known))
-            raise NotDone(f"{code(min(unknown), 60)} is not one of the flows: {names}.")
+        flows = {labels.PREFIX + flow.lower(): flow for flow in command.arguments}
+        known = labels.flows_by_label(self.pull.settings)
+        if unknown := flows.keys() - known.keys():
+            names = ", ".join(map(code, known.values()))
+            raise NotDone(f"{code(flows[min(unknown)], 60)} is not one of the flows: {names}.")
         if self.pull.skipped_by:
             raise NotDone(f"the PR has `{labels.SKIP}`.")
         if not self.pull.runs:
@@ -134,7 +134,7 @@ class Orders:
         for run in self.pull.runs.values():
             if obstacle := self.pull.why_not_rerun(run):
                 raise NotDone(f"{obstacle}. Push a commit to start a new one.")
-        self.pull.add_labels({labels.RERUN, *(labels.PREFIX + flow for flow in flows)})
+        self._add_once({labels.RERUN, *flows}, comment)
 
     def _label(self, comment: Comment, command: Command) -> None:
         self._require_write(comment, or_author=True)
@@ -151,7 +151,12 @@ class Orders:
             if not (existing := self._repository.label(name)):
                 raise NotDone(f"the repository has no label {code(name, 60)}.")
             found.add(existing)
-        self.pull.add_labels(found)
+        self._add_once(found, comment)
+
+    def _add_once(self, names: set[str], comment: Comment) -> None:
+        """A label may have come and gone while the command could not be marked as done."""
+        since = comment.created_at
+        self.pull.add_labels({name for name in names if not self.pull.was_added(name, since)})
 
     def _accept(self, comment: Comment, command: Command) -> None:
         self._require_write(comment, or_author=False)

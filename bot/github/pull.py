@@ -70,18 +70,27 @@ class LivePull:
         return labels.select(self.settings, self.labels, self.paths)
 
     @cached_property
-    def _label_events(self) -> dict[str, IssueEvent]:
-        events = self.repository.events(self.number)
-        return {event.label.name.lower(): event for event in events if event.label}
+    def _events(self) -> list[IssueEvent]:
+        return self.repository.events(self.number)
+
+    def _history(self, label: str) -> list[IssueEvent]:
+        name = label.lower()
+        return [event for event in self._events if event.label and event.label.name.lower() == name]
+
+    def _last_event(self, label: str) -> IssueEvent | None:
+        return next(reversed(self._history(label)), None)
+
+    def was_added(self, label: str, since: str) -> bool:
+        return any(e.event == "labeled" and e.created_at >= since for e in self._history(label))
 
     def added(self, label: str) -> IssueEvent | None:
         if label not in self.labels:
             return None
-        event = self._just_added.get(label) or self._label_events.get(label)
+        event = self._just_added.get(label) or self._last_event(label)
         return event if event and event.event == "labeled" else None
 
     def removed_by_a_person(self, label: str, since: str = "") -> bool:
-        event = self._label_events.get(label.lower())
+        event = self._last_event(label)
         return bool(
             event
             and event.event == "unlabeled"

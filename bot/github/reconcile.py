@@ -52,8 +52,8 @@ class Publisher:
         """`own_run` is the run that this job is part of, if it also measured."""
         try:
             return self._reconcile(number, own_run)
-        except Unavailable:
-            # A POST may have landed, so everything is read again before it is repeated.
+        except (Unavailable, Refused):
+            # A POST may have landed, or a comment gone, so all is read before it is tried again.
             self.repository.api.sleep(2)
             return self._reconcile(number, own_run)
 

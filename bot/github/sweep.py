@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from bot.core.labels import label_catalogue
-from bot.github.api import PAGE_SIZE, ApiError, OutOfQuota, Refused
+from bot.github.api import PAGE_SIZE, OutOfQuota, Refused, Unavailable
 from bot.github.cursor import Cursor
 from bot.github.obey import commands_in
 from bot.github.payloads import Comment, WorkflowRun, iso, login_of
@@ -57,12 +57,12 @@ class Sweep:
                 outcome = self.publisher.reconcile(number)
             except OutOfQuota:
                 raise
-            except ApiError as error:
-                self.failures += 1
-                self.publisher.warn(f"PR {number} was not brought up to date. {error}")
-                if isinstance(error, Refused):  # Asking again would get the same answer.
-                    cursor.queue.remove(number)
-                    cursor.awaited.pop(number, None)
+            except SystemExit:
+                cursor.queue.remove(number)  # If it timed the job out, others go first next time.
+                cursor.queue.append(number)
+                raise
+            except Exception as error:  # No PR may hold up the rest.
+                self._failed(number, error)
                 continue
             cursor.pulls[number] = outcome.signature
             cursor.awaited[number] = outcome.awaited
@@ -71,6 +71,15 @@ class Sweep:
             if not outcome.again:
                 cursor.queue.remove(number)
             yield number, outcome
+
+    def _failed(self, number: int, error: Exception) -> None:
+        self.failures += 1
+        self.publisher.warn(f"PR {number} was not brought up to date: {error!r}")
+        denied = isinstance(error, Refused) and error.status in (401, 403)
+        if not denied and not isinstance(error, Unavailable):
+            # It would fail alike until something happens on the PR.
+            self.cursor.queue.remove(number)
+            self.cursor.awaited.pop(number, None)
 
     def pulls_of(self, run: WorkflowRun) -> list[int]:
         """For a fork, GitHub links a run to no PR. The title is only a hint of where to look."""

@@ -168,7 +168,9 @@ def test_a_duplicate_from_a_post_that_landed_late_is_removed(hub):
 
 @pytest.mark.parametrize(("mode", "labels"), [("suggest", set()), ("apply", {"release notes: x"})])
 def test_release_notes_from_paths(hub, mode, labels):
-    paths = 'release_note_paths = {"backends/x/" = "release notes: x", "docs/*" = "release notes: y"}'
+    paths = (
+        'release_note_paths = {"backends/x/" = "release notes: x", "docs/*" = "release notes: y"}'
+    )
     hub.configure(f'{ONE_JOB}release_notes = "{mode}"\n{paths}')
     hub.labels["release notes: x"] = {"name": "release notes: x"}
     number = hub.published(files={"backends/x/a": "", "backends/x/b/c": "", "docs/d": ""})

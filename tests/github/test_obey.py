@@ -4,6 +4,7 @@ import pytest
 
 from tests import builders
 from tests.github.driver import ONE_JOB, failing, growing, passing
+from tests.github.standin.routes import Status
 from tests.github.standin.world import BOT
 
 NONE = "release notes: none"
@@ -32,7 +33,12 @@ def test_rerun_during_a_run_waits_for_it(hub):
 
 
 @pytest.mark.parametrize(
-    "body", [f'@pytorchbot label "{NONE}"', f"@pytorchbot label {NONE}", "@PyTorchBot label 'Release Notes: None'"]
+    "body",
+    [
+        f'@pytorchbot label "{NONE}"',
+        f"@pytorchbot label {NONE}",
+        "@PyTorchBot label 'Release Notes: None'",
+    ],
 )
 def test_label_in_pytorchbots_form(hub, body):
     hub.configure(ONE_JOB + 'prefix = "@pytorchbot"')
@@ -184,3 +190,20 @@ def test_a_runs_text_cannot_forge_state(hub):
     assert hub.text(number) == before
     assert before.count("<!-- drpte:") == 2
     assert hub.check(number) == "failure"
+
+
+def test_a_command_that_cannot_be_marked_as_done_is_not_repeated(hub):
+    number = hub.published()
+
+    def locked(request):
+        if request.verb != "GET" and "/comments" in request.path:
+            raise Status(403, "The conversation is locked")
+
+    hub.before = locked
+    hub.say(number, "/drpte rerun")
+    hub.finish(number)
+    hub.tick()
+    hub.say(number, "/drpte help")
+    hub.before = lambda request: None
+    hub.say(number, "/drpte help")
+    assert (hub.latest_run(number)["run_attempt"], hub.labels_of(number)) == (2, set())

@@ -19,9 +19,15 @@ def post(hub, run, fail_on_regression=True):
 
 @pytest.mark.parametrize(
     ("cases", "fail", "status", "verdict"),
-    [(passing, True, 0, "clean"), (failing, True, 1, "regressed"), (failing, False, 0, "regressed")],
+    [
+        (passing, True, 0, "clean"),
+        (failing, True, 1, "regressed"),
+        (failing, False, 0, "regressed"),
+    ],
 )
-def test_an_input_decides_whether_a_regression_fails_the_job(hub, run, cases, fail, status, verdict):
+def test_an_input_decides_whether_a_regression_fails_the_job(
+    hub, run, cases, fail, status, verdict
+):
     hub.measure(run, cases)
     step = post(hub, run, fail)
     assert (step.status, step.outputs["verdict"]) == (status, verdict)

@@ -232,7 +232,9 @@ def run_artifacts(world, request, identity):
 
 @route("GET", "/actions/artifacts")
 def artifacts(world, request):
-    listed = (each for each in reversed(world.artifacts.values()) if each["name"] == request["name"])
+    listed = (
+        each for each in reversed(world.artifacts.values()) if each["name"] == request["name"]
+    )
     return Listing(map(public, listed), "artifacts")
 
 

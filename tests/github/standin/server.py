@@ -57,7 +57,9 @@ class StandIn(World):
         path = request.path.removeprefix(f"/repos/{NAME}")
         for verb, pattern, function in ROUTES:
             if verb == request.verb and (match := pattern.fullmatch(path)):
-                answer = function(self, request.body or request.query, *map(unquote, match.groups()))
+                answer = function(
+                    self, request.body or request.query, *map(unquote, match.groups())
+                )
                 self.after(request)
                 return self._page(answer, request) if isinstance(answer, Listing) else (answer, {})
         raise Status(404, "Not Found")

@@ -199,7 +199,9 @@ class World:
             self.outbox.append(("workflow_run", {"workflow_run": dict(run)}))
 
     def latest_run(self, number):
-        runs = [r for r in self.runs.values() if r["pull"] == number and r["conclusion"] != "skipped"]
+        runs = [
+            r for r in self.runs.values() if r["pull"] == number and r["conclusion"] != "skipped"
+        ]
         return runs[-1]
 
     def upload(self, run, name, content):

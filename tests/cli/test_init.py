@@ -1,0 +1,113 @@
+import re
+import subprocess
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from bot.cli.action import action
+from bot.cli.init import init
+from bot.core.errors import InputError
+from bot.core.settings import SETTINGS_PATH, parse_settings
+
+ACTION = "example/drpte@" + "1" * 40
+MEASURER, PUBLISHER = ".github/workflows/drpte.yml", ".github/workflows/drpte-publish.yml"
+
+
+@pytest.fixture
+def repo(tmp_path):
+    subprocess.run(["git", "init", "--quiet", "--initial-branch=trunk", tmp_path], check=True)
+    return tmp_path
+
+
+def run_init(repo, *arguments, action=ACTION):
+    arguments = ["--repo", str(repo), *["--action", action] * bool(action), *arguments]
+    return CliRunner().invoke(init, arguments, catch_exceptions=False).output
+
+
+def settings_of(repo):
+    return parse_settings((repo / SETTINGS_PATH).read_bytes())
+
+
+def make_executorch(repo):
+    (repo / "exir").mkdir()
+    (repo / "backends/test").mkdir(parents=True)
+
+
+def test_in_executorch_from_a_subfolder(repo):
+    make_executorch(repo)
+    run_init(repo / "exir")
+    settings = settings_of(repo)
+    assert (settings.suites, settings.paths["backends/vulkan/"]) == (("operators",), ("vulkan",))
+    workflow = yaml.safe_load((repo / MEASURER).read_text())
+    assert workflow[True]["push"] == {"branches": ["trunk"]}  # YAML reads `on` as true.
+    assert all(set(job["permissions"].values()) == {"read"} for job in workflow["jobs"].values())
+    [job] = yaml.safe_load((repo / PUBLISHER).read_text())["jobs"].values()
+    assert [step["uses"] for step in job["steps"]] == [ACTION]
+    assert job["concurrency"] == {"group": "drpte-publish", "cancel-in-progress": False}
+
+
+def test_an_application_gets_a_first_case(repo):
+    run_init(repo)
+    [suite] = settings_of(repo).suites
+    assert "test_runner.lower_and_run_model" in (repo / suite).read_text()
+
+
+@pytest.mark.parametrize("prepare", [make_executorch, lambda repo: None])
+def test_every_commented_setting_is_valid(repo, prepare):
+    prepare(repo)
+    run_init(repo)
+    text = (repo / SETTINGS_PATH).read_text()
+    uncommented = re.sub(r"^# (\S+ = .*|\[\S+\])$", r"\1", text, flags=re.MULTILINE)
+    assert parse_settings(uncommented.encode()).unstable
+
+
+def test_nothing_is_overwritten_silently(repo):
+    run_init(repo)
+    run_init(repo)
+    (repo / PUBLISHER).write_text("mine")
+    (repo / SETTINGS_PATH).write_text("seed = 7")
+    (repo / MEASURER).unlink()
+    with pytest.raises(InputError, match="--force"):
+        run_init(repo)
+    assert ((repo / PUBLISHER).read_text(), (repo / MEASURER).exists()) == ("mine", False)
+    assert f"Replaced {PUBLISHER}" in run_init(repo, "--force")
+    assert settings_of(repo).seed == 7
+
+
+def test_publishing_from_a_repositorys_own_workflow(repo):
+    (repo / ".github/workflows").mkdir(parents=True)
+    (repo / ".github/workflows/xnnpack.yml").write_text("name: 'Test: XNNPACK' # a note\n")
+    run_init(repo, "--workflow", ".github/workflows/xnnpack.yml")
+    triggers = yaml.safe_load((repo / PUBLISHER).read_text())[True]
+    assert triggers["workflow_run"]["workflows"] == ["Test: XNNPACK"]
+    assert settings_of(repo).github.workflows == ("xnnpack.yml",)
+    assert not (repo / MEASURER).exists()
+    with pytest.raises(InputError, match=r'set workflows = \["drpte.yml"\]'):
+        run_init(repo, "--force")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "where", "message"),
+    [
+        ([], "", "Say where the action lives"),
+        ([], "example/drpte", "OWNER/REPO@REF"),
+        ([], "a/b@c\n  run: x", "OWNER/REPO@REF"),
+        (["--workflow", "absent.yml"], ACTION, "There is no"),
+    ],
+)
+def test_bad_usage_writes_nothing(repo, arguments, where, message):
+    with pytest.raises(InputError, match=message):
+        run_init(repo, *arguments, action=where)
+    assert not (repo / ".github").exists()
+
+
+def test_outside_a_repository(tmp_path):
+    with pytest.raises(InputError, match="git init"):
+        run_init(tmp_path)
+
+
+def test_the_action_outside_actions_says_what_is_missing():
+    with pytest.raises(InputError, match="GITHUB_API_URL is not set"):
+        arguments = ["--mode", "publish"]
+        CliRunner().invoke(action, arguments, env={"GITHUB_API_URL": None}, catch_exceptions=False)

@@ -1,0 +1,44 @@
+from bot.core.acceptance import MAX_ITEMISED, Acceptance, concerns
+from bot.core.run import Gap
+from tests import builders
+from tests.builders import bare, case, comparison, failed, undelegated
+
+
+def still_accepted(base, accepted, later):
+    acceptance = Acceptance("maintainer", "why", concerns(comparison(base, accepted)))
+    return acceptance.covers(concerns(comparison(base, later)))
+
+
+def test_a_mismatch_that_becomes_a_crash_is_new():
+    assert still_accepted([case()], [failed()], [failed(error="Output 0 is off by 2")])
+    assert not still_accepted([case()], [failed()], [bare(outcome="failed", stage="crash")])
+
+
+def test_one_more_node_or_another_op_lost_is_larger():
+    base = [case(delegated={"aten::a": 2, "aten::b": 1})]
+
+    def losing(a, b):
+        kept, lost = {"aten::a": 2 - a, "aten::b": 1 - b}, {"aten::a": a, "aten::b": b}
+        return [undelegated(delegated=kept, undelegated=lost)]
+
+    assert still_accepted(base, losing(2, 0), losing(1, 0))
+    assert not still_accepted(base, losing(1, 0), losing(2, 0))
+    assert not still_accepted(base, losing(2, 0), losing(1, 1))
+
+
+def test_a_gap_is_the_same_on_another_commit_but_not_on_another_shard():
+    def with_gap(detail):
+        return builders.run(case(), gaps=(Gap("lost_shard", detail),))
+
+    accepted = with_gap("Shard 1 of f888bdf was lost.")
+    assert still_accepted([case()], accepted, with_gap("Shard 1 of 0733d17 was lost."))
+    assert not still_accepted([case()], accepted, with_gap("Shard 2 of f888bdf was lost."))
+
+
+def test_past_the_limit_only_the_same_set_stays_accepted():
+    def sized(size):
+        return [case(f"test_{index}", size=size) for index in range(MAX_ITEMISED + 1)]
+
+    assert len(concerns(comparison(sized(2048), sized(9000)))) == 1
+    assert still_accepted(sized(2048), sized(9000), sized(9000))
+    assert not still_accepted(sized(2048), sized(9000), sized(9001))

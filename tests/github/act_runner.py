@@ -1,0 +1,86 @@
+"""Runs workflow files under act against the stand-in GitHub. Only for a process with no network."""
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.github.standin.server import READ_TOKEN, WRITE_TOKEN
+from tests.github.standin.world import HOME, NAME
+from tests.github.tools import ACTION, PROJECT, TOOLS
+
+
+class Act:
+    def __init__(self, hub, workflows):
+        # act opens a socket to a public address when it starts.
+        assert [name for _, name in socket.if_nameindex() if _is_up(name)] == ["lo"]
+        self.hub, self.workflows = hub, workflows
+        action = hub.folder / "action"
+        for folder in ("bot", "templates"):
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(PROJECT / folder, action / folder, ignore=ignore)
+        for file in ("action.yml", "pyproject.toml", "README.md"):
+            shutil.copy(PROJECT / file, action)
+        self.actions = {ACTION: action}
+        text = "".join(path.read_text() for path in [action / "action.yml", *workflows.iterdir()])
+        for used, name in re.findall(r"uses: ((?:actions|astral-sh)/([\w-]+)@\w+)", text):
+            self.actions[used] = Path(__file__).with_name("actions") / name
+
+    def run(self, run, event, token=READ_TOKEN):
+        """Each run gets an empty cache, as on a hosted runner."""
+        hub = self.hub
+        folder = hub.folder / f"run-{next(hub.ids)}"
+        folder.mkdir()
+        (folder / "event.json").write_text(json.dumps(event | {"repository": HOME}))
+        variables = {
+            "GITHUB_API_URL": hub.url,
+            "GITHUB_SERVER_URL": hub.url,
+            "GITHUB_REPOSITORY": NAME,
+            "GITHUB_RUN_ID": run["id"],
+            "GITHUB_RUN_ATTEMPT": run["run_attempt"],
+            "GITHUB_WORKFLOW_REF": f"{NAME}/.github/workflows/{run['workflow']}@refs/heads/main",
+            "SHA_REF": run["head_sha"],
+            "XDG_CACHE_HOME": folder / "cache",
+            "UV_FOLDER": TOOLS / "python/bin",
+            "UV_CACHE_DIR": hub.folder / "uv",
+            "UV_FIND_LINKS": TOOLS / "wheels",
+            "UV_OFFLINE": "1",
+        }
+        command = [
+            *(TOOLS / "conda/bin/act", run["event"], "-W", self.workflows / run["workflow"]),
+            *("-e", "event.json", "-P", "ubuntu-latest=-self-hosted", "--action-offline-mode"),
+            *("--container-daemon-socket", "-", "--no-cache-server", "--no-skip-checkout"),
+            *("-s", f"GITHUB_TOKEN={token}", "--var", f"DRPTE_PYTHON={sys.executable}"),
+            *(f"--env={name}={value}" for name, value in variables.items()),
+            *(f"--local-repository={used}={path}" for used, path in self.actions.items()),
+        ]
+        done = subprocess.run(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        print(done.stdout, flush=True)
+        return done
+
+    def measure(self, run, action="synchronize", **payload):
+        event = {"after": run["head_sha"]}
+        if pull := self.hub.pulls.get(run["pull"]):
+            event = {"action": action, "number": pull["number"], "pull_request": pull, **payload}
+        done = self.run(run, event)
+        assert done.returncode == 0
+        if run["status"] != "completed":
+            self.hub.end(run)
+        return done.stdout
+
+    def publish(self):
+        name, event = self.hub.outbox[-1]
+        main = {"ref": "main", "sha": self.hub.branches["main"], "repo": HOME}
+        run = self.hub.start("drpte-publish.yml", name, main, "Dr. PTE publish")
+        assert self.run(run, event, WRITE_TOKEN).returncode == 0
+        return run
+
+
+def _is_up(interface):
+    listed = subprocess.check_output(["ip", "-o", "link", "show", "up"], text=True)
+    return f": {interface}:" in listed

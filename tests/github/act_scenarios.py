@@ -1,0 +1,137 @@
+"""What test_act.py runs inside a network namespace: `python -m ... SCENARIO FOLDER`."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import yaml
+
+from bot.cli.init_files import install
+from bot.measure.demo import EDITS, create_repository
+from tests.github.act_runner import Act
+from tests.github.driver import SETTINGS, Hub
+from tests.github.standin.server import WRITE_TOKEN
+from tests.github.tools import ACTION, PROJECT
+
+
+def git(repo, *arguments):
+    identity = ["-c", "user.name=Author", "-c", "user.email=author@example.com"]
+    return subprocess.check_output(["git", "-C", repo, *identity, *arguments], text=True).strip()
+
+
+def push(hub, repo, branch):
+    git(repo, "add", ".")
+    git(repo, "commit", "--quiet", "--message=Change")
+    git(repo, "push", "--quiet", "--force", hub.git_dir, f"HEAD:refs/heads/{branch}")
+    hub.branches[branch] = git(repo, "rev-parse", "HEAD")
+    return hub.branches[branch]
+
+
+def uploaded(hub, run, name):
+    for artifact in hub.artifacts.values():
+        archive = zipfile.ZipFile(io.BytesIO(artifact["content"]))
+        if artifact["run"] == run["id"] and name in archive.namelist():
+            return archive.read(name).decode()
+    raise AssertionError(f"{name} was not uploaded")
+
+
+def fork_pr(hub, repo):
+    create_repository(repo, Path(sys.executable))
+    list(install(repo, ACTION, [], force=False))
+    (repo / SETTINGS).write_text('keyword = "test_sigmoid_dtype"\n' + (repo / SETTINGS).read_text())
+    push(hub, repo, "main")
+    act = Act(hub, repo / ".github/workflows")
+    act.measure(hub.push_event())
+
+    EDITS["sigmoid"].apply(repo)
+    push(hub, repo, "fix")
+    number = hub.open_pull("fix")
+    first = hub.latest_run(number)
+    act.measure(first, "opened")
+    publisher = act.publish()
+    assert "Lost Delegation" in hub.heading(number)
+    assert "drpte: delegation-lost" in hub.labels_of(number)
+    assert hub.check(number) == "failure"
+    assert "stored baseline" in json.loads(uploaded(hub, first, "base-0-1.json"))["reused"]
+    assert f"/runs/{publisher['id']}#artifacts" in hub.text(number)
+    assert "sigmoid" in uploaded(hub, publisher, "pr-1/report.html")
+
+    rerun = hub.set_label(number, "drpte: rerun")
+    act.measure(rerun, "labeled", label={"name": "drpte: rerun"})
+    act.publish()
+    assert "reused" not in json.loads(uploaded(hub, rerun, "base-0-1.json"))
+    assert "drpte: rerun" not in hub.labels_of(number)
+    assert "drpte: delegation-lost" in hub.labels_of(number)
+
+    git(repo, "revert", "--no-commit", "HEAD")
+    (repo / "NOTES.md").write_text("Sigmoid stays.")
+    hub.pulls[number]["head"]["sha"] = push(hub, repo, "fix")
+    act.measure(hub.pull_event(number))
+    act.publish()
+    assert "No Failures" in hub.heading(number)
+    assert (hub.labels_of(number), hub.check(number)) == (set(), "success")
+
+
+def application(hub, repo):
+    """The documented two-job workflow, on the first case that `init` writes."""
+    git(hub.folder, "init", "--quiet", "--initial-branch=main", repo)
+    list(install(repo, ACTION, [], force=False))
+    documented = re.search(
+        r"```yaml\n(.*?)```", (PROJECT / "docs/github.md").read_text(), re.DOTALL
+    )
+    workflow = documented[1].replace("OWNER/REPO@SHA", ACTION)
+    workflow = workflow.replace(
+        "mode: measure", f"mode: measure\n          python: {sys.executable}"
+    )
+    (repo / ".github/workflows/review.yml").write_text(workflow)
+    push(hub, repo, "main")
+    case = repo / ".github/drpte/test_models.py"
+    case.write_text(case.read_text().replace("32", "320"))
+    push(hub, repo, "wider")
+    hub.workflows = ["review.yml"]
+    number = hub.open_pull("wider", fork=False)
+    event = {"action": "opened", "number": number, "pull_request": hub.pulls[number]}
+    done = Act(hub, repo / ".github/workflows").run(hub.latest_run(number), event, WRITE_TOKEN)
+    assert "Size Regression" in hub.heading(number)
+    assert "test_first_model" in hub.text(number)
+    assert "drpte: size-regression" in hub.labels_of(number)
+    assert done.returncode == 1
+
+
+def triggers(hub, repo):
+    """act evaluates neither `run-name` nor `concurrency`, so a step prints their expressions."""
+    git(hub.folder, "init", "--quiet", repo)
+    list(install(repo, ACTION, [], force=False))
+    path = repo / ".github/workflows/drpte.yml"
+    workflow = yaml.safe_load(path.read_text())
+    plans = "${{ !!(" + workflow["jobs"]["plan"]["if"] + ") }}"
+    values = {"A": workflow["run-name"], "B": workflow["concurrency"]["group"], "C": plans}
+    job = {"runs-on": "ubuntu-latest", "steps": [{"env": values, "run": 'echo "=$A|$B|$C="'}]}
+    path.write_text(yaml.safe_dump({"on": ["pull_request", "push"], "jobs": {"print": job}}))
+    act, run = Act(hub, path.parent), hub.latest_run(hub.open_pull())
+    counts = "=Dr. PTE #1|drpte-pr-1|true="
+    ignored = f"=Dr. PTE #1 (ignored)|drpte-{run['id']}|false="
+    for action, label, expected in [
+        ("synchronize", None, counts),
+        ("labeled", "drpte: rerun", counts),
+        ("labeled", "drpte: vulkan", counts),
+        ("unlabeled", "drpte: skip", counts),
+        ("unlabeled", "drpte: rerun", ignored),
+        ("labeled", "drpte: accepted", ignored),
+        ("labeled", "module: docs", ignored),
+    ]:
+        assert expected in act.measure(run, action, label=label and {"name": label})
+    assert ignored in act.measure(run, "edited", changes={"title": {"from": "Old"}})
+    assert counts in act.measure(run, "edited", changes={"base": {"ref": {"from": "old"}}})
+    run = hub.push_event()
+    assert f"=Dr. PTE baseline|drpte-{run['id']}|true=" in act.measure(run)
+
+
+if __name__ == "__main__":
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    with Hub(Path(sys.argv[2])) as running:
+        globals()[sys.argv[1]](running, running.folder / "checkout")

@@ -145,7 +145,9 @@ def _magnitude(finding: Finding) -> float:
 def _rank(cause: Cause) -> tuple[float, ...]:
     weight = sum(map(_magnitude, cause.findings)) or len(cause.findings)
     by_flow = not _is_flow(cause.pairs[0])
-    return SEVERITY_RANK[cause.severity], KIND_RANK[cause.kind], by_flow, -weight
+    # New delegation explains the sizes and kernels that move with it, so it goes ahead of them.
+    kind = KIND_RANK["delegation_lost" if cause.kind in BY_OP else cause.kind]
+    return SEVERITY_RANK[cause.severity], kind, by_flow, -weight
 
 
 def _title(kind: Kind, subject: str, pairs: tuple[Pair, ...], sized: int) -> str:

@@ -124,7 +124,8 @@ def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]
     for cause in group:
         text = cause.title + _changed_models(cause.findings)
         if cause.pairs[0].base or cause.pairs[0].head:
-            text += f" ({wording.case_names(cause.pairs, 2 if len(cause.pairs) == 2 else 1)})"
+            most = len(cause.pairs) if len(cause.pairs) <= FEW_CASES else 1
+            text += f" ({wording.case_names(cause.pairs, most)})"
         yield Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs))
 
 

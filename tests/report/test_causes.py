@@ -57,6 +57,10 @@ def test_a_test_named_like_a_flow_is_a_case():
     assert titles(base, head) == ["A new failure in 1 case"]
 
 
+def test_a_gain_comes_before_the_growth_that_it_explains():
+    assert titles([undelegated()], [case(size=9000)])[0] == f"`{ADD}` is newly delegated in 1 case"
+
+
 def test_regressions_come_first():
     base = [failed("a"), case("b"), case("c"), case("d")]
     head = [failed("a"), case("b", size=2000), undelegated("c"), failed("d")]

@@ -60,7 +60,7 @@ def icon(comparison: Comparison, causes: Sequence[Cause]) -> str:
 
 def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     report = comparison.report
-    flows = f" ({listed(report.flows)})" if report.flows else ""
+    flows = f" ({listed(report.flows, 5)})" if report.flows else ""
     regressed = [cause for cause in causes if cause.severity == "regressed"]
     counts = [*_counts(regressed, REGRESSIONS), *_counts(other_failures(causes), OTHER_FAILURES)]
     if report.verdict == "inconclusive":

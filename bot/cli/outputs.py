@@ -1,8 +1,9 @@
 """Shows a comparison, and writes its files."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -41,12 +42,13 @@ def show(comparison: Comparison, output_format: str, debug_data: bool) -> None:
         if debug_data:
             print_debug_table(comparison, console)
         return
-    if output_format == "tsv":
-        text = render_tsv(comparison, debug_data=debug_data)
-    else:
-        renderers = {"markdown": render_comment, "json": _report_json, "html": render_html}
-        text = renderers[output_format](comparison)  # type: ignore[operator]
-    sys.stdout.buffer.write(text.encode())
+    renderers: dict[str, Callable[[Comparison], str]] = {
+        "markdown": render_comment,
+        "json": _report_json,
+        "html": render_html,
+        "tsv": partial(render_tsv, debug_data=debug_data),
+    }
+    sys.stdout.buffer.write(renderers[output_format](comparison).encode())
 
 
 def write_outputs(comparison: Comparison, folder: Path) -> None:

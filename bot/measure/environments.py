@@ -40,8 +40,16 @@ class Environments:
         def fill(folder: Path, python: Path) -> None:
             # The folder's own uv.toml or pyproject.toml must not steer the install.
             uv = [_uv(self._options), "--no-config"]
-            install = [*uv, "pip", "install", "--compile-bytecode", "--python", python, *wanted]
-            create = [*uv, "venv", "--python", self._python, folder / "venv"]
+            install = [
+                *uv,
+                "pip",
+                "install",
+                "--compile-bytecode",
+                "--python",
+                str(python),
+                *wanted,
+            ]
+            create = [*uv, "venv", "--python", str(self._python), str(folder / "venv")]
             for command in (create, install):
                 if error := run_logged(command, folder, self._options.environ, folder / "log"):
                     raise InputError(

@@ -4,13 +4,11 @@ from pathlib import Path
 
 from bot.core.errors import InputError
 from bot.core.run import Case
+from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW
 from bot.formats.pte_files import cases_from_files
 from bot.measure.journal import shorten
 from bot.measure.processes import run_logged
 from bot.measure.workspace import Workspace
-
-EXPORT_FLOW = "export"
-COMMAND_CASE = "export command"
 
 
 def export_cases(workspace: Workspace) -> tuple[Case, ...]:
@@ -36,7 +34,7 @@ def export_cases(workspace: Workspace) -> tuple[Case, ...]:
         except InputError as unreadable:
             error = str(unreadable)
     error = shorten(workspace.without_local_paths(error))
-    return (Case(COMMAND_CASE, 0, "", "failed", "collect", error),)
+    return (Case(EXPORT_COMMAND, 0, "", "failed", "collect", error),)
 
 
 def _programs(tree: Path) -> dict[Path, int]:

@@ -1,5 +1,6 @@
 """Turns the probe's events into Cases."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -28,8 +29,8 @@ class Journal:
         if event["event"] == "case":
             fields = self._open[test].setdefault(event["index"], {})
             fields.update(event["case"])
-            if file := fields.pop("pte_file", None):
-                fields["pte"] = _take_pte(Path(file))
+            if folder := fields.pop("pte_folder", None):
+                fields["pte"] = _take_pte(Path(folder))
             return
         records = self._open.pop(test, {})
         if event["event"] == "died":
@@ -58,10 +59,10 @@ def shorten(error: str) -> str:
     return error if len(error) <= LONGEST_ERROR else error[:LONGEST_ERROR] + "…"
 
 
-def _take_pte(file: Path) -> Pte:
+def _take_pte(folder: Path) -> Pte:
     try:
-        return read_pte(file)
+        return read_pte(folder / "program.pte", sorted(folder.glob("*.ptd")))
     except InputError:
-        return Pte(size=file.stat().st_size)
+        return Pte(size=sum(file.stat().st_size for file in folder.iterdir()))
     finally:
-        file.unlink()
+        shutil.rmtree(folder)

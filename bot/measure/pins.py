@@ -26,7 +26,7 @@ OTHER_MANIFEST = re.compile(r"(^|/)(setup\.(py|cfg)|environment\.ya?ml|Pipfile|p
 @dataclass(frozen=True)
 class Pins:
     requirements: tuple[str, ...] = ()  # all that the files which name executorch ask for
-    unreadable: tuple[str, ...] = ()  # lines that name torch or executorch in other kinds of file
+    unreadable: tuple[str, ...] = ()  # torch and executorch pins in any other file
 
     @property
     def core(self) -> list[Requirement]:
@@ -68,9 +68,12 @@ def pins_of(commit: Commit) -> Pins:
     # An example or a tool deeper in the tree can pin something else.
     relevant = {p: found for p, found in wanted.items() if any(_name(r) in PINNED for r in found)}
     depth = min((path.count("/") for path in relevant), default=0)
-    requirements = {
-        str(each) for path, found in relevant.items() if path.count("/") == depth for each in found
-    }
+    requirements: set[str] = set()
+    for path, found in relevant.items():
+        if path.count("/") == depth:
+            requirements.update(map(str, found))
+        else:
+            unreadable += [str(each) for each in found if _name(each) in PINNED]
     requirements |= {f"{name}=={version.partition('+')[0]}" for name, version in locked.items()}
     return Pins(tuple(sorted(requirements)), () if locked else tuple(unreadable))
 

@@ -8,7 +8,8 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Reads, Run
-from bot.measure.exports import EXPORT_FLOW, export_cases
+from bot.core.scope import EXPORT_FLOW
+from bot.measure.exports import export_cases
 from bot.measure.install import PROBE_FOLDER
 from bot.measure.machine import default_jobs
 from bot.measure.overlay import SCHEMA_COPIES

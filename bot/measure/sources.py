@@ -100,7 +100,7 @@ def native_bearing_on(sources: Sources | None, flows: Sequence[str]) -> list[str
     areas = {CORE}
     for flow in flows:
         matches = [folders for backend, folders in known.items() if flow.startswith(backend)]
-        areas.update(*matches or [native])
+        areas.update(*matches or [tuple(native)])
     return [f"{area} {native[area]}" for area in sorted(areas & native.keys())]
 
 

@@ -6,6 +6,7 @@ import inspect
 import math
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -131,9 +132,11 @@ class Lowering:
             return
         with self._measuring("parts"):
             self._program = self._tester.get_artifact(StageType.TO_EXECUTORCH)
-            with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as file:
-                file.write(self._program.buffer)
-            self._journal({"pte_file": file.name})
+            folder = tempfile.mkdtemp(dir=self._scratch)
+            Path(folder, "program.pte").write_bytes(self._program.buffer)
+            # Weights that move to a .ptd file still ship.
+            self._program.write_tensor_data_to_file(folder)
+            self._journal({"pte_folder": folder})
 
     def _outcome(self, summary: Any, inputs: Any) -> Event:
         result, error = summary.result.name, summary.error

@@ -18,6 +18,7 @@ from .one_test import OneTest
 from .pool import Pool
 from .provenance import Provenance
 from .reads import ReadLog
+from .runtime import use_one_thread
 
 SMOKE_FILE = Path(__file__).with_name("smoke.py")
 STOCK_SUITES = ("operators", "models")
@@ -61,6 +62,8 @@ class Plugin:
         self._items: dict[str, pytest.Item] = {}
         self._uncollected: list[Event] = []
         self._files: dict[str, str] = {}
+        self._safe_smoke = ""
+        self._is_warm = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
@@ -125,12 +128,30 @@ class Plugin:
                 **self._observations(),
             }
         )
-        pool = Pool(self._run_test, self._send, self._channel)
+        pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
         while True:
             pool.run(json.loads(self._channel.recv_bytes()))
             self._send({"event": "idle"})
 
+    def _relay(self, event: Event) -> None:
+        if event["event"] == "done" and event["passed"]:
+            item = self._items[event["test"]]
+            # XNNPACK alone is known to survive a fork; a GPU's context would not.
+            if item.path == SMOKE_FILE and _flow_of(item).startswith("xnnpack"):
+                self._safe_smoke = event["test"]
+        self._send(event)
+
+    def _warm_up(self) -> None:
+        """A smoke case that passed runs here too, or every new worker would spend seconds on the
+        patterns that ExecuTorch builds at first use."""
+        if self._safe_smoke and self._config.shortcuts and not self._is_warm:
+            self._is_warm = True
+            use_one_thread()
+            item = self._items[self._safe_smoke]
+            OneTest(item, self._safe_smoke, self._config, False, False, lambda _: None).run()
+
     def _run_test(self, test: str, request: Event, send: Send) -> Event:
+        use_one_thread()
         item = self._items[test]
         is_own = not item.path.is_relative_to(self.stock_folder)
         passed = OneTest(item, test, self._config, is_own, request["etdump"], send).run()
@@ -144,8 +165,9 @@ class Plugin:
         if path == SMOKE_FILE:
             return "<smoke>"
         parents = [suite.parent for suite in self.suite_paths]
-        roots = [self.stock_folder, self._config.package, self._config.tree, *parents]
-        root = next((root for root in roots if root and path.is_relative_to(root)), path.parent)
+        own = [Path(folder) for folder in (self._config.package, self._config.tree) if folder]
+        roots = [self.stock_folder, *own, *parents]
+        root = next((root for root in roots if path.is_relative_to(root)), path.parent)
         return path.relative_to(root).as_posix()
 
 

@@ -14,7 +14,6 @@ from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 
 from .config import Event, Send
-from .runtime import use_one_thread
 
 RunTest = Callable[[str, Event, Send], Event]
 
@@ -41,7 +40,10 @@ class Worker:
 
 
 class Pool:
-    def __init__(self, run_test: RunTest, send: Send, channel: Connection) -> None:
+    def __init__(
+        self, run_test: RunTest, send: Send, channel: Connection, before_fork: Callable[[], None]
+    ) -> None:
+        self._before_fork = before_fork
         self._run_test = run_test
         self._send = send
         self._channel = channel
@@ -107,6 +109,7 @@ class Pool:
         return worker.stop()
 
     def _fork(self, request: Event) -> Worker:
+        self._before_fork()
         ours, theirs = Pipe()
         sys.stdout.flush()
         pid = os.fork()
@@ -126,7 +129,6 @@ class Pool:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with contextlib.suppress(OSError):  # Linux: short of memory, kill a worker first
             Path("/proc/self/oom_score_adj").write_text("1000")
-        use_one_thread()
         start = _peak_memory()
         while True:
             result = self._run_test(connection.recv(), request, connection.send)

@@ -1,5 +1,6 @@
 """Asks ExecuTorch's runtime what it has, and what it ran."""
 
+import functools
 import importlib
 import re
 import tempfile
@@ -22,6 +23,7 @@ def _bindings() -> ModuleType | None:
         return None  # every case then fails to run, and says why
 
 
+@functools.cache
 def use_one_thread() -> None:
     """There is a worker for each core already."""
     if reset := getattr(_bindings(), "_unsafe_reset_threadpool", None):
@@ -71,7 +73,7 @@ def delegate_events(program: Any, inputs: Any, scratch: str) -> list[Event]:
             raise LookupError("this runtime writes no ETDump")
         dump = deserialize_from_etdump_flatcc(file.read_bytes())
     profiled = [each.profile_event for run in dump.run_data for each in run.events or []]
-    events = [
+    return [
         {
             "instruction": event.instruction_id,
             "id": event.delegate_debug_id_str or event.delegate_debug_id_int,
@@ -80,7 +82,6 @@ def delegate_events(program: Any, inputs: Any, scratch: str) -> list[Event]:
         for event in profiled
         if event and (event.delegate_debug_id_str or event.delegate_debug_id_int not in (None, -1))
     ]
-    return events
 
 
 def count_kernels(events: list[Event]) -> dict[str, int]:

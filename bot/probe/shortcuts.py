@@ -51,12 +51,10 @@ def warm_up() -> None:
 
 
 def _swap(original: Any, replacement: Any) -> None:
+    attribute = original.__name__
     for name, module in list(sys.modules.items()):
-        if (
-            name.startswith("torch")
-            and getattr(module, "__dict__", {}).get(original.__name__) is original
-        ):
-            setattr(module, original.__name__, replacement)
+        if name.startswith("torch") and getattr(module, "__dict__", {}).get(attribute) is original:
+            setattr(module, attribute, replacement)
 
 
 @_stands_in_for(

@@ -5,7 +5,17 @@ from typing import Any
 import torch
 
 
+class Residual(torch.nn.Module):  # type: ignore[misc]
+    """Every backend takes one of these two ops, so the case also shows if its runtime is there."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear = torch.nn.Linear(4, 4)
+
+    def forward(self, x: Any) -> Any:
+        return self.linear(x) + x
+
+
 def test_smoke(test_runner: Any) -> None:
-    test_runner.lower_and_run_model(
-        torch.nn.Linear(4, 4), (torch.randn(2, 4),), generate_random_test_inputs=False
-    )
+    inputs = (torch.randn(2, 4),)
+    test_runner.lower_and_run_model(Residual(), inputs, generate_random_test_inputs=False)

@@ -1,0 +1,134 @@
+"""Times drpte against upstream's pytest command, side by side. docs/speed.md has the method."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from bot.measure.demo import EDITS, create_repository
+from bot.measure.install import Install
+from bot.measure.overlay import lay_over
+from bot.measure.project import layout_of
+from tests.benchmarks.scale import measure_scale
+from tests.scratch import DRPTE, Scratch
+
+OPERATORS = "backends/test/suite/operators"
+QUANTIZED = "xnnpack_static_int8_per_channel"
+
+
+def sample(repo, step):
+    """Every step-th test by name, so that the sample is nobody's choice."""
+    sources = "".join(file.read_text() for file in sorted((repo / OPERATORS).glob("test_*.py")))
+    names = sorted(set(re.findall(r"def (test_\w+)", sources)))
+    return " or ".join(f"{name}[" for name in names[step // 2 :: step])
+
+
+def timed(command, folder, environ):
+    """Seconds of wall time, and the resident megabytes of the largest process at any moment."""
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, cwd=folder, env=environ, stdout=log, stderr=log)
+        while True:
+            try:
+                status = process.wait(2)
+                break
+            except subprocess.TimeoutExpired:
+                children = psutil.Process(process.pid).children(recursive=True)
+                peak = max([peak, *map(resident, children)])
+        seconds = time.perf_counter() - start
+        if status not in (0, 1):
+            log.seek(0)
+            raise SystemExit(f"{command[:3]} exited with {status}:\n{log.read().decode()[-2000:]}")
+    return seconds, peak / 1e6
+
+
+def resident(process):
+    try:
+        return process.memory_info().rss
+    except psutil.Error:
+        return 0
+
+
+class Bench:
+    def __init__(self, home, jobs):
+        (home / "repo").mkdir()
+        create_repository(home / "repo", Path(sys.executable))
+        self.scratch, self.jobs = Scratch(home / "repo", home), str(jobs)
+
+    def upstream(self, revisions, flow, keyword):
+        """Only pytest is timed: each commit is installed beforehand."""
+        total = 0
+        for revision in revisions:
+            with tempfile.TemporaryDirectory() as site:
+                commit, package = self.scratch.repository.commit(revision), Path(site, "executorch")
+                install = Install.of(Path(sys.executable), os.environ)
+                lay_over(commit, layout_of(commit), install, package)
+                command = [sys.executable, "-m", "pytest", "-c", "/dev/null", "-n", self.jobs]
+                command += [package / OPERATORS, "-m", f"flow_{flow}", "--json-report"]
+                command += ["-k", keyword, "-p", "no:cacheprovider"]
+                environ = {**os.environ, "PYTHONPATH": site, "PYTHONDONTWRITEBYTECODE": "1"}
+                total += timed(command, site, environ)[0]
+        return total
+
+    def ours(self, head, flow, keyword):
+        command = [DRPTE, "run", "main", head, "--flow", flow, "-k", keyword, "--jobs", self.jobs]
+        return timed(command, self.scratch.root, self.scratch.environ)
+
+
+def row(situation, upstream, ours, goal):
+    seconds, megabytes = ours
+    memory = f"{megabytes:,.0f} MB" if megabytes else ""
+    ratio = f"{upstream / seconds:.1f}x"
+    print(f"| {situation} | {upstream:.0f} s | {seconds:.1f} s | {ratio} | {goal}x | {memory} |")
+
+
+def compare_with_upstream(bench, full):
+    scratch = bench.scratch
+    elsewhere = scratch.commit(append={"backends/arm/__init__.py": "# edited\n"})
+    edited = scratch.commit(edits=[EDITS["sigmoid"]])
+    # The same PR as another tree, since drpte would otherwise remember the head as well.
+    edited_again = scratch.commit({"notes.md": "again"}, edits=[EDITS["sigmoid"]])
+    keyword = "" if full else sample(scratch.root, 8)
+
+    print(
+        "| Situation | Upstream | drpte | Ratio | Goal | Largest process |\n" + "| --- " * 6 + "|"
+    )
+    upstream = bench.upstream(["main", edited], "xnnpack", keyword)
+    cold = bench.ours(edited, "xnnpack", keyword)
+    reused = bench.ours(elsewhere, "xnnpack", keyword)
+    row("Baseline at hand; the PR touches nothing in use", upstream, reused, 100)
+    warm = bench.ours(edited_again, "xnnpack", keyword)
+    row("Baseline at hand; the PR edits the partitioner", upstream, warm, 3.5)
+    row("No baseline; the PR edits the partitioner", upstream, cold, 1.7)
+    keyword = sample(scratch.root, 24)
+    upstream = bench.upstream(["main", edited], QUANTIZED, keyword)
+    row("The same, on a quantized sample", upstream, bench.ours(edited, QUANTIZED, keyword), 2)
+
+
+def small_commands():
+    for cases in (10_000, 100_000):
+        figures = measure_scale(cases)
+        print(f"compare, {cases:,} cases: {figures.seconds:.2f} s, {figures.megabytes:.0f} MB")
+    seconds = sorted(timed([DRPTE, "--help"], ".", os.environ)[0] for _ in range(5))[2]
+    print(f"drpte --help: {seconds:.2f} s")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="the whole operator suite")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as home:
+        compare_with_upstream(Bench(Path(home), arguments.jobs), arguments.full)
+    print()
+    small_commands()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""The demo's three edits, by the real suite."""
+
+import os
+import subprocess
+
+import pytest
+
+from bot import api
+from tests.scratch import DRPTE, Result
+
+pytestmark = pytest.mark.suite
+SIGMOID = {
+    f"test_sigmoid_{name}#0"
+    for name in ("dtype", "f32_single_dim", "f32_multi_dim", "f32_boundary_values")
+}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    home = tmp_path_factory.mktemp("demo")
+    result = subprocess.run(
+        [DRPTE, "demo", "--out", "out"],
+        cwd=home,
+        env={**os.environ, "XDG_CACHE_HOME": str(home)},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    return Result(result.returncode, result.stdout, home / "out")
+
+
+def test_shows_the_verdict(demo):
+    assert demo.report["verdict"] == "regressed"
+    assert "1 New Failure" in demo.output
+    assert "1 New Failure" in demo.comment
+
+
+def test_lost_delegation_is_found_although_the_cases_pass(demo):
+    assert demo.findings("delegation_lost").keys() == SIGMOID
+    for name in SIGMOID:
+        case = demo.cases("head")[name]
+        assert (case.outcome, case.undelegated) == ("passed", {"aten::sigmoid": 1})
+        assert case.pte.kernel_calls == {"aten::sigmoid.out": 1}
+
+
+def test_a_wrong_op_is_a_new_failure_that_was_rerun_on_both_sides(demo):
+    assert demo.findings("new_failure").keys() == {"test_abs_dtype#0"}
+    base, head = (demo.cases(side)["test_abs_dtype#0"] for side in ("base", "head"))
+    assert (head.stage, head.reruns, base.reruns) == ("compare", ("failed",), ("passed", "passed"))
+
+
+def test_alignment_is_explained_as_padding(demo):
+    finding = demo.findings("size_grew")["test_linear_unbatched#0"]
+    assert (finding["base_bytes"], finding["head_bytes"]) == (90_284, 98_476)
+    assert finding["parts"] == {"padding": 8192}
+
+
+def test_a_runtime_event_follows_the_delegate_call_that_holds_it(demo):
+    case = demo.cases("base")["test_linear_unbatched#0"]
+    call, event = case.trace
+    assert [case.source_ops[handle] for handle in call.handles] == ["aten::linear"]
+    assert (event.kind, event.instruction) == ("event", call.instruction)
+    assert event.name.startswith("Fully Connected")
+
+
+def test_the_api_reads_and_compares_runs(demo):
+    base, head = api.load(demo.out / "base.json"), api.load(demo.out / "head.json")
+    statistics = [
+        api.kernel_statistics(api.find_case(run, "sigmoid_dtype")) for run in (base, head)
+    ]
+    assert statistics == [api.KernelStatistics(1, 0, 1), api.KernelStatistics(0, 1, 0)]
+    assert api.compare(base, head).verdict == "regressed"
+    with pytest.raises(api.InputError, match="4 cases match"):
+        api.find_case(base, "sigmoid")

@@ -1,0 +1,16 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from bot.measure.demo import create_repository
+from tests.scratch import Scratch
+
+
+@pytest.fixture(scope="session")
+def executorch(tmp_path_factory):
+    """A repository of the installed ExecuTorch. Tests add commits beside `main`, never on it."""
+    home = tmp_path_factory.mktemp("executorch")
+    (home / "repo").mkdir()
+    create_repository(home / "repo", Path(sys.executable))
+    return Scratch(home / "repo", home)

@@ -1,0 +1,47 @@
+"""Hangs end, and nothing outlives the command."""
+
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from tests.scratch import DRPTE, Scratch
+
+pytestmark = pytest.mark.suite
+
+HANGS = """
+    import os, pathlib, subprocess, time
+
+    def test_hangs(test_runner):
+        child = subprocess.Popen(["sleep", "600"])
+        pathlib.Path(os.environ["PIDS"]).write_text(f"{os.getppid()} {os.getpid()} {child.pid}")
+        time.sleep(600)
+
+    def test_passes(test_runner):
+        pass
+"""
+
+
+def survivors(pids):
+    processes = [psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)]
+    _, alive = psutil.wait_procs(processes, timeout=3)
+    return [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_sigterm_leaves_no_process_and_no_file(tmp_path):
+    app = Scratch.application(tmp_path, {"test_it.py": HANGS})
+    pids, scratch = tmp_path / "pids", tmp_path / "tmp"
+    scratch.mkdir()
+    command = [DRPTE, "measure", "main", "--suite=test_it.py", "--flow=portable", "-o", "run.json"]
+    environ = {**app.environ, "PIDS": str(pids), "TMPDIR": str(scratch)}
+    with subprocess.Popen(command, cwd=app.root, env=environ) as process:
+        while process.poll() is None and not (pids.exists() and pids.read_text()):
+            time.sleep(0.1)
+        process.terminate()
+
+    assert process.returncode == 128 + signal.SIGTERM
+    assert not survivors(map(int, pids.read_text().split()))
+    assert not list(scratch.iterdir())
+    assert not (app.root / "run.json").exists()

@@ -1,0 +1,171 @@
+"""When the base's result may stand for the head's, judged on what a real run read."""
+
+import gzip
+import sys
+from dataclasses import replace as with_fields
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from bot.core.run import Selection
+from bot.core.settings import Settings
+from bot.core.shards import ShardPlan
+from bot.measure.cache import RunCache, key_of
+from bot.measure.install import Install
+from bot.measure.options import Options
+from bot.measure.project import layout_of
+from bot.measure.reuse import plan_reuse
+from bot.measure.session import measure_pair
+from bot.measure.sources import executorch_sources
+from bot.measure.targets import Target
+
+pytestmark = pytest.mark.suite
+
+KEYWORD = "test_abs_dtype or test_relu_dtype"
+OPERATORS = "backends/test/suite/operators"
+PARTITIONER = "backends/xnnpack/partition/xnnpack_partitioner.py"
+OPTIONAL_IMPORTS = """
+    import os
+    for name in ("broken", "not_yet"):
+        try:
+            __import__(f"executorch.backends.xnnpack.{name}")
+        except ImportError:
+            pass
+    os.path.exists(os.path.dirname(__file__) + "/../../arm/override.json")
+"""
+
+
+@pytest.fixture(scope="module")
+def base(executorch):
+    return executorch.commit(
+        {"backends/xnnpack/broken.py": "import absent_module"},
+        append={PARTITIONER: OPTIONAL_IMPORTS},
+    )
+
+
+@pytest.fixture(scope="module")
+def base_run(executorch, base):
+    return executorch.drpte("measure", base, "-k", KEYWORD).run("head")
+
+
+@pytest.fixture(scope="module")
+def plan(executorch, base, base_run):
+    def target(revision):
+        commit = executorch.repository.commit(revision)
+        layout = layout_of(commit)
+        return Target(None, commit, layout, executorch_sources(commit, layout))
+
+    before = target(base)
+    return lambda head: plan_reuse(base_run, before, target(head))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        PARTITIONER,
+        "schema/program.fbs",
+        "backends/xnnpack/serialization/schema.fbs",
+        "exir/dialects/edge/edge.yaml",
+        "backends/xnnpack/broken.py",
+        "backends/xnnpack/not_yet.py",
+        "backends/xnnpack/not_yet/anything.py",
+        "backends/arm/override.json",
+        f"{OPERATORS}/test_new.py",
+        f"{OPERATORS}/conftest.py",
+        f"{OPERATORS}/__init__.py",
+        "backends/xnnpack/runtime/XNNCompiler.cpp",
+        "kernels/portable/functions.yaml",
+        "torch_pin.py",
+    ],
+)
+def test_refused_for_a_new_or_edited_file(executorch, base, plan, path):
+    assert plan(executorch.commit(append={path: "\n"}, parent=base)) is None
+
+
+@pytest.mark.parametrize("path", [PARTITIONER, f"{OPERATORS}/test_abs.py"])
+def test_refused_for_a_deleted_or_renamed_file(executorch, base, plan, path):
+    text = executorch.git("show", f"{base}:{path}")
+    assert plan(executorch.commit({path: None}, parent=base)) is None
+    assert plan(executorch.commit({path: None, "docs/moved.py": text}, parent=base)) is None
+
+
+def test_refused_for_a_submodule(executorch, base, plan):
+    executorch.git("checkout", "-q", "--detach", base)
+    link = f"160000,{base},backends/xnnpack/third-party/XNNPACK"
+    executorch.git("update-index", "--add", "--cacheinfo", link)
+    executorch.git("commit", "-qm", "Bump XNNPACK")
+    assert plan("HEAD") is None
+
+
+def test_a_pr_elsewhere_runs_nothing(executorch, base, base_run):
+    files = ["docs/guide.md", "backends/arm/new_pass.py", "backends/vulkan/runtime/Api.cpp"]
+    head = executorch.commit(dict.fromkeys(files, "x"), parent=base)
+    result = executorch.drpte("run", base, head, "-k", KEYWORD)
+
+    assert (result.status, result.report["verdict"]) == (0, "clean")
+    assert result.run("head").cases == base_run.cases  # down to the seconds that each took
+    assert result.run("head").commit == head
+    assert "reads nothing that the PR changes" in result.comment
+    assert result.report["unmeasured_backends"] == ["arm", "vulkan"]
+
+
+def test_an_edited_test_file_alone_runs_again_and_a_baseline_is_confirmed(
+    executorch, base, base_run, tmp_path
+):
+    broken = "\ndef test_abs_dtype(test_runner):\n    raise ValueError\n"
+    head = executorch.commit(append={f"{OPERATORS}/test_abs.py": broken}, parent=base)
+    selection = Selection(("xnnpack",), ("operators",), KEYWORD)
+    options = Options(executorch.root, selection, Settings(reruns=0), tmp_path, executorch.environ)
+    before, after = measure_pair(base, head, options, baseline=base_run)
+
+    assert "stored baseline" in before.reused
+    assert [case.outcome for case in after.cases] == ["failed", "passed"]
+    assert after.cases[1] == base_run.cases[1]
+
+
+def test_a_shard_takes_its_part_of_a_baseline(executorch, base, base_run, tmp_path):
+    head = executorch.commit({"docs/guide.md": "y"}, parent=base)
+    plan = ShardPlan(2, {case.test: number for number, case in enumerate(base_run.cases, 1)})
+    options = Options(executorch.root, base_run.selection, Settings(), tmp_path, executorch.environ)
+    for number, case in enumerate(base_run.cases, 1):
+        runs = measure_pair(base, head, with_fields(options, plan=plan, shard=number), base_run)
+        assert [(run.cases, run.shard.index) for run in runs] == [((case,), number)] * 2
+
+
+def test_another_torch_probe_seed_or_selection_misses_the_cache(executorch, base_run, tmp_path):
+    (tmp_path / "torch-9.0.dist-info").mkdir()
+    (tmp_path / "torch-9.0.dist-info/METADATA").write_text("Name: torch\nVersion: 9.0\n")
+    same, other = (
+        Install.of(Path(sys.executable), environ).environment(environ, overlaid=True)
+        for environ in (executorch.environ, {**executorch.environ, "PYTHONPATH": str(tmp_path)})
+    )
+    cache = RunCache(tmp_path)
+    cache.put(base_run)
+
+    assert cache.get(key_of(replace(base_run, environment=same))) == base_run
+    for change in (
+        {"environment": other},
+        {"probe": "other"},
+        {"seed": 1},
+        {"selection": replace(base_run.selection, keyword="test_abs_dtype")},
+    ):
+        assert cache.get(key_of(replace(base_run, **change))) is None
+
+
+def test_a_damaged_cache_entry_is_a_miss(base_run, tmp_path):
+    cache = RunCache(tmp_path)
+    cache.put(base_run)
+    (file,) = (tmp_path / "runs").iterdir()
+    whole = gzip.compress(gzip.decompress(file.read_bytes()), 0)
+    for damaged in (b"", whole[:-9], whole.replace(b'"passed"', b'"failed"'), b"{}"):
+        file.write_bytes(damaged)
+        assert cache.get(key_of(base_run)) is None
+
+
+def test_the_cache_is_bounded(base_run, tmp_path):
+    cache = RunCache(tmp_path, most_bytes=50_000)
+    for seed in range(20):
+        cache.put(replace(base_run, seed=seed))
+    assert 0 < sum(file.stat().st_size for file in (tmp_path / "runs").iterdir()) <= 50_000
+    assert cache.get(key_of(replace(base_run, seed=0))) is None

@@ -1,0 +1,63 @@
+"""The pool, with real forks, crashes and hangs."""
+
+import json
+import subprocess
+import sys
+
+import psutil
+
+DRIVER = """
+import json, os, subprocess, sys, time
+from multiprocessing.connection import Pipe
+from bot.probe.pool import Pool
+
+kept = []
+
+def run_test(test, request, send):
+    if test.startswith("crash"):
+        os.abort()
+    if test.startswith("hang"):
+        send({"event": "child", "pid": subprocess.Popen(["sleep", "600"]).pid})
+        time.sleep(600)
+    if test.startswith("leak"):
+        kept.append(b"x" * 200 * 2**20)
+    return {"passed": True, "pid": os.getpid()}
+
+ours, theirs = Pipe()
+pool = Pool(run_test, lambda event: print(json.dumps(event), flush=True), ours, lambda: None)
+pool.run(json.loads(sys.argv[1]))
+"""
+
+
+def run_pool(tests, jobs=2):
+    request = json.dumps({"tests": tests, "jobs": jobs})
+    output = subprocess.check_output([sys.executable, "-c", DRIVER, request])
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def endings(events):
+    return {e["test"]: e.get("stage", "done") for e in events if e["event"] != "child"}
+
+
+def test_a_hang_costs_its_own_test_and_leaves_no_child():
+    events = run_pool({"hang": 1, "first": 60, "second": 60}, jobs=1)
+    assert endings(events) == {"hang": "timeout", "first": "done", "second": "done"}
+    for pid in (event["pid"] for event in events if event["event"] == "child"):
+        assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_every_test_can_crash():
+    tests = {f"crash{number}": 60 for number in range(50)}
+    assert endings(run_pool(tests)) == dict.fromkeys(tests, "crash")
+
+
+def test_it_gives_up_when_everything_hangs():
+    ended = endings(run_pool({f"hang{number}": 0.05 for number in range(500)}))
+    assert set(ended.values()) == {"timeout"}
+    assert len(ended) <= 17
+
+
+def test_a_worker_that_grows_is_replaced():
+    events = run_pool({"leak1": 60, "leak2": 60, "after": 60}, jobs=1)
+    first, second, third = (event["pid"] for event in events)
+    assert first == second != third

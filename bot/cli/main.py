@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 from types import FrameType
 
 import click
@@ -43,3 +44,6 @@ def main() -> None:
     except InputError as error:
         click.echo(f"drpte: {error}", err=True)
         sys.exit(2)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(4)  # Python's own 1 would read as "regressed"

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -28,14 +29,10 @@ class Pins:
     requirements: tuple[str, ...] = ()  # all that the files which name executorch ask for
     unreadable: tuple[str, ...] = ()  # torch and executorch pins in any other file
 
-    @property
-    def core(self) -> list[Requirement]:
-        return [each for each in map(Requirement, self.requirements) if _name(each) in PINNED]
-
     def met_by(self, versions: dict[str, str]) -> bool:
         return all(
             _name(each) in versions and each.specifier.contains(versions[_name(each)], True)
-            for each in self.core
+            for each in map(Requirement, self.requirements)
             if not each.marker or each.marker.evaluate()
         )
 
@@ -47,15 +44,16 @@ def _name(requirement: Requirement) -> str:
 def pins_of(commit: Commit) -> Pins:
     manifests = [p for p in commit.entries if MANIFEST.search(p) or OTHER_MANIFEST.search(p)]
     wanted: dict[str, list[Requirement]] = {}
-    locked: dict[str, str] = {}
+    locked: dict[str, set[str]] = defaultdict(set)
     unreadable = []
     for path, content in commit.read(manifests):
         text = (content or b"").decode("utf-8-sig", errors="replace")
         if "torch" not in text.lower():
             continue
         if posixpath.basename(path) in LOCK_FILES:
-            packages = _toml(path, text).get("package", [])
-            locked |= {p["name"]: p["version"] for p in packages if p["name"] in PINNED}
+            for package in _toml(path, text).get("package", []):
+                version = package.get("version", "").partition("+")[0]
+                locked[canonicalize_name(package["name"])].add(version)
             continue
         lines = text.replace("\\\r\n", "").replace("\\\n", "").splitlines()
         if path.endswith("pyproject.toml"):
@@ -74,8 +72,14 @@ def pins_of(commit: Commit) -> Pins:
             requirements.update(map(str, found))
         else:
             unreadable += [str(each) for each in found if _name(each) in PINNED]
-    requirements |= {f"{name}=={version.partition('+')[0]}" for name, version in locked.items()}
-    return Pins(tuple(sorted(requirements)), () if locked else tuple(unreadable))
+    everywhere = {_name(each) for each in map(Requirement, requirements) if not each.marker}
+    for name in locked.keys() & {*PINNED, *everywhere}:
+        versions = sorted(locked[name] - {""})
+        if len(versions) == 1:
+            requirements.add(f"{name}=={versions[0]}")
+        elif name in PINNED:  # a version for each platform
+            unreadable += [f"{name}=={version}" for version in versions]
+    return Pins(tuple(sorted(requirements)), tuple(unreadable))
 
 
 def _toml(path: str, text: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from bot.measure.environments import BuildFailed, Environments
 from bot.measure.git import Commit, Repository
 from bot.measure.install import Install
 from bot.measure.options import Options
-from bot.measure.pins import pins_of
+from bot.measure.pins import Pins, pins_of
 from bot.measure.project import Layout, layout_of
 from bot.measure.sources import application_sources, executorch_sources, native_bearing_on
 
@@ -61,49 +61,45 @@ def _of_release(requirement: str, environments: Environments) -> Target:
 def _of_commits(
     commits: list[Commit], active: Install, environments: Environments, options: Options
 ) -> list[Target]:
-    targets = []
+    targets, flows = [], options.selection.flows
     for commit in commits:
         layout = layout_of(commit)
         sources = executorch_sources(commit, layout) if layout else application_sources(commit)
         targets.append(Target(active, commit, layout, sources))
-    flows = options.selection.flows
-    command = options.settings.build_for(flows)
-    pins = [
-        None if target.layout else pins_of(c) for target, c in zip(targets, commits, strict=True)
-    ]
+    pins = [Pins() if t.layout else pins_of(c) for t, c in zip(targets, commits, strict=True)]
     native = [native_bearing_on(target.sources, flows) for target in targets]
-    pins_moved = len({tuple(map(str, each.core)) for each in pins if each}) > 1
-    other_pins_moved = len({each.unreadable for each in pins if each}) > 1
 
-    if command and (active.missing or native[0] != native[-1] or pins_moved or other_pins_moved):
+    is_application = not any(target.layout for target in targets)
+    if is_application and (pins[0], native[0]) == (pins[-1], native[-1]):
+        _refuse_stock_suites_alone(options)
+
+    command = options.settings.build_for(flows)
+    if command and (active.missing or native[0] != native[-1] or pins[0] != pins[-1]):
         return [
             _built(target, commit, environments, command, [*inputs, repr(pinned)])
             for target, commit, inputs, pinned in zip(targets, commits, native, pins, strict=True)
         ]
+    if pins[0].unreadable != pins[-1].unreadable:
+        detail = "The PR moves a torch or executorch pin that only a `build` command can install."
+        targets[-1] = replace(targets[-1], gaps=(Gap("pins", detail),))
+
     # An environment that the user names is used as it is, unless the PR is about the pins.
-    unmet = any(
-        each and each.core and (active.missing or not each.met_by(active.versions)) for each in pins
-    )
-    if pins_moved or (unmet and not options.python):
+    wanted = pins[0].requirements
+    is_unmet = wanted and (active.missing or not pins[0].met_by(active.versions))
+    if wanted != pins[-1].requirements or (is_unmet and not options.python):
         return [
-            replace(
-                target, install=environments.with_packages(pinned.requirements if pinned else ())
-            )
+            replace(target, install=environments.with_packages(pinned.requirements))
             for target, pinned in zip(targets, pins, strict=True)
         ]
     active.require_complete()
-    if other_pins_moved:
-        detail = "The PR moves a torch or executorch pin that only a `build` command can install."
-        targets[-1] = replace(targets[-1], gaps=(Gap("pins", detail),))
-    if not any(target.layout for target in targets) and not options.selection.export:
-        _refuse_stock_suites_alone(options)
     return targets
 
 
 def _refuse_stock_suites_alone(options: Options) -> None:
     """They import nothing of an application's, so they would pass whatever its PR broke."""
     has_own_flow = any(flow.define for flow in options.settings.flow.values())
-    if set(options.selection.suites) <= {"operators", "models"} and not has_own_flow:
+    is_stock = set(options.selection.suites) <= {"operators", "models"}
+    if is_stock and not has_own_flow and not options.selection.export:
         raise InputError(
             f"{options.repo} is not ExecuTorch's repository, so the stock suites do not test it. "
             "Name its tests with --suite PATH, or run `drpte init`."

@@ -30,7 +30,10 @@ def test_the_pin_is_found(tmp_path, files):
 
 def test_the_other_requirements_come_along(tmp_path):
     files = {"requirements.txt": "executorch==1.5.1\ntimm\n", "docs/requirements.txt": "sphinx"}
-    assert pins(tmp_path, files).requirements == ("executorch==1.5.1", "timm")
+    files["uv.lock"] = LOCK + '[[package]]\nname = "timm"\nversion = "1.0"\n'
+    found = pins(tmp_path, files)
+    assert found.requirements == ("executorch==1.5.1", "timm", "timm==1.0")
+    assert not found.met_by({"executorch": "1.5.1"})
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +15,8 @@ from tests.github.tools import ACTION, PROJECT, TOOLS
 class Act:
     def __init__(self, hub, workflows):
         # act opens a socket to a public address when it starts.
-        assert [name for _, name in socket.if_nameindex() if _is_up(name)] == ["lo"]
+        interfaces = json.loads(subprocess.check_output(["ip", "-json", "link", "show", "up"]))
+        assert [each["ifname"] for each in interfaces if each] == ["lo"]
         self.hub, self.workflows = hub, workflows
         action = hub.folder / "action"
         for folder in ("bot", "templates"):
@@ -30,7 +30,7 @@ class Act:
             self.actions[used] = Path(__file__).with_name("actions") / name
 
     def run(self, run, event, token=READ_TOKEN):
-        """Each run gets an empty cache, as on a hosted runner."""
+        """A PR does not share a cache with a push, so its baseline can only be the uploaded one."""
         hub = self.hub
         folder = hub.folder / f"run-{next(hub.ids)}"
         folder.mkdir()
@@ -43,7 +43,7 @@ class Act:
             "GITHUB_RUN_ATTEMPT": run["run_attempt"],
             "GITHUB_WORKFLOW_REF": f"{NAME}/.github/workflows/{run['workflow']}@refs/heads/main",
             "SHA_REF": run["head_sha"],
-            "XDG_CACHE_HOME": folder / "cache",
+            "XDG_CACHE_HOME": hub.folder / f"cache-{run['event']}",
             "UV_FOLDER": TOOLS / "python/bin",
             "UV_CACHE_DIR": hub.folder / "uv",
             "UV_FIND_LINKS": TOOLS / "wheels",
@@ -79,8 +79,3 @@ class Act:
         run = self.hub.start("drpte-publish.yml", name, main, "Dr. PTE publish")
         assert self.run(run, event, WRITE_TOKEN).returncode == 0
         return run
-
-
-def _is_up(interface):
-    listed = subprocess.check_output(["ip", "-o", "link", "show", "up"], text=True)
-    return f": {interface}:" in listed

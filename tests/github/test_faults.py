@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bot.core.errors import InputError
@@ -132,6 +132,7 @@ ACTS = {
     "rerun by label": lambda hub, number: hub.set_label(number, "drpte: rerun"),
     "add a flow": lambda hub, number: hub.set_label(number, "drpte: vulkan"),
     "unrelated label": lambda hub, number: hub.set_label(number, "bug"),
+    "accepted by hand": lambda hub, number: hub.set_label(number, "drpte: accepted"),
     "rerun by command": lambda hub, number: hub.comment(number, "/drpte rerun portable"),
     "help": lambda hub, number: hub.comment(number, "/drpte help", "visitor"),
     "finish": lambda hub, number: finish_runs(hub, number),
@@ -147,32 +148,35 @@ def finish_runs(hub, number):
     return under_way
 
 
+# After each act, which of the events so far are delivered, and whether that publisher is killed.
+DELIVERIES = st.lists(st.tuples(st.integers(0, 99), st.booleans()), max_size=2)
+
+
 @settings(max_examples=12, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.sampled_from(list(ACTS)), min_size=2, max_size=6), st.randoms())
-def test_any_delivery_of_events_ends_in_the_same_state(tmp_path_factory, acts, random):
-    def in_order(hub, events):
-        return hub.outbox
-
-    def at_random(hub, events):
-        return random.choices(events, k=random.randint(0, 2))
-
-    def play(choose):
+@given(st.lists(st.tuples(st.sampled_from(list(ACTS)), DELIVERIES), min_size=2, max_size=6))
+@example([("finish", [(1, False)]), ("help", [])])
+@example([("finish", [(1, False)]), ("rerun by command", [(2, True), (0, False)])])
+@example([("unrelated label", [(0, False)]), ("finish", [])])
+@example([("finish", [(1, False)]), ("accepted by hand", [])])
+def test_any_delivery_of_events_ends_in_the_same_state(tmp_path_factory, story):
+    def play(in_order):
         with Hub(tmp_path_factory.mktemp("hub")) as hub:
             number, events = hub.open_pull(), []
-            for act in acts:
+            for act, deliveries in story:
                 ACTS[act](hub, number)
                 events += hub.outbox
-                for event in choose(hub, events):
-                    hub.publish(*event, killed=choose is at_random and random.random() < 0.3)
-                hub.outbox = []
+                disordered = [(events[index % len(events)], killed) for index, killed in deliveries]
+                ordered, hub.outbox = [(event, False) for event in hub.outbox], []
+                for event, killed in ordered if in_order else disordered:
+                    hub.publish(*event, killed=killed)
             finish_runs(hub, number)
             hub.tick()
             while finish_runs(hub, number):  # a rerun that the tick started
                 hub.tick()
-            assert not hub.publish(*random.choice(events)).writes
+            assert not hub.publish(*events[0]).writes
             return snapshot(hub, number)
 
-    assert play(at_random) == play(in_order)
+    assert play(in_order=False) == play(in_order=True)
 
 
 def test_an_ordinary_pr_takes_at_most_20_requests(hub):

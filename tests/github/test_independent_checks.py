@@ -1,4 +1,4 @@
-"""Our requests and workflows, judged by what others wrote: GitHub's description, emulate, linters."""
+"""Our requests and workflows, judged by GitHub's description, by emulate and by the linters."""
 
 import json
 import re
@@ -64,7 +64,7 @@ def test_every_request_fits_githubs_description(hub):
     ]
     script = Path(__file__).with_name("openapi_check.py")
     output = subprocess.check_output(
-        [TOOLS / "python/bin/python", "-P", script, TOOLS / "openapi.json"],
+        [TOOLS / "python/bin/python", script, TOOLS / "openapi.json"],
         input=json.dumps(requests + wrong).encode(),
     )
     results = [json.loads(line) for line in output.splitlines()]
@@ -92,9 +92,13 @@ EMULATOR = """
 import { createEmulator } from "emulate";
 const seed = {
   tokens: { token: { login: "example", scopes: ["repo"] } },
-  github: { users: [{ login: "example" }], repos: [{ owner: "example", name: "project", auto_init: true }] },
+  github: {
+    users: [{ login: "example" }],
+    repos: [{ owner: "example", name: "project", auto_init: true }],
+  },
 };
-await createEmulator({ service: "github", port: Number(process.argv[1]), hostname: "127.0.0.1", seed });
+const port = Number(process.argv[1]);
+await createEmulator({ service: "github", port, hostname: "127.0.0.1", seed });
 console.log("ready");
 """
 

@@ -1,4 +1,4 @@
-"""The state of a stand-in GitHub, and what people do to it. Commits live in a real git repository."""
+"""The state of a stand-in GitHub, and what people do to it. Its commits are real."""
 
 import io
 import itertools

@@ -64,7 +64,7 @@ class Environments:
 
         def fill(folder: Path, python: Path) -> None:
             # A real clone, since ExecuTorch's install script updates submodules itself.
-            source, environ = folder / "source", activated(python, self._options.environ)
+            source, log = folder / "source", folder / "log"
             steps: list[list[str | Path]] = [
                 [self._python, "-m", "venv", folder / "venv"],
                 ["git", "init", "--quiet", source],
@@ -72,16 +72,15 @@ class Environments:
                 ["git", "-C", source, "checkout", "--quiet", commit.sha],
             ]
             for step in steps:
-                if error := run_logged(step, folder, environ, folder / "log"):
+                if error := run_logged(step, folder, self._options.environ, log):
                     raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
-            if error := run_logged(["sh", "-ec", command], source, environ, folder / "log"):
-                raise BuildFailed(f"`build` failed with {error}")
+            environ, build_log = activated(python, self._options.environ), folder / "build.log"
+            if error := run_logged(["sh", "-ec", command], source, environ, build_log):
+                raise BuildFailed(f"the build failed with {error}")
             if Install.of(python, environ).missing == ["pytest"]:
-                run_logged(
-                    [python, "-m", "pip", "install", "pytest"], folder, environ, folder / "log"
-                )
+                run_logged([python, "-m", "pip", "install", "pytest"], folder, environ, log)
             if missing := Install.of(python, environ).missing:
-                raise BuildFailed(f"`build` did not install {', '.join(missing)}")
+                raise BuildFailed(f"the build did not install {', '.join(missing)}")
 
         return self._cached(f"building {commit.sha[:7]}", [command, *inputs], fill)
 

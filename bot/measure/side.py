@@ -89,7 +89,7 @@ class Side:
     def measure(self, wanted: Callable[[str], bool] = lambda test: True) -> Run:
         run = self.blank
         if self.target.build_error:
-            missing = Flow(state="missing", error=self.target.build_error)
+            missing = Flow(state="missing", error=self.target.build_error, built=True)
             return replace(run, flows=dict.fromkeys(run.selection.flows or [EXPORT_FLOW], missing))
         if self.has_suite:
             run = self._measure_suite(wanted)

@@ -146,7 +146,8 @@ class Lowering:
         if result == "SUCCESS_UNDELEGATED":
             return self._serialize() or self._execute(inputs)
         if result == "SKIPPED" and error is None:  # on the suite's list of ops with no kernel
-            return self._serialize() or {"outcome": "no_kernel"}
+            # Some of those cannot even be serialized, which is no fault of the backend's.
+            return {"outcome": "no_kernel", "error": (self._serialize() or {}).get("error", "")}
         if result == "SKIPPED":
             # For a team, a model that does not export is the worst news there is.
             return {**_failure("export", error), "outcome": "failed" if self._is_own else "skipped"}

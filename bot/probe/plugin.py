@@ -117,7 +117,7 @@ class Plugin:
         # Frozen objects are never scanned, so workers keep sharing their pages.
         gc.freeze()
         gc.enable()
-        tests = {test: _flow_of(item) for test, item in self._items.items()}
+        tests = {test: _flow_of(item).name for test, item in self._items.items()}
         self._send(
             {
                 "event": "ready",
@@ -137,7 +137,7 @@ class Plugin:
         if event["event"] == "done" and event["passed"]:
             item = self._items[event["test"]]
             # XNNPACK alone is known to survive a fork; a GPU's context would not.
-            if item.path == SMOKE_FILE and _flow_of(item).startswith("xnnpack"):
+            if item.path == SMOKE_FILE and _flow_of(item).backend == "xnnpack":
                 self._safe_smoke = event["test"]
         self._send(event)
 
@@ -171,7 +171,9 @@ class Plugin:
         return path.relative_to(root).as_posix()
 
 
-def _flow_of(item: Any) -> str:
-    """Empty for a test that does not use the `test_runner` fixture."""
+def _flow_of(item: Any) -> Any:
+    """None for a test that does not use the `test_runner` fixture."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return str(getattr(parameters.get("test_runner"), "name", ""))
+    flow = parameters.get("test_runner")
+    # With no flow registered, pytest passes a placeholder.
+    return flow if hasattr(flow, "tester_factory") else None

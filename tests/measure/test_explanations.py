@@ -32,6 +32,13 @@ MODELS = """
         test_runner.lower_and_run_model(nn.AvgPool3d(2), (torch.randn(1, 1, 4, 4, 4),))
         test_runner.lower_and_run_model(nn.AdaptiveAvgPool2d(3), (torch.randn(1, 1, 5, 5),))
         test_runner.lower_and_run_model(nn.ReLU(), (torch.randn(4),))
+
+    class Median(nn.Module):
+        def forward(self, x):
+            return torch.median(x, dim=0)
+
+    def test_unserializable(test_runner):
+        test_runner.lower_and_run_model(Median(), (torch.randn(3, 3),))
 """
 STRICTER_POOLING = Edit(
     "rejects every average pool",
@@ -62,6 +69,7 @@ def result(executorch):
 def test_the_verdict(result):
     assert (result.status, result.report["verdict"], result.report["gaps"]) == (1, "regressed", [])
     assert not result.findings("new_failure")
+    assert not result.findings("broken_trunk")
 
 
 def test_weights_stored_twice_are_counted_exactly(result):
@@ -90,7 +98,7 @@ def test_a_case_with_no_kernel_is_sized_and_its_test_goes_on(result):
 
 def test_a_flow_that_is_gone_a_lowered_one_and_unbuilt_native_code(executorch):
     head = executorch.commit(
-        {"backends/xnnpack/partition/xnnpack_partitioner.py": None, "runtime/core/new.cpp": "//"},
+        {"backends/xnnpack/test/tester/tester.py": None, "runtime/core/new.cpp": "//"},
         edits=[NO_VULKAN_SELECT],
     )
     flows = ["--flow", "xnnpack", "--flow", "vulkan"]
@@ -98,10 +106,17 @@ def test_a_flow_that_is_gone_a_lowered_one_and_unbuilt_native_code(executorch):
 
     assert result.status == 1
     assert result.findings("new_failure").keys() == {"flow:xnnpack"}
-    assert "xnnpack_partitioner" in result.run("head").flows["xnnpack"].error
+    assert "tester" in result.run("head").flows["xnnpack"].error
     assert not result.findings("removed")
     # Upstream calls this a fix: it failed for lack of a runtime, and now passes without one.
     assert result.findings("delegation_lost").keys() == {"test_select_dtype#0"}
     assert not result.findings("fixed")
     assert result.report["lowered_only"] == ["vulkan"]
     assert any("runtime was not measured" in gap["detail"] for gap in result.report["gaps"])
+
+
+def test_a_commit_that_registers_no_selected_flow_still_gives_a_run(executorch):
+    head = executorch.commit({"backends/xnnpack/partition/xnnpack_partitioner.py": None})
+    result = executorch.drpte("measure", head, "-k", "test_select_dtype")
+    assert result.status == 3
+    assert (result.run("head").flows["xnnpack"].state, result.run("head").cases) == ("missing", ())

@@ -62,6 +62,9 @@ def _flow_gaps(base: Run, head: Run) -> Iterator[Gap]:
                 detail = f"{named(name)} is missing on both sides: {_reason(after)}"
                 yield Gap("flow_missing", detail, name)
             continue
+        if before and before.state == "missing" and before.error:
+            detail = f"The base has no result for {named(name)}: {_reason(before)}"
+            yield Gap("no_base_result", detail, name)
         if name not in with_cases:
             yield Gap("empty", f"The head has no case of {named(name)}.", name)
         for side, flow in (("head", after), ("base", before)):

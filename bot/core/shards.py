@@ -13,7 +13,7 @@ from bot.core.run import Record, Run, Shard
 
 class ShardPlan(Record, frozen=True):
     count: int
-    assigned: dict[str, int] = {}
+    assigned: dict[str, int] = msgspec.field(default_factory=dict)
 
     def shard_of(self, test: str) -> int:
         """A test that the plan does not know, such as one that the PR adds, goes by its name."""

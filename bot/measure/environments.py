@@ -9,8 +9,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from bot.core.errors import InputError
+from bot.core.run import Selection
 from bot.measure.git import Commit
 from bot.measure.install import Install
 from bot.measure.options import Options
@@ -20,6 +22,7 @@ from bot.measure.sources import digest
 MOST_ENVIRONMENTS = 6
 # These releases do not declare the exact torch that their binaries were built against.
 TORCH_OF_RELEASE = {"1.4.0": "2.13.0", "1.4.1": "2.13.0", "1.5.0": "2.14.1", "1.5.1": "2.14.1"}
+FIRST_TO_PIN_TORCH = "1.6.0"
 
 
 class BuildFailed(Exception):
@@ -35,7 +38,7 @@ class Environments:
         self._open: dict[str, Install] = {}
 
     def with_packages(self, requirements: Sequence[str]) -> Install:
-        wanted = sorted({*requirements, *_companions(requirements, self._options)})
+        wanted = sorted({*requirements, *companions_of(requirements, self._options.selection)})
 
         def fill(folder: Path, python: Path) -> None:
             # The folder's own uv.toml or pyproject.toml must not steer the install.
@@ -64,7 +67,8 @@ class Environments:
 
         def fill(folder: Path, python: Path) -> None:
             # A real clone, since ExecuTorch's install script updates submodules itself.
-            source, log = folder / "source", folder / "log"
+            # Its CMakeLists.txt insists on the folder's name.
+            source, log = folder / "executorch", folder / "log"
             steps: list[list[str | Path]] = [
                 [self._python, "-m", "venv", folder / "venv"],
                 ["git", "init", "--quiet", source],
@@ -122,20 +126,17 @@ class Environments:
                 shutil.rmtree(path.with_suffix(""), ignore_errors=True)
 
 
-def _companions(requirements: Sequence[str], options: Options) -> list[str]:
-    parsed = [Requirement(each) for each in requirements]
+def companions_of(requirements: Sequence[str], selection: Selection) -> list[str]:
     companions = ["executorch", "pytest", "torch"]
-    if set(options.selection.suites) - {"operators"}:
+    if set(selection.suites) - {"operators"}:
         companions.append("torchvision")
-    if not any(each.name.lower() == "torch" and each.specifier for each in parsed):
-        companions += [
-            f"torch=={TORCH_OF_RELEASE[specifier.version]}"
-            for each in parsed
-            for specifier in each.specifier
-            if each.name.lower() == "executorch"
-            and specifier.operator == "=="
-            and specifier.version in TORCH_OF_RELEASE
-        ]
+    specifiers = {"torch": SpecifierSet(), "executorch": SpecifierSet()}
+    for each in map(Requirement, requirements):
+        if each.name.lower() in specifiers:
+            specifiers[each.name.lower()] &= each.specifier
+    newest = max(specifiers["executorch"].filter(TORCH_OF_RELEASE), default=None)
+    if newest and not specifiers["torch"] and FIRST_TO_PIN_TORCH not in specifiers["executorch"]:
+        companions.append(f"torch=={TORCH_OF_RELEASE[str(newest)]}")
     return companions
 
 

@@ -14,8 +14,6 @@ from bot.measure.workspace import Workspace
 def export_cases(workspace: Workspace) -> tuple[Case, ...]:
     workspace.prepare()
     options = workspace.options
-    if not workspace.needs_tree:
-        raise InputError("`export` runs in a checkout of a commit, so name a revision to measure.")
     tree = workspace.tree
     before = _programs(tree)
     error = run_logged(

@@ -44,6 +44,7 @@ class Description(msgspec.Struct):
     platform: str
     executorch: list[str]
     packages: list[Package]
+    path: list[str]
 
 
 @dataclass(frozen=True)

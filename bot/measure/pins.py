@@ -21,7 +21,12 @@ MANIFEST = re.compile(
     r"|requirements/[\w.-]+\.txt)$"
 )
 # Other files that can hold a pin. We cannot install from them, but must notice when they move it.
-OTHER_MANIFEST = re.compile(r"(^|/)(setup\.(py|cfg)|environment\.ya?ml|Pipfile|pixi\.toml)$")
+OTHER_MANIFEST = re.compile(
+    r"(^|/)(setup\.(py|cfg)|environment\.ya?ml|Pipfile|pixi\.toml|Makefile|Dockerfile[\w.-]*)$"
+    r"|\.sh$|^\.github/workflows/"
+)
+ANY_PIN = re.compile(r"torch\w*(\[[\w,]*\])?\s*[=<>~!]+[^\d\n]{0,20}\d.*")
+INCLUDE = re.compile(r"\s*(?:-r|-c|--requirement|--constraint)[ =]*(\S+)")
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,14 @@ class Pins:
             if not each.marker or each.marker.evaluate()
         )
 
+    def unmoved_since(self, other: "Pins") -> set[str]:
+        """The packages that both ask for alike. torch and its kin move with executorch."""
+        moved = {_name(Requirement(each)) for each in {*self.requirements} ^ {*other.requirements}}
+        names = {_name(Requirement(each)) for each in self.requirements} | {*PINNED}
+        if moved & {*PINNED}:
+            moved |= {name for name in names if "torch" in name}
+        return names - moved
+
 
 def _name(requirement: Requirement) -> str:
     return canonicalize_name(requirement.name)
@@ -47,21 +60,21 @@ def pins_of(commit: Commit) -> Pins:
     locked: dict[str, set[str]] = defaultdict(set)
     unreadable = []
     for path, content in commit.read(manifests):
-        text = (content or b"").decode("utf-8-sig", errors="replace")
-        if "torch" not in text.lower():
+        text = _text(content)
+        if "torch" not in text.lower() and not path.endswith(".txt"):
             continue
         if posixpath.basename(path) in LOCK_FILES:
             for package in _toml(path, text).get("package", []):
                 version = package.get("version", "").partition("+")[0]
                 locked[canonicalize_name(package["name"])].add(version)
             continue
-        lines = text.replace("\\\r\n", "").replace("\\\n", "").splitlines()
+        lines = _lines(text)
         if path.endswith("pyproject.toml"):
             wanted[path] = list(_parse(_project_lines(_toml(path, text))))
         elif MANIFEST.search(path):
-            wanted[path] = list(_parse(lines))
+            wanted[path] = list(_parse(_with_includes(commit, path, set())))
         if not any(_name(each) in PINNED for each in wanted.get(path, [])):
-            unreadable += [line.strip() for line in lines if re.search(r"torch\b.*\d", line)]
+            unreadable += [pin[0] for pin in map(ANY_PIN.search, lines) if pin]
 
     # An example or a tool deeper in the tree can pin something else.
     relevant = {p: found for p, found in wanted.items() if any(_name(r) in PINNED for r in found)}
@@ -80,6 +93,26 @@ def pins_of(commit: Commit) -> Pins:
         elif name in PINNED:  # a version for each platform
             unreadable += [f"{name}=={version}" for version in versions]
     return Pins(tuple(sorted(requirements)), tuple(unreadable))
+
+
+def _text(content: bytes | None) -> str:
+    return (content or b"").decode("utf-8-sig", errors="replace")
+
+
+def _lines(text: str) -> list[str]:
+    return re.sub(r"\\\r?\n", "", text).splitlines()
+
+
+def _with_includes(commit: Commit, path: str, seen: set[str]) -> list[str]:
+    if path in seen or path not in commit.entries:
+        return []
+    seen.add(path)
+    ((_, content),) = commit.read([path])
+    lines = _lines(_text(content))
+    for include in filter(None, map(INCLUDE.match, list(lines))):
+        included = posixpath.normpath(posixpath.join(posixpath.dirname(path), include[1]))
+        lines += _with_includes(commit, included, seen)
+    return lines
 
 
 def _toml(path: str, text: str) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class Attempts:
         }
 
     def annotated(self) -> Run:
-        cases = [replace(c, reruns=tuple(self._outcomes.get(c.id, ()))) for c in self._run.cases]
+        cases = [replace(c, reruns=(*c.reruns, *self._outcomes[c.id])) for c in self._run.cases]
         return replace(self._run, cases=tuple(cases))
 
 
@@ -48,6 +48,29 @@ def _outcome_again(case: Case, again: list[Case]) -> Outcome:
         return again[case.index].outcome
     # The test stopped earlier this time, or went by without the case that marked its bad end.
     return again[-1].outcome if again[-1].ended_test else "passed"
+
+
+def with_second_chances(side: Side, base: Run, head: Run, settings: Settings) -> Run:
+    """A chance failure on the base would pass for a fix, and hide all else about its case."""
+    unlucky = {
+        pair.base.test
+        for pair in compare(base, head, settings).pairs
+        if pair.base
+        and pair.base.flow in base.selection.flows
+        and any(finding.kind in ("fixed", "changed_failure") for finding in pair.findings)
+    }
+    if not unlucky or not settings.reruns:
+        return base
+    results = side.run_tests(sorted(unlucky)[:MOST_TESTS], f"{side.role}: second try")
+    first = {case.id: case.outcome for case in base.cases if case.outcome in BAD}
+    recovered = {
+        test: [replace(c, reruns=(first[c.id],)) if c.id in first else c for c in cases]
+        for test, cases in results.items()
+        if not any(case.outcome in BAD for case in cases)
+    }
+    cases = [case for case in base.cases if case.test not in recovered]
+    cases += [case for again in recovered.values() for case in again]
+    return replace(base, cases=tuple(sorted(cases, key=lambda case: (case.test, case.index))))
 
 
 def with_reruns(

@@ -11,7 +11,7 @@ from bot.measure.sources import COMPILED, INERT, native_bearing_on
 from bot.measure.targets import Target
 
 # Native code reads files unseen, so of an application's unread files only these are harmless.
-HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/")
+HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ def changed_paths(base: Commit, head: Commit) -> set[str]:
 def plan_reuse(run: Run, base: Target, head: Target) -> Reuse | None:
     """`run` is the base's, measured in the environment that the head would be measured in."""
     if run.reads is None or not base.commit or not head.commit or base.layout != head.layout:
+        return None
+    if base.install != head.install:  # each build can have installed its own commit's code
         return None
     flows = run.selection.flows
     if native_bearing_on(base.sources, flows) != native_bearing_on(head.sources, flows):

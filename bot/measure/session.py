@@ -1,5 +1,6 @@
 """Measures a commit, or a PR and its base, doing no more work than the answer needs."""
 
+import dataclasses
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,15 +11,16 @@ from msgspec.structs import replace
 from bot.core.compare import compare
 from bot.core.errors import InputError
 from bot.core.run import Reads, Run
+from bot.core.scope import EXPORT_COMMAND
 from bot.core.shards import durations
 from bot.core.words import counted
 from bot.measure.cache import RunCache, key_of
 from bot.measure.options import Options
-from bot.measure.reruns import with_reruns
+from bot.measure.reruns import with_reruns, with_second_chances
 from bot.measure.reuse import Reuse, changed_paths, plan_reuse
 from bot.measure.side import Side
 from bot.measure.targets import resolve_targets
-from bot.measure.workspace import Workspace, locate_suites
+from bot.measure.workspace import STOCK_SUITES, Workspace, locate_suites
 
 # A case on the head may take this many times what its whole test took on the base.
 SLOWDOWN, LEAST_LIMIT_SECONDS = 10, 60
@@ -55,6 +57,7 @@ def measure_pair(
         )
         if foreign:
             base_run = _confirmed(base_side, base_run, head_run, options)
+        base_run = with_second_chances(base_side, base_run, head_run, options.settings)
         base_run, head_run = with_reruns(base_side, head_side, base_run, head_run, options.settings)
         # The cache stands for this machine, so nothing in it may come from another.
         if not foreign:
@@ -69,6 +72,8 @@ def _sides(revisions: dict[str, str | None], options: Options) -> Iterator[list[
         scratch = tempfile.TemporaryDirectory(prefix="drpte-", ignore_cleanup_errors=True)
         folder = Path(stack.enter_context(scratch)).resolve()
         targets = resolve_targets(list(revisions.values()), options, stack)
+        if options.selection.export and not all(target.commit for target in targets):
+            options = _without_export(options)
         suites = locate_suites(options, targets)
         known = RunCache(options.cache).durations()
         # Numbered folders, because -k matches folders' names too.
@@ -76,6 +81,14 @@ def _sides(revisions: dict[str, str | None], options: Options) -> Iterator[list[
             Side(role, Workspace(folder / str(number), target, suites, options), known, stack)
             for number, (role, target) in enumerate(zip(revisions, targets, strict=True))
         ]
+
+
+def _without_export(options: Options) -> Options:
+    """`export` runs in a commit's checkout, which a release or a bare install does not have."""
+    chosen = options.selection
+    settings = replace(options.settings, export="")
+    selection = settings.selection(chosen.flows, chosen.suites, chosen.keyword)
+    return dataclasses.replace(options, selection=selection)
 
 
 def _check_selection(sides: Sequence[Side]) -> None:
@@ -111,7 +124,8 @@ def _limits(base: Run) -> dict[str, float]:
     return {
         test: max(LEAST_LIMIT_SECONDS, SLOWDOWN * seconds)
         for test, seconds in durations(base).items()
-        if test not in cut_short
+        # A team's PR can put a far larger model in the same test.
+        if test not in cut_short and test.partition("/")[0] in STOCK_SUITES
     }
 
 
@@ -211,6 +225,7 @@ def _is_settled(run: Run) -> bool:
         and not any(
             case.stage in ("crash", "timeout")
             or case.outcome == "unmeasured"
+            or case.test == EXPORT_COMMAND
             or set(case.reruns) - {case.outcome}
             for case in run.cases
         )

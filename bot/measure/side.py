@@ -64,7 +64,10 @@ class Side:
     @property
     def is_repeatable(self) -> bool:
         """Whether the Run's key covers all that it depends on."""
-        uses_outside_files = any(suite.outside for suite in self._workspace.suites)
+        uses_outside_files = any(
+            suite.outside or (suite.is_in_checkout and not self.target.commit)
+            for suite in self._workspace.suites
+        )
         has_own_flow = not self.target.commit and self._options.settings.flow
         return not (uses_outside_files or has_own_flow or self.target.build_error)
 
@@ -168,7 +171,7 @@ class Side:
         definitions = sorted(
             (n, f.define) for n, f in self._options.settings.flow.items() if f.define
         )
-        digest = hashlib.sha256(repr(definitions).encode())
+        digest = hashlib.sha256(repr([definitions, self._options.shortcuts]).encode())
         for pattern in MEASURING_CODE:
             for file in sorted(PROBE_FOLDER.parent.glob(pattern)):
                 digest.update(file.read_bytes())

@@ -135,7 +135,7 @@ class SuiteProcess:
 
     def _why_gone(self) -> str:
         status = self._process.wait()
-        if status == USAGE_ERROR and "passed to '-k'" in tail(self._log):
+        if status == USAGE_ERROR and "passed to '-k'" in tail(self._log, 20):
             keyword = self._workspace.options.selection.keyword
             raise InputError(f"-k {keyword!r} is not an expression. Write it as for pytest's -k.")
         return f"the suite ended with status {status} before any test: {tail(self._log, 2)}"

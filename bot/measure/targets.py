@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.version import VERSION_PATTERN
+
 from bot.core.errors import InputError
 from bot.core.run import Gap, Sources
 from bot.measure.environments import BuildFailed, Environments
@@ -17,7 +19,8 @@ from bot.measure.pins import Pins, pins_of
 from bot.measure.project import Layout, layout_of
 from bot.measure.sources import application_sources, executorch_sources, native_bearing_on
 
-RELEASE = re.compile(r"executorch\s*==\s*[\w.+!-]+")
+RELEASE = re.compile(r"executorch\s*[=<>~]=.*")
+EXACT_RELEASE = re.compile(rf"executorch\s*==\s*{VERSION_PATTERN}", re.VERBOSE | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Target:
 def resolve_targets(
     revisions: Sequence[str | None], options: Options, stack: ExitStack
 ) -> list[Target]:
+    for revision in revisions:
+        if revision and RELEASE.fullmatch(revision) and not EXACT_RELEASE.fullmatch(revision):
+            raise InputError(f"{revision!r} names no release. Write it as in executorch==1.5.1.")
     python = options.python or Path(sys.executable)
     python = (python / "bin/python" if python.is_dir() else python).absolute()
     active = Install.of(python, options.environ)
@@ -74,10 +80,13 @@ def _of_commits(
         _refuse_stock_suites_alone(options)
 
     command = options.settings.build_for(flows)
-    if command and (active.missing or native[0] != native[-1] or pins[0] != pins[-1]):
+    # A flow's own build supplies a runtime that the default install lacks.
+    is_flows_own = command != options.settings.build and not options.python
+    if command and (is_application or is_flows_own or active.missing or native[0] != native[-1]):
+        # What an application's build reads is unknown, so its whole tree counts.
         return [
-            _built(target, commit, environments, command, [*inputs, repr(pinned)])
-            for target, commit, inputs, pinned in zip(targets, commits, native, pins, strict=True)
+            _built(t, commit, environments, command, inputs if t.layout else [commit.tree])
+            for t, commit, inputs in zip(targets, commits, native, strict=True)
         ]
     if pins[0].unreadable != pins[-1].unreadable:
         detail = "The PR moves a torch or executorch pin that only a `build` command can install."
@@ -87,12 +96,23 @@ def _of_commits(
     wanted = pins[0].requirements
     is_unmet = wanted and (active.missing or not pins[0].met_by(active.versions))
     if wanted != pins[-1].requirements or (is_unmet and not options.python):
-        return [
-            replace(target, install=environments.with_packages(pinned.requirements))
-            for target, pinned in zip(targets, pins, strict=True)
-        ]
+        installs = [environments.with_packages(wanted)]
+        installs += [_beside(installs[0], pins[0], other, environments) for other in pins[1:]]
+        return [replace(t, install=each) for t, each in zip(targets, installs, strict=True)]
     active.require_complete()
     return targets
+
+
+def _beside(base: Install, old: Pins, new: Pins, environments: Environments) -> Install:
+    """A loose pin that the PR leaves alone keeps the base's version, if the new ones allow it."""
+    if old.requirements == new.requirements:
+        return base
+    kept = new.unmoved_since(old) & base.versions.keys()
+    held = [f"{name}=={base.versions[name]}" for name in sorted(kept)]
+    try:
+        return environments.with_packages([*new.requirements, *held])
+    except InputError:
+        return environments.with_packages(new.requirements)
 
 
 def _refuse_stock_suites_alone(options: Options) -> None:

@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from bot.core.errors import InputError
+from bot.measure.git import Commit
 from bot.measure.options import Options
 from bot.measure.overlay import lay_over
 from bot.measure.processes import activated
@@ -21,6 +23,7 @@ SUITE_FOLDER = "backends/test/suite"
 class Suite:
     name: str  # as a Run records it
     outside: Path | None = None  # set if neither commit holds it, so that both use this copy
+    is_in_checkout: bool = False
 
 
 def locate_suites(options: Options, targets: list[Target]) -> list[Suite]:
@@ -31,22 +34,21 @@ def locate_suites(options: Options, targets: list[Target]) -> list[Suite]:
             suites.append(Suite(name))
             continue
         candidates = [(options.repo / name).resolve(), Path(name).resolve()]
-        tracked = [
-            path
-            for commit in commits
+        inside = {
+            candidate: candidate.relative_to(options.repo.resolve()).as_posix()
             for candidate in candidates
-            if candidate.is_relative_to(commit.repository.root)
-            and commit.has(path := candidate.relative_to(commit.repository.root).as_posix())
-        ]
-        existing = [candidate for candidate in reversed(candidates) if candidate.exists()]
-        if tracked:
-            suites.append(Suite(f"./{tracked[0]}" if tracked[0] in STOCK_SUITES else tracked[0]))
-        elif existing:
-            suites.append(Suite(name, existing[0]))
-        else:
+            if commits and candidate.is_relative_to(options.repo.resolve())
+        }
+        tracked = [path for path in inside.values() if any(each.has(path) for each in commits)]
+        existing = next((each for each in reversed(candidates) if each.exists()), None)
+        if not tracked and not existing:
             raise InputError(
                 f"There is no suite {name!r}. Use operators, models, or the path of pytest files."
             )
+        path = tracked[0] if tracked else inside.get(existing or Path(), name)
+        outside = None if tracked else existing
+        path = f"./{path}" if path in STOCK_SUITES else path
+        suites.append(Suite(path, outside, is_in_checkout=bool(tracked) or existing in inside))
     return suites
 
 
@@ -87,6 +89,13 @@ class Workspace:
             lay_over(commit, self.target.layout, self.target.install, self.package)
         if commit and self.needs_tree:
             commit.check_out(self.tree)
+        # Left in the working tree, an untracked suite would import its neighbours from there.
+        for suite in self.suites:
+            if suite.outside and suite.outside != (copy := self._path_of(suite)):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                (shutil.copytree if suite.outside.is_dir() else shutil.copyfile)(
+                    suite.outside, copy
+                )
 
     @property
     def start_folder(self) -> Path:
@@ -96,17 +105,22 @@ class Workspace:
         """Where a team's own modules are."""
         commit = self.target.commit
         if commit is None:
-            has_own = any(suite.outside for suite in self.suites) or self.options.settings.flow
+            has_own = (
+                any(suite.name not in STOCK_SUITES for suite in self.suites)
+                or self.options.settings.flow
+            )
             return [self.options.repo.resolve()] if has_own else []
         if not self.needs_tree:
             return []
-        root = commit.repository.root
-        installed = self.target.install.installed_from(root)
-        projects = [
-            self.tree,
-            *(self.tree / p.folder.relative_to(root) for p in installed if p.folder),
+        root, install = commit.repository.root, self.target.install
+        on_path = [Path(entry).resolve() for entry in install.description.path if entry]
+        folders = [".", "src"]
+        folders += [
+            entry.relative_to(root).as_posix() for entry in on_path if entry.is_relative_to(root)
         ]
-        roots = [folder for project in projects for folder in (project, project / "src")]
+        for package in install.installed_from(root):
+            folders += [_folder_of(module, commit) for module in package.modules]
+        roots = [self.tree / each for each in folders if each == "src" or commit.has(each)]
         # ExecuTorch's own src/ holds the package without its binaries.
         return [
             r
@@ -150,8 +164,10 @@ class Workspace:
     def _path_of(self, suite: Suite) -> Path:
         if suite.name in STOCK_SUITES:
             return self.package / SUITE_FOLDER / suite.name
+        if not (self.target.commit and suite.is_in_checkout):
+            return suite.outside or self.options.repo.resolve() / suite.name
         inside = self.target.layout.in_package(suite.name) if self.target.layout else None
-        return suite.outside or (self.package / inside if inside else self.tree / suite.name)
+        return self.package / inside if inside else self.tree / suite.name
 
     def in_repository(self, file: str) -> str | None:
         """The repository's path for a file that the probe saw."""
@@ -174,3 +190,11 @@ class Workspace:
         folders = [self.package / SUITE_FOLDER, self.package, self.tree, self.folder, *outside]
         prefixes = [re.escape(f"{folder}/") for folder in folders]
         return re.compile("|".join([*prefixes, r"(?<![^\s'\"(])/[^\s'\"]*/site-packages/"]))
+
+
+def _folder_of(module: str, commit: Commit) -> str:
+    """The topmost folder from which the commit's copy of a module can be imported."""
+    endings = (f"/{module}/__init__.py", f"/{module}.py")
+    paths = (f"./{path}" for path in commit.entries)
+    found = [path.removesuffix(end) for path in paths for end in endings if path.endswith(end)]
+    return min(found, key=len, default=".").removeprefix("./")

@@ -23,6 +23,7 @@ def main() -> None:
         "platform": f"{sys.platform}-{platform.machine()}",
         "executorch": list(spec.submodule_search_locations or []) if spec else [],
         "packages": packages,
+        "path": sys.path,
     }
     print(json.dumps(description))
 

@@ -16,6 +16,13 @@ from .errors import describe_error
 from .lowering import Lowering
 
 
+def seed_everything(name: str, config: Config) -> None:
+    seed = zlib.crc32(name.encode(), config.seed)
+    random.seed(seed)
+    numpy.random.seed(seed)
+    torch.manual_seed(seed)
+
+
 class OneTest:
     def __init__(
         self, item: pytest.Item, test: str, config: Config, is_own: bool, etdump: bool, send: Send
@@ -25,7 +32,7 @@ class OneTest:
         self._is_own = is_own
         self._etdump = etdump
         self._send = send
-        self._seed = zlib.crc32(test.encode(), config.seed)
+        self._test = test
         self._lowerings: list[Lowering] = []
         self._error: BaseException | None = None
         self._clock = time.monotonic()
@@ -48,9 +55,7 @@ class OneTest:
 
     def _reseed(self) -> None:
         """Before the test and after each lowering, so that an inserted one changes no weights."""
-        random.seed(self._seed)
-        numpy.random.seed(self._seed)
-        torch.manual_seed(self._seed)
+        seed_everything(self._test, self._config)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, Any]:

@@ -14,7 +14,7 @@ from . import shortcuts
 from .config import Config, Event, Send
 from .flows import load_flows
 from .keywords import could_select
-from .one_test import OneTest
+from .one_test import OneTest, seed_everything
 from .pool import Pool
 from .provenance import Provenance
 from .reads import ReadLog
@@ -27,6 +27,7 @@ STOCK_SUITES = ("operators", "models")
 def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) -> None:
     if config.shortcuts:
         shortcuts.apply()
+    seed_everything("", config)
     flows, errors = load_flows(config)
     send(
         {
@@ -46,7 +47,7 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
         f"-k={config.keyword}",
         *map(str, [SMOKE_FILE, *plugin.suite_paths]),
     ]
-    pytest.main(arguments, plugins=[plugin])
+    raise SystemExit(pytest.main(arguments, plugins=[plugin]))
 
 
 class Plugin:
@@ -75,9 +76,10 @@ class Plugin:
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
         if isinstance(collector, pytest.Module):
-            self._files[str(collector.path)] = self._file_id(collector.path)
+            name = self._files[str(collector.path)] = self._file_id(collector.path)
+            seed_everything(name, self._config)  # a file can make its models as it is imported
+        report = yield
         if not report.passed:
             self._note_uncollected(collector.path, report)
         return report

@@ -9,22 +9,15 @@ from .config import Config
 def _in_working_tree(path: Path, config: Config) -> bool:
     if not config.working_tree or not path.is_relative_to(config.working_tree):
         return False
-    # A virtual environment, a temporary folder or an untracked suite can sit inside a checkout.
-    suites = [Path(suite).parent if Path(suite).is_file() else suite for suite in config.suites]
-    allowed = [sys.prefix, sys.base_prefix, config.scratch, config.package, *suites]
+    # A virtual environment or a temporary folder can sit inside a checkout.
+    allowed = [sys.prefix, sys.base_prefix, config.scratch, config.package]
     return "site-packages" not in path.parts and not any(map(path.is_relative_to, allowed))
 
 
 def redirect_imports(config: Config) -> None:
-    """Points PYTHONPATH and editable installs at the commit instead of the user's checkout."""
-    entries = []
-    for entry in sys.path:
-        path = Path(entry).resolve()
-        if not _in_working_tree(path, config):
-            entries.append(entry)
-        elif config.tree:
-            entries.append(str(config.tree / path.relative_to(config.working_tree)))
-    sys.path[:] = [*config.import_roots, *entries]
+    """Puts the commit's folders in place of those in the user's checkout."""
+    others = [entry for entry in sys.path if not _in_working_tree(Path(entry).resolve(), config)]
+    sys.path[:] = [*config.import_roots, *others]
 
 
 class Provenance:

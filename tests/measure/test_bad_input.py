@@ -52,6 +52,15 @@ def test_bad_shard(app):
     assert_refused(app.drpte("measure", "--shard", "3/2"), "I/N")
 
 
+def test_a_release_that_is_no_version(app):
+    assert_refused(app.drpte("run", "main", "executorch==1.6.x"), "names no release")
+
+
+def test_a_malformed_keyword(app):
+    result = app.drpte("measure", "--suite", "test_it.py", "--flow", "portable", "-k", "a and")
+    assert_refused(result, "not an expression")
+
+
 def test_unknown_flow(app):
     result = app.drpte("measure", "--suite", "test_it.py", "--flow", "xnpack")
     assert_refused(result, "no flow 'xnpack'", "xnnpack")

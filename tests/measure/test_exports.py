@@ -11,8 +11,9 @@ pytestmark = pytest.mark.suite
 EXPORT = """
     import pathlib, torch
     from executorch.exir import to_edge
+    from shape import WIDTH
 
-    program = torch.export.export(torch.nn.Linear(4, {width}), (torch.ones(1, 4),))
+    program = torch.export.export(torch.nn.Linear(4, WIDTH), (torch.ones(1, 4),))
     pathlib.Path("out").mkdir()
     pathlib.Path("out/net.pte").write_bytes(to_edge(program).to_executorch().buffer)
 """
@@ -24,12 +25,15 @@ SETTINGS = """
 
 @pytest.fixture(scope="module")
 def app(tmp_path_factory):
-    files = {".github/drpte.toml": SETTINGS, "export.py": EXPORT.format(width=4), "old.pte": "x"}
-    return Scratch.application(tmp_path_factory.mktemp("export"), files)
+    files = {".github/drpte.toml": SETTINGS, "export.py": EXPORT, "old.pte": "x"}
+    files["lib/shape.py"] = "WIDTH = 4"
+    app = Scratch.application(tmp_path_factory.mktemp("export"), files)
+    app.environ["PYTHONPATH"] = str(app.root / "lib")  # which must come to mean each commit's
+    return app
 
 
 def test_exported_files_feed_sizes_and_budgets(app):
-    result = app.drpte("run", "main", app.commit({"export.py": EXPORT.format(width=1000)}))
+    result = app.drpte("run", "main", app.commit({"lib/shape.py": "WIDTH = 1000"}))
     assert result.status == 1
     assert result.findings("size_grew").keys() == {"out/net.pte#0"}
     assert result.findings("over_budget").keys() == {"out/net.pte#0"}
@@ -55,6 +59,7 @@ def test_native_changes_are_built_once_for_each_side(executorch, tmp_path):
     # Stands in for an hour of compiling: the new environment sees this one's packages.
     script = f"""
         cat runtime/core/answer.cpp >> {tmp_path}/builds
+        test "$(basename "$PWD")" = executorch
         grep -qv broken runtime/core/answer.cpp
         cd "$VIRTUAL_ENV"/lib/python*/site-packages
         echo {sysconfig.get_path("purelib")} > packages.pth
@@ -72,3 +77,6 @@ def test_native_changes_are_built_once_for_each_side(executorch, tmp_path):
     result = executorch.drpte("run", base, broken, *selection)
     assert result.findings("new_failure").keys() == {"flow:portable"}
     assert (tmp_path / "builds").read_text().split() == ["base", "head", "broken"]
+
+    result = executorch.drpte("run", broken, head, *selection)
+    assert (result.status, result.report["gaps"][0]["kind"]) == (3, "no_base_result")

@@ -65,8 +65,26 @@ TESTS = """
     def test_needs_module(test_runner):
         pytest.importorskip("absent_module" if IS_PR else "json")
 
+    def test_unlucky_base(test_runner):
+        mark = pathlib.Path(os.environ["FLAKY_MARK"] + "-base")
+        if not IS_PR and not mark.exists():
+            mark.touch()
+            raise OSError("download failed")
+        test_runner.lower_and_run_model(Net(), X)
+
+    MADE_AT_IMPORT = torch.nn.Linear(4, 4)
+
+    def test_made_at_import(test_runner):
+        test_runner.lower_and_run_model(MADE_AT_IMPORT, X)
+
     def test_no_token(test_runner):
         assert "GITHUB_TOKEN" not in os.environ
+"""
+UNTRACKED = """
+import pytest, shop
+
+def test_untracked(test_runner):
+    pytest.importorskip("absent_module" if shop.IS_PR else "json")
 """
 SHOP = """
     import torch
@@ -86,7 +104,6 @@ def result(tmp_path_factory):
         {
             ".github/drpte.toml": """
                 flows = ["ours"]
-                suites = ["checks"]
                 flow.ours.define = "our_flow:OURS"
             """,
             "our_flow.py": FLOW,
@@ -98,8 +115,16 @@ def result(tmp_path_factory):
     head = app.commit({"src/shop.py": SHOP.format(is_pr=True), "checks/test_other.py": "def ("})
     # The working tree is at the head, and on the path as an editable install would put it.
     path = str(app.root / "src")
+    (app.root / "src/test_untracked.py").write_text(UNTRACKED)
+    suites = ["--suite", "checks", "--suite", "src/test_untracked.py"]
     return app.drpte(
-        "run", "main", head, PYTHONPATH=path, FLAKY_MARK=str(home / "mark"), GITHUB_TOKEN="secret"
+        "run",
+        "main",
+        head,
+        *suites,
+        PYTHONPATH=path,
+        FLAKY_MARK=str(home / "mark"),
+        GITHUB_TOKEN="secret",
     )
 
 
@@ -140,9 +165,23 @@ def test_a_failure_that_does_not_recur_is_flaky(result):
     assert result.findings("flaky").keys() == {"test_flaky#0"}
 
 
+def test_a_chance_failure_on_the_base_hides_nothing(result):
+    assert "test_unlucky_base#0" in result.findings("size_grew")
+    assert not result.findings("fixed")
+
+
+def test_a_model_made_at_import_is_seeded(result):
+    base, head = (result.cases(side)["test_made_at_import#0"] for side in ("base", "head"))
+    assert base.pte.digest == head.pte.digest
+
+
+def test_an_untracked_suite_imports_each_side_and_not_its_neighbours(result):
+    assert "test_untracked#0" in result.findings("newly_skipped")
+
+
 def test_only_a_declared_skip_is_excused(result):
     assert result.findings("disabled").keys() == {"test_skipped#0"}
-    assert result.findings("newly_skipped").keys() == {"test_needs_module#0"}
+    assert result.findings("newly_skipped").keys() == {"test_needs_module#0", "test_untracked#0"}
 
 
 def test_measured_code_gets_no_token(result):

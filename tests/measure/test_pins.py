@@ -1,6 +1,8 @@
 import pytest
 
-from bot.measure.pins import pins_of
+from bot.core.run import Selection
+from bot.measure.environments import companions_of
+from bot.measure.pins import Pins, pins_of
 from tests.scratch import Scratch
 
 LOCK = '[[package]]\nname = "executorch"\nversion = "1.5.1"\n'
@@ -28,6 +30,31 @@ def test_the_pin_is_found(tmp_path, files):
     assert not found.unreadable
 
 
+def test_included_files_count(tmp_path):
+    files = {"requirements.txt": "-r deps/ml.in\ntimm", "deps/ml.in": "-r ml.in\nexecutorch"}
+    assert pins(tmp_path, files).requirements == ("executorch", "timm")
+
+
+def test_what_a_pr_leaves_alone():
+    old = Pins(("executorch>=1.5", "timm", "torchvision"))
+    added = Pins((*old.requirements, "numpy"))
+    assert added.unmoved_since(old) == {"executorch", "timm", "torch", "torchvision"}
+    assert Pins(("executorch>=1.6", "timm", "torchvision")).unmoved_since(old) == {"timm"}
+
+
+@pytest.mark.parametrize(
+    ("requirements", "torch"),
+    [
+        (["executorch==1.4.1"], ["torch==2.13.0"]),
+        (["executorch~=1.5.1"], ["torch==2.14.1"]),
+        (["executorch>=1.5"], []),
+        (["executorch==1.5.1", "torch==2.14.0"], []),
+    ],
+)
+def test_a_release_gets_the_torch_that_it_was_built_for(requirements, torch):
+    assert [each for each in companions_of(requirements, Selection()) if "==" in each] == torch
+
+
 def test_the_other_requirements_come_along(tmp_path):
     files = {"requirements.txt": "executorch==1.5.1\ntimm\n", "docs/requirements.txt": "sphinx"}
     files["uv.lock"] = LOCK + '[[package]]\nname = "timm"\nversion = "1.0"\n'
@@ -39,6 +66,8 @@ def test_the_other_requirements_come_along(tmp_path):
 @pytest.mark.parametrize(
     "files",
     [
+        {"Dockerfile": "RUN pip install executorch==1.5.1"},
+        {"setup.py": 'setup(install_requires=["torchao>=0.18"])'},
         {"setup.py": 'setup(install_requires=["executorch==1.5.1"])'},
         {"pyproject.toml": '[tool.poetry.dependencies]\nexecutorch = "1.5.1"'},
         {"requirements.txt": "executorch==1.5.1", "mobile/requirements.txt": "executorch==1.4.1"},

@@ -24,22 +24,26 @@ class Acceptance(Record, frozen=True):
         )
 
 
-def concerns(comparison: Comparison) -> dict[str, int]:
-    """Each regression and gap with its size, under a key that a rebase does not change."""
+def concerns(comparison: Comparison, patch: str) -> dict[str, int]:
+    """Each regression and gap with its size, under a key that a rebase does not change.
+
+    A gap can hide anything, so it is accepted only for `patch`, a digest of the PR's own change.
+    """
     heads = {pair.id: pair.head for pair in comparison.pairs}
     found: Counter[str] = Counter()
     for finding in comparison.report.findings:
-        if finding.severity == "regressed":
+        if finding.severity == "regressed" or finding.kind == "unmatched_failure":
             found.update(_sizes(finding, heads.get(finding.case)))
     for gap in comparison.report.gaps:
-        found[_key(gap.kind, gap.flow, COMMIT.sub("", gap.detail))] += 1
+        found[_key(gap.kind, gap.flow, COMMIT.sub("", gap.detail), patch)] += 1
     if len(found) > MAX_ITEMISED:
         return {_key(repr(sorted(found.items()))): 1}
     return dict(found)
 
 
 def _sizes(finding: Finding, head: Case | None) -> dict[str, int]:
-    stage = (head.stage if head and finding.kind == "new_failure" else None) or ""
+    failure = finding.kind in ("new_failure", "unmatched_failure")
+    stage = (head.stage if head and failure else None) or ""
     name = (finding.kind, finding.case, stage)
     if finding.ops:
         return {_key(*name, op): abs(count) for op, count in finding.ops.items()}

@@ -133,6 +133,9 @@ class Artifact(Payload, frozen=True):
 class ChangedFile(Payload, frozen=True):
     filename: str
     previous_filename: str | None = None
+    status: str = ""
+    sha: str | None = None
+    patch: str = ""  # absent for a binary file or a long diff
 
 
 class Commit(Payload, frozen=True):

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 from bot.core import labels
 from bot.core.run import Selection
 from bot.core.settings import Settings
-from bot.github.payloads import Compared, IssueEvent, Pull, WorkflowRun, iso, login_of
+from bot.github.payloads import ChangedFile, Compared, IssueEvent, Pull, WorkflowRun, iso, login_of
 from bot.github.repository import Repository, ignoring
+from bot.github.stored import digest
 
 MAX_COMPARED_FILES = 300
 MAX_LISTED_FILES = 3000
 RERUN_WINDOW = timedelta(days=30)
 MAX_ATTEMPTS = 50
+HUNK_HEADER = re.compile(r"^@@.*", re.MULTILINE)
 # The `run-name` of the measuring workflow. A fork's run names its PR in no other way.
 RUN_TITLE = re.compile(r"Dr\. PTE #(\d{1,9})( \(ignored\))?")
 
@@ -56,14 +58,33 @@ class LivePull:
         return self._compared.merge_base_commit.sha
 
     @cached_property
-    def paths(self) -> set[str] | None:
+    def _files(self) -> list[ChangedFile] | None:
         """None if the PR changes more files than GitHub lists."""
         files = list(self._compared.files)
         if len(files) >= MAX_COMPARED_FILES:
             files = self.repository.files(self.number)
-        if len(files) >= MAX_LISTED_FILES:
+        return files if len(files) < MAX_LISTED_FILES else None
+
+    @cached_property
+    def paths(self) -> set[str] | None:
+        if (files := self._files) is None:
             return None
         return {path for file in files for path in (file.filename, file.previous_filename) if path}
+
+    @property
+    def patch(self) -> str:
+        """A digest of the PR's own change. A rebase moves line numbers, so they are left out."""
+        if self._files is None:
+            return self.head
+        changes = {
+            file.filename: (
+                file.previous_filename,
+                file.status,
+                HUNK_HEADER.sub("@@", file.patch) or file.sha or self.head,
+            )
+            for file in self._files
+        }
+        return digest(changes)
 
     @property
     def selection(self) -> Selection:

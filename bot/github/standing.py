@@ -121,7 +121,7 @@ def _result(pull: LivePull, shown: Result | None, report_url: str) -> Standing:
             pull.head,
             report.verdict,
             report_labels(report),
-            concerns(comparison),
+            concerns(comparison, pull.patch),
             "",
             text.strip(),
         )

@@ -5,8 +5,8 @@ from tests.builders import bare, case, comparison, failed, undelegated
 
 
 def still_accepted(base, accepted, later):
-    acceptance = Acceptance("maintainer", "why", concerns(comparison(base, accepted)))
-    return acceptance.covers(concerns(comparison(base, later)))
+    acceptance = Acceptance("maintainer", "why", concerns(comparison(base, accepted), "patch"))
+    return acceptance.covers(concerns(comparison(base, later), "patch"))
 
 
 def test_a_mismatch_that_becomes_a_crash_is_new():
@@ -39,6 +39,6 @@ def test_past_the_limit_only_the_same_set_stays_accepted():
     def sized(size):
         return [case(f"test_{index}", size=size) for index in range(MAX_ITEMISED + 1)]
 
-    assert len(concerns(comparison(sized(2048), sized(9000)))) == 1
+    assert len(concerns(comparison(sized(2048), sized(9000)), "patch")) == 1
     assert still_accepted(sized(2048), sized(9000), sized(9000))
     assert not still_accepted(sized(2048), sized(9000), sized(9001))

@@ -165,11 +165,27 @@ def test_accept_written_while_the_result_is_being_replaced_is_refused(hub):
     assert hub.check(number) == "failure"
 
 
-def test_accept_covers_a_gap(hub):
-    number = hub.published(lambda flow: [builders.bare(outcome="unmeasured"), *passing(flow)[1:]])
+def test_an_accepted_gap_survives_a_rebase_but_not_new_code(hub):
+    def cut_short(flow):
+        return [builders.bare(outcome="unmeasured"), *passing(flow)[1:]]
+
+    old = "".join(f"line {index}\n" for index in range(9))
+    hub.commit("main", {"op.cpp": old})
+    number = hub.published(cut_short, files={"op.cpp": old + "mine\n", "weights": "\0a"})
     hub.say(number, "/drpte accept the runner is down")
     assert hub.labels_of(number) == {"drpte: inconclusive", "drpte: accepted"}
     assert hub.check(number) == "success"
+
+    moved = hub.commit("main", {"op.cpp": "theirs\n" + old})
+    for line, binary, check in [
+        ("mine\n", "\0a", "success"),
+        ("other\n", "\0a", "failure"),
+        ("mine\n", "\0b", "failure"),
+    ]:
+        hub.push(number, {"op.cpp": "theirs\n" + old + line, "weights": binary}, moved)
+        hub.finish(number, cut_short)
+        hub.deliver()
+        assert hub.check(number) == check
 
 
 def test_the_accepted_label_by_hand_means_nothing(hub):

@@ -190,3 +190,17 @@ def test_upstreams_reports_are_published_with_no_second_run(own_jobs):
     assert hub.labels_of(number) == {"drpte: delegation-lost"}
     assert run["head_sha"][:7] in hub.text(number)
     assert run["run_attempt"] == 1
+
+
+def test_accepting_that_there_is_no_base_excuses_no_later_failure(own_jobs):
+    hub = own_jobs
+    hub.workflows = ["xnnpack.yml"]
+    number = hub.open_pull()
+    upload_run(hub, hub.latest_run(number), passing, "xnnpack")
+    hub.deliver()
+    hub.say(number, "/drpte accept it is an upper layer")
+    for cases, check in [(passing, "success"), (failing, "failure")]:
+        rebased = hub.push(number, {"code.py": "fix"}, hub.commit("main", {"other.py": ""}))
+        upload_run(hub, rebased, cases, "xnnpack")
+        hub.deliver()
+        assert hub.check(number) == check

@@ -58,7 +58,7 @@ def contents(world, request, path):
 def compare(world, request, base, head):
     if not world.merge_base(base, head):
         raise Status(404, "Not Found")
-    files = [{"filename": path} for path in world.changed(base, head)[:300]]
+    files = world.changed(base, head)[:300]
     return {"merge_base_commit": {"sha": world.merge_base(base, head)}, "files": files}
 
 
@@ -82,8 +82,7 @@ def pull(world, request, number):
 @route("GET", r"/pulls/(\d+)/files")
 def files(world, request, number):
     pull = found(world.pulls, number)
-    paths = world.changed(pull["base"]["ref"], pull["head"]["sha"])
-    return Listing({"filename": path} for path in paths[:3000])
+    return Listing(world.changed(pull["base"]["ref"], pull["head"]["sha"])[:3000])
 
 
 @route("GET", "/collaborators/([^/]+)/permission")

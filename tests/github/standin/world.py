@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 import subprocess
 import zipfile
 from datetime import datetime, timedelta, timezone
@@ -72,7 +73,13 @@ class World:
         return self.read_git("merge-base", self.branches.get(base, base), head)
 
     def changed(self, base, head):
-        return self.read_git("diff", "--name-only", self.merge_base(base, head), head).splitlines()
+        diff = self.read_git("diff", "--full-index", self.merge_base(base, head), head)
+        files = []
+        for part in f"\n{diff}".split("\ndiff --git a/")[1:]:
+            header, hunk, rest = part.partition("\n@@")
+            file = {"filename": header.split()[0], "sha": re.search(r"\.\.(\w{40})", header)[1]}
+            files.append(file | ({"patch": f"@@{rest}"} if hunk else {}))
+        return files
 
     def open_pull(self, branch="fix", files=None, base="main", *, fork=True, conflict=False):
         if branch not in self.branches:

@@ -20,6 +20,7 @@ from bot.report.templates import environment
 from bot.report.text import code, plain
 
 REPLY = re.compile(r"<!-- drpte:reply (\d+) -->")
+VERBS = ("rerun", "label", "accept", "help")
 MAX_COMMENTS_AT_ONCE = 10
 MAX_COMMANDS = 5
 MAX_ARGUMENTS = 10
@@ -33,7 +34,9 @@ class NotDone(Exception):
 def commands_in(comment: Comment, prefix: str, bot: str) -> list[Command]:
     if not comment.user or comment.user.type == "Bot" or comment.user.login == bot:
         return []
-    return parse_commands(comment.body, prefix)
+    commands = parse_commands(comment.body, prefix)
+    # A mention is shared with the account that it names, which has commands of its own.
+    return [command for command in commands if command.verb in VERBS or prefix[0] != "@"]
 
 
 @dataclass

@@ -48,6 +48,16 @@ def test_label_in_pytorchbots_form(hub, body):
     assert hub.labels_of(number) == {NONE}
 
 
+def test_another_bots_commands_are_left_to_it(hub):
+    hub.configure(ONE_JOB + 'prefix = "@pytorchbot"')
+    number = hub.published(failing)
+    hub.comment(number, "@pytorchbot rebase").update(updated_at=hub.stamp(9))
+    hub.comment(number, "@pytorchbot merge")
+    assert not hub.deliver().writes
+    hub.say(number, "@pytorchbot accept fine\n@pytorchbot merge")
+    assert (hub.replies(number), hub.check(number)) == ([], "success")
+
+
 def test_each_refusal_says_why_and_changes_nothing(hub):
     hub.configure(ONE_JOB + 'allowed_labels = ["r*", "drpte*", "ciflow/*"]')
     hub.labels |= {name: {"name": name} for name in (NONE, "ciflow/trunk", "bug")}

@@ -4,6 +4,7 @@ import re
 
 from bot.github.payloads import CheckRun
 from bot.github.pull import LivePull
+from bot.github.repository import ignoring
 from bot.github.view import View
 
 NAME = "Dr. PTE"
@@ -35,9 +36,10 @@ def write_check(pull: LivePull, view: View) -> None:
         fields["conclusion"] = view.conclusion
     # A check that has concluded cannot be reopened. A newer one of its name replaces it.
     if existing and (view.conclusion or not existing.conclusion):
-        pull.repository.edit_check(existing.id, fields)
-    else:
-        pull.repository.add_check(pull.head, fields)
+        with ignoring(403, 404):  # Only the app that created a check may edit it.
+            pull.repository.edit_check(existing.id, fields)
+            return
+    pull.repository.add_check(pull.head, fields)
 
 
 def _latest(pull: LivePull, name: str) -> CheckRun | None:

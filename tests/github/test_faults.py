@@ -76,6 +76,24 @@ def test_one_failing_pr_does_not_hold_up_the_others(hub):
     assert hub.check(first) == "in_progress"
 
 
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_check_that_cannot_be_edited_is_replaced(hub, status):
+    number = hub.open_pull()
+    hub.deliver()
+    hub.finish(number, failing)
+    event = hub.outbox[-1]
+    anothers = f"/check-runs/{min(hub.checks)}"
+
+    def refuse(request):
+        if request.path.endswith(anothers):
+            raise Status(status, "Invalid app_id")
+
+    hub.before = refuse
+    hub.deliver()
+    assert hub.check(number) == "failure"
+    assert not hub.publish(*event).writes
+
+
 def snapshot(hub, number):
     return {
         "heading": hub.heading(number),

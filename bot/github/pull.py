@@ -152,11 +152,7 @@ class LivePull:
     @cached_property
     def runs(self) -> dict[str, WorkflowRun]:
         """Each workflow's latest run on the head commit."""
-        return {
-            workflow: max(runs, key=lambda run: (run.run_started_at, run.id))
-            for workflow, runs in self._runs_by_workflow.items()
-            if runs
-        }
+        return {name: _latest(runs) for name, runs in self._runs_by_workflow.items() if runs}
 
     def adopt(self, run: WorkflowRun) -> None:
         """Takes the run that this job is part of as the PR's only run, and as finished."""
@@ -196,3 +192,10 @@ class LivePull:
             and (not title or (int(title[1]) == self.number and not title[2]))
             and (self.is_open or run.created_at <= (self.data.closed_at or ""))
         )
+
+
+def _latest(runs: list[WorkflowRun]) -> WorkflowRun:
+    """Of two runs that start together, the concurrency group can cancel either."""
+    last = max(runs, key=lambda run: (run.under_way, run.updated_at, run.conclusion != "cancelled"))
+    counted = (run for run in runs if run is last or run.conclusion != "cancelled")
+    return max(counted, key=lambda run: (run.run_started_at, run.id))

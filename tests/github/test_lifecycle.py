@@ -183,3 +183,21 @@ def test_release_notes_from_paths(hub, mode, labels):
     hub.set_label(number, "release notes: none")
     hub.tick()
     assert "release notes: x" not in hub.text(number)
+
+
+def test_a_cancelled_twin_does_not_hide_the_run_that_went_on(hub):
+    number = hub.open_pull()
+    run = hub.latest_run(number)
+    twin = hub.start("drpte.yml", "pull_request", hub.pulls[number]["head"], "Dr. PTE #1", number)
+    twin["run_started_at"] = run["run_started_at"]
+    hub.end(twin, "cancelled")
+    hub.deliver()
+    assert hub.check(number) == "in_progress"
+    hub.measure(run)
+    hub.end(run)
+    hub.deliver()
+    assert hub.check(number) == "success"
+
+    hub.end(hub.set_label(number, "drpte: rerun"), "cancelled")
+    hub.deliver()
+    assert hub.check(number) == "cancelled"

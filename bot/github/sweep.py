@@ -22,6 +22,8 @@ from bot.github.stored import digest
 OVERLAP = timedelta(minutes=5)  # GitHub's lists lag behind its writes.
 RESERVED_REQUESTS = 100  # All the repository's workflows share the quota.
 TIME_ALLOWED = timedelta(minutes=10)
+RETRY_WAIT = timedelta(minutes=10)  # under one tick of the timer
+MAX_RETRIES = 5
 
 
 @dataclass
@@ -38,6 +40,8 @@ class Sweep:
         """Queues what changed. The cursor is sound only if this returns."""
         since = iso(self._repository.api.now, before=OVERLAP)
         changes = [*self._changed_pulls(), *self._commands(), *self._changed_runs(old_runs)]
+        now = iso(self._repository.api.now)
+        changes += [(due, number) for number, (_, due) in self.cursor.retries.items() if due <= now]
         for _, number in sorted(changes):
             self.cursor.enqueue(number)
         self.cursor.since = since
@@ -64,6 +68,7 @@ class Sweep:
             except Exception as error:  # No PR may hold up the rest.
                 self._failed(number, error)
                 continue
+            cursor.retries.pop(number, None)
             cursor.pulls[number] = outcome.signature
             cursor.awaited[number] = outcome.awaited
             if not outcome.awaited:
@@ -77,9 +82,13 @@ class Sweep:
         self.publisher.warn(f"PR {number} was not brought up to date: {error!r}")
         denied = isinstance(error, Refused) and error.status in (401, 403)
         if not denied and not isinstance(error, Unavailable):
-            # It would fail alike until something happens on the PR.
+            # It may fail alike until something happens on the PR, so the retries are bounded.
             self.cursor.queue.remove(number)
             self.cursor.awaited.pop(number, None)
+            failed, _ = self.cursor.retries.pop(number, (0, ""))
+            if failed < MAX_RETRIES:
+                due = iso(self._repository.api.now + RETRY_WAIT)
+                self.cursor.retries[number] = (failed + 1, due)
 
     def pulls_of(self, run: WorkflowRun) -> list[int]:
         """For a fork, GitHub links a run to no PR. The title is only a hint of where to look."""

@@ -94,6 +94,38 @@ def test_a_check_that_cannot_be_edited_is_replaced(hub, status):
     assert not hub.publish(*event).writes
 
 
+def refusing_the_comparison(status):
+    def fault(request):
+        if "/compare/" in request.path:
+            raise Status(status)
+
+    return fault
+
+
+@pytest.mark.parametrize("status", [404, 422])
+def test_a_pr_that_github_refused_is_tried_again_on_a_later_tick(hub, status):
+    number = hub.open_pull()
+    hub.deliver()
+    hub.finish(number, failing)
+    hub.before = refusing_the_comparison(status)
+    with pytest.raises(InputError, match="failed on 1"):
+        hub.deliver()
+    assert hub.publish().status == 0  # A burst of other events uses up no retry.
+    hub.before = lambda request: None
+    hub.tick()
+    assert hub.check(number) == "failure"
+    assert not any("/pulls/" in request.path for request in hub.tick().requests)
+
+
+def test_a_pr_that_always_fails_is_given_up(hub):
+    hub.open_pull()
+    hub.before = refusing_the_comparison(404)
+    for _ in range(6):
+        with pytest.raises(InputError, match="failed on 1"):
+            hub.tick()
+    assert hub.tick().status == 0
+
+
 def snapshot(hub, number):
     return {
         "heading": hub.heading(number),

@@ -2,7 +2,7 @@
 
 import re
 
-from bot.github.payloads import CheckRun
+from bot.github.payloads import CheckRun, Pull
 from bot.github.pull import LivePull
 from bot.github.repository import ignoring
 from bot.github.view import View
@@ -10,13 +10,27 @@ from bot.github.view import View
 NAME = "Dr. PTE"
 EXTERNAL_ID = re.compile(r"drpte:(\d{1,9}):\w+")
 MAX_SUMMARY_BYTES = 65_535
+RETIRED = {"conclusion": "neutral", "output": {"title": "Moved", "summary": f"See `{NAME}`."}}
 
 
-def write_check(pull: LivePull, view: View) -> None:
-    name, existing = NAME, _latest(pull, NAME)
-    if existing and _belongs_to_a_sibling(pull, existing):
-        name = f"{NAME} (#{pull.number})"
-        existing = _latest(pull, name)
+def write_check(pull: LivePull, view: View) -> int | None:
+    """Returns the PR that holds the plain name, if another does."""
+    shared = _latest(pull, NAME)
+    sibling = _sibling_that_keeps(pull, shared) if shared else None
+    if shared and _owner(shared) != pull.number:
+        numbered = f"{NAME} (#{pull.number})"
+        own = _latest(pull, numbered)
+        if sibling:
+            _write(pull, view, numbered, own)
+            return sibling
+        if own:  # Nothing will update it again.
+            with ignoring(403, 404):
+                pull.repository.edit_check(own.id, RETIRED)
+    _write(pull, view, NAME, shared)
+    return None
+
+
+def _write(pull: LivePull, view: View, name: str, existing: CheckRun | None) -> None:
     external_id = f"drpte:{pull.number}:{view.key}"
     if existing and (existing.external_id, existing.conclusion) == (external_id, view.conclusion):
         return
@@ -48,13 +62,20 @@ def _latest(pull: LivePull, name: str) -> CheckRun | None:
     return max(ours, key=lambda check: check.id, default=None)
 
 
-def _belongs_to_a_sibling(pull: LivePull, check: CheckRun) -> bool:
-    """Checks hang on commits, which PRs can share. The PR into the default branch comes first."""
-    owner = int((check.external_id or "").split(":")[1])
-    base = pull.data.base
-    if owner == pull.number or (
-        pull.is_open and base.repo and base.ref == base.repo.default_branch
-    ):
-        return False
-    sibling = pull.repository.pull(owner)
-    return sibling.state == "open" and sibling.head.sha == pull.head
+def _sibling_that_keeps(pull: LivePull, check: CheckRun) -> int | None:
+    """Checks hang on commits, which PRs can share. A PR into the default branch comes first."""
+    if _owner(check) == pull.number:
+        return None
+    owner = pull.repository.pull(_owner(check))
+    if owner.state != "open" or owner.head.sha != pull.head:
+        return None
+    return None if _gates_default(pull.data) and not _gates_default(owner) else owner.number
+
+
+def _owner(check: CheckRun) -> int:
+    return int((check.external_id or "").split(":")[1])
+
+
+def _gates_default(pull: Pull) -> bool:
+    base = pull.base
+    return bool(pull.state == "open" and base.repo and base.ref == base.repo.default_branch)

@@ -26,6 +26,7 @@ class Cursor(Struct):
     pulls: dict[int, str] = {}  # signatures
     runs: dict[int, str] = {}  # progress
     awaited: dict[int, tuple[int, ...]] = {}  # runs, by PR
+    siblings: dict[int, tuple[int, str]] = {}  # by PR: the one with its check, and its signature
     retries: dict[int, tuple[int, str]] = {}  # by PR: how often it failed, and when to try again
     commands: list[int] = []  # the latest comments that hold one
     old_page: int = 0

@@ -31,6 +31,7 @@ class Outcome:
     view: View | None = None  # None: the PR was left alone
     awaited: tuple[int, ...] = ()  # runs whose end may come with no event
     again: bool = False
+    sibling: int | None = None  # the PR that holds the check on this one's commit
 
 
 def signature(pull: Pull, names: set[str]) -> str:
@@ -92,8 +93,9 @@ class Publisher:
         # The comment holds the state, so it goes after the writes that the state vouches for.
         with self._if_allowed("set labels"):
             self._write_labels(pull, view, standing)
+        sibling = None
         with self._if_allowed("set the check"):
-            write_check(pull, view)
+            sibling = write_check(pull, view)
         with self._if_allowed("comment"):
             self._write_comment(pull, posted, replace(state, settled=settled), view)
             for comment in orders.to_thank:
@@ -105,6 +107,7 @@ class Publisher:
             view,
             tuple({run.id for run in awaited if run}),
             again=orders.more or self._may_turn_out_a_conflict(pull, standing),
+            sibling=sibling if pull.is_open else None,
         )
 
     def _may_turn_out_a_conflict(self, pull: LivePull, standing: Standing) -> bool:

@@ -42,6 +42,10 @@ class Sweep:
         changes = [*self._changed_pulls(), *self._commands(), *self._changed_runs(old_runs)]
         now = iso(self._repository.api.now)
         changes += [(due, number) for number, (_, due) in self.cursor.retries.items() if due <= now]
+        for number, (sibling, seen) in list(self.cursor.siblings.items()):
+            if self.cursor.pulls.get(sibling, "") != seen:  # It may have let go of the check.
+                changes.append((now, number))
+                del self.cursor.siblings[number]
         for _, number in sorted(changes):
             self.cursor.enqueue(number)
         self.cursor.since = since
@@ -70,6 +74,8 @@ class Sweep:
                 continue
             cursor.retries.pop(number, None)
             cursor.pulls[number] = outcome.signature
+            if sibling := outcome.sibling:
+                cursor.siblings[number] = (sibling, cursor.pulls.get(sibling, ""))
             cursor.awaited[number] = outcome.awaited
             if not outcome.awaited:
                 del cursor.awaited[number]

@@ -243,10 +243,8 @@ def test_an_ordinary_pr_takes_at_most_20_requests(hub):
 
 
 def test_100_prs_stop_at_the_quota_resume_oldest_first_and_then_idle(hub):
-    head = hub.commit("shared", {"code.py": "change"})
     numbers = []
     for index in range(100):
-        hub.branches[f"branch-{index}"] = head
         numbers.append(hub.open_pull(f"branch-{index}"))
         hub.end(hub.latest_run(numbers[-1]), "cancelled")
     hub.remaining = 500

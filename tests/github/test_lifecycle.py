@@ -201,3 +201,16 @@ def test_a_cancelled_twin_does_not_hide_the_run_that_went_on(hub):
     hub.end(hub.set_label(number, "drpte: rerun"), "cancelled")
     hub.deliver()
     assert hub.check(number) == "cancelled"
+
+
+@pytest.mark.parametrize("leave", ["close", "push"])
+def test_a_second_pr_on_a_commit_gets_the_check_only_when_the_first_leaves(hub, leave):
+    first = hub.published(failing)
+    hub.branches["copy"] = hub.branches["fix"]
+    second = hub.published(branch="copy")
+    assert (hub.check(first), hub.check(second, "Dr. PTE (#2)")) == ("failure", "success")
+    hub.tick()
+    assert not any("/pulls/" in request.path for request in hub.tick().requests)
+    getattr(hub, leave)(first)
+    hub.tick()
+    assert (hub.check(second), hub.check(second, "Dr. PTE (#2)")) == ("success", "neutral")

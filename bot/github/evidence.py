@@ -11,6 +11,7 @@ from bot.core.merge import merge_runs
 from bot.core.report import Comparison
 from bot.core.run import Gap, Run, Selection
 from bot.github.archives import Archives
+from bot.github.attempts import current_uploads
 from bot.github.payloads import Artifact, WorkflowRun
 from bot.github.pull import LivePull
 from bot.github.stored import job_artifacts
@@ -64,6 +65,8 @@ class Evidence:
         artifacts = self.pull.repository.artifacts(run.id)
         jobs = job_artifacts(artifacts)
         others = [] if jobs else matching(artifacts, self.pull.settings.github.artifacts)
+        jobs = jobs and current_uploads(self.pull, run, jobs)
+        others = others and current_uploads(self.pull, run, others)
         if any(artifact.expired for artifact in jobs + others):
             raise MustRerun(run, "its artifacts have expired")
         for artifact in jobs:

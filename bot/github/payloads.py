@@ -116,6 +116,11 @@ class WorkflowRun(Payload, frozen=True):
         return f"{self.id}.{self.run_attempt}.{self.under_way}.{self.conclusion}"
 
 
+class RunJob(Payload, frozen=True):
+    id: int  # also that of its check run
+    conclusion: str | None = None
+
+
 class Origin(Payload, frozen=True):
     repository_id: int
     head_repository_id: int | None = None
@@ -127,6 +132,7 @@ class Artifact(Payload, frozen=True):
     name: str
     size_in_bytes: int
     expired: bool
+    created_at: str | None = None
     workflow_run: Origin | None = None
 
 

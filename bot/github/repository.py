@@ -22,6 +22,7 @@ from bot.github.payloads import (
     Pull,
     Reaction,
     Repo,
+    RunJob,
     WorkflowRun,
     login_of,
 )
@@ -154,6 +155,10 @@ class Repository:
     def runs(self, workflow: str, event: str, commit: str) -> list[WorkflowRun]:
         pages = self.run_pages(workflow, 1, event=event, head_sha=commit)
         return [run for page in pages for run in page]
+
+    def jobs(self, run: int) -> list[RunJob]:
+        """Those of the latest attempt."""
+        return self.api.all(f"{self.path}/actions/runs/{run}/jobs", RunJob, "jobs")
 
     def rerun(self, run: int) -> None:
         self.api.request("POST", f"{self.path}/actions/runs/{run}/rerun", {})

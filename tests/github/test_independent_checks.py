@@ -43,6 +43,8 @@ def use_every_endpoint(hub):
     with connect(hub.job_in(run), hub.wait) as repository:
         assert repository.home().id == 1
         assert repository.run(run["id"]).id == run["id"]
+        hub.end_job(run, "cancelled")
+        assert repository.jobs(run["id"])
         assert repository.pulls_from("author", "fix")
         assert repository.settings(run["head_sha"])
 
@@ -81,6 +83,7 @@ def test_githubs_own_examples_can_be_read():
         "issue-event-for-issue-items": list[payloads.IssueEvent],
         "reaction-items": list[payloads.Reaction],
         "workflow-run": payloads.WorkflowRun,
+        "job": payloads.RunJob,
         "artifact": payloads.Artifact,
         "commit-comparison": payloads.Compared,
         "check-run": payloads.CheckRun,

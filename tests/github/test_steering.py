@@ -125,3 +125,24 @@ def test_expired_artifacts_rerun(hub):
         artifact["expired"] = True
     hub.deliver()
     assert hub.latest_run(number)["run_attempt"] == 2
+
+
+@pytest.mark.parametrize("by_command", [True, False])
+def test_a_rerun_that_uploads_nothing_does_not_pass_off_the_old_result(hub, by_command):
+    hub.reruns_keep_artifacts = True
+    number = hub.published()
+    run = hub.latest_run(number)
+    if by_command:
+        hub.say(number, "/drpte rerun")
+    else:
+        hub.rerun(run, "maintainer")
+    hub.end(run, "failure")
+    hub.tick()
+    assert "Not Measured" in hub.heading(number)
+    assert hub.check(number) == "failure"
+
+    hub.say(number, "/drpte rerun")
+    assert "Pending" in hub.heading(number)
+    hub.finish(number, failing)
+    hub.tick()
+    assert hub.labels_of(number) == {"drpte: new-failures"}

@@ -55,3 +55,12 @@ def test_a_result_that_is_out_of_date_says_so(hub, run):
     hub.configure('flows = ["vulkan"]')
     assert post(hub, run).status == 3
     assert "cannot rerun itself" in hub.text(1)
+
+
+@pytest.mark.parametrize(("measuring", "verdict"), [("success", "clean"), ("failure", "failed")])
+def test_an_earlier_attempts_upload_stands_only_if_no_job_died_since(hub, run, measuring, verdict):
+    hub.reruns_keep_artifacts = True
+    hub.measure(run)
+    hub.rerun(run, "maintainer")
+    hub.end_job(run, measuring)
+    assert post(hub, run).outputs["verdict"] == verdict

@@ -204,3 +204,15 @@ def test_accepting_that_there_is_no_base_excuses_no_later_failure(own_jobs):
         upload_run(hub, rebased, cases, "xnnpack")
         hub.deliver()
         assert hub.check(number) == check
+
+
+def test_a_rerun_of_a_repositorys_own_jobs_must_upload_anew(own_jobs):
+    hub = own_jobs
+    hub.workflows, hub.reruns_keep_artifacts = ["xnnpack.yml"], True
+    upload_run(hub, hub.push_event("xnnpack.yml"), passing, "xnnpack")
+    number = hub.open_pull()
+    upload_run(hub, hub.latest_run(number), passing, "xnnpack")
+    hub.say(number, "/drpte rerun")
+    hub.end(hub.latest_run(number))
+    hub.tick()
+    assert "Not Measured" in hub.heading(number)

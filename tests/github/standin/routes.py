@@ -213,6 +213,11 @@ def run(world, request, identity):
     return found(world.runs, identity)
 
 
+@route("GET", r"/actions/runs/(\d+)/jobs")
+def jobs(world, request, identity):
+    return Listing(world.jobs.get(int(identity), []), "jobs")
+
+
 @route("POST", r"/actions/runs/(\d+)/rerun")
 def rerun(world, request, identity):
     run = found(world.runs, identity)

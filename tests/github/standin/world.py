@@ -39,6 +39,8 @@ class World:
         self.ids = itertools.count(1000)
         self.branches, self.pulls, self.labels, self.events = {}, {}, {}, {}
         self.comments, self.runs, self.artifacts, self.checks = {}, {}, {}, {}
+        self.jobs = {}  # by run
+        self.reruns_keep_artifacts = False  # GitHub does not document it.
         self.outbox = []  # the events that would start the publisher
         self.workflows = ["drpte.yml"]
         self.read_git = cache(self.git)
@@ -194,11 +196,17 @@ class World:
         run.update(status="completed", conclusion=conclusion, updated_at=self.stamp(5))
         self._announce(run)
 
+    def end_job(self, run, conclusion):
+        job = {"id": next(self.ids), "conclusion": conclusion}
+        self.jobs.setdefault(run["id"], []).append(job)
+
     def rerun(self, run, by):
         now = self.stamp(0 if by == BOT else 5)
+        self.jobs.pop(run["id"], None)
         run.update(status="in_progress", conclusion=None, run_started_at=now, updated_at=now)
         run.update(run_attempt=run["run_attempt"] + 1, triggering_actor=user(by))
-        self.artifacts = {k: each for k, each in self.artifacts.items() if each["run"] != run["id"]}
+        if not self.reruns_keep_artifacts:
+            self.artifacts = {k: a for k, a in self.artifacts.items() if a["run"] != run["id"]}
         self._announce(run)
 
     def _announce(self, run):
@@ -221,6 +229,7 @@ class World:
             "content": content,
             "size_in_bytes": len(content),
             "expired": False,
+            "created_at": self.stamp(),
             "workflow_run": {
                 "repository_id": HOME["id"],
                 "head_repository_id": run["head_repository"]["id"],

@@ -1,0 +1,26 @@
+"""What the latest attempt of a workflow run came to."""
+
+from bot.core.labels import RERUN
+from bot.github.payloads import Artifact, WorkflowRun
+from bot.github.pull import LivePull
+
+
+def current_uploads(pull: LivePull, run: WorkflowRun, uploads: list[Artifact]) -> list[Artifact]:
+    """A rerun of some jobs builds on earlier attempts' uploads. A failed one leaves no result."""
+    if run.run_attempt == 1:
+        return uploads
+    if asked := pull.added(RERUN):
+        uploads = _since(min(asked.created_at, run.run_started_at), uploads)
+    return uploads if _since(run.run_started_at, uploads) or not _failed(pull, run) else []
+
+
+def _since(time: str, uploads: list[Artifact]) -> list[Artifact]:
+    return [upload for upload in uploads if (upload.created_at or "") >= time]
+
+
+def _failed(pull: LivePull, run: WorkflowRun) -> bool:
+    if run.conclusion:
+        return run.conclusion != "success"
+    # The run that we are part of has no conclusion yet.
+    jobs = pull.repository.jobs(run.id)
+    return any(job.conclusion not in (None, "success", "skipped") for job in jobs)

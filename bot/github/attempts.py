@@ -3,6 +3,20 @@
 from bot.core.labels import RERUN
 from bot.github.payloads import Artifact, WorkflowRun
 from bot.github.pull import LivePull
+from bot.github.repository import ignoring
+
+TIME_OUT = "exceeded the maximum execution time"
+
+
+def timed_out(pull: LivePull, run: WorkflowRun) -> bool:
+    """GitHub concludes a job that timed out as cancelled. Only an annotation tells them apart."""
+    if run.conclusion == "cancelled":
+        with ignoring(403, 404):
+            jobs = [job for job in pull.repository.jobs(run.id) if job.conclusion == "cancelled"]
+            if oldest := min(jobs, key=lambda job: job.started_at or "", default=None):
+                notes = pull.repository.annotations(oldest.id)
+                return any(TIME_OUT in (note.message or "") for note in notes)
+    return run.conclusion == "timed_out"
 
 
 def current_uploads(pull: LivePull, run: WorkflowRun, uploads: list[Artifact]) -> list[Artifact]:

@@ -11,7 +11,7 @@ from bot.core.merge import merge_runs
 from bot.core.report import Comparison
 from bot.core.run import Gap, Run, Selection
 from bot.github.archives import Archives
-from bot.github.attempts import current_uploads
+from bot.github.attempts import current_uploads, timed_out
 from bot.github.payloads import Artifact, WorkflowRun
 from bot.github.pull import LivePull
 from bot.github.stored import job_artifacts
@@ -52,7 +52,7 @@ class Evidence:
             self._add(workflow, run)
         if not self.head:
             raise NothingMeasured(" ".join(gap.detail for gap in self.gaps[:3]))
-        gaps = (*self.gaps, *_uncovered(self.pull.selection, self.head))
+        gaps = (*self._stopped(), *self.gaps, *_uncovered(self.pull.selection, self.head))
         head = merge_runs(self.head)
         if self.base:
             base = merge_runs(self.base)
@@ -60,6 +60,12 @@ class Evidence:
             base = replace(head, commit=self._merge_base, tree="", cases=(), gaps=(), sources=None)
         base = replace(base, gaps=(*self.base_gaps, *base.gaps))
         return compare(base, replace(head, gaps=(*gaps, *head.gaps)), self.pull.settings)
+
+    def _stopped(self) -> Iterator[Gap]:
+        for workflow, run in self.pull.runs.items():
+            if run.was_stopped:
+                how = "timed out" if timed_out(self.pull, run) else "was cancelled"
+                yield Gap("job_failed", f"A job of {quote(workflow)} {how}.")
 
     def _add(self, workflow: str, run: WorkflowRun) -> None:
         artifacts = self.pull.repository.artifacts(run.id)
@@ -77,7 +83,7 @@ class Evidence:
             if run.conclusion == "success" and workflow not in self.base_runs:
                 raise MustRerun(run, "its run measured nothing")  # as under `drpte: skip`
             self.gaps.append(Gap("no_upload", f"{quote(workflow)} uploaded no result."))
-        elif others and run.conclusion != "success":
+        elif others and run.conclusion != "success" and not run.was_stopped:
             # With no plan to check against, a failed job may be a lost result.
             self.gaps.append(Gap("job_failed", f"A job of {quote(workflow)} failed."))
 

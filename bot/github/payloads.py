@@ -111,6 +111,10 @@ class WorkflowRun(Payload, frozen=True):
         return self.status != "completed" and not self.awaits_approval
 
     @property
+    def was_stopped(self) -> bool:
+        return self.conclusion in ("cancelled", "timed_out")
+
+    @property
     def progress(self) -> str:
         """Changes whenever the run does anything that a comment shows."""
         return f"{self.id}.{self.run_attempt}.{self.under_way}.{self.conclusion}"
@@ -119,6 +123,11 @@ class WorkflowRun(Payload, frozen=True):
 class RunJob(Payload, frozen=True):
     id: int  # also that of its check run
     conclusion: str | None = None
+    started_at: str | None = None
+
+
+class Annotation(Payload, frozen=True):
+    message: str | None = None
 
 
 class Origin(Payload, frozen=True):

@@ -12,6 +12,7 @@ import httpx
 from bot.core.settings import SETTINGS_PATH, Settings, parse_settings
 from bot.github.api import Api, OutOfQuota, Refused, Unavailable
 from bot.github.payloads import (
+    Annotation,
     Artifact,
     ChangedFile,
     CheckRun,
@@ -142,6 +143,9 @@ class Repository:
 
     def edit_check(self, check: int, fields: Mapping[str, object]) -> None:
         self.api.request("PATCH", f"{self.path}/check-runs/{check}", fields)
+
+    def annotations(self, check: int) -> list[Annotation]:
+        return self.api.all(f"{self.path}/check-runs/{check}/annotations", Annotation)
 
     def run(self, run: int) -> WorkflowRun:
         return self.api.get(f"{self.path}/actions/runs/{run}", WorkflowRun)

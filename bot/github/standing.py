@@ -9,6 +9,7 @@ from bot.core.errors import InputError
 from bot.core.labels import RERUN, report_labels
 from bot.core.report import Comparison
 from bot.github.api import Refused
+from bot.github.attempts import timed_out
 from bot.github.evidence import Evidence, MustRerun, MustWait, NothingMeasured
 from bot.github.payloads import WorkflowRun, login_of
 from bot.github.pull import RUN_TITLE, LivePull
@@ -67,9 +68,6 @@ def assess(pull: LivePull, shown: Result | None, report_url: str) -> Standing:
         return Standing("awaiting_approval", run)
     if pull.is_open and (outdated := runs_before_rerun_label(pull)):
         return _rerun(pull, outdated, "a rerun was asked for")
-    for run in runs:
-        if run.conclusion in ("cancelled", "timed_out"):
-            return Standing("cancelled" if run.conclusion == "cancelled" else "timed_out", run)
     try:
         return _result(pull, shown, report_url)
     except MustWait as wait:
@@ -80,6 +78,8 @@ def assess(pull: LivePull, shown: Result | None, report_url: str) -> Standing:
             return cannot_rerun(stale.run, str(stale), "it has been rerun enough")
         return _rerun(pull, [stale.run], str(stale))
     except NothingMeasured as nothing:
+        if run := next((run for run in runs if run.was_stopped), None):
+            return Standing("timed_out" if timed_out(pull, run) else "cancelled", run)
         return Standing("failed", runs[0], str(nothing))
     except InputError as error:
         return Standing("refused", runs[0], str(error))

@@ -44,7 +44,7 @@ def use_every_endpoint(hub):
         assert repository.home().id == 1
         assert repository.run(run["id"]).id == run["id"]
         hub.end_job(run, "cancelled")
-        assert repository.jobs(run["id"])
+        assert repository.annotations(repository.jobs(run["id"])[0].id)
         assert repository.pulls_from("author", "fix")
         assert repository.settings(run["head_sha"])
 

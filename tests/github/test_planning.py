@@ -13,7 +13,7 @@ from bot.core.errors import InputError
 from bot.formats.run_file import read_run
 from bot.github.stored import read_plan
 from tests import builders
-from tests.github.driver import ONE_JOB
+from tests.github.driver import ONE_JOB, failing
 from tests.github.standin.server import READ_TOKEN
 from tests.github.standin.world import FORK, HOME, NAME
 
@@ -96,6 +96,29 @@ def test_a_lost_job_is_inconclusive_until_it_is_rerun(hub, lost):
     hub.end(run)
     hub.deliver()
     assert hub.check(number) == "success"
+
+
+TIME_OUT = "The job has exceeded the maximum execution time of 3h0m0s"
+
+
+@pytest.mark.parametrize(
+    ("annotation", "lose", "heading", "words"),
+    [
+        (TIME_OUT, [0], "1 New Failure", "timed out"),
+        ("The operation was canceled.", [0], "1 New Failure", "was cancelled"),
+        (TIME_OUT, [0, 1], "Timed Out", "no result"),
+    ],
+)
+def test_a_shard_that_is_stopped_hides_no_other(hub, annotation, lose, heading, words):
+    hub.configure('flows = ["coreml", "xnnpack"]\nflow.coreml.runner = "macos-latest"\n' + ONE_JOB)
+    run = hub.latest_run(number := hub.open_pull())
+    hub.measure(run, failing, lose=lose)
+    hub.end_job(run, "cancelled", annotation)
+    hub.end(run, "cancelled")
+    hub.deliver()
+    assert heading in hub.heading(number)
+    assert words in hub.text(number)
+    assert "drpte: inconclusive" in hub.labels_of(number)
 
 
 def test_the_matrix_groups_flows_by_runner_and_build(hub):

@@ -197,6 +197,12 @@ def edit_check(world, request, identity):
     return world.checks[int(identity)]
 
 
+@route("GET", r"/check-runs/(\d+)/annotations")
+def annotations(world, request, identity):
+    jobs = {job["id"]: job for jobs in world.jobs.values() for job in jobs}
+    return Listing([{"message": found(jobs, identity)["annotation"]}])
+
+
 @route("GET", "/actions/workflows/([^/]+)/runs")
 def runs(world, request, workflow):
     listed = [run for run in reversed(world.runs.values()) if run["workflow"] == workflow]

@@ -196,8 +196,8 @@ class World:
         run.update(status="completed", conclusion=conclusion, updated_at=self.stamp(5))
         self._announce(run)
 
-    def end_job(self, run, conclusion):
-        job = {"id": next(self.ids), "conclusion": conclusion}
+    def end_job(self, run, conclusion, annotation=""):
+        job = {"id": next(self.ids), "conclusion": conclusion, "annotation": annotation}
         self.jobs.setdefault(run["id"], []).append(job)
 
     def rerun(self, run, by):

@@ -1,5 +1,6 @@
 """Turns a PR's finished runs into one comparison, if they measured what they had to."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.report import Comparison
 from bot.core.run import Gap, Run, Selection
+from bot.core.words import listed
 from bot.github.archives import Archives
 from bot.github.attempts import current_uploads, timed_out
 from bot.github.payloads import Artifact, WorkflowRun
@@ -42,6 +44,7 @@ class Evidence:
     head: list[Run] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     base_gaps: list[Gap] = field(default_factory=list)
+    base_only: dict[str, set[str]] = field(default_factory=dict)  # artifacts and flows, by workflow
 
     def __post_init__(self) -> None:
         self._uploads = Uploads(Archives(self.pull.repository))
@@ -59,7 +62,24 @@ class Evidence:
         else:
             base = replace(head, commit=self._merge_base, tree="", cases=(), gaps=(), sources=None)
         base = replace(base, gaps=(*self.base_gaps, *base.gaps))
-        return compare(base, replace(head, gaps=(*gaps, *head.gaps)), self.pull.settings)
+        lost, notes = self._not_measured(set(head.selection.flows))
+        found = compare(base, replace(head, gaps=(*gaps, *lost, *head.gaps)), self.pull.settings)
+        report = replace(found.report, notes=(*notes, *found.report.notes))
+        return Comparison(report, found.pairs, found.base, found.head)
+
+    def _not_measured(self, flows: set[str]) -> tuple[list[Gap], list[str]]:
+        gaps, notes = [], []
+        for workflow in self.pull.settings.github.workflows:
+            if workflow not in self.pull.runs:
+                notes.append(f"Not measured: {quote(workflow)}, which did not run for this commit.")
+            names = self.base_only.get(workflow, set()) - flows
+            extra = {name for name in names if _is_variant(name, flows, self.pull.selection)}
+            where = f"which {quote(workflow)} has for the merge base only"
+            if lost := names - extra:
+                gaps.append(Gap("lost_job", f"Not measured: {listed(sorted(lost), 6)}, {where}."))
+            if extra:
+                notes.append(f"Not measured: {listed(sorted(extra), 6)}, {where}.")
+        return gaps, notes
 
     def _stopped(self) -> Iterator[Gap]:
         for workflow, run in self.pull.runs.items():
@@ -114,12 +134,15 @@ class Evidence:
         head = self._uploads.of_other_jobs(artifacts, self.pull.head)
         found = self.pull.repository.artifacts(base_run.id) if base_run else []
         found = matching(found, self.pull.settings.github.artifacts)
-        # A push often runs more flows than a PR does.
         names = {artifact.name for artifact in artifacts}
-        found = [artifact for artifact in found if artifact.name in names] or found
+        base_only = self.base_only[workflow] = set()
+        if shared := [artifact for artifact in found if artifact.name in names]:
+            base_only |= {artifact.name for artifact in found} - names
+            found = shared
         kept = (artifact for artifact in found if not artifact.expired)
         base = self._uploads.of_other_jobs(kept, self._merge_base)
         flows = {flow for run in head for flow in run.selection.flows}
+        base_only |= {flow for run in base for flow in run.selection.flows} - flows
         base = [run for run in base if not run.selection.flows or flows & set(run.selection.flows)]
         if not base:
             detail = (
@@ -128,6 +151,13 @@ class Evidence:
             self.base_gaps.append(Gap("no_base", detail))
         self.base += [_narrowed(run, flows) for run in base]
         self.head += head
+
+
+def _is_variant(name: str, measured: set[str], wanted: Selection) -> bool:
+    """A push often runs more flows of a backend than any PR does: `xnnpack_int8` by `xnnpack`."""
+    backends = {flow.partition("_")[0] for flow in measured}
+    words = set(re.findall(r"\w+", name)) - measured - set(wanted.flows)
+    return any("_" in word and word.partition("_")[0] in backends for word in words)
 
 
 def _narrowed(run: Run, flows: set[str]) -> Run:

@@ -190,6 +190,7 @@ def test_upstreams_reports_are_published_with_no_second_run(own_jobs):
     assert hub.labels_of(number) == {"drpte: delegation-lost"}
     assert run["head_sha"][:7] in hub.text(number)
     assert run["run_attempt"] == 1
+    assert "Not measured: `test-report-xnnpack-xnnpack_int8-operators`" in hub.text(number)
 
 
 def test_accepting_that_there_is_no_base_excuses_no_later_failure(own_jobs):
@@ -216,3 +217,30 @@ def test_a_rerun_of_a_repositorys_own_jobs_must_upload_anew(own_jobs):
     hub.end(hub.latest_run(number))
     hub.tick()
     assert "Not Measured" in hub.heading(number)
+
+
+@pytest.mark.parametrize("name", ["test-report-vulkan-operators", "test-report-xnnpack-models"])
+def test_a_job_that_only_the_base_had_is_a_gap(own_jobs, name):
+    hub = own_jobs
+    hub.workflows = ["xnnpack.yml"]
+    push = hub.push_event("xnnpack.yml")
+    hub.upload(push, name, {"report.json": pytest_report(name.split("-")[2], True)})
+    upload_run(hub, push, passing, "xnnpack")
+    number = hub.open_pull()
+    upload_run(hub, hub.latest_run(number), passing, "xnnpack")
+    hub.deliver()
+    assert f"Not measured: `{name}`" in hub.text(number)
+    assert hub.check(number) == "failure"
+
+
+@pytest.mark.parametrize(("flow", "check"), [("vulkan", "failure"), ("xnnpack_int8", "success")])
+def test_a_flow_or_a_workflow_that_the_head_lacks_is_named(own_jobs, flow, check):
+    hub = own_jobs
+    hub.workflows = ["xnnpack.yml"]
+    upload_run(hub, hub.push_event("xnnpack.yml"), passing, "xnnpack", flow)
+    number = hub.open_pull()
+    upload_run(hub, hub.latest_run(number), passing, "xnnpack")
+    hub.deliver()
+    assert f"Not measured: `{flow}`" in hub.text(number)
+    assert "Not measured: `vulkan.yml`" in hub.text(number)
+    assert hub.check(number) == check

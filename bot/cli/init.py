@@ -19,15 +19,24 @@ import click
     help="Publish what this workflow of yours uploads, instead of adding one that measures.",
 )
 @click.option(
+    "--flow",
+    "flows",
+    metavar="NAME",
+    multiple=True,
+    help="A flow that every PR must measure. By default, xnnpack, or the one in --workflow's name.",
+)
+@click.option(
     "--repo",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     default=".",
     help="The repository.",
 )
 @click.option("--force", is_flag=True, help="Replace the bot's workflows if they differ.")
-def init(action: str | None, workflows: tuple[str, ...], repo: Path, force: bool) -> None:
+def init(
+    action: str | None, workflows: tuple[str, ...], flows: tuple[str, ...], repo: Path, force: bool
+) -> None:
     """Write the workflows and settings that turn the bot on."""
     from bot.cli.init_files import install
 
-    for line in install(repo, action, workflows, force=force):
+    for line in install(repo, action, workflows, flows, force=force):
         click.echo(line)

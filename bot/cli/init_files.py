@@ -11,6 +11,7 @@ import yaml
 
 from bot.core import labels
 from bot.core.errors import InputError
+from bot.core.github_settings import WHEEL_FLOWS
 from bot.core.settings import SETTINGS_PATH, parse_settings
 from bot.formats.files import write_whole
 from bot.github.notes import PUBLISHER
@@ -26,7 +27,7 @@ FIRST_CASE = ".github/drpte/test_models.py"
 
 
 def install(
-    repo: Path, action: str | None, workflows: Sequence[str], *, force: bool
+    repo: Path, action: str | None, workflows: Sequence[str], flows: Sequence[str] = (), *, force: bool
 ) -> Iterator[str]:
     """Yields a line for the user about each step."""
     root = Path(_git(repo, "rev-parse", "--show-toplevel"))
@@ -34,6 +35,12 @@ def install(
         raise InputError(f"{repo} is not in a git repository. Run `git init` first.")
     action = _checked(action or _installed_from())
     theirs = [Path(workflow).name for workflow in workflows]
+    contents = {name: _read_workflow(root / WORKFLOWS / name) for name in theirs}
+    # `workflow_run` knows a workflow by its name, and the API by its file.
+    titles = [str(each.get("name") or f"{WORKFLOWS}/{name}") for name, each in contents.items()]
+    filtered = [name for name, content in contents.items() if _filters_paths(content)]
+    if wrong := [flow for flow in flows if not re.fullmatch(r"[\w.-]+", flow, re.ASCII)]:
+        raise InputError(f"--flow {wrong[0]!r} is not a flow's name. Give one --flow for each.")
     application = not theirs and not is_executorch(root)
     values = {
         "action": action,
@@ -41,7 +48,7 @@ def install(
         "application": application,
         "first_case": FIRST_CASE,
         "workflows": theirs,
-        "workflow_names": [_name_of(root / WORKFLOWS / name) for name in theirs] or ["Dr. PTE"],
+        "workflow_names": titles or ["Dr. PTE"],
         "status_labels": list(labels.STATUS_LABELS),
     }
     # Workflows have braces of their own.
@@ -56,15 +63,21 @@ def install(
     if changed and not force:
         raise InputError(f"{changed[0]} exists and differs. Pass --force to replace it.")
     if (root / SETTINGS_PATH).is_file():
-        _check_settings(root / SETTINGS_PATH, theirs or [MEASURER])
+        _check_settings(root / SETTINGS_PATH, theirs or [MEASURER], flows)
         yield f"Kept {SETTINGS_PATH}"
     else:
+        always_run = [name for name in theirs if name not in filtered] or theirs
+        values["flows"] = sorted(set(flows or map(_flow_in, always_run))) or ["xnnpack"]
         files[SETTINGS_PATH] = render(SETTINGS_PATH)
         if application and not (root / FIRST_CASE).exists():
             files[FIRST_CASE] = render(FIRST_CASE)
     for path, content in files.items():
         write_whole(root / path, content)
         yield f"{'Replaced' if path in changed else 'Wrote'} {path}"
+    for name in filtered:
+        yield f"{name} has a path filter, so some PRs do not run it."
+    if filtered and filtered == theirs:
+        yield "Such a PR gets no check, and cannot merge if it is required. Remove the filter."
     if not re.search(r"@[0-9a-f]{40}$", action):
         yield f"{action} can be moved. Name a full commit SHA to pin it."
     yield f"The bot starts once these are on the branch {values['branch']}."
@@ -100,8 +113,7 @@ def _checked(action: str) -> str:
     return action
 
 
-def _name_of(workflow: Path) -> str:
-    """`workflow_run` knows a workflow by its name, and the API by its file."""
+def _read_workflow(workflow: Path) -> dict[object, object]:
     try:
         content = yaml.safe_load(workflow.read_bytes())
     except OSError:
@@ -110,16 +122,35 @@ def _name_of(workflow: Path) -> str:
         content = None
     if not isinstance(content, dict) or not re.fullmatch(r"[\w.-]+\.ya?ml", workflow.name):
         raise InputError(f"{WORKFLOWS}/{workflow.name} is not a workflow. Check --workflow.")
-    return str(content.get("name") or f"{WORKFLOWS}/{workflow.name}")
+    return content
+
+
+def _filters_paths(workflow: dict[object, object]) -> bool:
+    triggers = workflow.get(True) or workflow.get("on")  # YAML reads a bare `on` as true.
+    rules = triggers.get("pull_request") if isinstance(triggers, dict) else None
+    return isinstance(rules, dict) and ("paths" in rules or "paths-ignore" in rules)
+
+
+def _flow_in(workflow: str) -> str:
+    ending = "_" + Path(workflow).stem.lower().replace("-", "_")
+    for flow in (*WHEEL_FLOWS, "openvino", "qnn"):
+        if ending.endswith(f"_{flow}"):
+            return flow
+    raise InputError(
+        f"The name {workflow} does not say which flow it runs. "
+        "Pass --flow NAME for each flow that every PR runs."
+    )
 
 
 def _differs(path: Path, content: str) -> bool:
     return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") != content.encode()
 
 
-def _check_settings(path: Path, workflows: Sequence[str]) -> None:
-    named = parse_settings(path.read_bytes()).github.workflows
-    if set(workflows) - set(named):
+def _check_settings(path: Path, workflows: Sequence[str], flows: Sequence[str]) -> None:
+    settings = parse_settings(path.read_bytes())
+    if flows and set(flows) != set(settings.flows):
+        raise InputError(f"{SETTINGS_PATH} is kept. In it, set flows = {json.dumps(list(flows))}.")
+    if set(workflows) - set(settings.github.workflows):
         raise InputError(
             f"The publisher would miss results. In {SETTINGS_PATH}, under [github], "
             f"set workflows = {json.dumps(list(workflows))}."

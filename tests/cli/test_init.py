@@ -87,6 +87,34 @@ def test_publishing_from_a_repositorys_own_workflow(repo):
         run_init(repo, "--force")
 
 
+def workflow(repo, name, trigger="pull_request"):
+    (repo / ".github/workflows").mkdir(parents=True, exist_ok=True)
+    (repo / ".github/workflows" / name).write_text(f"on: {trigger}\n")
+    return f"--workflow={name}"
+
+
+def test_a_flow_that_is_not_in_the_workflows_name_must_be_given(repo):
+    arm = workflow(repo, "test-backend-arm.yml")
+    with pytest.raises(InputError, match="Pass --flow"):
+        run_init(repo, arm)
+    assert not (repo / PUBLISHER).exists()
+    assert "filter" not in run_init(repo, arm, "--flow", "arm_tosa_fp")
+    run_init(repo, arm)
+    with pytest.raises(InputError, match=r'set flows = \["arm_vgf_fp"\]'):
+        run_init(repo, arm, "--flow", "arm_vgf_fp")
+    assert settings_of(repo).flows == ("arm_tosa_fp",)
+
+
+@pytest.mark.parametrize("key", ["paths", "paths-ignore"])
+@pytest.mark.parametrize(("others", "flow"), [([], "qnn"), (["test-vulkan.yml"], "vulkan")])
+def test_a_path_filter_is_pointed_out(repo, key, others, flow):
+    qnn = workflow(repo, "test-backend-qnn.yml", {"pull_request": {key: ["backends/**"]}})
+    output = run_init(repo, qnn, *(workflow(repo, name) for name in others))
+    assert "test-backend-qnn.yml has a path filter" in output
+    assert ("gets no check" in output) == (not others)
+    assert settings_of(repo).flows == (flow,)
+
+
 @pytest.mark.parametrize(
     ("arguments", "where", "message"),
     [
@@ -94,6 +122,7 @@ def test_publishing_from_a_repositorys_own_workflow(repo):
         ([], "example/drpte", "OWNER/REPO@REF"),
         ([], "a/b@c\n  run: x", "OWNER/REPO@REF"),
         (["--workflow", "absent.yml"], ACTION, "There is no"),
+        (["--flow", "qnn,vulkan"], ACTION, "one --flow for each"),
     ],
 )
 def test_bad_usage_writes_nothing(repo, arguments, where, message):

@@ -23,8 +23,7 @@ def current_uploads(pull: LivePull, run: WorkflowRun, uploads: list[Artifact]) -
     """A rerun of some jobs builds on earlier attempts' uploads. A failed one leaves no result."""
     if run.run_attempt == 1:
         return uploads
-    if asked := pull.added(RERUN):
-        uploads = _since(min(asked.created_at, run.run_started_at), uploads)
+    uploads = _since(pull.last_added(RERUN, by=run.run_started_at), uploads)
     return uploads if _since(run.run_started_at, uploads) or not _failed(pull, run) else []
 
 

@@ -104,6 +104,11 @@ class LivePull:
     def was_added(self, label: str, since: str) -> bool:
         return any(e.event == "labeled" and e.created_at >= since for e in self._history(label))
 
+    def last_added(self, label: str, by: str) -> str:
+        """When, though it may have come off since. Empty if never."""
+        times = (event.created_at for event in self._history(label) if event.event == "labeled")
+        return max((time for time in times if time <= by), default="")
+
     def added(self, label: str) -> IssueEvent | None:
         if label not in self.labels:
             return None

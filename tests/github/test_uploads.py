@@ -217,6 +217,8 @@ def test_a_rerun_of_a_repositorys_own_jobs_must_upload_anew(own_jobs):
     hub.end(hub.latest_run(number))
     hub.tick()
     assert "Not Measured" in hub.heading(number)
+    hub.say(number, "/drpte help")  # with the label off by now
+    assert "Not Measured" in hub.heading(number)
 
 
 @pytest.mark.parametrize("name", ["test-report-vulkan-operators", "test-report-xnnpack-models"])

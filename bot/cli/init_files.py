@@ -27,7 +27,12 @@ FIRST_CASE = ".github/drpte/test_models.py"
 
 
 def install(
-    repo: Path, action: str | None, workflows: Sequence[str], flows: Sequence[str] = (), *, force: bool
+    repo: Path,
+    action: str | None,
+    workflows: Sequence[str],
+    flows: Sequence[str] = (),
+    *,
+    force: bool,
 ) -> Iterator[str]:
     """Yields a line for the user about each step."""
     root = Path(_git(repo, "rev-parse", "--show-toplevel"))

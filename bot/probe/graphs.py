@@ -69,7 +69,8 @@ def fallbacks(graph_module: Any, reasons: Reasons) -> list[Event]:
 
 def _source_line(node: Any) -> str:
     """The innermost line of the model's own code, or of torch's if the model is one of torch's."""
-    frames = list(FRAME.finditer(node.meta.get("stack_trace") or ""))
+    stack = FRAME.finditer(node.meta.get("stack_trace") or "")
+    frames = [frame for frame in stack if "/torch/_dynamo/" not in frame["file"]]
     own = [frame for frame in frames if not frame["file"].startswith(torch.__path__[0] + "/")]
     if not frames:
         return ""

@@ -93,6 +93,8 @@ def test_a_fallback_shows_the_constraint_and_the_line(result):
 def test_a_case_with_no_kernel_is_sized_and_its_test_goes_on(result):
     cases = [result.cases("head")[f"test_no_kernel#{index}"] for index in range(3)]
     assert [case.outcome for case in cases] == ["no_kernel", "no_kernel", "passed"]
+    # A bare torch module has no line of its own, and the exporter's is no use to anyone.
+    assert "_dynamo" not in cases[0].fallbacks[0].source
     assert all(sum(case.pte.parts.values()) == case.pte.size > 0 for case in cases)
 
 

@@ -99,6 +99,8 @@ class Workspace:
 
     @property
     def start_folder(self) -> Path:
+        if self.target.commit is None:
+            return self.options.repo  # as pytest would: tests and simulators use relative paths
         return self.tree if self.needs_tree else self.folder / "tmp"
 
     def import_roots(self) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Hangs end, and nothing outlives the command."""
+"""Nothing outlives the command."""
 
 import signal
 import subprocess
@@ -16,11 +16,9 @@ HANGS = """
 
     def test_hangs(test_runner):
         child = subprocess.Popen(["sleep", "600"])
-        pathlib.Path(os.environ["PIDS"]).write_text(f"{os.getppid()} {os.getpid()} {child.pid}")
-        time.sleep(600)
+        pathlib.Path("pids").write_text(f"{os.getppid()} {os.getpid()} {child.pid}")
+        time.sleep(60)
 
-    def test_passes(test_runner):
-        pass
 """
 
 
@@ -32,10 +30,11 @@ def survivors(pids):
 
 def test_sigterm_leaves_no_process_and_no_file(tmp_path):
     app = Scratch.application(tmp_path, {"test_it.py": HANGS})
-    pids, scratch = tmp_path / "pids", tmp_path / "tmp"
+    # With no revision the tests start in the repository, so that is where this file appears.
+    pids, scratch = app.root / "pids", tmp_path / "tmp"
     scratch.mkdir()
-    command = [DRPTE, "measure", "main", "--suite=test_it.py", "--flow=portable", "-o", "run.json"]
-    environ = {**app.environ, "PIDS": str(pids), "TMPDIR": str(scratch)}
+    command = [DRPTE, "measure", "--suite=test_it.py", "--flow=portable", "-o", "run.json"]
+    environ = {**app.environ, "TMPDIR": str(scratch)}
     with subprocess.Popen(command, cwd=app.root, env=environ) as process:
         while process.poll() is None and not (pids.exists() and pids.read_text()):
             time.sleep(0.1)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from bot.core.report import Comparison, Kind, Side
+from bot.core.report import Comparison, Kind, Pair, Side
 from bot.core.run import Outcome, Run
 from bot.core.words import counted, listed
 from bot.report.causes import Cause
@@ -150,6 +150,8 @@ def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, st
     base, head = comparison.report.base, comparison.report.head
     # A case that one side never tried is neither a gain nor a loss.
     pairs = [pair for pair in comparison.pairs if pair.findings or (pair.base and pair.head)]
+    # Nor is one that runs only because it left a delegate whose runtime is absent.
+    pairs = [pair for pair in pairs if not _runs_for_lack_of_delegation(pair)]
     for name, outcome, good in (("Passing", "passed", 1), ("Failing", "failed", -1)):
         before = sum(pair.base is not None and pair.base.outcome == outcome for pair in pairs)
         after = sum(pair.head is not None and pair.head.outcome == outcome for pair in pairs)
@@ -162,6 +164,12 @@ def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, st
     if base.pte_bytes is not None and head.pte_bytes is not None:
         change = percent_change(base.pte_bytes, head.pte_bytes)
         yield _row("PTE size", base.pte_bytes, head.pte_bytes, -1, lambda n: size(int(n)), change)
+
+
+def _runs_for_lack_of_delegation(pair: Pair) -> bool:
+    outcomes = {case.outcome for case in (pair.base, pair.head) if case}
+    moved = any(finding.kind.startswith("delegation") for finding in pair.findings)
+    return moved and outcomes == {"lowered", "passed"}
 
 
 def _row(

@@ -59,6 +59,14 @@ def test_a_regression_in_the_comment_and_the_terminal():
 
 
 LOWERED = run(case(flow="vulkan", outcome="lowered"), flows={"vulkan": Flow(state="lowered_only")})
+
+
+def test_leaving_a_delegate_with_no_runtime_is_no_gain_in_passes():
+    text = comment(LOWERED, replace(LOWERED, cases=(undelegated(flow="vulkan"),)))
+    assert "Lost Delegation" in text
+    assert "Passing" not in text
+
+
 FILTERED = run(STEADY[0], selection=Selection(("xnnpack",), ("operators",), "one"))
 
 

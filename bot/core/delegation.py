@@ -34,7 +34,7 @@ def delegation_shift(base: Case, head: Case, *, by_subtraction: bool = False) ->
         or head.undelegated is None
     ):
         if base.pte and head.pte:
-            return Shift(_lost_in_file(base.pte, head.pte), _lost_in_file(head.pte, base.pte))
+            return _shift_in_file(base.pte, head.pte)
         return Shift()
     if base.undelegated == head.undelegated:
         return Shift()
@@ -65,14 +65,38 @@ def _computing(ops: Counter[str], unless: Mapping[str, int] = {}) -> Counter[str
     return Counter({op: n for op, n in ops.items() if op not in unless and not NO_OP.search(op)})
 
 
+def _shift_in_file(before: Pte, after: Pte) -> Shift:
+    # A gain excuses growth, so a larger model that merely lacks a kernel must not pass for one.
+    larger = _weights(after) > _weights(before) and not same_weights(before, after)
+    return Shift(_lost_in_file(before, after), {} if larger else _lost_in_file(after, before))
+
+
 def _lost_in_file(before: Pte, after: Pte) -> dict[str, int]:
-    """A file does not list a delegate's ops. Kernels that appear as a delegate shrinks left it."""
+    """A file does not list a delegate's ops. Kernels that appear as a delegate shrinks left it.
+
+    In the same model any change to the delegates will do: one that is split in two grows.
+    """
     if before.kernel_calls is None or after.kernel_calls is None or after.delegate_calls is None:
         return {}
-    shrank = _delegate_bytes(after) < _delegate_bytes(before) if after.parts else False
-    if shrank or rises(after.delegate_calls, before.delegate_calls or {}):
+    old, new = _delegate_bytes(before), _delegate_bytes(after)
+    shrank = (after.parts and new < old) or rises(after.delegate_calls, before.delegate_calls or {})
+    changed = new != old or before.delegate_calls != after.delegate_calls
+    if shrank or (changed and before.delegate_calls and same_weights(before, after)):
         return dict(rises(before.kernel_calls, after.kernel_calls))
     return {}
+
+
+def same_weights(before: Pte, after: Pte) -> bool:
+    """A file has no fingerprint, so this is the best sign of the same model.
+
+    An op that falls back moves the weights a little: it takes its scalars along, or is unfused.
+    """
+    old, new = _weights(before), _weights(after)
+    return abs(new - old) <= max(1024, max(old, new) / 100)
+
+
+def _weights(pte: Pte) -> int:
+    return (pte.parts or {}).get("weights", 0)
 
 
 def _delegate_bytes(pte: Pte) -> int:

@@ -101,15 +101,16 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
             uncollected += [pair.head] * both_broken
             continue
         common[pair.head.flow] += 1
-        enabled[pair.head.flow] += not pair.base.outcome == pair.head.outcome == "disabled"
+        enabled[pair.head.flow] += pair.head.outcome != "disabled"
         broken[pair.head.flow] += both_broken
     if uncollected:
         yield Gap("not_collected", f"Neither side could collect {some(uncollected, 'file')}.")
     new_flows = {name for name, flow in base.flows.items() if flow.state == "missing"}
     if not common and not (head.cases and flow_names(head) <= new_flows):
         yield Gap("nothing_compared", "The two sides have no case in common.")
+    running = {case.flow for case in head.cases if case.outcome != "disabled"}
     for flow in sorted(common):
-        if not enabled[flow]:
+        if flow not in running:
             yield Gap("all_disabled", f"Every case of {named(flow)} is disabled.", flow)
         elif 2 * broken[flow] > enabled[flow]:
             share = f"{broken[flow]:,} of {counted(enabled[flow], 'case')} of {named(flow)}"

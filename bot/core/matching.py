@@ -17,6 +17,20 @@ def model_changed(base: Case, head: Case) -> bool:
     return bool(base.fingerprint and head.fingerprint) and base.fingerprint != head.fingerprint
 
 
+def follow_moves(base: dict[str, list[Case]], head: dict[str, list[Case]]) -> dict[str, list[Case]]:
+    """The base's tests, with each that moved to another file under its id on the head."""
+    sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for test in base.keys() ^ head.keys():
+        if name := test.partition("::")[2]:
+            sides[name][test in head].append(test)
+    moved = {
+        old[0]: new[0]
+        for old, new in sides.values()
+        if len(old) == len(new) == 1 and not model_changed(base[old[0]][0], head[new[0]][0])
+    }
+    return {moved.get(test, test): cases for test, cases in base.items()}
+
+
 def match(base: Sequence[Case], head: Sequence[Case]) -> dict[int, Case]:
     """The base's case for each head case that has one, by the head's index."""
     if [case.fingerprint for case in base] == [case.fingerprint for case in head]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from bot.core.delegation import Shift, delegates, rises
+from bot.core.delegation import Shift, delegates, same_weights
 from bot.core.matching import model_changed
 from bot.core.report import Finding, Kind, Severity, finding
 from bot.core.run import Case, Pte
@@ -132,9 +132,7 @@ def _kernels(base: Case, head: Case, old: Pte, new: Pte) -> Iterator[Finding]:
 def _same_work(base: Case, head: Case, old: Pte, new: Pte) -> bool:
     if base.delegated is not None and head.delegated is not None:
         return base.delegated == head.delegated and not model_changed(base, head)
-    # A file has no fingerprint. Weights of the same size are the best sign of the same model.
-    before, after = old.parts or {}, new.parts or {}
-    return "weights" not in rises(before, after) | rises(after, before)
+    return same_weights(old, new)
 
 
 def _accuracy(base: Case, head: Case, limits: Thresholds) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from bot.core.delegation import delegates, delegation_shift
-from bot.core.matching import by_test, match, model_changed
+from bot.core.matching import by_test, follow_moves, match, model_changed
 from bot.core.metrics import metric_findings
 from bot.core.outcomes import newly_broken, outcome_finding
 from bot.core.patterns import Patterns
@@ -34,6 +34,8 @@ class Pairing:
         self.unused_budgets = set(self._budgets)
         self.already_over_budget: list[Case] = []
         base_tests, head_tests = by_test(base.cases), by_test(head.cases)
+        if not self._upstream:  # whose reports cannot prove a test gone from its old file
+            base_tests = follow_moves(base_tests, head_tests)
         self.pairs = tuple(
             pair
             for test in sorted(base_tests.keys() | head_tests.keys())

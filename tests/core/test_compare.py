@@ -187,3 +187,11 @@ def test_the_report_is_the_json_of_the_contract():
     assert (lost["kind"], lost["case"], lost["ops"]) == ("delegation_lost", case().id, {ADD: 1})
     assert (grew["base_bytes"], grew["head_bytes"]) == (2048, 4096)
     assert msgspec.convert(data, Report) == report
+
+
+def test_a_test_that_moves_to_another_file_is_still_compared():
+    moved = "operators/test_moved.py::test_add[xnnpack]"
+    assert judged([case()], [case(test=moved)]) == ("clean", [])
+    assert judged([case()], [failed(test=moved)]) == ("regressed", ["new_failure"])
+    assert judged([case()], [failed(test=moved, fingerprint="other")])[1] == ["added", "removed"]
+    assert judged([case()], [case(), failed(test=moved)])[1] == ["added"]

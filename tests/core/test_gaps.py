@@ -195,3 +195,15 @@ def test_versions_and_reuse_are_noted():
         "The sides differ in torch: `2.14.1` → `2.15.0`.",
         "Head reused: nothing changed",
     )
+
+
+def test_a_pr_that_disables_a_whole_flow_is_inconclusive():
+    off = [bare(name, outcome="disabled") for name in ("test_add", "test_other")]
+    assert result(TWO, off) == ("inconclusive", ["disabled", "disabled"], ["all_disabled"])
+    assert result(TWO, [case(), off[1]]) == ("changed", ["disabled"], [])
+
+
+def test_disabling_what_passes_leaves_a_flow_mostly_broken():
+    base = [failed(), case("a"), case("b")]
+    head = [failed(), *(bare(name, outcome="disabled") for name in "ab")]
+    assert result(base, head)[2] == ["mostly_broken"]

@@ -127,3 +127,34 @@ def test_a_file_of_weights_needs_no_calls():
 def test_a_shipped_file_that_vanishes_is_not_good_news():
     report = comparison(files(a=pte(), b=pte()), files(a=pte())).report
     assert (report.verdict, report.findings[0].kind) == ("inconclusive", "removed")
+
+
+def program(blob, weights, kernels="", partitions=1):
+    parts = {"delegate:XnnpackBackend": blob, "weights": weights}
+    calls = {"XnnpackBackend": partitions}
+    kernel_calls = dict.fromkeys(kernels.split(), 1)
+    return files(
+        model=pte(blob + weights, parts=parts, kernel_calls=kernel_calls, delegate_calls=calls)
+    )
+
+
+@pytest.mark.parametrize(
+    ("head", "lost"),
+    [
+        (program(2400, 49_996, "erf mul", partitions=2), [{"mul": 1}]),
+        (program(2400, 50_000, "mul"), [{"mul": 1}]),
+        (program(2400, 50_000, "erf"), []),
+        (program(2400, 30_000, "erf mul"), []),
+    ],
+    ids=["splits the delegate", "as another op enters", "blob alone", "another model"],
+)
+def test_an_op_in_a_file_can_fall_back_while_the_delegate_grows(head, lost):
+    report = comparison(program(2000, 50_000, "erf"), head).report
+    assert [each.ops for each in report.findings if each.kind == "delegation_lost"] == lost
+    assert report.verdict == ("regressed" if lost else "changed")
+
+
+def test_a_larger_model_in_a_file_is_not_excused_as_a_gain():
+    base = program(2000, 50_000, "erf")
+    assert comparison(base, program(9000, 50_000)).report.verdict == "changed"
+    assert comparison(base, program(9000, 500_000)).report.verdict == "regressed"

@@ -147,6 +147,8 @@ def _rank(cause: Cause) -> tuple[float, ...]:
     by_flow = not _is_flow(cause.pairs[0])
     # New delegation explains the sizes and kernels that move with it, so it goes ahead of them.
     kind = KIND_RANK["delegation_lost" if cause.kind in BY_OP else cause.kind]
+    if cause.kind == "added" and cause.failing:
+        kind = KIND_RANK["unmatched_failure"]
     return SEVERITY_RANK[cause.severity], kind, by_flow, -weight
 
 
@@ -182,7 +184,7 @@ def _detail(
     if kind == "over_budget":
         return f"{size(first.head_bytes or 0)}, with a budget of {size(int(first.head_value or 0))}"
     if kind in ("accuracy_lost", "accuracy_gained"):
-        most = "at most " * (len(findings) > 1)
+        most = ("at worst " if kind == "accuracy_lost" else "at best ") * (len(findings) > 1)
         return f"{most}from {first.base_value:.1f} dB to {first.head_value:.1f} dB"
     ops = wording.total(each.ops for each in findings)
     if kind in ("kernels_linked", "kernels_unlinked"):

@@ -55,7 +55,14 @@ def icon(comparison: Comparison, causes: Sequence[Cause]) -> str:
     if verdict == "regressed":
         return "❌"
     doubtful = any(cause.kind != "flaky" for cause in other_failures(causes))
-    return "⚠️" if verdict == "inconclusive" or doubtful else "✅"
+    mostly_dropped = 2 * _dropped(comparison) > comparison.report.base.cases
+    return "⚠️" if verdict == "inconclusive" or doubtful or mostly_dropped else "✅"
+
+
+def _dropped(comparison: Comparison) -> int:
+    """How many of the base's cases the head no longer tries."""
+    kinds = ("removed", "disabled", "not_reached")
+    return sum(finding.kind in kinds for finding in comparison.report.findings)
 
 
 def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
@@ -81,7 +88,8 @@ def _all_clear(comparison: Comparison, other_failures: bool) -> str:
     report = comparison.report
     ran = report.head.passing and all(case.outcome != "lowered" for case in comparison.head.cases)
     partial = report.lowered_only or report.unmeasured_backends or report.caveats
-    left_out = any(pair.head is None and not pair.findings for pair in comparison.pairs)
+    unselected = any(pair.head is None and not pair.findings for pair in comparison.pairs)
+    left_out = unselected or _dropped(comparison)
     if not ran or partial or left_out or other_failures or comparison.head.origin != "suite":
         return "No Regressions"
     return "No New Failures" if report.head.failing else "No Failures"
@@ -148,10 +156,7 @@ def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
 
 def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, str]]:
     base, head = comparison.report.base, comparison.report.head
-    # A case that one side never tried is neither a gain nor a loss.
-    pairs = [pair for pair in comparison.pairs if pair.findings or (pair.base and pair.head)]
-    # Nor is one that runs only because it left a delegate whose runtime is absent.
-    pairs = [pair for pair in pairs if not _runs_for_lack_of_delegation(pair)]
+    pairs = list(filter(_is_gain_or_loss, comparison.pairs))
     for name, outcome, good in (("Passing", "passed", 1), ("Failing", "failed", -1)):
         before = sum(pair.base is not None and pair.base.outcome == outcome for pair in pairs)
         after = sum(pair.head is not None and pair.head.outcome == outcome for pair in pairs)
@@ -166,10 +171,17 @@ def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, st
         yield _row("PTE size", base.pte_bytes, head.pte_bytes, -1, lambda n: size(int(n)), change)
 
 
-def _runs_for_lack_of_delegation(pair: Pair) -> bool:
-    outcomes = {case.outcome for case in (pair.base, pair.head) if case}
-    moved = any(finding.kind.startswith("delegation") for finding in pair.findings)
-    return moved and outcomes == {"lowered", "passed"}
+def _is_gain_or_loss(pair: Pair) -> bool:
+    """Whether the pair's outcomes can count in the totals."""
+    before, after = (case and case.outcome for case in (pair.base, pair.head))
+    kinds = {finding.kind for finding in pair.findings}
+    if not kinds and (not (before and after) or "unmeasured" in (before, after)):
+        return False  # one side never tried it
+    if before == "failed" and after not in ("failed", "passed") and "fixed" not in kinds:
+        return False  # a failure that is out of sight is not cured
+    # Nor is it a pass to run only by leaving a delegate whose runtime is absent.
+    moved = any(kind.startswith("delegation") for kind in kinds)
+    return not (moved and {before, after} == {"lowered", "passed"})
 
 
 def _row(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from bot.core.report import Comparison, Finding, Kind, Pair
@@ -28,7 +28,7 @@ FACT_SECTIONS: dict[Fact, Kind] = {
 @dataclass(frozen=True)
 class Row:
     cells: tuple[str, ...]
-    count: int  # of findings
+    count: int  # of findings; in the table of lost delegation, of ops
     command: str = ""
     command_label: str = ""
 
@@ -98,7 +98,7 @@ def _delegation_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator
         cases += wording.case_name(cause.pairs[0].id) + _changed_models(cause.findings)
         if stuck := sum(bool(finding.detail) for finding in cause.findings):
             cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
-        yield Row((quote(cause.subject, 100), cases, cause.detail), len(cause.pairs))
+        yield Row((quote(cause.subject, 100), cases, cause.detail), 1)
 
 
 def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -183,12 +183,15 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
                 yield _section(comparison, layout, groups[kind], tuple(map(caveats.pop, facts)))
 
     found = [*sections(REGRESSIONS)]
+    doubts = dict(DOUBTS)
+    if found:  # what was broken already must not push the regressions off the screen
+        doubts["changed_failure"] = replace(DOUBTS["changed_failure"], folded=True)
     if report.gaps:
         rows = tuple(Row((gap.detail or gap.kind,), 1) for gap in report.gaps[:MOST_ROWS])
         found.append(
             Section("NOT MEASURED", "the PR could have broken this", rows, len(report.gaps))
         )
-    found += sections(DOUBTS)
+    found += sections(doubts)
     if groups[None]:
         layout = Layout("OTHER CHANGES" if found else "CHANGES", "", folded=bool(found))
         found.append(_section(comparison, layout, groups[None], ()))
@@ -214,8 +217,8 @@ def _has_own_section(cause: Cause) -> bool:
 def _section(
     comparison: Comparison, layout: Layout, group: Sequence[Cause], caveats: tuple[str, ...]
 ) -> Section:
-    count = sum(len(cause.findings) for cause in group)
     pairs = [pair for cause in group for pair in cause.pairs]
+    count = len(group if layout.rows is _delegation_rows else pairs)
     plural = "S" * (count > 1 and layout.title.endswith(("FAILURE", "CASE")))
     return Section(
         title=layout.title + plural,
@@ -238,7 +241,9 @@ def _subtitle(layout: Layout, pairs: Sequence[Pair]) -> str:
         words = "passes on the base" if passed else layout.subtitle
         return f"{words}, failed again on a rerun" if again else words
     if layout is REGRESSIONS["delegation_lost"] and all(
-        pair.head and pair.head.outcome == "passed" and pair.head.pte for pair in pairs
+        case and case.outcome == "passed" and case.pte
+        for pair in pairs
+        for case in (pair.base, pair.head)
     ):
         return f"still passes, {layout.subtitle}"
     return layout.subtitle

@@ -71,3 +71,13 @@ def test_regressions_come_first():
         "size_shrank",
         "broken_trunk",
     ]
+
+
+def test_a_new_case_that_fails_comes_before_harmless_changes():
+    head = [case(size=2000), *map(case, NAMES), failed("new")]
+    ranked = causes(comparison([case()], head))
+    assert [(cause.kind, cause.failing) for cause in ranked] == [
+        ("added", True),
+        ("size_shrank", False),
+        ("added", False),
+    ]

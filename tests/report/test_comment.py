@@ -181,3 +181,34 @@ def test_thousands_of_findings_fit_and_say_what_was_left_out(thousands, limit):
     assert text.count("<details>") == text.count("</details>")
     assert "`" not in html
     assert "|" not in html
+
+
+@pytest.mark.parametrize("rest", [[], [bare(name, outcome="disabled") for name in "abc"]])
+def test_dropped_cases_are_not_good_news(rest):
+    text = comment([*STEADY, case("a"), case("b"), failed("c")], [*STEADY, *rest])
+    assert text.startswith("## ⚠️ Dr. PTE (`xnnpack`): No Regressions, 3 ")
+    assert "+ Failing" not in text
+
+
+def test_totals_leave_out_what_was_not_measured():
+    head = [failed("test_one"), bare("test_two", outcome="unmeasured")]
+    assert re.search(r"- Passing +1 +0 +-1", comment(STEADY, head))
+
+
+def test_a_case_that_never_ran_does_not_still_pass():
+    assert "still passes" in comment([case()], [undelegated()])
+    assert "still passes" not in comment([case(outcome="lowered")], [undelegated()])
+
+
+def test_the_table_of_lost_delegation_counts_the_ops_that_it_folds():
+    ops = {f"test_{number}": f"op{number % 7}" for number in range(70)}
+    base = [case(name, delegated={op: 1}) for name, op in ops.items()]
+    assert "<summary>2 more<" in comment(base, [undelegated(n, op=op) for n, op in ops.items()])
+
+
+def test_changed_failures_make_room_for_regressions():
+    base, worse = [*STEADY, failed()], failed(error="another error")
+    assert "another error" in visible(comment(base, [*STEADY, worse]))
+    text = comment(base, [failed("test_one"), STEADY[1], worse])
+    assert "another error" in text
+    assert "another error" not in visible(text)

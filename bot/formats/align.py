@@ -78,9 +78,8 @@ def _beside(run: Run, other: Run, other_lists_skips: bool) -> Run:
         cases = [c for c in cases if c.outcome != "disabled" or (c.test, c.index) in theirs]
     if run.origin != "upstream":
         return replace(run, cases=tuple(cases), gaps=(*run.gaps, *_unknown_selection(run, other)))
-    cases = [_same_error(case, theirs.get((case.test, case.index))) for case in cases]
-    if other.origin == "suite":
-        cases = [_never_run(case, theirs.get((case.test, case.index))) for case in cases]
+    settle = _beside_measured if other.origin == "suite" else _same_error
+    cases = [settle(case, theirs.get((case.test, case.index))) for case in cases]
     # A flow that built no PTE never tried its runtime.
     tried = {case.flow for case in run.cases if case.pte}
     flows = {
@@ -108,9 +107,15 @@ def _same_error(case: Case, other: Case | None) -> Case:
     return case
 
 
-def _never_run(case: Case, measured: Case | None) -> Case:
-    """With nothing delegated upstream says Pass unrun, where drpte goes on to run the case."""
-    if case.outcome != "passed" or case.pte or not measured or measured.delegated:
+def _beside_measured(case: Case, measured: Case | None) -> Case:
+    if not measured:
+        return case
+    # Upstream records the outermost exception and drpte its cause, so only stages compare.
+    if case.stage and case.stage == measured.stage:
+        return replace(case, error=measured.error)
+    # Upstream says Pass or Skip without serializing, where drpte goes on to run the case.
+    unrun = case.outcome == "no_kernel" or (case.outcome == "passed" and not measured.delegated)
+    if case.pte or not unrun:
         return case
     if measured.outcome == "no_kernel":
         return replace(case, outcome="no_kernel")

@@ -87,9 +87,11 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
     if not text.endswith(("\n", "\r")):
         if len(row) < len(header):
             raise InputError(f"{name} is cut off at line {last}. Fetch it again.")
-        if header[-1] == SIZE and not re.search(r"[.,]\d{3}\Z", row[-1]):
+        cut_size = header[-1] == SIZE and not re.search(r"[.,]\d{3}\Z", row[-1])
+        if cut_size or (header[-1] == "error" and row[-1] and not text.endswith('"')):
             raise InputError(
-                f"{name} ends in a size with no line break, so it may be cut off. "
+                f"{name} ends in {'a size' if cut_size else 'an error'} with no line break, "
+                "so it may be cut off. "
                 "If it is whole, add a line break at its end."
             )
 

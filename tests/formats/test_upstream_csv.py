@@ -136,3 +136,13 @@ def test_no_cut_is_clean(whole):
             continue
         assert report_of(complete, cut).verdict == "inconclusive", length
         assert report_of(cut, complete).verdict != "clean", length
+
+
+def test_a_report_cut_inside_its_last_error():
+    whole = (
+        "Test ID,Flow,Result,Delegated Ops,Undelegated Ops,PTE Size (Kb),Error\n"
+        "test_a[xnnpack],xnnpack,Fail,,,,An error occurred\n"
+    )
+    assert len(as_run(whole).cases) == 1
+    with pytest.raises(InputError, match="may be cut off"):
+        as_run(whole[:-5])

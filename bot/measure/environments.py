@@ -59,7 +59,7 @@ class Environments:
                         f"Cannot install {' '.join(requirements)} ({error}). Check the versions."
                     )
 
-        names = " ".join(each for each in wanted if each.startswith("executorch"))
+        names = " ".join(each for each in requirements if each.startswith("executorch"))
         return self._cached(f"installing {names}", wanted, fill)
 
     def built(self, commit: Commit, command: str, inputs: Sequence[str]) -> Install:

@@ -21,10 +21,13 @@ class Attempts:
         self._side = side
         self._run = run
         self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
+        self._latest: dict[str, list[Case]] = {}
+        self._recovered: set[str] = set()
 
     def rerun(self, tests: Iterable[str], round_: int) -> set[str]:
         """Returns the tests in which a bad outcome did not recur."""
         results = self._side.run_tests(set(tests), f"{self._side.role}: rerun {round_}")
+        self._latest |= results
         recurred = set()
         for case in self._run.cases:
             if again := results.get(case.test):
@@ -32,15 +35,34 @@ class Attempts:
                 self._outcomes[case.id].append(outcome)
                 if case.outcome in BAD and outcome in BAD:
                     recurred.add(case.id)
-        return {
+        self._recovered = {
             case.test
             for case in self._run.cases
             if case.test in results and case.outcome in BAD and case.id not in recurred
         }
+        return self._recovered
 
     def annotated(self) -> Run:
-        cases = [replace(c, reruns=(*c.reruns, *self._outcomes[c.id])) for c in self._run.cases]
-        return replace(self._run, cases=tuple(cases))
+        cases = {
+            case.id: replace(case, reruns=(*case.reruns, *self._outcomes[case.id]))
+            for case in self._run.cases
+        }
+        # A flaky failure stays on record, but must not hide its own facts or the later cases.
+        for test in self._recovered:
+            for again in self._latest[test]:
+                first = cases.get(again.id, again)
+                cases[again.id] = replace(
+                    again,
+                    outcome=first.outcome,
+                    stage=first.stage,
+                    error=first.error,
+                    reruns=first.reruns,
+                )
+        return replace(self._run, cases=tuple(sorted(cases.values(), key=_in_order)))
+
+
+def _in_order(case: Case) -> tuple[str, int]:
+    return case.test, case.index
 
 
 def _outcome_again(case: Case, again: list[Case]) -> Outcome:
@@ -70,7 +92,7 @@ def with_second_chances(side: Side, base: Run, head: Run, settings: Settings) ->
     }
     cases = [case for case in base.cases if case.test not in recovered]
     cases += [case for again in recovered.values() for case in again]
-    return replace(base, cases=tuple(sorted(cases, key=lambda case: (case.test, case.index))))
+    return replace(base, cases=tuple(sorted(cases, key=_in_order)))
 
 
 def with_reruns(

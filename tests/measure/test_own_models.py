@@ -57,6 +57,8 @@ TESTS = """
         if IS_PR and not mark.exists():
             mark.touch()
             raise OSError("once")
+        test_runner.lower_and_run_model(Net(), X)
+        test_runner.lower_and_run_model(Net(), (torch.ones(3, 4),))
 
     @pytest.mark.skipif(IS_PR, reason="later")
     def test_skipped(test_runner):
@@ -161,8 +163,9 @@ def test_an_inserted_lowering_shifts_nothing(result):
     assert [(f["kind"], f["case"][-2:]) for f in about] == [("added", "#0")]
 
 
-def test_a_failure_that_does_not_recur_is_flaky(result):
+def test_a_failure_that_does_not_recur_is_flaky_and_hides_nothing(result):
     assert result.findings("flaky").keys() == {"test_flaky#0"}
+    assert result.findings("size_grew").keys() >= {"test_flaky#0", "test_flaky#1"}
 
 
 def test_a_chance_failure_on_the_base_hides_nothing(result):

@@ -147,7 +147,7 @@ def _lacks_size(case: Case, run: Run, other: Case, pair: Pair) -> bool:
         explained = any(each.kind.startswith("delegation") for each in pair.findings)
         return bool(other.pte) and delegates(other) and not explained
     if case.outcome == "no_kernel":  # which can keep a graph from being serialized at all
-        return other.outcome == "no_kernel" and bool(other.pte)
+        return case is pair.head and other.outcome == "no_kernel" and bool(other.pte)
     return True
 
 

@@ -150,6 +150,12 @@ def test_upstreams_undelegated_pass_fixes_nothing():
     )
 
 
+def test_a_graph_that_only_now_serializes_is_no_gap():
+    sized, unsized = (run(undelegated(outcome="no_kernel", **each)) for each in ({}, {"pte": None}))
+    assert result(unsized, sized)[2] == []
+    assert result(sized, unsized)[2] == ["size_missing"]
+
+
 def test_upstream_explains_a_missing_size_only_by_delegation():
     assert result(upstream(case()), upstream(case(pte=None)))[2] == ["size_missing"]
     assert result(upstream(undelegated(pte=None)), upstream(case()))[2] == []

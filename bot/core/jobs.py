@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
-from bot.core.run import Record, Run, Selection
+from bot.core.run import STOCK_SUITES, Record, Run, Selection
 from bot.core.settings import FlowSettings, Settings
 from bot.core.shards import ShardPlan, durations, plan_shards
 
@@ -58,7 +58,7 @@ def _shard_count(selection: Selection, seconds: Mapping[str, float], settings: S
         return 1
     total = sum(seconds.values())
     if not seconds and not selection.keyword:
-        whole_suites = {"operators", "models"}.intersection(selection.suites)
+        whole_suites = set(STOCK_SUITES).intersection(selection.suites)
         total = UNTIMED_SUITE_SECONDS * len(selection.flows) * len(whole_suites)
     wanted = math.ceil(total / 60 / settings.github.shard_minutes)
     return max(1, min(wanted, settings.github.max_shards, len(seconds) or wanted))

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 RUN_SCHEMA = 1
+STOCK_SUITES = ("operators", "models")
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Counts = dict[str, Count]

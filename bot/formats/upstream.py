@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
-from bot.core.run import RUN_SCHEMA, Case, Flow, Gap, Run, Selection
+from bot.core.run import RUN_SCHEMA, STOCK_SUITES, Case, Flow, Gap, Run, Selection
 from bot.core.words import named
 from bot.formats.files import as_utf8
 from bot.formats.upstream_csv import read_csv_report
-from bot.formats.upstream_json import SUITES, read_json_report
+from bot.formats.upstream_json import read_json_report
 
 MAX_REPORT_BYTES = 256 * 2**20
 JSON_START = re.compile(rb"\s*[{\[]")
@@ -43,7 +43,7 @@ def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
     for _, (case, _) in sorted(found.items()):
         by_flow[case.flow].append(case)
     flows = {name: _flow(name, cases) for name, cases in sorted(by_flow.items()) if name}
-    suites = {test.partition("/")[0] for test, _ in found}.intersection(SUITES)
+    suites = {test.partition("/")[0] for test, _ in found}.intersection(STOCK_SUITES)
     return Run(
         schema=RUN_SCHEMA,
         origin="upstream",

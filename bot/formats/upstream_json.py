@@ -8,11 +8,10 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
-from bot.core.run import Case, Gap, Outcome, Stage
+from bot.core.run import STOCK_SUITES, Case, Gap, Outcome, Stage
 from bot.core.words import named
 from bot.formats.upstream_row import Row, case_from_row
 
-SUITES = ("operators", "models")
 WORKER_BANNER = re.compile(r"\A\[gw\d+\] [^\n]*\n?")
 SKIP_REASON = re.compile(r"Skipped: (.*)['\"]\)\Z", re.DOTALL)
 TIMEOUT = re.compile(r"Failed: Timeout\b")
@@ -110,11 +109,14 @@ def _suite_path(path: str, root: str, keywords: list[str]) -> str:
         at = next((i for i, word in enumerate(keywords) if word.endswith(".py")), len(keywords))
         path = "/".join(reversed(keywords[at : at + 2]))
     parts = f"{root}/{path}".replace("\\", "/").split("/")
-    if parts[-2] in SUITES:
+    if parts[-2] in STOCK_SUITES:
         return "/".join(parts[-2:])
-    if parts[-1] in keywords[:-1] and (up := keywords[keywords.index(parts[-1]) + 1]) in SUITES:
+    if (
+        parts[-1] in keywords[:-1]
+        and (up := keywords[keywords.index(parts[-1]) + 1]) in STOCK_SUITES
+    ):
         return f"{up}/{parts[-1]}"
-    return parts[-1] if parts[-1] in SUITES else path
+    return parts[-1] if parts[-1] in STOCK_SUITES else path
 
 
 def _uncollected(collector: Collector, root: str) -> Case:

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from bot.core.compare import compare
+from bot.core.outcomes import BROKEN
 from bot.core.run import Case, Outcome, Run
 from bot.core.settings import Settings
 from bot.measure.side import Side
 
 MOST_TESTS = 20  # when more fail, chance is not the cause
-BAD = ("failed", "skipped")
 
 
 class Attempts:
@@ -33,12 +33,12 @@ class Attempts:
             if again := results.get(case.test):
                 outcome = _outcome_again(case, again)
                 self._outcomes[case.id].append(outcome)
-                if case.outcome in BAD and outcome in BAD:
+                if case.outcome in BROKEN and outcome in BROKEN:
                     recurred.add(case.id)
         self._recovered = {
             case.test
             for case in self._run.cases
-            if case.test in results and case.outcome in BAD and case.id not in recurred
+            if case.test in results and case.outcome in BROKEN and case.id not in recurred
         }
         return self._recovered
 
@@ -84,11 +84,11 @@ def with_second_chances(side: Side, base: Run, head: Run, settings: Settings) ->
     if not unlucky or not settings.reruns:
         return base
     results = side.run_tests(sorted(unlucky)[:MOST_TESTS], f"{side.role}: second try")
-    first = {case.id: case.outcome for case in base.cases if case.outcome in BAD}
+    first = {case.id: case.outcome for case in base.cases if case.outcome in BROKEN}
     recovered = {
         test: [replace(c, reruns=(first[c.id],)) if c.id in first else c for c in cases]
         for test, cases in results.items()
-        if not any(case.outcome in BAD for case in cases)
+        if not any(case.outcome in BROKEN for case in cases)
     }
     cases = [case for case in base.cases if case.test not in recovered]
     cases += [case for again in recovered.values() for case in again]
@@ -103,7 +103,7 @@ def with_reruns(
         for pair in compare(base, head, settings).pairs
         if pair.head
         and pair.head.flow in head.selection.flows
-        and pair.head.outcome in BAD
+        and pair.head.outcome in BROKEN
         and any(finding.kind in ("new_failure", "newly_skipped") for finding in pair.findings)
     }
     tests = sorted(suspects)[:MOST_TESTS]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bot.core.compare import compare
 from bot.core.errors import InputError
-from bot.core.run import Reads, Run
+from bot.core.run import STOCK_SUITES, Reads, Run
 from bot.core.scope import EXPORT_COMMAND
 from bot.core.shards import durations
 from bot.core.words import counted
@@ -20,7 +20,7 @@ from bot.measure.reruns import with_reruns, with_second_chances
 from bot.measure.reuse import Reuse, changed_paths, plan_reuse
 from bot.measure.side import Side
 from bot.measure.targets import resolve_targets
-from bot.measure.workspace import STOCK_SUITES, Workspace, locate_suites
+from bot.measure.workspace import Workspace, locate_suites
 
 # A case on the head may take this many times what its whole test took on the base.
 SLOWDOWN, LEAST_LIMIT_SECONDS = 10, 60

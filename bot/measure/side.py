@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from bot.core.outcomes import BROKEN
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Reads, Run
 from bot.core.scope import EXPORT_FLOW
 from bot.measure.exports import export_cases
@@ -181,6 +182,6 @@ class Side:
 def _after_smoke(flow: Flow, cases: list[Case]) -> Flow:
     if not cases:
         return replace(flow, error="it did not run")
-    if cases[-1].outcome in ("failed", "skipped"):
+    if cases[-1].outcome in BROKEN:
         return replace(flow, error=cases[-1].error or cases[-1].outcome)
     return replace(flow, state="lowered_only") if cases[-1].outcome == "lowered" else flow

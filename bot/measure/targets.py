@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.version import VERSION_PATTERN
 
 from bot.core.errors import InputError
-from bot.core.run import Gap, Sources
+from bot.core.run import STOCK_SUITES, Gap, Sources
 from bot.measure.environments import BuildFailed, Environments
 from bot.measure.git import Commit, Repository
 from bot.measure.install import Install
@@ -118,7 +118,7 @@ def _beside(base: Install, old: Pins, new: Pins, environments: Environments) -> 
 def _refuse_stock_suites_alone(options: Options) -> None:
     """They import nothing of an application's, so they would pass whatever its PR broke."""
     has_own_flow = any(flow.define for flow in options.settings.flow.values())
-    is_stock = set(options.selection.suites) <= {"operators", "models"}
+    is_stock = set(options.selection.suites) <= set(STOCK_SUITES)
     if is_stock and not has_own_flow and not options.selection.export:
         raise InputError(
             f"{options.repo} is not ExecuTorch's repository, so the stock suites do not test it. "

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from bot.core.errors import InputError
+from bot.core.run import STOCK_SUITES
 from bot.measure.git import Commit
 from bot.measure.options import Options
 from bot.measure.overlay import lay_over
 from bot.measure.processes import activated
 from bot.measure.targets import Target
 
-STOCK_SUITES = ("operators", "models")
 SUITE_FOLDER = "backends/test/suite"
 
 

@@ -33,10 +33,20 @@ Stage = Literal[
 ]
 # Facts that the measured commit's own code supplies, and that can therefore be absent.
 Fact = Literal["delegation", "reasons", "parts", "kernels", "handles", "accuracy"]
+Precision = Literal["float32", "int16", "float16", "bfloat16", "int8", "int4"]
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
     """Plain data that is saved as JSON."""
+
+
+class Method(Record, frozen=True):
+    """One entry point of a program, such as "forward"."""
+
+    planned_memory: Count
+    kernel_calls: Counts = {}
+    delegate_calls: Counts = {}
+    delegate_bytes: Count = 0  # of the blobs that it calls, less their weights
 
 
 class Pte(Record, frozen=True):
@@ -50,6 +60,7 @@ class Pte(Record, frozen=True):
     planned_memory: Count | None = None
     kernel_calls: Counts | None = None  # by portable kernel, which an app must link
     delegate_calls: Counts | None = None  # by backend id; one call per partition
+    methods: dict[str, Method] | None = None  # the three facts above add these up
 
 
 class Fallback(Record, frozen=True):
@@ -70,6 +81,23 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     backend: str = ""
     handles: tuple[int, ...] = ()
     debug_data: str = ""
+
+
+class Failure(Record, frozen=True):
+    """How one attempt at a case went wrong."""
+
+    stage: Stage | None = None
+    error: str = ""
+    max_error: float | None = None
+
+
+class Diagnosis(Record, frozen=True):
+    """What a person needs to debug a failure. It plays no part in comparing."""
+
+    location: str = ""  # "file.py:12": the last frame in the repository's own code
+    runtime_message: str = ""  # the kernel and the check that failed, as the runtime printed them
+    traceback: str = ""
+    output: str = ""  # the end of what the case printed
 
 
 class Case(Record, frozen=True):
@@ -97,7 +125,10 @@ class Case(Record, frozen=True):
     source_ops: dict[int, str] = {}  # by debug handle; handles hold within this case only
     unavailable: dict[Fact, str] = {}  # why a fact is missing
     seconds: float = 0.0
-    reruns: tuple[Outcome, ...] = ()
+    reruns: tuple[Outcome, ...] = ()  # the outcomes of the other attempts
+    rerun_failures: tuple[Failure, ...] = ()  # how those that failed did so
+    diagnosis: Diagnosis | None = None
+    precision: Precision | None = None  # the coarsest that the lowered graph computes in
 
     @property
     def id(self) -> str:
@@ -155,6 +186,7 @@ class Gap(Record, frozen=True):
     kind: str
     detail: str
     flow: str = ""
+    files: tuple[str, ...] = ()  # the changed files that it is about
 
 
 class Run(Record, frozen=True):
@@ -174,6 +206,8 @@ class Run(Record, frozen=True):
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()
     reused: str = ""  # what was not measured afresh, and why that is sound
+    notes: tuple[str, ...] = ()  # sentences for the report, on how this side was chosen or set up
+    flags: tuple[str, ...] = ()  # those that `drpte run` needs, beyond the selection, to repeat it
 
     @property
     def name(self) -> str:

@@ -29,4 +29,6 @@ class Options:
     shortcuts: bool = True
     plan: ShardPlan | None = None
     shard: int = 1
+    logs: Path | None = None  # the folder that keeps each side's full logs
+    pdb: bool = False  # stop in a debugger at the head's first failure
     progress: Progress = no_progress

@@ -69,6 +69,7 @@ def _lacking(base: Case, head: Case) -> dict[Fact, Case]:
 
 
 def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
+    yield from dict.fromkeys((*base.notes, *head.notes))
     origins = {base.origin, head.origin}
     if "upstream" in origins:
         yield (

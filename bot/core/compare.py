@@ -9,7 +9,7 @@ from bot.core.gaps import find_gaps
 from bot.core.pairing import Pairing
 from bot.core.report import REPORT_SCHEMA, Comparison, Finding, Report, Side, Verdict
 from bot.core.run import Case, Flow, Gap, Run
-from bot.core.scope import flow_names
+from bot.core.scope import flow_names, is_file
 from bot.core.settings import Settings
 
 
@@ -21,13 +21,19 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     matched = [(pair.base, pair.head) for pair in pairs if pair.base and pair.head]
     sized = [both for both in matched if both[0].pte and both[1].pte]
     with_ops = [both for both in matched if _has_ops(both[0]) and _has_ops(both[1])]
+    # A new file adds to what ships. One that is gone is a gap, and no saving.
+    new_files = [
+        pair.head
+        for pair in pairs
+        if pair.head and is_file(pair.head, head) and any(f.kind == "added" for f in pair.findings)
+    ]
     report = Report(
         schema=REPORT_SCHEMA,
         verdict=_verdict(findings, gaps),
         findings=findings,
         gaps=gaps,
         base=_side(base, [old for old, _ in with_ops], [old for old, _ in sized]),
-        head=_side(head, [new for _, new in with_ops], [new for _, new in sized]),
+        head=_side(head, [new for _, new in with_ops], [new for _, new in sized] + new_files),
         flows=tuple(sorted(flow_names(head))),
         lowered_only=tuple(sorted(_lowered_only(head))),
         unmeasured_backends=unmeasured_backends(base, head),

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from bot.core.backends import unbuilt_changes
 from bot.core.delegation import delegates
-from bot.core.outcomes import BROKEN, SERIALIZED
+from bot.core.matching import model_changed
+from bot.core.metrics import kernels_inside
+from bot.core.outcomes import BROKEN, SERIALIZED, can_pass
 from bot.core.pairing import Pairing
 from bot.core.report import Pair
-from bot.core.run import Case, Flow, Gap, Run
+from bot.core.run import Case, Fact, Flow, Gap, Run
 from bot.core.scope import flow_names, is_file, is_lone_shard
 from bot.core.words import counted, listed, named
 
@@ -22,6 +24,7 @@ def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
         *_absent(base, head, pairing),
         *_nothing_to_judge(base, head, pairing.pairs),
         *_missing_facts(base, head, pairing.pairs),
+        *(_lost_facts(pairing.pairs) if "upstream" not in (base.origin, head.origin) else ()),
     )
     return tuple(dict.fromkeys(gaps))
 
@@ -134,6 +137,34 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
         yield Gap("size_missing", f"PTE size was not measured for {some(no_size)}.")
     if no_ops:
         yield Gap("delegation_missing", f"Delegation was not measured for {some(no_ops)}.")
+
+
+def _lost_facts(pairs: Iterable[Pair]) -> Iterator[Gap]:
+    """Facts that the base records and the head cannot, so that a change in them would not show."""
+    lost: dict[tuple[Fact, str], list[Case]] = defaultdict(list)
+    for pair in pairs:
+        old, new = pair.base, pair.head
+        if not (old and new and old.pte and new.pte):
+            continue
+        if (old.pte.parts and not new.pte.parts) or (
+            _has_calls(old) and not _has_calls(new) and new.delegated is not None
+        ):
+            lost["parts", "The parts of the PTE were"].append(new)
+        if not (can_pass(old) and can_pass(new)):
+            continue
+        # Another model can have no float output, or a delegate that runs no kernel.
+        is_same = not model_changed(old, new)
+        lacks_snr = new.snr_db is None and (is_same or "accuracy" in new.unavailable)
+        if old.snr_db is not None and lacks_snr:
+            lost["accuracy", "Accuracy was"].append(new)
+        lacks_kernels = kernels_inside(new) is None and (is_same or new.delegate_kernels is None)
+        if kernels_inside(old) and lacks_kernels:
+            lost["kernels", "Kernels inside delegates were"].append(new)
+    for (fact, subject), cases in lost.items():
+        why = next((f": {named(c.unavailable[fact])}" for c in cases if fact in c.unavailable), "")
+        yield Gap(
+            f"{fact}_missing", f"{subject} measured on the base only, for {some(cases)}{why}."
+        )
 
 
 def _lowers(case: Case) -> bool:

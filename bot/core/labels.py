@@ -16,6 +16,7 @@ MAX_LABEL_LENGTH = 50
 NEW_FAILURES = "drpte: new-failures"
 DELEGATION_LOST = "drpte: delegation-lost"
 SIZE_REGRESSION = "drpte: size-regression"
+OTHER_REGRESSION = "drpte: other-regression"
 IMPROVED = "drpte: improved"
 INCONCLUSIVE = "drpte: inconclusive"
 ACCEPTED = "drpte: accepted"
@@ -29,6 +30,7 @@ STATUS_LABELS = {
     NEW_FAILURES: (RED, "A case fails that did not fail on the merge base"),
     DELEGATION_LOST: (RED, "An op left its delegate for portable kernels"),
     SIZE_REGRESSION: (RED, "A PTE grew past its threshold or budget"),
+    OTHER_REGRESSION: (RED, "More kernels run, a method is gone, or tests stopped running"),
     IMPROVED: (GREEN, "A case was fixed, gained delegation or shrank"),
     INCONCLUSIVE: (AMBER, "Something that this PR could break was not measured"),
     ACCEPTED: (GREEN, "A maintainer accepted the regressions. Means nothing if added by hand"),
@@ -41,6 +43,7 @@ CONTROL_LABELS = {
 }
 REGRESSION_LABELS = {
     "new_failure": NEW_FAILURES,
+    "changed_failure": NEW_FAILURES,
     "newly_skipped": NEW_FAILURES,
     "accuracy_lost": NEW_FAILURES,
     "delegation_lost": DELEGATION_LOST,
@@ -73,9 +76,9 @@ def label_catalogue(settings: Settings) -> dict[str, tuple[str, str]]:
 
 def report_labels(report: Report) -> tuple[str, ...]:
     labels = {
-        REGRESSION_LABELS[finding.kind]
+        REGRESSION_LABELS.get(finding.kind, OTHER_REGRESSION)
         for finding in report.findings
-        if finding.severity == "regressed" and finding.kind in REGRESSION_LABELS
+        if finding.severity == "regressed" and not finding.follows_lost_delegation
     }
     if any(finding.kind in IMPROVEMENTS for finding in report.findings):
         labels.add(IMPROVED)

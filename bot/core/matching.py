@@ -2,8 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+from pathlib import PurePosixPath
 
 from bot.core.run import Case
+
+LEAST_LIKENESS = 0.6
+MOST_RENAME_CANDIDATES = 10_000  # pairs of names; past this, only equal files are paired
 
 
 def by_test(cases: Iterable[Case]) -> dict[str, list[Case]]:
@@ -29,6 +34,32 @@ def follow_moves(base: dict[str, list[Case]], head: dict[str, list[Case]]) -> di
         if len(old) == len(new) == 1 and not model_changed(base[old[0]][0], head[new[0]][0])
     }
     return {moved.get(test, test): cases for test, cases in base.items()}
+
+
+def renamed_files(gone: Sequence[Case], new: Sequence[Case]) -> dict[str, str]:
+    """The new name of each exported file that has one: by its content, then by a like name."""
+    by_digest = {case.pte.digest: case.test for case in new if case.pte and case.pte.digest}
+    renames = {}
+    for case in gone:
+        if case.pte and (name := by_digest.pop(case.pte.digest, None)):
+            renames[case.test] = name
+    if len(gone) * len(new) <= MOST_RENAME_CANDIDATES:
+        scored = [(_likeness(a.test, b.test), a.test, b.test) for a in gone for b in new]
+        for (likeness, _), old, name in sorted(scored, reverse=True):
+            if likeness >= LEAST_LIKENESS and old not in renames and name not in renames.values():
+                renames[old] = name
+    return renames
+
+
+def _likeness(one: str, other: str) -> tuple[float, float]:
+    """Of the files' own names, and then of their whole paths."""
+    first, second = PurePosixPath(one[-200:]), PurePosixPath(other[-200:])
+    if first.suffix != second.suffix:
+        return 0, 0
+    short, long = sorted((first.stem, second.stem), key=len)
+    by_letters = SequenceMatcher(None, first.stem, second.stem).ratio()
+    extended = LEAST_LIKENESS if long.startswith((f"{short}_", f"{short}-", f"{short}.")) else 0
+    return max(by_letters, extended), SequenceMatcher(None, str(first), str(second)).ratio()
 
 
 def match(base: Sequence[Case], head: Sequence[Case]) -> dict[int, Case]:

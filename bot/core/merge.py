@@ -34,7 +34,9 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         environment=_environment([run.environment for run in runs]),
         sources=next((run.sources for run in runs if run.sources), None),
         reads=_reads(runs),
+        test_files=dict(sorted(item for run in runs for item in run.test_files.items())),
         shard=None,
+        notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),
         reused=" ".join(dict.fromkeys(run.reused for run in runs if run.reused)),
     )

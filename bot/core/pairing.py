@@ -5,17 +5,22 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.accuracy import accuracy_findings
 from bot.core.delegation import delegates, delegation_shift
-from bot.core.matching import by_test, follow_moves, match, model_changed
+from bot.core.dropped import with_lost_tests
+from bot.core.matching import by_test, follow_moves, match, model_changed, renamed_files
 from bot.core.metrics import metric_findings
 from bot.core.outcomes import newly_broken, outcome_finding
 from bot.core.patterns import Patterns
 from bot.core.report import Finding, Pair, finding
 from bot.core.run import Case, Run
-from bot.core.scope import Absence, Scope, source_of
+from bot.core.scope import Absence, Scope, is_file, source_of
 from bot.core.settings import Settings
+from bot.core.words import named
 
 OUTSIDE_LOWERING = ("test", "crash", "timeout")
+# A delegate hides its own memory and kernels, so these figures rise as ops leave it.
+FOLLOW_DELEGATION = ("memory_grew", "kernels_grew")
 
 
 class Pairing:
@@ -36,11 +41,17 @@ class Pairing:
         base_tests, head_tests = by_test(base.cases), by_test(head.cases)
         if not self._upstream:  # whose reports cannot prove a test gone from its old file
             base_tests = follow_moves(base_tests, head_tests)
-        self.pairs = tuple(
+        renames = renamed_files(
+            _files_only_in(base_tests, head_tests, base),
+            _files_only_in(head_tests, base_tests, head),
+        )
+        base_tests = {renames.get(test, test): cases for test, cases in base_tests.items()}
+        pairs = [
             pair
             for test in sorted(base_tests.keys() | head_tests.keys())
             for pair in self._pair_test(base_tests.get(test, []), head_tests.get(test, []))
-        )
+        ]
+        self.pairs = with_lost_tests(pairs, base, head)
 
     def _pair_test(self, bases: list[Case], heads: list[Case]) -> Iterator[Pair]:
         partners = match(bases, heads)
@@ -70,20 +81,28 @@ class Pairing:
             head = replace(head, outcome="lowered")
         if outcome := outcome_finding(base, head, shift):
             yield outcome
+        if base.test != head.test and is_file(head, self._head):
+            yield finding("renamed", head, detail=f"was {named(base.test)}")
+        # Leaving a delegate is a fair way to cure a wrong result.
+        is_cured = outcome is not None and outcome.kind == "fixed" and head.outcome == "passed"
         if shift.lost:
-            cured = outcome is not None and outcome.kind == "fixed" and head.outcome == "passed"
             yield finding(
                 "delegation_lost",
                 head,
-                "changed" if cured else "regressed",
+                "changed" if is_cured else "regressed",
                 ops=dict(shift.lost),
                 detail="no portable kernel, so it cannot run" * (head.outcome == "no_kernel"),
+                methods=shift.losers,
             )
         if shift.gained:
-            yield finding("delegation_gained", head, ops=dict(shift.gained))
+            yield finding("delegation_gained", head, ops=dict(shift.gained), methods=shift.gainers)
+        for found in accuracy_findings(base, head, self._thresholds):
+            yield replace(found, severity="changed") if self._upstream else found  # unseeded
         for found in metric_findings(base, head, shift, self._thresholds):
-            unseeded = self._upstream and found.kind == "accuracy_lost"
-            yield replace(found, severity="changed") if unseeded else found
+            if found.kind in FOLLOW_DELEGATION:
+                severity = "changed" if is_cured else found.severity
+                found = replace(found, severity=severity, follows_lost_delegation=bool(shift.lost))
+            yield found
 
     def _new(self, head: Case, bases: list[Case], trailing: bool) -> Iterator[Finding]:
         why = self._base_scope.why_absent(head, bases, after_last_match=trailing)
@@ -99,7 +118,8 @@ class Pairing:
         elif failed and (why == "broken_flow" or (head.stage == "collect" and why != "unselected")):
             yield finding("new_failure", head, "regressed", detail="no result on the base")
         elif why == "absent" or (why == "no_flow" and failed):
-            yield finding("added", head)
+            size = head.pte.size if head.pte and is_file(head, self._head) else None
+            yield finding("added", head, head_bytes=size)
         elif failed:
             yield finding("unmatched_failure", head)
 
@@ -117,6 +137,9 @@ class Pairing:
 
     def _over_budget(self, base: Case | None, head: Case) -> Iterator[Finding]:
         patterns = self._budget_patterns.matching(head)
+        if base and base.test != head.test:  # A new name does not escape the old one's budget.
+            both = {*patterns, *self._budget_patterns.matching(base)}
+            patterns = sorted(both, key=self._budget_patterns.rank)
         self.unused_budgets.difference_update(patterns)
         if not patterns or not head.pte or head.pte.size <= self._budgets[patterns[0]]:
             return
@@ -133,6 +156,13 @@ class Pairing:
             head_bytes=head.pte.size,
             head_value=self._budgets[patterns[0]],
         )
+
+
+def _files_only_in(
+    tests: dict[str, list[Case]], others: dict[str, list[Case]], run: Run
+) -> list[Case]:
+    only = (tests[test][0] for test in sorted(tests.keys() - others.keys()))
+    return [case for case in only if is_file(case, run)]
 
 
 def _outside_lowering(case: Case) -> bool:

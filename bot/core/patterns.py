@@ -9,8 +9,12 @@ from bot.core.run import Case
 
 class Patterns:
     def __init__(self, patterns: Iterable[str]) -> None:
-        specific_first = sorted(patterns, key=lambda each: ("*" in each, -len(each.strip("*"))))
-        self._compiled = {pattern: _compile(pattern) for pattern in specific_first}
+        self._compiled = {pattern: _compile(pattern) for pattern in sorted(patterns, key=self.rank)}
+
+    @staticmethod
+    def rank(pattern: str) -> tuple[bool, int]:
+        """Puts the most specific first."""
+        return "*" in pattern, -len(pattern.strip("*"))
 
     def matching(self, case: Case) -> list[str]:
         """The patterns that name this case, the most specific first."""

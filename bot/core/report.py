@@ -14,6 +14,7 @@ Severity = Literal["clean", "changed", "regressed"]
 Kind = Literal[
     "new_failure",
     "newly_skipped",
+    "signature_changed",
     "delegation_lost",
     "accuracy_lost",
     "over_budget",
@@ -34,6 +35,7 @@ Kind = Literal[
     "partitions_shrank",
     "kernels_unlinked",
     "added",
+    "renamed",
     "removed",
     "disabled",
     "not_reached",
@@ -55,6 +57,8 @@ class Finding(Record, frozen=True):
     parts: dict[str, int] = field(default_factory=dict)  # the change in bytes of each part
     duplicate_bytes: int = 0  # of the growth, weights that are stored twice
     model_changed: bool = False
+    methods: tuple[str, ...] = ()  # those concerned, in a program that has several
+    follows_lost_delegation: bool = False
 
 
 def finding(kind: Kind, case: Case, severity: Severity = "changed", **facts: Any) -> Finding:
@@ -62,7 +66,7 @@ def finding(kind: Kind, case: Case, severity: Severity = "changed", **facts: Any
 
 
 class Side(Record, frozen=True):
-    """One side's identity and totals. Ops and bytes add matched pairs only."""
+    """One side's identity and totals. Ops and bytes add matched pairs, and each added file."""
 
     name: str
     commit: str

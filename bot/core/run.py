@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from bot.core.words import listed
+
 RUN_SCHEMA = 1
 STOCK_SUITES = ("operators", "models")
 
@@ -188,6 +190,11 @@ class Gap(Record, frozen=True):
     flow: str = ""
     files: tuple[str, ...] = ()  # the changed files that it is about
 
+    @property
+    def sentence(self) -> str:
+        words = self.detail or self.kind
+        return f"{words} Changed: {listed(self.files)}." if self.files else words
+
 
 class Run(Record, frozen=True):
     schema: int
@@ -203,6 +210,9 @@ class Run(Record, frozen=True):
     environment: Environment = Environment()
     sources: Sources | None = None
     reads: Reads | None = None  # None: unknown, so no other commit may reuse this Run
+    # A digest of each test file, by its name in a case's id. A name that ends in "/" stands for a
+    # suite's other files, such as its conftest.
+    test_files: dict[str, str] = {}
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()
     reused: str = ""  # what was not measured afresh, and why that is sound

@@ -171,5 +171,5 @@ class Orders:
         if shown.shown_at > comment.created_at:
             raise NotDone("the result changed after you wrote. Read it, and accept again.")
         reason = plain(command.text)[:MAX_REASON]
-        acceptance = Acceptance(login_of(comment.user), reason, shown.concerns)
+        acceptance = Acceptance(login_of(comment.user), reason, shown.concerns, shown.format)
         self.state = replace(self.state, acceptance=acceptance)

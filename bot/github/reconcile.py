@@ -12,6 +12,7 @@ from bot.core.report import Comparison
 from bot.core.settings import Settings
 from bot.github.api import Refused, Unavailable
 from bot.github.check import write_check
+from bot.github.migration import migrated
 from bot.github.notes import missing_release_note, notes_on
 from bot.github.obey import Orders
 from bot.github.payloads import Pull, WorkflowRun, iso
@@ -86,6 +87,10 @@ class Publisher:
         if standing.comparison:
             self.keep_report(number, standing.comparison)
         state = replace(orders.state, result=standing.result or orders.state.result)
+        if standing.comparison and state.acceptance and state.acceptance.format == 1:
+            shown = orders.state.result.text if orders.state.result else ""
+            acceptance = migrated(state.acceptance, shown, standing.comparison, pull.patch)
+            state = replace(state, acceptance=acceptance)
         notes = list(notes_on(pull))
         view = view_of(standing, state, pull.head, notes, self.settings.github)
         settled = "" if standing.phase in WAITING else _progress(pull)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Literal
 
-from bot.core.acceptance import concerns
+from bot.core.acceptance import CONCERNS_FORMAT, concerns
 from bot.core.errors import InputError
 from bot.core.labels import RERUN, report_labels
 from bot.core.report import Comparison
@@ -124,6 +124,7 @@ def _result(pull: LivePull, shown: Result | None, report_url: str) -> Standing:
             concerns(comparison, pull.patch),
             "",
             text.strip(),
+            CONCERNS_FORMAT,
         )
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         # A Run can fit the schema and still make no sense. It must not stop other PRs.

@@ -30,6 +30,7 @@ class Result(Record, frozen=True):
     concerns: dict[str, int]
     shown_at: str = ""  # empty in the write that first shows it
     text: str = ""  # not in the first line, since the comment holds it anyway
+    format: int = 1  # of the concerns
 
 
 class State(Record, frozen=True):

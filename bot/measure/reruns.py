@@ -1,121 +1,133 @@
-"""Runs new failures again on both sides, to tell them from flaky tests."""
+"""Runs failures again, to tell the PR's doing from chance."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from bot.core.compare import compare
-from bot.core.outcomes import BROKEN
-from bot.core.run import Case, Outcome, Run
+from bot.core.matching import by_test
+from bot.core.outcomes import BROKEN, failure_of
+from bot.core.run import Case, Run
 from bot.core.settings import Settings
+from bot.measure.patching import patched
 from bot.measure.side import Side
 
-MOST_TESTS = 20  # when more fail, chance is not the cause
+MOST_TESTS = 20  # when more fail on the head alone, chance is not the cause
+# Where the base has just failed in the same way, the head gets this many more chances to pass.
+EXTRA_ROUNDS = 4
 
 
-class Attempts:
-    """The outcome of each of a Run's cases in every rerun."""
-
-    def __init__(self, side: Side, run: Run) -> None:
-        self._side = side
-        self._run = run
-        self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
-        self._latest: dict[str, list[Case]] = {}
-        self._recovered: set[str] = set()
-
-    def rerun(self, tests: Iterable[str], round_: int) -> set[str]:
-        """Returns the tests in which a bad outcome did not recur."""
-        results = self._side.run_tests(set(tests), f"{self._side.role}: rerun {round_}")
-        self._latest |= results
-        recurred = set()
-        for case in self._run.cases:
-            if again := results.get(case.test):
-                outcome = _outcome_again(case, again)
-                self._outcomes[case.id].append(outcome)
-                if case.outcome in BROKEN and outcome in BROKEN:
-                    recurred.add(case.id)
-        self._recovered = {
-            case.test
-            for case in self._run.cases
-            if case.test in results and case.outcome in BROKEN and case.id not in recurred
-        }
-        return self._recovered
-
-    def annotated(self) -> Run:
-        cases = {
-            case.id: replace(case, reruns=(*case.reruns, *self._outcomes[case.id]))
-            for case in self._run.cases
-        }
-        # A flaky failure stays on record, but must not hide its own facts or the later cases.
-        for test in self._recovered:
-            for again in self._latest[test]:
-                first = cases.get(again.id, again)
-                cases[again.id] = replace(
-                    again,
-                    outcome=first.outcome,
-                    stage=first.stage,
-                    error=first.error,
-                    reruns=first.reruns,
-                )
-        return replace(self._run, cases=tuple(sorted(cases.values(), key=_in_order)))
-
-
-def _in_order(case: Case) -> tuple[str, int]:
-    return case.test, case.index
-
-
-def _outcome_again(case: Case, again: list[Case]) -> Outcome:
-    if case.index < len(again):
-        return again[case.index].outcome
-    # The test stopped earlier this time, or went by without the case that marked its bad end.
-    return again[-1].outcome if again[-1].ended_test else "passed"
-
-
-def with_second_chances(side: Side, base: Run, head: Run, settings: Settings) -> Run:
-    """A chance failure on the base would pass for a fix, and hide all else about its case."""
-    unlucky = {
-        pair.base.test
-        for pair in compare(base, head, settings).pairs
-        if pair.base
-        and pair.base.flow in base.selection.flows
-        and any(finding.kind in ("fixed", "changed_failure") for finding in pair.findings)
-    }
-    if not unlucky or not settings.reruns:
-        return base
-    results = side.run_tests(sorted(unlucky)[:MOST_TESTS], f"{side.role}: second try")
-    first = {case.id: case.outcome for case in base.cases if case.outcome in BROKEN}
-    recovered = {
-        test: [replace(c, reruns=(first[c.id],)) if c.id in first else c for c in cases]
-        for test, cases in results.items()
-        if not any(case.outcome in BROKEN for case in cases)
-    }
-    cases = [case for case in base.cases if case.test not in recovered]
-    cases += [case for again in recovered.values() for case in again]
-    return replace(base, cases=tuple(sorted(cases, key=_in_order)))
+def with_second_try(side: Side, run: Run, settings: Settings) -> Run:
+    """A chance failure on the base would excuse the head's, or pass for a fix."""
+    if not settings.reruns or any(flow.error for flow in run.flows.values()):
+        return run
+    untried = {case.test for case in run.cases if _may_rerun(case, run) and not case.reruns}
+    return _tried_again(side, run, untried, "second try", is_base=True)
 
 
 def with_reruns(
     base_side: Side, head_side: Side, base: Run, head: Run, settings: Settings
 ) -> tuple[Run, Run]:
-    suspects = {
-        pair.head.test
-        for pair in compare(base, head, settings).pairs
-        if pair.head
-        and pair.head.flow in head.selection.flows
-        and pair.head.outcome in BROKEN
-        and any(finding.kind in ("new_failure", "newly_skipped") for finding in pair.findings)
-    }
-    tests = sorted(suspects)[:MOST_TESTS]
-    if not tests or not settings.reruns:
+    if not settings.reruns:
         return base, head
-    on_base, on_head = Attempts(base_side, base), Attempts(head_side, head)
-    base_tests = {case.test for case in base.cases} & set(tests)
-    undecided = set(tests)
+    unlucky = _tests_with(("fixed", "changed_failure"), base, head, settings)
+    if len(unlucky) <= MOST_TESTS:
+        for round_ in range(2, settings.reruns + 1):
+            failing = {case.test for case in base.cases if _may_rerun(case, base)}
+            base = _tried_again(base_side, base, unlucky & failing, f"try {round_}", is_base=True)
+
+    suspects = _tests_with(("new_failure", "newly_skipped"), base, head, settings)
+    suspects &= {case.test for case in head.cases if _may_rerun(case, head)}
+    tests = set(sorted(suspects)[:MOST_TESTS])
+    on_base = tests & {case.test for case in base.cases}
+    undecided = tests
     for round_ in range(1, settings.reruns + 1):
         # One recurrence settles the head, while every pass on the base adds evidence.
-        if undecided:
-            undecided = on_head.rerun(undecided, round_)
-        if base_tests:
-            on_base.rerun(base_tests, round_)
-    return on_base.annotated(), on_head.annotated()
+        head = _tried_again(head_side, head, undecided, f"rerun {round_}")
+        undecided = undecided - _recurring(head)
+        base = _tried_again(base_side, base, on_base, f"rerun {round_}", is_base=True)
+
+    flaky_on_base = {case.test for case in base.cases if case.rerun_failures} & tests
+    for round_ in range(settings.reruns + 1, settings.reruns + 1 + EXTRA_ROUNDS):
+        passed = {c.test for c in head.cases if c.outcome in BROKEN and _passed_once(c)}
+        head = _tried_again(head_side, head, flaky_on_base - passed, f"rerun {round_}")
+    return base, head
+
+
+def _may_rerun(case: Case, run: Run) -> bool:
+    """A process collects its files once, and `export` has changed its checkout."""
+    return case.outcome in BROKEN and case.flow in run.selection.flows
+
+
+def _tests_with(kinds: Collection[str], base: Run, head: Run, settings: Settings) -> set[str]:
+    return {
+        case.test
+        for pair in compare(base, head, settings).pairs
+        if any(finding.kind in kinds for finding in pair.findings)
+        for case in (pair.base, pair.head)
+        if case
+    }
+
+
+def _recurring(run: Run) -> set[str]:
+    return {case.test for case in run.cases if case.outcome in BROKEN and case.rerun_failures}
+
+
+def _passed_once(case: Case) -> bool:
+    return any(outcome not in (*BROKEN, "unmeasured") for outcome in case.reruns)
+
+
+def _tried_again(
+    side: Side, run: Run, tests: Collection[str], task: str, *, is_base: bool = False
+) -> Run:
+    if not tests:
+        return run
+    again = side.measure(tests, task)
+    earlier = by_test(case for case in run.cases if case.test in tests)
+    later = by_test(again.cases)
+    cases = [
+        case
+        for test, first in earlier.items()
+        for case in merged_attempts(first, later.get(test, []), is_base=is_base)
+    ]
+    return patched(run, replace(again, cases=tuple(cases)), tests)
+
+
+def merged_attempts(first: list[Case], again: list[Case], *, is_base: bool) -> list[Case]:
+    """One test's cases after one more attempt. The facts are those of the attempt that got further.
+
+    On the base a case that can pass counts as passing. On the head its failure stays on record.
+    """
+    if not again or again[0].outcome == "unmeasured":
+        return first
+    merged = [_merged(case, _attempt_at(case, again), is_base) for case in first]
+    return merged + again[len(first) :]
+
+
+def _attempt_at(case: Case, again: list[Case]) -> Case | None:
+    if case.index < len(again):
+        return again[case.index]
+    if again[-1].ended_test:
+        return None  # the test stopped earlier this time
+    # The case only marked the test's bad end, and this time there was none.
+    return Case(case.test, case.index, case.flow, "passed")
+
+
+def _merged(case: Case, again: Case | None, is_base: bool) -> Case:
+    if again is None:
+        return case
+    has_recovered = case.outcome in BROKEN and again.outcome not in BROKEN
+    kept, other = (again, case) if has_recovered and is_base else (case, again)
+    if has_recovered and not is_base:
+        kept = replace(
+            again,
+            outcome=case.outcome,
+            stage=case.stage,
+            error=case.error,
+            max_error=case.max_error,
+            diagnosis=case.diagnosis,
+        )
+    failures = (failure_of(other),) if other.outcome in BROKEN else ()
+    return replace(
+        kept, reruns=(*case.reruns, other.outcome), rerun_failures=case.rerun_failures + failures
+    )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -10,13 +10,21 @@ from msgspec.structs import replace
 
 from bot.core.compare import compare
 from bot.core.errors import InputError
-from bot.core.run import STOCK_SUITES, Reads, Run
-from bot.core.scope import EXPORT_COMMAND
+from bot.core.outcomes import BROKEN
+from bot.core.run import STOCK_SUITES, Case, Run
 from bot.core.shards import durations
 from bot.core.words import counted
 from bot.measure.cache import RunCache, key_of
 from bot.measure.options import Options
-from bot.measure.reruns import with_reruns, with_second_chances
+from bot.measure.patching import (
+    DIED,
+    doubtful_units,
+    is_among,
+    is_self_contained,
+    patched,
+    unit_of,
+)
+from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse import Reuse, changed_paths, plan_reuse
 from bot.measure.side import Side
 from bot.measure.targets import resolve_targets
@@ -29,11 +37,10 @@ SLOWDOWN, LEAST_LIMIT_SECONDS = 10, 60
 def measure_one(revision: str | None, options: Options) -> Run:
     """With no revision, measures the install as it is."""
     with _sides({"measuring": revision}, options) as (side,):
-        run = _stored(side, options)
-        if run is None:
+        if not (stored := _stored(side, options)):
             _check_selection([side])
-            run = side.measure()
-            _store(side, run, options)
+        run = with_second_try(side, _completed(side, stored), options.settings)
+        _store(side, run, options)
         return run
 
 
@@ -44,20 +51,22 @@ def measure_pair(
     with _sides({"base": base, "head": head}, options) as (base_side, head_side):
         local = _stored(base_side, options)
         foreign = None if local or options.fresh else _matching(baseline, base_side)
-        base_run = local or foreign
-        if base_run is None:
+        if not (local or foreign):
             if _likely_to_run(base_side, head_side, options):
                 head_side.start()  # the two imports then overlap
             _check_selection([base_side, head_side])
-            base_run = base_side.measure()
+        base_run = _completed(base_side, local or foreign)
+        base_run = with_second_try(base_side, base_run, options.settings)
 
         head_side.limits = _limits(base_run)
-        head_run = _stored(head_side, options) or _measure_head(
-            base_side, head_side, base_run, options
-        )
-        if foreign:
-            base_run = _confirmed(base_side, base_run, head_run, options)
-        base_run = with_second_chances(base_side, base_run, head_run, options.settings)
+        if stored_head := _stored(head_side, options):
+            head_run = _completed(head_side, stored_head)
+        else:
+            head_run = _measure_head(base_side, head_side, base_run, options)
+        suspects = _suspects(base_run, head_run, options)
+        base_run = _confirmed(base_side, base_run, suspects, options)
+        base_run = with_second_try(base_side, base_run, options.settings)
+        head_run = _confirmed(head_side, head_run, suspects, options)
         base_run, head_run = with_reruns(base_side, head_side, base_run, head_run, options.settings)
         # The cache stands for this machine, so nothing in it may come from another.
         if not foreign:
@@ -129,67 +138,81 @@ def _limits(base: Run) -> dict[str, float]:
     }
 
 
+def _completed(side: Side, stored: Run | None) -> Run:
+    """Measures what a stored Run cannot vouch for, which is everything if there is none."""
+    if stored is None:
+        return side.measure()
+    doubtful = doubtful_units(stored)
+    return patched(stored, side.measure(doubtful), doubtful) if doubtful else stored
+
+
 def _measure_head(base_side: Side, side: Side, base: Run, options: Options) -> Run:
     same_set_up = key_of(replace(side.blank, tree=base.tree)) == key_of(base)
-    may_reuse = same_set_up and side.is_repeatable and _is_settled(base) and not options.fresh
+    may_reuse = same_set_up and side.is_repeatable and _is_sound(base) and not options.fresh
     reuse = plan_reuse(base, base_side.target, side.target) if may_reuse else None
     return _reusing(base, side, reuse) if reuse else side.measure()
 
 
 def _reusing(base: Run, side: Side, reuse: Reuse) -> Run:
-    changed = counted(reuse.changed_files, "file")
-    if not reuse.stale_tests:
+    if reuse.stale_tests:
+        why = (
+            f"{counted(len(reuse.stale_tests), 'edited test file')} ran again. For the rest the "
+            "base's result holds, since the run reads nothing else that the PR changes."
+        )
+    else:
+        changed = counted(reuse.changed_files, "file")
         why = (
             f"the base's result holds, since the run reads nothing that the PR changes ({changed})."
         )
-        return _relabelled(base, side, why)
-
-    def is_stale(test: str) -> bool:
-        return test.partition("::")[0] in reuse.stale_tests
-
-    fresh = side.measure(is_stale)
-    if fresh.flows != base.flows:
-        return side.measure()
-    why = (
-        f"{counted(len(reuse.stale_tests), 'edited test file')} ran again. For the rest the base's "
-        "result holds, since the run reads nothing else that the PR changes."
-    )
-    return replace(_patched(base, fresh, is_stale), reused=why)
+    run = _relabelled(base, side, why)
+    # A test that died or never ran left no record of what it reads.
+    unknown = {c.test for c in base.cases if c.stage in DIED or c.outcome == "unmeasured"}
+    if not (stale := reuse.stale_tests | unknown):
+        return run
+    fresh = side.measure(stale)
+    return patched(run, fresh, stale) if fresh.flows == run.flows else side.measure()
 
 
-def _patched(stored: Run, fresh: Run, is_fresh: Callable[[str], bool]) -> Run:
-    cases = [*fresh.cases, *(case for case in stored.cases if not is_fresh(case.test))]
-    reads = None
-    if stored.reads and fresh.reads:
-        reads = Reads(
-            tuple(sorted({*stored.reads.paths, *fresh.reads.paths})),
-            tuple(sorted({*stored.reads.listed, *fresh.reads.listed})),
-            fresh.reads.tests,
-        )
-    cases.sort(key=lambda case: (case.test, case.index))
-    return replace(fresh, cases=tuple(cases), reads=reads)
-
-
-def _confirmed(side: Side, baseline: Run, head: Run, options: Options) -> Run:
-    """Measures the base here wherever the head looks worse, since machines differ."""
-    comparison = compare(baseline, head, options.settings)
-    regressed = {f.case for f in comparison.report.findings if f.severity == "regressed"}
-    tests = {
-        pair.id: pair.head.test
+def _suspects(base: Run, head: Run, options: Options) -> set[str] | None:
+    """Where a stored result could blame the PR, or hide what it did. None stands for everywhere."""
+    comparison = compare(base, head, options.settings)
+    in_pairs = {id(finding) for pair in comparison.pairs for finding in pair.findings}
+    if any(f.severity == "regressed" and id(f) not in in_pairs for f in comparison.report.findings):
+        return None
+    return {
+        unit_of(case)
         for pair in comparison.pairs
-        if pair.id in regressed and pair.head and pair.head.flow in head.selection.flows
+        for case in (pair.base, pair.head)
+        if case
+        and (
+            any(finding.severity == "regressed" for finding in pair.findings)
+            or (not is_self_contained(case) and _result(pair.base) != _result(pair.head))
+        )
     }
-    if not regressed:
-        return baseline
-    if tests.keys() != regressed or head.selection.export:
-        return side.measure()
-    is_suspect = set(tests.values()).__contains__
-    why = "a stored baseline. Each regression was confirmed with both sides on one machine."
-    return replace(_patched(baseline, side.measure(is_suspect), is_suspect), reused=why)
+
+
+def _result(case: Case | None) -> tuple[object, ...] | None:
+    return (case.outcome, case.pte and case.pte.digest) if case else None
+
+
+def _confirmed(side: Side, run: Run, suspects: set[str] | None, options: Options) -> Run:
+    """Measures the suspects here and now: a checkpoint, a package or the machine can differ."""
+    unseen = {unit_of(case) for case in run.cases} - side.measured
+    if not run.reused or not (units := unseen if suspects is None else unseen & suspects):
+        return run
+    fresh = side.measure(units, "confirming")
+    stored = replace(run, cases=tuple(case for case in run.cases if is_among(case, units)))
+    drift = compare(stored, fresh, options.settings).report.findings
+    run = patched(run, fresh, units)
+    if all(finding.severity == "clean" for finding in drift):
+        return replace(run, reused=f"{run.reused} What differs was measured again.")
+    # What is out of date in one place can be so anywhere.
+    rest = unseen - units
+    return replace(patched(run, side.measure(rest), rest) if rest else run, reused="")
 
 
 def _matching(baseline: Run | None, side: Side) -> Run | None:
-    if baseline is None or not side.is_repeatable or not _is_settled(baseline):
+    if baseline is None or not side.is_repeatable or not _is_sound(baseline):
         return None
     if key_of(baseline) != key_of(replace(side.blank, shard=None)):
         return None
@@ -206,27 +229,31 @@ def _stored(side: Side, options: Options) -> Run | None:
 
 def _relabelled(run: Run, side: Side, why: str) -> Run:
     flows = {name: replace(flow, built=side.target.built) for name, flow in run.flows.items()}
-    cases = tuple(replace(case, reruns=()) if case.reruns else case for case in run.cases)
-    return replace(side.blank, flows=flows, cases=cases, reads=run.reads, reused=why)
+    cases = tuple(map(_without_needless_reruns, run.cases))
+    return replace(
+        side.blank,
+        flows=flows,
+        cases=cases,
+        reads=run.reads,
+        test_files=run.test_files,
+        notes=tuple(dict.fromkeys((*side.blank.notes, *run.notes))),
+        reused=why,
+    )
+
+
+def _without_needless_reruns(case: Case) -> Case:
+    """Passes that were evidence about one PR say nothing about the next."""
+    is_steady = case.reruns and case.outcome not in BROKEN and not case.rerun_failures
+    return replace(case, reruns=()) if is_steady else case
 
 
 def _store(side: Side, run: Run, options: Options) -> None:
     cache = RunCache(options.cache)
     cache.remember_durations(run)
-    if side.is_repeatable and _is_settled(run):
+    if side.is_repeatable and _is_sound(run):
         cache.put(run)
 
 
-def _is_settled(run: Run) -> bool:
-    """Whether measuring again would give the same. Bad luck must not outlive its run."""
-    return (
-        not run.gaps
-        and not any(flow.error for flow in run.flows.values())
-        and not any(
-            case.stage in ("crash", "timeout")
-            or case.outcome == "unmeasured"
-            or case.test == EXPORT_COMMAND
-            or set(case.reruns) - {case.outcome}
-            for case in run.cases
-        )
-    )
+def _is_sound(run: Run) -> bool:
+    """A fault in one test is dealt with when the Run is used. One in a whole flow is not."""
+    return not run.gaps and not any(flow.error for flow in run.flows.values())

@@ -1,7 +1,7 @@
 """Measures one side, starting its suite only once a test has to run."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 
@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from bot.core.outcomes import BROKEN
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Reads, Run
-from bot.core.scope import EXPORT_FLOW
+from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW
 from bot.measure.exports import export_cases
 from bot.measure.install import PROBE_FOLDER
 from bot.measure.machine import default_jobs
 from bot.measure.overlay import SCHEMA_COPIES
 from bot.measure.suite import SuiteProcess
+from bot.measure.suite_files import digests_of
 from bot.measure.workspace import Workspace
 
 SMOKE_SECONDS = 300
@@ -34,6 +35,8 @@ class Side:
         self._stack = stack
         self._process: SuiteProcess | None = None
         self.limits: Mapping[str, float] = {}  # by test, where the setting is too generous
+        self.measured: set[str] = set()  # the tests that have run here, and the export command
+        self._flows: dict[str, Flow] = {}  # once their smoke cases have run
 
     @cached_property
     def blank(self) -> Run:
@@ -90,14 +93,18 @@ class Side:
     def _is_in_shard(self, test: str) -> bool:
         return not self._options.plan or self._options.plan.shard_of(test) == self._options.shard
 
-    def measure(self, wanted: Callable[[str], bool] = lambda test: True) -> Run:
+    def measure(self, units: Collection[str] | None = None, task: str = "") -> Run:
+        """`units` are tests, test files or the export command. None stands for all."""
         run = self.blank
         if self.target.build_error:
             missing = Flow(state="missing", error=self.target.build_error, built=True)
             return replace(run, flows=dict.fromkeys(run.selection.flows or [EXPORT_FLOW], missing))
-        if self.has_suite:
-            run = self._measure_suite(wanted)
-        if run.selection.export:
+        if self.has_suite and (units is None or set(units) - {EXPORT_COMMAND}):
+            run = self._measure_suite(
+                units, f"{self.role}{': ' if task else ' '}{task or run.name}"
+            )
+        if run.selection.export and (units is None or EXPORT_COMMAND in units):
+            self.measured.add(EXPORT_COMMAND)
             self._options.progress(f"{self.role}: export", 0, None)
             # Which files there are is known only afterwards, so one shard takes them all.
             cases = export_cases(self._workspace) if self._options.shard == 1 else ()
@@ -107,8 +114,7 @@ class Side:
             run = replace(run, flows=flows, cases=run.cases + cases, reads=None)
         return run
 
-    def run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
-        """Skips the tests that this side lacks."""
+    def _run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
         process, timeout = self.start(), self._options.settings.timeout
         collection = process.collection()
         present = sorted(collection.tests.keys() & tests, key=self._expected_order)
@@ -122,31 +128,38 @@ class Side:
         """Longest first, so that no worker is left alone with a long one at the end."""
         return -self._durations.get(test, 30 if "lstm" in test else 1), test
 
-    def _measure_suite(self, wanted: Callable[[str], bool]) -> Run:
-        task = f"{self.role} {self.blank.name}"
+    def _measure_suite(self, units: Collection[str] | None, task: str) -> Run:
+        def wanted(test: str) -> bool:
+            return units is None or test in units or test.partition("::")[0] in units
+
         self._options.progress(task, 0, None)
         process = self.start()
         collection = process.collection()
         tests = sorted(
             test for test in collection.tests if wanted(test) and self._is_in_shard(test)
         )
-        results = self.run_tests({*tests, *collection.smoke}, task)
-
-        flows = {name: collection.flow(name) for name in self.blank.selection.flows}
-        for test, name in collection.smoke.items():
-            flows[name] = _after_smoke(flows[name], results.get(test, []))
+        results = self._run_tests({*tests, *(() if self._flows else collection.smoke)}, task)
+        if not self._flows:
+            self._flows = {name: collection.flow(name) for name in self.blank.selection.flows}
+            for test, name in collection.smoke.items():
+                self._flows[name] = _after_smoke(self._flows[name], results.get(test, []))
         cases = [case for case in collection.uncollected if wanted(case.test)]
         for test in tests:
             stopped = Case(test, 0, collection.tests[test], "unmeasured", ended_test=True)
             cases += results.get(test) or [stopped]
+        self.measured.update(units or (), (case.test for case in cases))
+        suites = {suite.name: self._workspace._path_of(suite) for suite in self._workspace.suites}
         gaps = self.blank.gaps
         if process.strays:
             detail = f"{self.blank.name} imported code that is not its own: {min(process.strays)}"
             gaps += (Gap("wrong_tree", detail),)
         return replace(
             self.blank,
-            flows={name: replace(flow, built=self.target.built) for name, flow in flows.items()},
+            flows={
+                name: replace(flow, built=self.target.built) for name, flow in self._flows.items()
+            },
             cases=tuple(cases),
+            test_files=digests_of(suites, collection.files),
             reads=self._reads(process),
             gaps=gaps,
         )

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import get_args
 
-from bot.core.outcomes import BROKEN, signature
+from bot.core.outcomes import BROKEN, LOWERING_STAGES, signature
 from bot.core.report import Comparison, Finding, Kind, Pair, Severity
+from bot.core.run import Case
 from bot.core.words import counted
 from bot.report import wording
 from bot.report.text import quote
@@ -33,6 +34,7 @@ NUMBER = re.compile(r"(?<!0x:)\b\d+\b")
 TITLES: dict[Kind, str] = {
     "new_failure": "A new failure in {cases}",
     "newly_skipped": "The runner now skips {cases}",
+    "signature_changed": "What an app calls changed in {cases}",
     "delegation_lost": "{subject} fell back in {cases}",
     "accuracy_lost": "Accuracy fell in {cases}",
     "over_budget": "The budget for {subject} is exceeded in {cases}",
@@ -53,6 +55,7 @@ TITLES: dict[Kind, str] = {
     "partitions_shrank": "The graph has fewer partitions in {cases}",
     "kernels_unlinked": "An app needs fewer portable kernels for {cases}",
     "added": "{cases} added",
+    "renamed": "{cases} renamed",
     "removed": "{cases} removed",
     "disabled": "{cases} disabled",
     "not_reached": "{cases} not reached, after a test or its file ended early",
@@ -76,21 +79,27 @@ class Cause:
     pairs: tuple[Pair, ...]  # one for each finding; a flow's has no cases
 
     @property
+    def is_regression(self) -> bool:
+        """A regression in its own right, rather than one more sign of lost delegation."""
+        return self.severity == "regressed" and not self.findings[0].follows_lost_delegation
+
+    @property
     def failing(self) -> bool:
         head = self.pairs[0].head
         return head is not None and head.outcome == "failed"
 
 
 def causes(comparison: Comparison) -> list[Cause]:
-    groups: dict[tuple[Kind, Severity, str], list[tuple[Finding, Pair]]] = defaultdict(list)
+    groups: dict[tuple[Kind, Severity, bool, str], list[tuple[Finding, Pair]]] = defaultdict(list)
     for finding, pair in _members(comparison):
         for subject in _subjects(finding, pair):
-            groups[finding.kind, finding.severity, subject].append((finding, pair))
+            key = finding.kind, finding.severity, finding.follows_lost_delegation, subject
+            groups[key].append((finding, pair))
     sized = sum(bool(p.base and p.head and p.base.pte and p.head.pte) for p in comparison.pairs)
     lost = (p for p in comparison.pairs if any(f.kind == "delegation_lost" for f in p.findings))
     fallbacks = wording.new_fallbacks(lost)
     found = []
-    for (kind, severity, subject), members in groups.items():
+    for (kind, severity, _, subject), members in groups.items():
         members.sort(key=lambda member: -_magnitude(member[0]))
         findings, pairs = zip(*members, strict=True)
         title = _title(kind, subject, pairs, sized)
@@ -124,9 +133,21 @@ def _subjects(finding: Finding, pair: Pair) -> Iterable[str]:
     if kind in BY_SIZE:
         return [_main_part(finding)]
     if kind in BY_ERROR and head and head.outcome in BROKEN:
-        error = "" if head.stage == "compare" else signature(wording.error_line(head.error))
+        error = _suspect_ops(head) if head.stage == "compare" else _error_and_place(head)
         return [NUMBER.sub("", f"{head.outcome} {head.stage} {error} {finding.detail}")]
     return ["" if kind == "disabled" else finding.detail]
+
+
+def _suspect_ops(case: Case) -> str:
+    """Every mismatch has the same words, so only those with the same ops share a cause."""
+    ops = sorted(op for op in case.delegated or case.undelegated or () if not COMPANION.search(op))
+    return f"{case.max_error is None} {' '.join(ops) or case.test.partition('[')[0]}"
+
+
+def _error_and_place(case: Case) -> str:
+    # The same words can come from two faults. A test's own line differs for every test.
+    place = case.diagnosis.location if case.diagnosis and case.stage in LOWERING_STAGES else ""
+    return f"{signature(wording.error_line(case.error))} {place}"
 
 
 def _main_part(finding: Finding) -> str:
@@ -161,7 +182,7 @@ def _title(kind: Kind, subject: str, pairs: tuple[Pair, ...], sized: int) -> str
         return f"{ptes} {'gained' if kind == 'size_grew' else 'shrank in'} {part}"
     if kind == "new_failure" and len(pairs) > 1:
         return f"{len(pairs):,} failures share this error"
-    cases = counted(len(pairs), "case")
+    cases = counted(len(pairs), "file" if pairs[0].id.endswith((".pte#0", ".ptd#0")) else "case")
     return TITLES[kind].format(cases=cases, ptes=ptes, subject=quote(subject, 100))
 
 
@@ -175,6 +196,8 @@ def _detail(
     if _is_flow(pairs[0]):
         error = quote(wording.error_line(comparison.head.flows[first.flow].error))
         return f"{first.detail}: {error}" if error else first.detail
+    if kind == "added" and first.head_bytes is not None:
+        return size(wording.byte_totals(findings)[1])
     if kind in BY_ERROR:
         return _failure(first, pairs)
     if kind in BY_SIZE:
@@ -185,7 +208,8 @@ def _detail(
         return f"{size(first.head_bytes or 0)}, with a budget of {size(int(first.head_value or 0))}"
     if kind in ("accuracy_lost", "accuracy_gained"):
         most = ("at worst " if kind == "accuracy_lost" else "at best ") * (len(findings) > 1)
-        return f"{most}from {first.base_value:.1f} dB to {first.head_value:.1f} dB"
+        why = f" ({first.detail})" if first.detail else ""
+        return f"{most}from {first.base_value:.1f} dB to {first.head_value:.1f} dB{why}"
     ops = wording.total(each.ops for each in findings)
     if kind in ("kernels_linked", "kernels_unlinked"):
         more = f" and {len(ops) - 3:,} more" * (len(ops) > 3)

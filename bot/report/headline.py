@@ -15,6 +15,10 @@ Nouns = dict[Kind, tuple[str, str]]
 REGRESSIONS: Nouns = {
     "new_failure": ("New Failure", ""),
     "newly_skipped": ("Newly Skipped", "Newly Skipped"),
+    "changed_failure": ("Worse Failure", ""),
+    "removed": ("Case Vanished", "Cases Vanished"),
+    "disabled": ("Case No Longer Runs", "Cases No Longer Run"),
+    "signature_changed": ("Breaking Change", ""),
     "delegation_lost": ("Op Lost Delegation", "Ops Lost Delegation"),
     "accuracy_lost": ("Accuracy Regression", ""),
     "over_budget": ("Over Budget", "Over Budget"),
@@ -36,6 +40,7 @@ CHANGES: Nouns = {
     "size_grew": ("Larger PTE", ""),
     "size_shrank": ("Smaller PTE", ""),
     "added": ("Added", "Added"),
+    "renamed": ("Renamed", "Renamed"),
 }
 NOT_RUN: dict[Outcome, str] = {
     "lowered": "not run",
@@ -47,7 +52,8 @@ NOT_RUN: dict[Outcome, str] = {
 
 
 def other_failures(causes: Sequence[Cause]) -> list[Cause]:
-    return [c for c in causes if c.kind in OTHER_FAILURES and (c.kind != "added" or c.failing)]
+    failures = (c for c in causes if c.kind in OTHER_FAILURES and not c.is_regression)
+    return [cause for cause in failures if cause.kind != "added" or cause.failing]
 
 
 def icon(comparison: Comparison, causes: Sequence[Cause]) -> str:
@@ -68,7 +74,7 @@ def _dropped(comparison: Comparison) -> int:
 def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     report = comparison.report
     flows = f" ({listed(report.flows, 5)})" if report.flows else ""
-    regressed = [cause for cause in causes if cause.severity == "regressed"]
+    regressed = [cause for cause in causes if cause.is_regression]
     counts = [*_counts(regressed, REGRESSIONS), *_counts(other_failures(causes), OTHER_FAILURES)]
     if report.verdict == "inconclusive":
         counts.insert(0, "Inconclusive")

@@ -7,7 +7,7 @@ from itertools import islice
 
 from bot.core.report import Comparison, Finding, Kind, Pair
 from bot.core.run import Fact
-from bot.core.words import counted
+from bot.core.words import counted, listed
 from bot.report import headline, wording
 from bot.report.causes import Cause, causes
 from bot.report.reproduce import commands
@@ -61,11 +61,14 @@ class Summary:
 Rows = Callable[[Comparison, Sequence[Cause]], Iterator[Row]]
 
 
-def _changed_models(findings: Sequence[Finding]) -> str:
+def _qualifiers(findings: Sequence[Finding]) -> str:
+    """The methods concerned, and whether the PR changed the model."""
+    methods = sorted({m for f in findings if f.kind != "signature_changed" for m in f.methods})
+    words = f" in {listed(methods)}" if methods else ""
     changed = sum(finding.model_changed for finding in findings)
-    if not changed:
-        return ""
-    return " (model changed)" if changed == len(findings) else f" (model changed in {changed:,})"
+    if changed == len(findings):
+        return f"{words} (model changed)"
+    return f"{words} (model changed in {changed:,})" if changed else words
 
 
 def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -73,7 +76,7 @@ def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Ro
         count = len(cause.pairs)
         names = wording.case_names(cause.pairs, count if count <= FEW_CASES else 2)
         text = names if count <= FEW_CASES else f"{counted(count, 'case')} ({names})"
-        text += _changed_models(cause.findings)
+        text += _qualifiers(cause.findings)
         to_run = () if cause.kind in BACKGROUND else cause.pairs
         command, covered = next(commands(comparison, to_run), ("", []))
         label = "reproduce" if len(covered) == count else f"reproduce {len(covered):,} of them"
@@ -95,7 +98,7 @@ def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[S
 def _delegation_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         cases = f"{len(cause.pairs):,}, such as " * (len(cause.pairs) > 1)
-        cases += wording.case_name(cause.pairs[0].id) + _changed_models(cause.findings)
+        cases += wording.case_name(cause.pairs[0].id) + _qualifiers(cause.findings)
         if stuck := sum(bool(finding.detail) for finding in cause.findings):
             cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
         yield Row((quote(cause.subject, 100), cases, cause.detail), 1)
@@ -105,9 +108,7 @@ def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     def row(name: str, findings: Sequence[Finding]) -> Row:
         before, after = wording.byte_totals(findings)
         figures = size(before), size(after), wording.byte_change(before, after)
-        return Row(
-            (name + _changed_models(findings), *figures, wording.where(findings)), len(findings)
-        )
+        return Row((name + _qualifiers(findings), *figures, wording.where(findings)), len(findings))
 
     few = sum(len(cause.findings) for cause in group) <= FEW_CASES
     for cause in group:
@@ -122,7 +123,7 @@ def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
 
 def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
-        text = cause.title + _changed_models(cause.findings)
+        text = cause.title + _qualifiers(cause.findings)
         if cause.pairs[0].base or cause.pairs[0].head:
             most = len(cause.pairs) if len(cause.pairs) <= FEW_CASES else 1
             text += f" ({wording.case_names(cause.pairs, most)})"
@@ -142,6 +143,10 @@ class Layout:
 REGRESSIONS: dict[Kind, Layout] = {
     "new_failure": Layout("NEW FAILURE", "did not fail on the base", _failure_rows),
     "newly_skipped": Layout("NEWLY SKIPPED", "the runner now gives up", _failure_rows),
+    "changed_failure": Layout("WORSE FAILURE", "failed later on the base", _failure_rows),
+    "removed": Layout("VANISHED", "no edit to their test files explains it"),
+    "disabled": Layout("NO LONGER RUN", "no edit to their test files explains it"),
+    "signature_changed": Layout("SIGNATURE", "an app that used the base's file must change"),
     "delegation_lost": Layout(
         "LOST DELEGATION",
         "now on portable kernels",
@@ -171,23 +176,27 @@ BACKGROUND: dict[Kind, Layout] = {
 def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
     report = comparison.report
     ranked = causes(comparison)
+    regressions: dict[Kind, list[Cause]] = defaultdict(list)
     groups: dict[Kind | None, list[Cause]] = defaultdict(list)
     for cause in ranked:
-        groups[cause.kind if _has_own_section(cause) else None].append(cause)
+        if cause.is_regression:
+            regressions[cause.kind].append(cause)
+        else:
+            groups[cause.kind if _has_own_section(cause) else None].append(cause)
     caveats = dict(report.caveats)
 
     def sections(layouts: dict[Kind, Layout]) -> Iterator[Section]:
         for kind, layout in layouts.items():
-            if groups[kind]:
+            if group := (regressions if layouts is REGRESSIONS else groups)[kind]:
                 facts = [fact for fact in caveats if FACT_SECTIONS.get(fact) == kind]
-                yield _section(comparison, layout, groups[kind], tuple(map(caveats.pop, facts)))
+                yield _section(comparison, layout, group, tuple(map(caveats.pop, facts)))
 
     found = [*sections(REGRESSIONS)]
     doubts = dict(DOUBTS)
     if found:  # what was broken already must not push the regressions off the screen
         doubts["changed_failure"] = replace(DOUBTS["changed_failure"], folded=True)
     if report.gaps:
-        rows = tuple(Row((gap.detail or gap.kind,), 1) for gap in report.gaps[:MOST_ROWS])
+        rows = tuple(Row((gap.sentence,), 1) for gap in report.gaps[:MOST_ROWS])
         found.append(
             Section("NOT MEASURED", "the PR could have broken this", rows, len(report.gaps))
         )
@@ -196,7 +205,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
         layout = Layout("OTHER CHANGES" if found else "CHANGES", "", folded=bool(found))
         found.append(_section(comparison, layout, groups[None], ()))
     found += sections(BACKGROUND)
-    found += _more_commands(comparison, groups["new_failure"][:MOST_ROWS])
+    found += _more_commands(comparison, regressions["new_failure"][:MOST_ROWS])
     return Summary(
         icon=headline.icon(comparison, ranked),
         headline=headline.headline(comparison, ranked),
@@ -211,7 +220,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
 def _has_own_section(cause: Cause) -> bool:
     if cause.kind == "added":
         return cause.failing
-    return cause.severity == "regressed" or cause.kind in DOUBTS or cause.kind in BACKGROUND
+    return cause.kind in DOUBTS or cause.kind in BACKGROUND
 
 
 def _section(

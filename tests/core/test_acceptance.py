@@ -10,8 +10,27 @@ def still_accepted(base, accepted, later):
 
 
 def test_a_mismatch_that_becomes_a_crash_is_new():
-    assert still_accepted([case()], [failed()], [failed(error="Output 0 is off by 2")])
+    assert still_accepted([case()], [failed()], [failed()])
     assert not still_accepted([case()], [failed()], [bare(outcome="failed", stage="crash")])
+
+
+def test_a_mismatch_is_accepted_at_its_size():
+    def later(**fields):
+        return still_accepted([case()], [failed(max_error=0.0011)], [failed(**fields)])
+
+    assert later(max_error=0.00111)
+    assert later(max_error=0.0001)
+    assert not later(max_error=9000.0)
+    assert not later(max_error=None)
+    assert not later(max_error=0.0011, error="Output 0 shape (2,) does not match (3,)")
+
+
+def test_an_error_is_accepted_and_not_its_stage():
+    def raising(error):
+        return [bare(outcome="failed", stage="lower", error=error)]
+
+    assert still_accepted([case()], raising("KeyError: add_1"), raising("KeyError: add_2"))
+    assert not still_accepted([case()], raising("KeyError: add_1"), raising("IndexError: 0"))
 
 
 def test_one_more_node_or_another_op_lost_is_larger():
@@ -32,6 +51,7 @@ def test_a_gap_is_the_same_on_another_commit_but_not_on_another_shard():
 
     accepted = with_gap("Shard 1 of f888bdf was lost.")
     assert still_accepted([case()], accepted, with_gap("Shard 1 of 0733d17 was lost."))
+    assert still_accepted([case()], accepted, with_gap("No result came from shard 1."))
     assert not still_accepted([case()], accepted, with_gap("Shard 2 of f888bdf was lost."))
 
 

@@ -2,12 +2,16 @@ import msgspec
 import pytest
 
 from bot.core.report import Report
+from bot.core.run import Failure
 from tests.builders import ADD, bare, case, comparison, failed, kinds, pte, undelegated
 
 STEADY = [case(f"test_steady_{number}") for number in range(3)]
 SKIPPED = bare(outcome="skipped", stage="export", error="cannot export")
 DISABLED = bare(outcome="disabled")
 LOWERING_FAILED = bare(outcome="failed", stage="lower", error="boom")
+MISMATCHED_ONCE = case(
+    reruns=("failed",), rerun_failures=(Failure("compare", failed().error, 0.2),)
+)
 
 
 def judged(base, head, **settings):
@@ -35,7 +39,10 @@ def judged(base, head, **settings):
         (failed(), failed(stage="run"), "changed", ["changed_failure"]),
         (failed(), failed(error="Shapes differ"), "changed", ["changed_failure"]),
         (failed(max_error=0.2), failed(max_error=90.0), "changed", ["changed_failure"]),
-        (failed(), SKIPPED, "changed", ["changed_failure"]),
+        (failed(), SKIPPED, "regressed", ["changed_failure"]),
+        (failed(), LOWERING_FAILED, "regressed", ["changed_failure"]),
+        (LOWERING_FAILED, failed(), "changed", ["changed_failure"]),
+        (LOWERING_FAILED, SKIPPED, "changed", ["changed_failure"]),
         (failed(), case(outcome="lowered"), "changed", ["changed_failure"]),
         (failed(), case(outcome="no_kernel"), "changed", ["changed_failure"]),
         (LOWERING_FAILED, case(outcome="lowered"), "changed", ["fixed"]),
@@ -60,7 +67,14 @@ def test_outcomes(base, head, verdict, found):
         (case(), failed(reruns=("passed", "failed")), "new_failure"),
         (case(), failed(reruns=("unmeasured",)), "new_failure"),
         (case(), failed(reruns=("skipped",)), "new_failure"),
-        (case(reruns=("failed",)), failed(reruns=("failed",)), "flaky"),
+        (MISMATCHED_ONCE, failed(reruns=("failed", "passed")), "flaky"),
+        (MISMATCHED_ONCE, failed(reruns=("failed", "failed")), "new_failure"),
+        (MISMATCHED_ONCE, failed(), "new_failure"),
+        (MISMATCHED_ONCE, failed(stage="run", reruns=("failed", "passed")), "new_failure"),
+        (MISMATCHED_ONCE, failed(max_error=90.0, reruns=("failed", "passed")), "new_failure"),
+        (failed(reruns=("passed",)), failed(reruns=("failed",)), "new_failure"),
+        (failed(stage="crash", reruns=("passed",)), failed(stage="lower"), "new_failure"),
+        (case(), MISMATCHED_ONCE, "flaky"),
         (case(), bare(outcome="skipped", reruns=("passed",)), "flaky"),
         (case(), bare(outcome="skipped", reruns=("skipped", "passed")), "newly_skipped"),
         (failed(reruns=("passed",)), case(), "flaky"),

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from bot.core.delegation import delegation_shift
-from tests.builders import case, comparison, failed, kinds, undelegated
+from tests.builders import case, comparison, failed, kinds, pte, undelegated
 
 
 def graph(text, **fields):
@@ -33,14 +33,30 @@ def graph(text, **fields):
 )
 def test_shift(before, after, lost, gained):
     shift = delegation_shift(graph(before), graph(after))
-    assert shift == (Counter(lost.split()), Counter(gained.split()))
+    assert shift[:2] == (Counter(lost.split()), Counter(gained.split()))
+
+
+def split(partitions):
+    return {"fingerprint": f"new-{partitions}", "pte": pte(delegate_calls={"Xnn": partitions})}
 
 
 @pytest.mark.parametrize(
-    ("after", "lost"), [("add relu | erf", {}), ("add | erf", {}), ("add | relu", {"relu": 1})]
+    ("before", "after", "partitions", "lost"),
+    [
+        ("conv relu |", "conv | relu", 1, "relu"),
+        ("conv relu conv relu |", "conv conv mul | exp tanh", 3, "exp tanh"),
+        ("conv relu |", "| mm erf", 0, "mm erf"),
+        ("conv conv |", "conv conv | erf", 2, "erf"),
+        ("conv relu |", "conv relu | argmax", 1, ""),  # a new last step takes nothing away
+        ("conv mm | norm", "conv mm mm | norm norm", 2, ""),  # one more layer of the same
+        ("conv mm | norm", "conv mm | norm norm norm", 2, "norm norm"),
+        ("conv relu |", "conv | aten::clone", 1, ""),
+        ("| conv", "| conv erf", 0, ""),
+    ],
 )
-def test_a_changed_model_loses_only_ops_that_it_had(after, lost):
-    assert delegation_shift(graph("add relu |"), graph(after, fingerprint="new")).lost == lost
+def test_a_changed_model(before, after, partitions, lost):
+    shift = delegation_shift(graph(before), graph(after, **split(partitions)))
+    assert shift.lost == Counter(lost.split())
 
 
 def test_a_decomposed_op_is_no_gain_when_counted_by_subtraction():

@@ -1,5 +1,8 @@
 import pytest
 
+from bot.core.labels import report_labels
+from bot.core.run import Method
+from bot.report.comment import render_comment
 from tests.builders import ADD, case, comparison, failed, pte, run, undelegated
 
 
@@ -26,12 +29,33 @@ def test_growth_regresses_past_both_thresholds(before, after, expected):
     assert severities(case(size=before), case(size=after)) == expected
 
 
-def test_a_gain_excuses_growth_but_never_cancels_a_loss():
-    assert severities(undelegated(), case(size=9000))["size_grew"] == "changed"
-    swapped = severities(
-        case(undelegated={"relu": 1}), case(size=9000, delegated={"relu": 1}, undelegated={ADD: 1})
+def test_a_gain_excuses_only_the_growth_that_it_explains():
+    def grown(**parts):
+        base = undelegated(pte=pte(102_048, parts={"program": 2048, "weights": 100_000}))
+        parts = base.pte.parts | parts
+        return severities(base, case(pte=pte(sum(parts.values()), parts=parts)))["size_grew"]
+
+    assert grown(**{"delegate:XnnpackBackend": 7000}) == "changed"
+    assert grown(**{"delegate:CoreMLBackend": 10**9}) == "regressed"
+    assert grown(weights=104_000) == "regressed"
+    assert grown(weights=2_900_000_000) == "regressed"
+
+
+def test_a_gain_hides_no_memory_and_no_lost_fusion():
+    base = case(undelegated={"view": 1})
+    gain = {"delegated": {ADD: 1, "view": 1}}
+    assert (
+        severities(base, case(pte=pte(planned_memory=10**6), **gain))["memory_grew"] == "regressed"
     )
-    assert swapped["size_grew"] == swapped["delegation_lost"] == "regressed"
+    assert severities(base, case(delegate_kernels={"A": 3}, **gain))["kernels_grew"] == "changed"
+    assert severities(base, case(delegate_kernels={"A": 30}, **gain))["kernels_grew"] == "regressed"
+
+
+def test_a_gain_never_cancels_a_loss():
+    swapped = severities(
+        case(undelegated={"relu": 1}), case(delegated={"relu": 1}, undelegated={ADD: 1})
+    )
+    assert swapped["delegation_lost"] == "regressed"
     both = comparison([case(), case("b", size=90_000)], [case(size=9000), case("b")])
     assert both.report.verdict == "regressed"
 
@@ -61,7 +85,16 @@ def test_a_split_graph():
 
 def test_lost_delegation_raises_no_second_alarm():
     head = undelegated(pte=pte(planned_memory=10**6, kernel_calls={"a": 5}, delegate_calls={}))
-    assert severities(case(), head) == {"delegation_lost": "regressed", "kernels_linked": "changed"}
+    compared = comparison([case()], [head])
+    assert found(case(), head)["memory_grew"].severity == "regressed"
+    assert render_comment(compared).partition("\n")[0].endswith(": 1 Op Lost Delegation")
+    assert report_labels(compared.report) == ("drpte: delegation-lost",)
+
+
+def test_a_regressed_pr_is_never_labelled_as_only_improved():
+    head = case(size=2000, delegate_kernels={"Add (ND)": 2})
+    labels = report_labels(comparison([case()], [head]).report)
+    assert labels == ("drpte: improved", "drpte: other-regression")
 
 
 def test_planned_memory():
@@ -97,7 +130,38 @@ def test_accuracy(name, before, after, expected):
 def test_a_missing_fact_is_not_zero(fields, fact):
     report = comparison([case()], [case(**fields)]).report
     assert report.findings == ()
-    assert list(report.caveats) == [fact]
+    assert [gap.kind for gap in report.gaps] == [f"{fact}_missing"]
+    regained = comparison([case(**fields)], [case()]).report
+    assert (regained.verdict, list(regained.caveats)) == ("clean", [fact])
+
+
+QUANTIZED = {ADD: 1, "quantized_decomposed::quantize_per_tensor": 2}
+MORE_QUANTIZED = {ADD: 1, "quantized_decomposed::quantize_per_tensor": 8}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "severity"),
+    [
+        ({"snr_db": 129}, {"snr_db": 65, "precision": "float16"}, "changed"),
+        ({"snr_db": 129}, {"snr_db": 12, "precision": "float16"}, "regressed"),
+        ({"snr_db": 129}, {"snr_db": 40, "delegated": QUANTIZED}, "changed"),
+        ({"snr_db": 129}, {"snr_db": 8, "delegated": QUANTIZED}, "regressed"),
+        ({"snr_db": 45, "precision": "int8"}, {"snr_db": 35, "precision": "int8"}, "regressed"),
+        (
+            {"snr_db": 45, "delegated": QUANTIZED},
+            {"snr_db": 38, "delegated": MORE_QUANTIZED},
+            "changed",
+        ),
+        (
+            {"snr_db": 45, "delegated": QUANTIZED},
+            {"snr_db": 20, "delegated": MORE_QUANTIZED},
+            "regressed",
+        ),
+        ({"snr_db": 129}, {"snr_db": 40, "outcome": "failed", "reruns": ("passed",)}, "regressed"),
+    ],
+)
+def test_a_coarser_precision_explains_a_fall_unless_it_is_poor(before, after, severity):
+    assert severities(case(**before), case(**after))["accuracy_lost"] == severity
 
 
 def files(**programs):
@@ -158,3 +222,73 @@ def test_a_larger_model_in_a_file_is_not_excused_as_a_gain():
     base = program(2000, 50_000, "erf")
     assert comparison(base, program(9000, 50_000)).report.verdict == "changed"
     assert comparison(base, program(9000, 500_000)).report.verdict == "regressed"
+
+
+def test_a_deeper_model_in_a_file_loses_only_the_kernels_that_are_new_to_it():
+    def lost(head):
+        findings = comparison(program(2000, 50_000, "norm"), head).report.findings
+        return [each.ops for each in findings if each.kind == "delegation_lost"]
+
+    assert lost(program(4000, 90_000, "norm exp", partitions=18)) == [{"exp": 1}]
+    assert lost(program(4000, 90_000, "norm", partitions=2)) == []
+
+
+WHOLE = Method(256, {}, {"XnnpackBackend": 1}, 1000)
+PORTABLE = Method(256, {"aten::mm.out": 1}, {}, 0)
+
+
+def methods(**by_name):
+    return files(model=pte(methods=by_name))
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [
+        ({"decode": WHOLE}, {("signature_changed", "regressed", "prefill")}),
+        (
+            {"decode": WHOLE, "prefill": PORTABLE, "reset": PORTABLE},
+            {("signature_changed", "changed", "reset")},
+        ),
+        (
+            {"decode": PORTABLE, "prefill": WHOLE},
+            {
+                ("delegation_lost", "regressed", "decode"),
+                ("delegation_gained", "changed", "prefill"),
+            },
+        ),
+        (
+            {"decode": Method(256, {}, {"VulkanBackend": 1}, 900), "prefill": PORTABLE},
+            {("signature_changed", "regressed", "decode")},
+        ),
+        (
+            {"decode": Method(9000, {}, {"XnnpackBackend": 1}, 1000), "prefill": PORTABLE},
+            {("memory_grew", "regressed", "decode")},
+        ),
+    ],
+    ids=["gone", "new", "one loses as another gains", "another backend", "memory"],
+)
+def test_a_program_is_compared_method_by_method(head, expected):
+    compared = comparison(methods(decode=WHOLE, prefill=PORTABLE), methods(**head))
+    assert {(f.kind, f.severity, *f.methods) for f in compared.report.findings} == expected
+    assert all(f"`{method}`" in render_comment(compared) for *_, method in expected)
+
+
+def test_a_renamed_file_is_paired_and_keeps_its_budget():
+    base, head = files(suggest=pte(4000), a=pte()), files(suggest_v2=pte(4500), a=pte())
+    compared = comparison(base, head, budgets={"suggest.pte": 4096})
+    assert [(f.kind, f.case) for f in compared.report.findings] == [
+        (kind, "suggest_v2.pte#0") for kind in ("renamed", "size_grew", "over_budget")
+    ]
+    assert (compared.report.gaps, compared.report.notes[1:]) == ((), ())
+
+
+def test_files_with_nothing_in_common_are_not_paired():
+    report = comparison(files(llm=pte(10**6), a=pte()), files(vad=pte(900), a=pte())).report
+    assert [gap.kind for gap in report.gaps] == ["file_missing"]
+    assert comparison(files(llm=pte(), a=pte()), files(vad=pte(), a=pte())).report.gaps == ()
+
+
+def test_an_added_file_shows_its_size_and_counts_in_the_total():
+    compared = comparison(files(a=pte()), files(a=pte(), b=pte(2**20)))
+    assert compared.report.head.pte_bytes == 2048 + 2**20
+    assert "1 file added (`b.pte`): 1.00 MiB" in render_comment(compared)

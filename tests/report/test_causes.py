@@ -81,3 +81,11 @@ def test_a_new_case_that_fails_comes_before_harmless_changes():
         ("size_shrank", False),
         ("added", False),
     ]
+
+
+def test_unrelated_mismatches_do_not_share_a_line():
+    ops = {"a": "aten::abs", "b": "aten::abs", "c": "aten::mul", "d": "aten::mean"}
+    base, head = (
+        [make(name, delegated={op: 1}) for name, op in ops.items()] for make in (case, failed)
+    )
+    assert sorted(len(cause.pairs) for cause in causes(comparison(base, head))) == [1, 1, 2]

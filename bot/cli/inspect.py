@@ -16,14 +16,13 @@ import click
 )
 def inspect(file: Path, output_format: str) -> None:
     """Show a .pte or .ptd file's sizes, kernels, delegates and planned memory."""
-    import msgspec
     from rich.console import Console
 
     from bot.formats.inspection import inspect_file
-    from bot.report.inspection import print_inspection
+    from bot.report.inspection import inspection_json, print_inspection
 
     inspection = inspect_file(file)
     if output_format == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(inspection)))
+        click.echo(inspection_json(inspection), nl=False)
     else:
         print_inspection(inspection, Console())

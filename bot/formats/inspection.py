@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bot.core.inspection import INSPECTION_SCHEMA, Inspection, MethodFacts
+from bot.core.inspection import INSPECTION_SCHEMA, Inspection
 from bot.formats.files import name_of
 from bot.formats.load import magic_of
 from bot.formats.pte import measure, read_layout
@@ -21,14 +21,5 @@ def inspect_file(path: Path) -> Inspection:
         schema=INSPECTION_SCHEMA,
         files={name_of(file): layout.size for file, layout in layouts.items()},
         pte=measure(layouts),
-        methods=tuple(
-            MethodFacts(
-                method.name,
-                method.planned_memory,
-                dict(method.kernel_calls),
-                dict(method.delegate_calls),
-            )
-            for method in layouts[path].methods
-        ),
         warning=warning,
     )

@@ -13,7 +13,8 @@ from bot.core.errors import InputError
 from bot.core.run import Pte
 from bot.formats.files import reading
 from bot.formats.flatbuffer import DamageError
-from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC, Layout, Span, data_layout, program_layout
+from bot.formats.layout import Layout, Span
+from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC, data_layout, program_layout
 
 CHUNK_BYTES = 2**20
 SAMPLE_BYTES = 256
@@ -60,7 +61,7 @@ def read_layout(path: Path, magic: bytes) -> Layout:
 
 
 def measure(layouts: Mapping[Path, Layout]) -> Pte:
-    methods = [method for layout in layouts.values() for method in layout.methods]
+    methods = {name: each for layout in layouts.values() for name, each in layout.methods.items()}
     parts = _total(layout.parts() for layout in layouts.values())
     digests = [_digest(path, [Span(0, layout.size)])[0] for path, layout in layouts.items()]
     joined = hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()
@@ -74,13 +75,14 @@ def measure(layouts: Mapping[Path, Layout]) -> Pte:
         return pte
     return replace(
         pte,
-        planned_memory=sum(method.planned_memory for method in methods),
-        kernel_calls=_total(method.kernel_calls for method in methods),
-        delegate_calls=_total(method.delegate_calls for method in methods),
+        planned_memory=sum(method.planned_memory for method in methods.values()),
+        kernel_calls=_total(method.kernel_calls for method in methods.values()),
+        delegate_calls=_total(method.delegate_calls for method in methods.values()),
+        methods=methods,
     )
 
 
-def _total(counts: Iterable[Counter[str]]) -> dict[str, int]:
+def _total(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     total: Counter[str] = Counter()
     for count in counts:
         total.update(count)

@@ -7,8 +7,9 @@ from pathlib import Path
 from bot.core.errors import InputError
 from bot.core.run import Case
 from bot.formats.files import name_of, reading
+from bot.formats.layout import Layout
 from bot.formats.pte import measure, read_layout
-from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC, Layout
+from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC
 
 Layouts = dict[Path, Layout]
 
@@ -68,7 +69,7 @@ def layouts_of(path: Path, magic: bytes) -> Layouts:
 
 def _hides_its_keys(program: Layout) -> bool:
     """Only XNNPACK's blobs are searched for keys. CUDA, for one, asks for its own at run time."""
-    backends = {name for method in program.methods for name in method.delegate_calls}
+    backends = {name for method in program.methods.values() for name in method.delegate_calls}
     return bool(backends - {"XnnpackBackend"})
 
 

@@ -8,12 +8,13 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum
 from mmap import mmap
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+from bot.core.run import Method
 from bot.formats.flatbuffer import BYTE, UINT64, DamageError, Flatbuffer, Node
+from bot.formats.layout import Layout, Span
 
 T = TypeVar("T")
 
@@ -61,53 +62,6 @@ class Tensor(IntEnum):
     EXTRA = 9
 
 
-class Span(NamedTuple):
-    start: int
-    size: int
-
-    @property
-    def end(self) -> int:
-        return self.start + self.size
-
-
-@dataclass
-class Method:
-    name: str
-    planned_memory: int
-    kernel_calls: Counter[str] = field(default_factory=Counter)
-    delegate_calls: Counter[str] = field(default_factory=Counter)
-
-
-@dataclass
-class Layout:
-    size: int
-    tables: Span  # the flatbuffer, which can enclose spans
-    header_size: int
-    spans: dict[Span, str] = field(default_factory=dict)  # the part that each belongs to
-    methods: list[Method] = field(default_factory=list)
-    keys: set[str] = field(default_factory=set)  # names of the data that the file holds
-    wanted_keys: set[str] = field(default_factory=set)  # and of the data that it refers to
-
-    def claim(self, span: Span, part: str) -> None:
-        if span.size:
-            self.spans.setdefault(span, part)
-
-    def parts(self) -> Counter[str]:
-        parts = Counter({"program": self.header_size + self.tables.size})
-        end = 0
-        for span, part in sorted(self.spans.items()):
-            if span.start < end:
-                raise DamageError("two of its segments overlap")
-            end = span.end
-            parts[part] += span.size
-            if span.start < self.tables.end:
-                parts["program"] -= span.size
-        parts["padding"] = self.size - parts.total()
-        if min(parts.values()) < 0:
-            raise DamageError("its parts exceed its size")
-        return parts
-
-
 def data_layout(content: mmap) -> Layout:
     magic, length, offset, size, base, data_size = _header(content, "<4sIQQQQ")
     if magic != b"FH01":
@@ -132,22 +86,26 @@ def program_layout(content: mmap) -> Layout:
     inline_blobs = [Span(*blob.extent(0)) for blob in root.children(Program.INLINE_BLOBS)]
     blobs: dict[Span, str] = {}
     tensors: dict[int, tuple[int, int]] = {}
+    plans = []
     for plan in root.children(Program.PLANS):
-        backends = []
+        delegates = []
         for delegate in plan.children(Plan.DELEGATES):
-            backends.append(delegate.text(0))
             reference = delegate.required(1)
             places = segments if reference.number(0, BYTE) else inline_blobs
-            blobs.setdefault(_item(places, reference.number(1)), backends[-1])
-        layout.methods.append(_method(plan, backends))
+            blob, backend = _item(places, reference.number(1)), delegate.text(0)
+            blobs.setdefault(blob, backend)
+            delegates.append((backend, blob))
+        plans.append((plan, delegates))
         tensors |= _constant_tensors(plan, layout)
-    if not layout.methods:
+    if not plans:
         raise DamageError("it has no method")
     if sum(blob.size for blob in blobs) > layout.size:
         raise DamageError("its delegates' blobs overlap")
 
-    for blob, backend in blobs.items():
-        _claim_blob(content, blob, f"delegate:{backend}", layout)
+    sizes = {blob: _claim_blob(content, blob, backend, layout) for blob, backend in blobs.items()}
+    layout.methods = {plan.text(Plan.NAME): _method(plan, each, sizes) for plan, each in plans}
+    if len(layout.methods) < len(plans):
+        raise DamageError("two of its methods have one name")
     _claim_named_data(root, Program.NAMED_DATA, segments, layout)
     divided = set(blobs)
     slots = [Span(*buffer.extent(0)) for buffer in root.children(Program.INLINE_CONSTANTS)]
@@ -203,11 +161,12 @@ def _segments(root: Node, number: int, base: int, layout: Layout) -> list[Span]:
     return segments
 
 
-def _method(plan: Node, backends: Sequence[str]) -> Method:
+def _method(plan: Node, delegates: Sequence[tuple[str, Span]], blobs: dict[Span, int]) -> Method:
     sizes = plan.numbers(Plan.BUFFER_SIZES, "q")[1:]  # the first is reserved
     if min(sizes, default=0) < 0 or sum(sizes) > 2**44:
         raise DamageError("its planned memory is impossible")
-    method = Method(plan.text(Plan.NAME), sum(sizes))
+    kernel_calls: Counter[str] = Counter()
+    calls = []
     kernels = [
         ".".join(filter(None, (operator.text(0), operator.text(1))))
         for operator in plan.children(Plan.OPERATORS)
@@ -216,10 +175,15 @@ def _method(plan: Node, backends: Sequence[str]) -> Method:
         for instruction in chain.children(2):
             kind = instruction.number(0, BYTE)
             if kind == KERNEL_CALL:
-                method.kernel_calls[_item(kernels, instruction.required(1).number(0))] += 1
+                kernel_calls[_item(kernels, instruction.required(1).number(0))] += 1
             elif kind == DELEGATE_CALL:
-                method.delegate_calls[_item(backends, instruction.required(1).number(0))] += 1
-    return method
+                calls.append(_item(delegates, instruction.required(1).number(0)))
+    return Method(
+        planned_memory=sum(sizes),
+        kernel_calls=dict(kernel_calls),
+        delegate_calls=dict(Counter(backend for backend, _ in calls)),
+        delegate_bytes=sum(blobs[blob] for blob in {blob for _, blob in calls}),
+    )
 
 
 def _constant_tensors(plan: Node, layout: Layout) -> dict[int, tuple[int, int]]:
@@ -259,7 +223,8 @@ def _claim_named_data(root: Node, number: int, segments: Sequence[Span], layout:
         layout.claim(_item(segments, entry.number(1)), "weights")
 
 
-def _claim_blob(content: mmap, blob: Span, part: str, layout: Layout) -> None:
+def _claim_blob(content: mmap, blob: Span, backend: str, layout: Layout) -> int:
+    """Returns the size of the blob without its weights."""
     if blob.size >= BLOB_HEADER.size:
         magic, graph, graph_size, offset, size = BLOB_HEADER.unpack_from(content, blob.start)
         if magic == XNNPACK_MAGIC and graph + graph_size <= blob.size:
@@ -271,4 +236,5 @@ def _claim_blob(content: mmap, blob: Span, part: str, layout: Layout) -> None:
         if magic in (XNNPACK_MAGIC, VULKAN_MAGIC) and size and offset + size <= blob.size:
             layout.claim(Span(blob.start + offset, size), "weights")
             blob = Span(blob.start, offset)
-    layout.claim(blob, part)
+    layout.claim(blob, f"delegate:{backend}")
+    return blob.size

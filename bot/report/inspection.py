@@ -1,7 +1,9 @@
-"""One exported file in the terminal."""
+"""One exported file in the terminal, or as JSON."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import msgspec
+from msgspec.structs import asdict
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -9,6 +11,13 @@ from rich.text import Text
 from bot.core.inspection import Inspection
 from bot.report.text import plain
 from bot.report.units import size
+
+
+def inspection_json(inspection: Inspection) -> str:
+    methods = (inspection.pte.methods or {}).items()
+    content = msgspec.to_builtins(inspection)
+    content["methods"] = [{"name": name, **asdict(method)} for name, method in methods]
+    return msgspec.json.format(msgspec.json.encode(content)).decode() + "\n"
 
 
 def print_inspection(inspection: Inspection, console: Console) -> None:
@@ -31,12 +40,12 @@ def print_inspection(inspection: Inspection, console: Console) -> None:
         ("Method", "Planned memory", "Delegate calls", "Kernel calls"),
         [
             (
-                method.name,
+                name,
                 size(method.planned_memory),
                 f"{sum(method.delegate_calls.values()):,}",
                 f"{sum(method.kernel_calls.values()):,}",
             )
-            for method in inspection.methods
+            for name, method in (pte.methods or {}).items()
         ],
     )
     for title, calls in (("Delegate", pte.delegate_calls), ("Kernel to link", pte.kernel_calls)):

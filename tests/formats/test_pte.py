@@ -48,6 +48,19 @@ def test_agrees_with_executorch(exported, name):
 
 
 @suite
+@pytest.mark.parametrize("name", ["twins", "vulkan", "mixed", "portable", "methods"])
+def test_each_method_has_its_own_facts(exported, name):
+    pte = read(exported, name)
+    methods = pte.methods.values()
+    assert "forward" in pte.methods
+    assert (len(methods) > 1) == (name == "methods")
+    assert sum(method.planned_memory for method in methods) == pte.planned_memory
+    blobs = sum(size for part, size in pte.parts.items() if part.startswith("delegate:"))
+    assert max(method.delegate_bytes for method in methods) <= blobs
+    assert sum(method.delegate_bytes for method in methods) >= blobs
+
+
+@suite
 def test_digest_covers_the_data_files(exported):
     program = exported / "external/model.pte"
     assert read_pte(program).digest == hashlib.sha256(program.read_bytes()).hexdigest()

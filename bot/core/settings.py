@@ -1,5 +1,6 @@
 """The settings in .github/drpte.toml. All are optional."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -7,10 +8,11 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from bot.core.errors import InputError
 from bot.core.github_settings import GitHubSettings
-from bot.core.run import Selection
+from bot.core.run import STOCK_SUITES, Selection
 
 SETTINGS_PATH = ".github/drpte.toml"
 UNITS = {"b": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30, "kb": 10**3, "mb": 10**6, "gb": 10**9}
@@ -54,6 +56,9 @@ class Settings(Table, frozen=True):
     paths: dict[str, tuple[str, ...]] = {}
     github: GitHubSettings = GitHubSettings()
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "suites", tuple(map(suite_name, self.suites)))
+
     def selection(
         self, flows: Sequence[str] = (), suites: Sequence[str] = (), keyword: str | None = None
     ) -> Selection:
@@ -61,7 +66,7 @@ class Settings(Table, frozen=True):
         suites = suites or self.suites or (() if self.export else ("operators",))
         return Selection(
             flows=tuple(sorted(set(flows or self.flows))) if suites else (),
-            suites=tuple(sorted(set(suites))),
+            suites=tuple(sorted(set(map(suite_name, suites)))),
             keyword=self.keyword if keyword is None else keyword,
             export=self.export,
         )
@@ -74,6 +79,12 @@ class Settings(Table, frozen=True):
 
     def budget_bytes(self) -> dict[str, int]:
         return {pattern: parse_size(size) for pattern, size in self.budgets.items()}
+
+
+def suite_name(text: str) -> str:
+    """The one spelling of a suite. A folder with a stock suite's name keeps its "./"."""
+    path = posixpath.normpath(text)
+    return f"./{path}" if path in STOCK_SUITES and path != text else path
 
 
 def parse_size(size: int | str) -> int:

@@ -30,3 +30,20 @@ def test_a_mistake_is_named(content, words):
 def test_an_export_command_replaces_the_default_suite():
     assert parse_settings(b"").selection().suites == ("operators",)
     assert parse_settings(b'export = "make"').selection().suites == ()
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("tests/models/", "tests/models"),
+        ("./tests", "tests"),
+        ("tests//a/../b/.", "tests/b"),
+        ("models", "models"),
+        ("models/", "./models"),
+        ("././operators", "./operators"),
+    ],
+)
+def test_a_suite_has_one_spelling(written, read):
+    settings = parse_settings(f'suites = ["{written}"]'.encode())
+    assert settings.suites == settings.selection().suites == (read,)
+    assert parse_settings(b"").selection(suites=[written, read]).suites == (read,)

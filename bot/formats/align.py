@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from bot.core.run import Case, Counts, Gap, Run
+from bot.formats.reorder import pair_rows
 
 
 def align(base: Run, head: Run) -> tuple[Run, Run]:
@@ -17,7 +18,7 @@ def align(base: Run, head: Run) -> tuple[Run, Run]:
         return base, head
     names = _common_names(base, head)
     spellings = _spellings((*base.cases, *head.cases))
-    before, after = (_renamed(run, names, spellings) for run in (base, head))
+    before, after = pair_rows(_renamed(base, names, spellings), _renamed(head, names, spellings))
     return _beside(before, after, _lists_skips(head)), _beside(after, before, _lists_skips(base))
 
 

@@ -10,6 +10,7 @@ from bot.core.errors import InputError
 from bot.core.run import RUN_SCHEMA, STOCK_SUITES, Case, Flow, Gap, Run, Selection
 from bot.core.words import named
 from bot.formats.files import as_utf8
+from bot.formats.reorder import UNNUMBERED
 from bot.formats.upstream_csv import read_csv_report
 from bot.formats.upstream_json import read_json_report
 
@@ -24,8 +25,10 @@ def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
     check_report_bytes(sum(map(len, files.values())), label)
     found: dict[tuple[str, int], tuple[Case, str]] = {}
     gaps: list[Gap] = []
+    notes: set[str] = set()
     for name, content in sorted(files.items()):
-        cases, faults = _read(as_utf8(content), name)
+        cases, faults, remarks = _read(as_utf8(content), name)
+        notes.update(remarks)
         gaps += faults
         for case in cases:
             first, source = found.setdefault((case.test, case.index), (case, name))
@@ -52,6 +55,7 @@ def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
         cases=tuple(_with_runtimes(by_flow, flows)),
         label=label,
         gaps=tuple(gaps),
+        notes=tuple(notes),
     )
 
 
@@ -62,12 +66,14 @@ def check_report_bytes(size: int, name: str) -> None:
         )
 
 
-def _read(content: bytes, name: str) -> tuple[list[Case], list[Gap]]:
+def _read(content: bytes, name: str) -> tuple[list[Case], list[Gap], list[str]]:
+    """The cases, gaps and notes of one report."""
     if JSON_START.match(content):
-        return read_json_report(content, name)
+        return *read_json_report(content, name), []
     # Only error texts can hold anything but ASCII, so a legacy code page does no harm.
-    cases = read_csv_report(content.decode(errors="replace"), name)
-    return cases, [] if cases else [Gap("report_incomplete", f"{named(name)} has no row.")]
+    cases, is_unnumbered = read_csv_report(content.decode(errors="replace"), name)
+    gaps = [] if cases else [Gap("report_incomplete", f"{named(name)} has no row.")]
+    return cases, gaps, [UNNUMBERED] if is_unnumbered else []
 
 
 def _backend_was_absent(case: Case) -> bool:

@@ -14,6 +14,7 @@ import msgspec
 
 from bot.core.errors import InputError
 from bot.core.run import Case, Counts
+from bot.formats.reorder import numbered_by_size
 from bot.formats.upstream_row import Row, case_from_row
 
 DELIMITERS = ",;\t|"
@@ -26,6 +27,7 @@ NUMBER = re.compile(
     r"(?P<whole>\d+|\d{1,3}(?:[\s']\d{3})+|\d{1,3}(?:,\d{3})+(?=\.)|\d{1,3}(?:\.\d{3})+(?=,))"
     r"(?:(?P<mark>[.,])(?P<decimals>\d+))?"
 )
+RESULT_CELL = re.compile(rf'(^|[{DELIMITERS}])[ "]*(pass|success|fail|skip)\b', re.IGNORECASE)
 
 Cells = dict[str, str]
 
@@ -44,26 +46,33 @@ def find_header(text: str) -> tuple[int, str] | None:
     return None
 
 
-def read_csv_report(text: str, name: str) -> list[Case]:
+def read_csv_report(text: str, name: str) -> tuple[list[Case], bool]:
+    """The cases, and whether some test has several rows with no number, as in the first form."""
     rows = dict(_rows(text, name))
     _check_sizes({cells[SIZE] for cells in rows.values()} - {""}, name)
-    seen: Counter[str] = Counter()
-    cases = []
+    numbered: list[Case] = []
+    unnumbered: list[Case] = []
     for line, cells in rows.items():
         try:
-            test = _test_id(cells)
-            cases.append(case_from_row(test, _row(cells, seen[test])))
+            case = case_from_row(_test_id(cells), _row(cells))
         except ValueError as error:
             raise InputError(f"{name}, line {line}: {error}. {ORIGINAL}") from None
-        seen[test] += 1
-    return cases
+        (numbered if cells.get("subtest") else unnumbered).append(case)
+    unnumbered = numbered_by_size(unnumbered)
+    return numbered + unnumbered, any(case.index for case in unnumbered)
 
 
 def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
     if not (found := find_header(text)):
         raise InputError(f'{name} has no header with "Test ID" and "Result". {ORIGINAL}')
     above, delimiter = found
-    lines = islice(io.StringIO(text, newline=""), above, None)
+    lines = io.StringIO(text.replace("\N{NO-BREAK SPACE}", " "), newline="")
+    for number, title in enumerate(islice(lines, above), 1):
+        if "test_" in title.lower() and RESULT_CELL.search(title):
+            raise InputError(
+                f"{name}, line {number} is a result above the header, as if the header was sorted "
+                f"with the rows. {ORIGINAL}"
+            )
     # A lenient reader would take a quote that is never closed for one last, long cell.
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
@@ -122,7 +131,8 @@ def _check_sizes(sizes: Collection[str], name: str) -> None:
         fault = f"mixes decimal points and commas ({by_mark['.']} and {by_mark[',']})"
     elif 2 * decimals[0] > len(numbers):
         fault = f"has lost its decimals ({by_mark[None]} could be bytes or kilobytes)"
-    elif decimals[2] == len(numbers) > 3:
+    # One size in five ends in a zero by chance, so it takes several to show rounding.
+    elif decimals[2] == len(numbers) > 3 or (len(numbers) > 7 and max(decimals) < 3):
         fault = f"is rounded ({numbers[0][0]} needs three decimals to give bytes)"
     else:
         return
@@ -159,15 +169,13 @@ def _op_counts(text: str, title: str) -> Counts | None:
         raise ValueError(f'"{title}" is {text[:40]!r}, not a table of op counts') from None
 
 
-def _row(cells: Cells, position: int) -> Row:
-    """The first form has no "Subtest", so a row's position in its test stands for it."""
-    index = _count(cells, "Subtest")
+def _row(cells: Cells) -> Row:
     return Row(
         result=cells["result"],
         detail=cells.get("result detail", ""),
         error=cells.get("error", ""),
         flow=cells["flow"],
-        index=position if index is None else index,
+        index=_count(cells, "Subtest") or 0,
         delegated_nodes=_count(cells, "Delegated Nodes"),
         undelegated_nodes=_count(cells, "Undelegated Nodes"),
         delegated=_op_counts(cells["delegated ops"], "Delegated Ops"),

@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from itertools import permutations
 
 import pytest
 
@@ -47,6 +48,7 @@ SPREADSHEETS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "no last line break": str.rstrip,
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "upper case": str.upper,
     "lower case": str.lower,
     "all quoted": lambda text: resave(text, quoting=csv.QUOTE_ALL),
@@ -146,3 +148,45 @@ def test_a_report_cut_inside_its_last_error():
     assert len(as_run(whole).cases) == 1
     with pytest.raises(InputError, match="may be cut off"):
         as_run(whole[:-5])
+
+
+def first_form(*sizes):
+    """One test with a row for each size. None is a failure."""
+    header, _, row, *_ = FIRST_FORM.splitlines()
+    failure = "test_neg_shapes_xnnpack,test_neg_shapes,xnnpack,xnnpack,Fail (Lowering)" + "," * 10
+    rows = [f"{row.removesuffix('1.4')}{size}" if size else failure for size in sizes]
+    return "\n".join([header, *rows, ""])
+
+
+@pytest.mark.parametrize(
+    ("head", "kinds"),
+    [
+        ((90.284, 1.408, 13.424), []),
+        ((90.284, 1.408, 16.496), ["size_grew"]),
+        ((90.284, None), ["new_failure", "not_reached"]),
+    ],
+)
+def test_the_first_form_gives_one_answer_in_any_order(head, kinds):
+    reports = [
+        report_of(first_form(*before), first_form(*after))
+        for before in permutations((90.284, 1.408, 13.424))
+        for after in permutations(head)
+    ]
+    assert sorted(finding.kind for finding in reports[0].findings) == kinds
+    assert all(report == reports[0] for report in reports)
+
+
+def test_the_sorted_first_form_takes_the_numbers_of_the_second():
+    backwards = resave(FIRST_FORM, rows=lambda table: table[:1] + table[:0:-1])
+    assert found(report_of(backwards, HEAD)) == ANSWER
+    assert report_of(backwards, BASE).findings == report_of(BASE, BASE).findings
+
+
+def test_a_header_that_was_sorted_with_the_rows_is_refused():
+    with pytest.raises(InputError, match="line 1 is a result above the header"):
+        as_run(resave(BASE, rows=lambda table: sorted(table, reverse=True)))
+
+
+def test_rounded_sizes_are_refused_without_their_last_zeros_too():
+    with pytest.raises(InputError, match="is rounded"):
+        as_run(first_form(1.4, 1.41, 1.42, 2.5, 3.17, 9.01, 13.42, 90.28))

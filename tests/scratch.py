@@ -8,6 +8,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import flatbuffers
+
 from bot.formats.run_file import read_run
 from bot.measure.demo import GIT_VARIABLES, Edit, commit_all
 from bot.measure.git import Repository
@@ -119,3 +121,33 @@ class Scratch:
         )
         assert "Traceback" not in result.stderr, result.stderr
         return Result(result.returncode, result.stdout + result.stderr, out)
+
+
+def tiny_program(weight_bytes=4):
+    """A valid PTE with one empty method, made without torch."""
+    builder = flatbuffers.Builder()
+
+    def table(fields):
+        builder.StartObject(3)
+        for number, offset in fields.items():
+            builder.PrependUOffsetTRelativeSlot(number, offset, 0)
+        return builder.EndObject()
+
+    def vector(*offsets):
+        builder.StartVector(4, len(offsets), 4)
+        for offset in reversed(offsets):
+            builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
+
+    buffers = [table({0: builder.CreateByteVector(bytes(size))}) for size in (0, weight_bytes)]
+    plans = vector(table({0: builder.CreateString("forward")}))
+    builder.Finish(table({1: plans, 2: vector(*buffers)}), b"ET12")
+    return bytes(builder.Output())
+
+
+def copying_application(home):
+    """Its export copies `model.bin`, so a whole `drpte run` needs no torch."""
+    app = Scratch.application(home, {".github/drpte.toml": 'export = "cp model.bin model.pte"'})
+    (app.root / "model.bin").write_bytes(tiny_program())
+    commit_all(app.root, "Add the model")
+    return app

@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 from bot.core.errors import InputError
 
+LFS_POINTER = b"version https://git-lfs."
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
@@ -19,6 +21,11 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         name = error.filename or path
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+
+
+def refuse_lfs_pointer(path: Path, start: bytes) -> None:
+    if start.startswith(LFS_POINTER):
+        raise InputError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
 
 
 def name_of(path: PurePath) -> str:

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterator
-from mmap import mmap
 
 from flatbuffers import number_types
 from flatbuffers.table import Table
@@ -20,7 +19,7 @@ class DamageError(Exception):
 
 
 class Flatbuffer:
-    def __init__(self, content: mmap, start: int, end: int) -> None:
+    def __init__(self, content: memoryview, start: int, end: int) -> None:
         self.content, self.start, self.end = content, start, end
         # Lists that point into each other could otherwise multiply the work without end.
         self.allowance = min(2 * (end - start), MAX_INDEX_BYTES)
@@ -113,6 +112,6 @@ class Node:
             self.buffer.check(start, size + 1)  # with its terminator
         self.buffer.spend(size)
         try:
-            return self.buffer.content[start : start + size].decode()
+            return bytes(self.buffer.content[start : start + size]).decode()
         except UnicodeDecodeError:
             raise DamageError("a name is not text") from None

@@ -17,6 +17,8 @@ def inspect_file(path: Path) -> Inspection:
     except WeightsNotFoundError as error:
         layouts = {path: read_layout(path, magic)}
         warning = f"External weights are not counted. {error}".encode(errors="replace").decode()
+    if layouts[path].start:
+        warning = f"Only the program counts, not the tests bundled with it. {warning}".strip()
     return Inspection(
         schema=INSPECTION_SCHEMA,
         files={name_of(file): layout.size for file, layout in layouts.items()},

@@ -1,5 +1,6 @@
 """Reads any supported file or folder as a Run. A file is told by its content."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,10 +14,10 @@ from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.run import RUN_SCHEMA, Case, Flow, Run, Selection
 from bot.formats.align import align
-from bot.formats.files import as_utf8, name_of, read_bounded, reading
+from bot.formats.files import as_utf8, name_of, read_bounded, reading, refuse_lfs_pointer
 from bot.formats.pte import measure
 from bot.formats.pte_files import cases_from_files, is_data, is_program, layouts_of
-from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC
+from bot.formats.pte_layout import BUNDLE_MAGIC, PTD_MAGIC, PTE_MAGIC
 from bot.formats.run_file import MAX_RUN_BYTES, decode_run
 from bot.formats.upstream import JSON_START, check_report_bytes, run_from_reports
 from bot.formats.upstream_csv import find_header
@@ -26,6 +27,8 @@ MAX_FOLDER_ENTRIES = 200_000
 HEAD_BYTES = 2**16
 GOLDEN_FOLDER = "golden-artifacts"  # the PTE files that upstream's CI uploads beside a report
 SUPPORTED = "Give a Run, a JSON or CSV report of ExecuTorch's suite, a .pte file, or a folder."
+
+log = logging.getLogger(__name__)
 
 Kind = Literal["run", "report", "damaged", "other"]
 
@@ -54,6 +57,7 @@ def load_pair(base: Path, head: Path) -> tuple[Run, Run]:
 
 
 def load_run(path: Path) -> Run:
+    log.debug("reading %s", path)
     with reading(path):
         if path.is_dir():
             return _load_folder(path)
@@ -67,6 +71,7 @@ def load_run(path: Path) -> Run:
         return decode_run(content, str(path))
     if kind == "report":
         return run_from_reports({name_of(path): content}, name_of(path))
+    refuse_lfs_pointer(path, content)
     raise _refusal(path, kind, content)
 
 
@@ -75,8 +80,8 @@ def magic_of(path: Path) -> bytes | None:
     with reading(path):
         if path.is_file():
             with path.open("rb") as file:
-                if (found := file.read(8)[4:]) in (PTE_MAGIC, PTD_MAGIC):
-                    return found
+                if (found := file.read(8)[4:]) in (PTE_MAGIC, PTD_MAGIC, BUNDLE_MAGIC):
+                    return PTE_MAGIC if found == BUNDLE_MAGIC else found
     return PTE_MAGIC if is_program(path) else PTD_MAGIC if is_data(path) else None
 
 
@@ -154,8 +159,10 @@ def _load_folder(folder: Path) -> Run:
                     f"{folder} holds over {MAX_RUN_BYTES >> 20} MiB. Name a subfolder."
                 )
         # Beside models lie tokenizers and the like. Beside results, a bad file is a lost result.
-        elif not own and (kind == "damaged" or not content or path.name.startswith("test-report")):
-            raise _refusal(path, kind, content)
+        elif not own:
+            refuse_lfs_pointer(path, content)
+            if kind == "damaged" or not content or path.name.startswith("test-report"):
+                raise _refusal(path, kind, content)
     examples = [next(iter(files)) for files in (*found.values(), own) if files]
     if len(examples) > 1:
         raise InputError(

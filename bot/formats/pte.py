@@ -2,6 +2,7 @@
 
 import hashlib
 import mmap
+import re
 import stat
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,13 +12,24 @@ from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.run import Pte
-from bot.formats.files import reading
+from bot.formats.files import reading, refuse_lfs_pointer
 from bot.formats.flatbuffer import DamageError
-from bot.formats.layout import Layout, Span
-from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC, data_layout, program_layout
+from bot.formats.pte_layout import (
+    BUNDLE_MAGIC,
+    PTD_MAGIC,
+    PTE_MAGIC,
+    bundle_layout,
+    data_layout,
+    program_layout,
+)
+from bot.formats.pte_spans import Layout, Span
 
 CHUNK_BYTES = 2**20
 SAMPLE_BYTES = 256
+FORMATS = {
+    PTE_MAGIC: ("PTE", {PTE_MAGIC: program_layout, BUNDLE_MAGIC: bundle_layout}),
+    PTD_MAGIC: ("PTD", {PTD_MAGIC: data_layout}),
+}
 
 
 def read_pte(path: Path, data_files: Sequence[Path] = ()) -> Pte:
@@ -28,29 +40,20 @@ def read_pte(path: Path, data_files: Sequence[Path] = ()) -> Pte:
 
 
 def read_layout(path: Path, magic: bytes) -> Layout:
-    kind, parse = ("PTE", program_layout) if magic == PTE_MAGIC else ("PTD", data_layout)
+    kind, parsers = FORMATS[magic]
     with reading(path):
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"{path} is not a regular file. Name a {kind} file on disk.")
         with path.open("rb") as file:
-            found = file.read(8)[4:]
-            if (
-                found[:2] == magic[:2]
-                and found[2:].isdigit()
-                and len(found) == 4
-                and found != magic
-            ):
-                raise InputError(
-                    f"{path} is a {kind} of format {found.decode()}, and this drpte reads "
-                    f"{magic.decode()}. Upgrade drpte, or export the model again."
-                )
-            if found != magic:
-                raise InputError(
-                    f"{path} is not a {kind} file: it lacks the mark {magic.decode()}. "
-                    "If Git LFS stores it, run `git lfs pull`; otherwise export it again."
-                )
+            start = file.read(SAMPLE_BYTES)
+            if not (parse := parsers.get(start[4:8])):
+                refuse_lfs_pointer(path, start)
+                raise InputError(f"{path} {_why_unreadable(start[4:8], magic)}")
             try:
-                with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                with (
+                    mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
+                    memoryview(mapped) as content,
+                ):
                     layout = parse(content)
                 layout.parts()
             except DamageError as error:
@@ -60,10 +63,21 @@ def read_layout(path: Path, magic: bytes) -> Layout:
     return layout
 
 
+def _why_unreadable(found: bytes, magic: bytes) -> str:
+    kind, parsers = FORMATS[magic]
+    for known in parsers:
+        if re.fullmatch(known[:2] + rb"\d\d", found):
+            return (
+                f"is a {kind} of format {found.decode()}, and this drpte reads {known.decode()}. "
+                "Upgrade drpte, or export the model again."
+            )
+    return f"is not a {kind} file: it lacks the mark {magic.decode()}. Export it again."
+
+
 def measure(layouts: Mapping[Path, Layout]) -> Pte:
     methods = {name: each for layout in layouts.values() for name, each in layout.methods.items()}
     parts = _total(layout.parts() for layout in layouts.values())
-    digests = [_digest(path, [Span(0, layout.size)])[0] for path, layout in layouts.items()]
+    digests = [_digest(path, [Span(each.start, each.size)])[0] for path, each in layouts.items()]
     joined = hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()
     pte = Pte(
         size=sum(layout.size for layout in layouts.values()),
@@ -94,7 +108,11 @@ def _duplicate_bytes(layouts: Mapping[Path, Layout]) -> int:
     # Size and first bytes tell most weights apart, which spares reading them a second time.
     alike: dict[tuple[int, str], list[tuple[Path, Span]]] = defaultdict(list)
     for path, layout in layouts.items():
-        weights = [span for span, part in layout.spans.items() if part == "weights"]
+        weights = [
+            Span(layout.start + span.start, span.size)
+            for span, part in layout.spans.items()
+            if part == "weights"
+        ]
         samples = [Span(span.start, min(span.size, SAMPLE_BYTES)) for span in weights]
         for span, sample in zip(weights, _digest(path, samples), strict=True):
             alike[span.size, sample].append((path, span))

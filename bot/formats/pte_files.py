@@ -7,9 +7,9 @@ from pathlib import Path
 from bot.core.errors import InputError
 from bot.core.run import Case
 from bot.formats.files import name_of, reading
-from bot.formats.layout import Layout
 from bot.formats.pte import measure, read_layout
 from bot.formats.pte_layout import PTD_MAGIC, PTE_MAGIC
+from bot.formats.pte_spans import Layout
 
 Layouts = dict[Path, Layout]
 
@@ -19,7 +19,7 @@ class WeightsNotFoundError(InputError):
 
 
 def is_program(path: Path) -> bool:
-    return path.suffix.lower() == ".pte"
+    return path.suffix.lower() in (".pte", ".bpte")
 
 
 def is_data(path: Path) -> bool:
@@ -36,7 +36,8 @@ def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case
         program = read_layout(path, PTE_MAGIC)
         groups[path] = {path: program} | _data_of(path, program, data, holders)
     used = {path for group in groups.values() for path in group}
-    programs = Counter(path.parent for path in groups)
+    # A program and its bundle have one name, and count as one.
+    programs = Counter(folder for folder, _ in {(path.parent, path.stem) for path in groups})
     heirs = {
         path.parent: path
         for path, group in groups.items()
@@ -58,13 +59,21 @@ def layouts_of(path: Path, magic: bytes) -> Layouts:
     with reading(path.parent):
         neighbours = sorted(file for file in path.parent.iterdir() if not file.name.startswith("."))
     beside = list(filter(is_data, neighbours))
-    if _hides_its_keys(layout) and set(filter(is_program, neighbours)) <= {path}:
+    others = {file.stem for file in neighbours if is_program(file)} - {path.stem}
+    if _hides_its_keys(layout) and not others:
         every = {file: read_layout(file, PTD_MAGIC) for file in beside}
         return {path: layout} | _data_of(path, layout, every, _holders(every)) | every
     own = {file: read_layout(file, PTD_MAGIC) for file in beside if file.stem == path.stem}
     if not layout.wanted_keys <= layout.keys.union(*(each.keys for each in own.values())):
         own |= {file: read_layout(file, PTD_MAGIC) for file in beside if file not in own}
-    return {path: layout} | _data_of(path, layout, own, _holders(own))
+    used = _data_of(path, layout, own, _holders(own))
+    unclaimed = [file for file in beside if file not in used and file.stem not in others]
+    if unclaimed and _hides_its_keys(layout):
+        raise WeightsNotFoundError(
+            f"{unclaimed[0]} may hold weights of {path}, or of another program beside it. "
+            "Give each model its own folder, or compare the folders."
+        )
+    return {path: layout} | used
 
 
 def _hides_its_keys(program: Layout) -> bool:

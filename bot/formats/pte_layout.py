@@ -1,7 +1,7 @@
 """What each byte of a .pte or .ptd file holds.
 
-The field numbers are those of ExecuTorch's schema/program.fbs, flat_tensor.fbs and XNNPACK's
-schema.fbs, which only ever append fields.
+The field numbers are those of ExecuTorch's schema/program.fbs, flat_tensor.fbs,
+bundled_program_schema.fbs and XNNPACK's schema.fbs, which only ever append fields.
 """
 
 import math
@@ -9,16 +9,16 @@ import struct
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
-from mmap import mmap
 from typing import Any, TypeVar
 
 from bot.core.run import Method
 from bot.formats.flatbuffer import BYTE, UINT64, DamageError, Flatbuffer, Node
-from bot.formats.layout import Layout, Span
+from bot.formats.pte_spans import Layout, Span
 
 T = TypeVar("T")
 
-PTE_MAGIC, PTD_MAGIC = b"ET12", b"FT01"
+PTE_MAGIC, PTD_MAGIC, BUNDLE_MAGIC = b"ET12", b"FT01", b"BP08"
+BUNDLED_PROGRAM = 2
 HEADER_START = 8
 XNNPACK_MAGIC, VULKAN_MAGIC = b"XH00", b"VH00"
 # Magic, then the offset and size of the graph, and those of any weights inside the blob.
@@ -62,7 +62,7 @@ class Tensor(IntEnum):
     EXTRA = 9
 
 
-def data_layout(content: mmap) -> Layout:
+def data_layout(content: memoryview) -> Layout:
     magic, length, offset, size, base, data_size = _header(content, "<4sIQQQQ")
     if magic != b"FH01":
         raise DamageError("it has no header")
@@ -74,7 +74,18 @@ def data_layout(content: mmap) -> Layout:
     return layout
 
 
-def program_layout(content: mmap) -> Layout:
+def bundle_layout(content: memoryview) -> Layout:
+    """The program alone: the test inputs and outputs around it are not shipped."""
+    span = Span(*Flatbuffer(content, 0, len(content)).root().extent(BUNDLED_PROGRAM))
+    with content[span.start : span.end] as program:
+        if bytes(program[4:8]) != PTE_MAGIC:
+            raise DamageError(f"it bundles no program of format {PTE_MAGIC.decode()}")
+        layout = program_layout(program)
+    layout.start = span.start
+    return layout
+
+
+def program_layout(content: memoryview) -> Layout:
     magic, length, tables_end, base, data_size = _header(content, "<4sIQQQ")
     if magic != b"eh00":  # a program with no segments has no extended header
         length, tables_end, base, data_size = 0, len(content), 0, 0
@@ -122,12 +133,13 @@ def program_layout(content: mmap) -> Layout:
     return layout
 
 
-def _header(content: mmap, form: str) -> tuple[Any, ...]:
+def _header(content: memoryview, form: str) -> tuple[Any, ...]:
     size = struct.calcsize(form)
-    return struct.unpack(form, content[HEADER_START : HEADER_START + size].ljust(size, b"\0"))
+    header = bytes(content[HEADER_START : HEADER_START + size])
+    return struct.unpack(form, header.ljust(size, b"\0"))
 
 
-def _open(content: mmap, header: int, tables_end: int, data_end: int) -> tuple[Layout, Node]:
+def _open(content: memoryview, header: int, tables_end: int, data_end: int) -> tuple[Layout, Node]:
     _check_length(len(content), max(tables_end, data_end))
     root = Flatbuffer(content, 0, tables_end).root()
     # The root is written last, so only padding lies between it and the header.
@@ -223,7 +235,7 @@ def _claim_named_data(root: Node, number: int, segments: Sequence[Span], layout:
         layout.claim(_item(segments, entry.number(1)), "weights")
 
 
-def _claim_blob(content: mmap, blob: Span, backend: str, layout: Layout) -> int:
+def _claim_blob(content: memoryview, blob: Span, backend: str, layout: Layout) -> int:
     """Returns the size of the blob without its weights."""
     if blob.size >= BLOB_HEADER.size:
         magic, graph, graph_size, offset, size = BLOB_HEADER.unpack_from(content, blob.start)

@@ -14,6 +14,11 @@ import torch
 from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
+from executorch.devtools import BundledProgram
+from executorch.devtools.bundled_program.config import MethodTestCase, MethodTestSuite
+from executorch.devtools.bundled_program.serialize import (
+    serialize_from_bundled_program_to_flatbuffer,
+)
 from executorch.exir import ExecutorchBackendConfig, schema, to_edge_transform_and_lower
 from executorch.exir._serialize._program import (
     PTEFile,
@@ -107,6 +112,12 @@ def stored_twice(content):
     return bytes(serialize_pte_binary(file, extract_delegate_segments=True))
 
 
+def bundled(program, width):
+    cases = [MethodTestCase((torch.randn(1, width),), (torch.randn(1, width),)) for _ in range(9)]
+    bundle = BundledProgram(program, [MethodTestSuite("forward", cases)])
+    return serialize_from_bundled_program_to_flatbuffer(bundle)
+
+
 def main(folder):
     unserialized = {}
 
@@ -117,7 +128,7 @@ def main(folder):
         (folder / name).mkdir()
         (folder / name / "model.pte").write_bytes(program.buffer)
         program.write_tensor_data_to_file(str(folder / name))
-        return program.buffer
+        return program
 
     def save_again(original, name, **options):
         """Only the serializer reads these options, and lowering again would take seconds."""
@@ -129,9 +140,11 @@ def main(folder):
     torch.set_num_threads(1)
     torch.manual_seed(0)
     twins, small = Twins().eval(), Small().eval()
-    content = save("twins", lower(twins, 256, XnnpackPartitioner()))
+    program = save("twins", lower(twins, 256, XnnpackPartitioner()))
+    (folder / "bundled").mkdir()
+    (folder / "bundled/model.bpte").write_bytes(bundled(program, 256))
     (folder / "twice").mkdir()
-    (folder / "twice/model.pte").write_bytes(stored_twice(content))
+    (folder / "twice/model.pte").write_bytes(stored_twice(program.buffer))
     save_again("twins", "aligned", extract_delegate_segments=True, segment_alignment=4096)
     save("quantized", lower(quantized(twins), 256, XnnpackPartitioner()))
     save("vulkan", lower(twins, 256, VulkanPartitioner()))

@@ -52,8 +52,7 @@ def test_agrees_with_executorch(exported, name):
 def test_each_method_has_its_own_facts(exported, name):
     pte = read(exported, name)
     methods = pte.methods.values()
-    assert "forward" in pte.methods
-    assert (len(methods) > 1) == (name == "methods")
+    assert list(pte.methods) == (["decode", "prefill"] if name == "methods" else ["forward"])
     assert sum(method.planned_memory for method in methods) == pte.planned_memory
     blobs = sum(size for part, size in pte.parts.items() if part.startswith("delegate:"))
     assert max(method.delegate_bytes for method in methods) <= blobs

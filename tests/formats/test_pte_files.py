@@ -130,3 +130,11 @@ def test_inspect(exported):
     lines = [" ".join(line.split()) for line in text.splitlines()]
     assert "weights stored twice 257.0 KiB 263,168 49.7%" in lines
     assert "XnnpackBackend 1" in lines
+
+
+def test_data_that_may_be_a_neighbours_is_not_left_out_in_silence(place):
+    root = place({"a.pte": "vulkan", "b.pte": "vulkan", "blob.ptd": DEFAULT_PTD})
+    with pytest.raises(InputError, match=r"blob\.ptd may hold weights"):
+        load_run(root / "a.pte")
+    (root / "blob.ptd").rename(root / "b.ptd")
+    assert sizes(root / "a.pte") == {"a.pte": (root / "a.pte").stat().st_size}

@@ -1,5 +1,8 @@
 """Reads commits without touching the repository's working tree or index."""
 
+import logging
+import os
+import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +13,8 @@ from typing import NamedTuple
 from bot.core.errors import InputError
 
 SYMLINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
+
+log = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
@@ -25,12 +30,13 @@ class Repository:
     @classmethod
     def at(cls, folder: Path, environ: Mapping[str, str]) -> "Repository":
         try:
-            root = cls(folder, environ).git("rev-parse", "--show-toplevel")
+            root = cls(folder, environ).text("rev-parse", "--show-toplevel")
         except InputError as error:
             raise InputError(f"{folder} is not a git checkout ({error}). Pass --repo.") from None
-        return cls(Path(root.decode().strip()), environ)
+        return cls(Path(root), environ)
 
     def git(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
+        log.debug("git -C %s %s", self.root, shlex.join(arguments))
         try:
             result = subprocess.run(
                 ["git", "-C", str(self.root), *arguments],
@@ -44,13 +50,19 @@ class Repository:
             raise InputError(f"git: {result.stderr.decode(errors='replace').strip()[-400:]}")
         return result.stdout
 
-    def commit(self, revision: str) -> "Commit":
+    def text(self, *arguments: str) -> str:
+        return os.fsdecode(self.git(*arguments)).strip()
+
+    def commit_id(self, revision: str) -> str:
         try:
-            sha = self._resolve(self._resolve(revision) + "^{commit}")
+            return self._resolve(self._resolve(revision) + "^{commit}")
         except InputError:
             raise InputError(
                 f"{self.root} has no commit {revision!r}. Check the name, or fetch it."
             ) from None
+
+    def commit(self, revision: str) -> "Commit":
+        sha = self.commit_id(revision)
         entries = {}
         for line in self.git("ls-tree", "-r", "-z", "--full-tree", sha).split(b"\0")[:-1]:
             meta, path = line.decode(errors="surrogateescape").split("\t", 1)
@@ -59,7 +71,7 @@ class Repository:
         return Commit(self, sha, self._resolve(sha + "^{tree}"), entries)
 
     def _resolve(self, revision: str) -> str:
-        return self.git("rev-parse", "--verify", "--end-of-options", revision).decode().strip()
+        return self.text("rev-parse", "--verify", "--end-of-options", revision)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,12 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Run
 from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW, source_of
+from bot.core.working_tree import WORKING_TREE
 from bot.report.text import plain
 
 LONGEST = 1000
@@ -16,6 +18,8 @@ MOST_SELECTED = 200  # flows and suites; each command looks through them all
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
 RELEASE = re.compile(r"executorch==[\w.+!-]+")
 KEYWORD = re.compile(r"\w[\w.+\[\]-]*")  # what pytest's -k takes as one name
+SWITCHES = ("--exact", "--no-shortcuts")
+PATH_FLAGS = ("--repo", "--python")
 
 
 def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[str, list[Pair]]]:
@@ -24,6 +28,14 @@ def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[st
     selection = comparison.head.selection
     if not all(revisions) or len(selection.flows) + len(selection.suites) > MOST_SELECTED:
         return
+    flags = _known_flags(comparison.head)
+    if flags.get("--python") != _known_flags(comparison.base).get("--python"):
+        return  # one command cannot give each side its own
+    if comparison.head.label == WORKING_TREE:
+        revisions.pop()
+    if WORKING_TREE in revisions:
+        return  # it can only be the head
+    start_of_command = ["drpte", "run", *revisions, *chain.from_iterable(flags.values())]
     by_function: dict[str, list[Pair]] = defaultdict(list)
     for pair in pairs:
         by_function[_function(pair.head) if pair.head else pair.id].append(pair)
@@ -32,16 +44,28 @@ def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[st
         chosen = [pair for group in groups[start : start + MOST_TESTS] for pair in group]
         cases = [pair.head for pair in chosen if pair.head]
         flows = [pair.head.flow if pair.head else pair.id.removeprefix("flow:") for pair in chosen]
-        command = shlex.join(["drpte", "run", *revisions, *_options(comparison, flows, cases)])
+        command = shlex.join([*start_of_command, *_options(comparison, flows, cases)])
         # A command that had to be cut or cleaned is no longer the same command.
         if len(command) <= LONGEST and plain(command) == command and "``" not in command:
             yield command, chosen
 
 
+def _known_flags(run: Run) -> dict[str, tuple[str, ...]]:
+    """Each with its words. Anyone can have written a Run, so all else in it is ignored."""
+    known: dict[str, tuple[str, ...]] = {}
+    words = iter(run.flags)
+    for word in words:
+        if word in SWITCHES:
+            known[word] = (word,)
+        elif word in PATH_FLAGS and (path := next(words, "")):
+            known[word] = (word, path)
+    return known
+
+
 def _revision(run: Run) -> str:
     if run.origin != "suite":
         return ""
-    if RELEASE.fullmatch(run.label):
+    if RELEASE.fullmatch(run.label) or run.label == WORKING_TREE:
         return run.label
     return run.commit[:7] if COMMIT.fullmatch(run.commit) else ""
 

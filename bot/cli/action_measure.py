@@ -3,11 +3,15 @@
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from bot.cli.context import cache_dir, measured_environ
 from bot.cli.outputs import progress_bars
+from bot.cli.shortages import explaining_shortages
 from bot.core.errors import InputError
+from bot.core.run import Run
 from bot.formats.files import write_whole
+from bot.formats.own_files import LOGS
 from bot.formats.run_file import read_run, write_run
 from bot.github.runner import Job
 from bot.github.stored import Manifest, Plan, read_plan
@@ -28,7 +32,7 @@ def measure(job: Job, number: int | None, python: Path | None) -> None:
     errors = []
     for index, shard in plan.jobs if number is None else [plan.jobs[number]]:
         try:
-            with progress_bars() as progress:
+            with explaining_shortages(), progress_bars() as progress:
                 _measure(job, plan, index, shard, python, progress)
         except InputError as error:
             errors.append(plain(str(error)))
@@ -52,13 +56,21 @@ def _measure(
         fresh=subject.fresh,
         plan=group.shards if group.shards.count > 1 else None,
         shard=shard,
+        logs=job.folder / f"upload/{LOGS}/{index}-{shard}",
         progress=progress,
     )
+
+    def upload(run: Run, side: str) -> None:
+        # A suite behind a link runs under its real path, but the publisher knows the plan's name.
+        selection = replace(run.selection, suites=group.selection.suites)
+        path = job.folder / f"upload/{side}-{index}-{shard}.json"
+        write_run(replace(run, selection=selection), path)
+
     if subject.pull:
         stored = job.folder / f"plan/baseline-{index}.json"
         baseline = read_run(stored) if stored.exists() else None
         base, head = measure_pair(subject.merge_base, subject.head, options, baseline)
-        write_run(base, job.folder / f"upload/base-{index}-{shard}.json")
+        upload(base, "base")
     else:
         head = measure_one(subject.head, options)
-    write_run(head, job.folder / f"upload/head-{index}-{shard}.json")
+    upload(head, "head")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from bot.cli.flags import out_flag
-from bot.cli.measure import options_from, run_and_show
+from bot.cli.measure import options_from
 
 
 @click.command()
@@ -15,6 +15,8 @@ def demo(out: Path | None) -> None:
     """Makes a PR that harms the installed ExecuTorch, in a scratch repository, and reviews it."""
     import tempfile
 
+    from bot.cli.outputs import show
+    from bot.cli.review import review
     from bot.measure.demo import DEMO_TESTS, EDITS, commit_all, create_repository
 
     with tempfile.TemporaryDirectory(prefix="drpte-demo-") as scratch:
@@ -25,4 +27,7 @@ def demo(out: Path | None) -> None:
             click.echo(f"  {edit.summary}", err=True)
             edit.apply(repo)
         commit_all(repo, "Make three innocent-looking edits")
-        run_and_show("HEAD~", "HEAD", options_from(repo, keyword=DEMO_TESTS, fresh=True), out)
+        options = options_from(repo, keyword=DEMO_TESTS, fresh=True)
+        comparison, folder = review("HEAD~", "HEAD", options, out)
+    show(comparison, "text", debug_data=False)
+    click.echo(f"Full report: {folder / 'report.html'}", err=True)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -62,10 +63,29 @@ measuring_flags = _together(
     click.option(
         "--shortcuts/--no-shortcuts", default=True, help="Skip torch's repeated work. Default: on."
     ),
+    click.option("--pdb", is_flag=True, help="Stop in a debugger at the head's first failure."),
+)
+
+
+def _log_verbosely(context: click.Context, flag: click.Parameter, is_on: bool) -> None:
+    logger = logging.getLogger("bot")
+    if is_on and logger.level != logging.DEBUG:
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("%(asctime)s %(name)s: %(message)s", "%H:%M:%S"))
+        logger.addHandler(handler)
+        logger.setLevel(logging.DEBUG)
+
+
+verbose_flag = click.option(
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_log_verbosely,
+    help="Log each step and command to stderr.",
 )
 
 out_flag = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for the Runs and reports. Default: one in the cache.",
+    help="The folder for the Runs and reports. Default: a new one in the cache.",
 )

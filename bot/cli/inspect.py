@@ -15,7 +15,7 @@ import click
     help="What to print.",
 )
 def inspect(file: Path, output_format: str) -> None:
-    """Show a .pte or .ptd file's sizes, kernels, delegates and planned memory."""
+    """Show a .pte, .bpte or .ptd file's sizes, kernels, delegates and planned memory."""
     from rich.console import Console
 
     from bot.formats.inspection import inspect_file

@@ -1,5 +1,6 @@
 """The `drpte` command. Each subcommand imports its work late, so that `--help` is instant."""
 
+import logging
 import signal
 import sys
 import traceback
@@ -10,25 +11,24 @@ import click
 from bot.cli.action import action
 from bot.cli.compare import compare
 from bot.cli.demo import demo
+from bot.cli.flags import verbose_flag
 from bot.cli.init import init
 from bot.cli.inspect import inspect
 from bot.cli.measure import measure, run
+from bot.cli.shortages import explaining_shortages
+from bot.cli.streams import guard_streams
 from bot.core.errors import InputError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="drpte")
+@verbose_flag
 def drpte() -> None:
     """Tells a reviewer what a change did to ExecuTorch: failures, delegation and PTE sizes."""
 
 
-drpte.add_command(demo)
-drpte.add_command(run)
-drpte.add_command(measure)
-drpte.add_command(compare)
-drpte.add_command(inspect)
-drpte.add_command(init)
-drpte.add_command(action)
+for command in (demo, run, measure, compare, inspect, init, action):
+    drpte.add_command(verbose_flag(command))
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
@@ -39,8 +39,14 @@ def _terminate(number: int, frame: FrameType | None) -> None:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _terminate)
+    guard_streams()
+    logging.getLogger("bot").addHandler(logging.NullHandler())  # or Python would print warnings
     try:
-        drpte()
+        with explaining_shortages():
+            try:
+                drpte()
+            finally:
+                sys.stdout.flush()  # a failure to write must come before the exit status
     except InputError as error:
         click.echo(f"drpte: {error}", err=True)
         sys.exit(2)

@@ -10,27 +10,38 @@ import click
 from bot.cli.flags import display_flags, measuring_flags, out_flag
 
 if TYPE_CHECKING:
-    from bot.core.report import Comparison
     from bot.measure.options import Options
 
 
 @click.command()
-@click.argument("base")
-@click.argument("head")
+@click.argument("base", required=False)
+@click.argument("head", required=False)
+@click.option("--exact", is_flag=True, help="Use BASE itself, not its merge base with HEAD.")
 @measuring_flags
 @out_flag
 @display_flags
 def run(
-    base: str, head: str, out: Path | None, output_format: str, debug_data: bool, **flags: Any
+    base: str | None,
+    head: str | None,
+    exact: bool,
+    out: Path | None,
+    output_format: str,
+    debug_data: bool,
+    **flags: Any,
 ) -> None:
     """Measures BASE and HEAD, and reports what changed.
 
-    Each is a git revision, or a release such as executorch==1.5.1.
+    Each is a git revision, or a release such as executorch==1.5.1. With no HEAD, it measures the
+    working tree. With no BASE, it takes the default branch.
     Exits 0 if clean or changed, 1 if regressed, 2 on bad input, 3 if inconclusive.
     """
-    from bot.cli.outputs import EXIT_STATUS
+    from bot.cli.outputs import EXIT_STATUS, show
+    from bot.cli.review import review
 
-    comparison = run_and_show(base, head, options_from(**flags), out, output_format, debug_data)
+    typed = _flags_to_repeat(exact=exact, **flags)
+    comparison, folder = review(base, head, options_from(**flags), out, exact=exact, flags=typed)
+    show(comparison, output_format, debug_data)
+    click.echo(f"Full report: {folder / 'report.html'}", err=True)
     sys.exit(EXIT_STATUS[comparison.report.verdict])
 
 
@@ -49,11 +60,8 @@ def measure(rev: str | None, shard: str | None, output: Path, **flags: Any) -> N
     """Measures REV, or the install as it is, into a Run file for `drpte compare`."""
     from dataclasses import replace
 
-    from bot.cli.outputs import progress_bars
+    from bot.cli.review import measure_to_file
     from bot.core.shards import ShardPlan
-    from bot.formats.files import require_writable
-    from bot.formats.run_file import write_run
-    from bot.measure.session import measure_one
     from bot.report.text import plain
 
     options = options_from(**flags)
@@ -62,13 +70,13 @@ def measure(rev: str | None, shard: str | None, output: Path, **flags: Any) -> N
         if not match or not 1 <= int(match[1]) <= int(match[2]) <= 256:
             raise click.BadParameter("write I/N, from 1/1 to 256/256", param_hint="--shard")
         options = replace(options, plan=ShardPlan(int(match[2])), shard=int(match[1]))
-    require_writable(output.parent)
-    with progress_bars() as progress:
-        result = measure_one(rev, replace(options, progress=progress))
-    write_run(result, output)
+    # `drpte compare` takes two Runs as they are, which `drpte run` does only with --exact.
+    result, logs = measure_to_file(rev, options, output, _flags_to_repeat(exact=True, **flags))
 
     failing = sum(case.outcome == "failed" for case in result.cases)
     click.echo(f"{output}: {len(result.cases):,} cases, {failing:,} failing", err=True)
+    for line in [*result.notes, *([f"Logs: {logs}"] if logs else [])]:
+        click.echo(plain(line), err=True)
     troubles = [f"{name}: {flow.error}" for name, flow in result.flows.items() if flow.error]
     for trouble in [*troubles, *(gap.detail for gap in result.gaps)]:
         click.echo(plain(f"Not measured: {trouble}"), err=True)
@@ -91,27 +99,14 @@ def options_from(
     return Options(root, selection, settings, cache_dir(), measured_environ(), **flags)
 
 
-def run_and_show(
-    base: str,
-    head: str,
-    options: "Options",
-    out: Path | None,
-    output_format: str = "text",
-    debug_data: bool = False,
-) -> "Comparison":
-    from dataclasses import replace
+def _flags_to_repeat(
+    repo: Path, python: Path | None, exact: bool, shortcuts: bool, **others: Any
+) -> tuple[str, ...]:
+    from bot.formats.files import name_of
 
-    from bot.cli.outputs import progress_bars, show, write_outputs
-    from bot.core.compare import compare
-    from bot.formats.files import require_writable
-    from bot.measure.session import measure_pair
-
-    out = out or options.cache / "latest"
-    require_writable(out)
-    with progress_bars() as progress:
-        runs = measure_pair(base, head, replace(options, progress=progress))
-    comparison = compare(*runs, options.settings)
-    write_outputs(comparison, out)
-    show(comparison, output_format, debug_data)
-    click.echo(f"Full report: {out / 'report.html'}", err=True)
-    return comparison
+    return (
+        *(("--repo", name_of(repo)) if repo != Path() else ()),
+        *(("--python", name_of(python)) if python else ()),
+        *(("--exact",) if exact else ()),
+        *(() if shortcuts else ("--no-shortcuts",)),
+    )

@@ -1,5 +1,6 @@
 """Shows a comparison, and writes its files."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,6 +31,8 @@ from bot.report.tsv import render_tsv
 
 EXIT_STATUS: dict[Verdict, int] = {"clean": 0, "changed": 0, "regressed": 1, "inconclusive": 3}
 
+log = logging.getLogger(__name__)
+
 
 def _report_json(comparison: Comparison) -> str:
     return msgspec.json.format(msgspec.json.encode(comparison.report)).decode() + "\n"
@@ -52,6 +55,7 @@ def show(comparison: Comparison, output_format: str, debug_data: bool) -> None:
 
 
 def write_outputs(comparison: Comparison, folder: Path) -> None:
+    log.debug("writing the reports to %s", folder)
     write_whole(folder / "base.json", encode_run(comparison.base))
     write_whole(folder / "head.json", encode_run(comparison.head))
     write_whole(folder / "report.html", render_html(comparison))
@@ -60,22 +64,22 @@ def write_outputs(comparison: Comparison, folder: Path) -> None:
 
 
 @contextmanager
-def progress_bars() -> Iterator[options.Progress]:
+def progress_bars(*, animated: bool = True) -> Iterator[options.Progress]:
     """On stderr. Where that is no terminal, a line for each tenth of the work."""
     console = Console(stderr=True)
+    # Bars would draw over the lines of --verbose.
+    animated &= console.is_terminal and not log.isEnabledFor(logging.DEBUG)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     tasks: dict[str, TaskID] = {}
     tenths: dict[str, int] = {}
-    with Progress(
-        *columns, TimeElapsedColumn(), console=console, disable=not console.is_terminal
-    ) as bars:
+    with Progress(*columns, TimeElapsedColumn(), console=console, disable=not animated) as bars:
 
         def update(task: str, done: int, total: int | None) -> None:
             if task not in tasks:
                 tasks[task] = bars.add_task(plain(task), total=None)
             bars.update(tasks[task], completed=done, total=total)
             tenth = 10 * done // total if total else 0
-            if not console.is_terminal and tenths.get(task) != tenth:
+            if not animated and tenths.get(task) != tenth:
                 tenths[task] = tenth
                 print(plain(task) + (f": {done}/{total}" if total else ""), file=sys.stderr)
 

@@ -1,18 +1,21 @@
 """Dr. PTE for Python programs, such as a backend's own tests. docs/api.md has examples."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bot.cli.measure import options_from
+from bot.cli.shortages import explaining_shortages
 from bot.core.compare import compare as _compare
 from bot.core.errors import InputError
 from bot.core.report import Finding, Report
-from bot.core.run import Case, Fallback, Pte, Run, Step
+from bot.core.run import Case, Fallback, Method, Pte, Run, Step
 from bot.core.settings import Settings
 from bot.formats.align import align
 from bot.formats.load import load_run
-from bot.formats.pte import read_pte
+from bot.formats.pte import read_pte as _read_pte
 from bot.measure.session import measure_one
 
 __all__ = [
@@ -21,6 +24,7 @@ __all__ = [
     "Finding",
     "InputError",
     "KernelStatistics",
+    "Method",
     "Pte",
     "Report",
     "Run",
@@ -34,6 +38,8 @@ __all__ = [
     "read_pte",
 ]
 
+AnyPath = str | os.PathLike[str]
+
 
 @dataclass(frozen=True)
 class KernelStatistics:
@@ -44,21 +50,22 @@ class KernelStatistics:
     kernels_in_delegates: int | None
 
 
+@explaining_shortages()
 def measure(
     revision: str | None = None,
     *,
-    repo: Path | str = ".",
-    flows: Sequence[str] = (),
-    suites: Sequence[Path | str] = (),
+    repo: AnyPath = ".",
+    flows: Sequence[str] | str = (),
+    suites: Sequence[AnyPath] | AnyPath = (),
     keyword: str | None = None,
-    python: Path | str | None = None,
+    python: AnyPath | None = None,
     jobs: int | None = None,
 ) -> Run:
     """As `drpte measure`. With no revision, measures the install as it is."""
     options = options_from(
         Path(repo),
-        tuple(flows),
-        tuple(map(str, suites)),
+        _several(flows),
+        tuple(map(_suite, _several(suites))),
         keyword,
         python=Path(python) if python else None,
         jobs=jobs,
@@ -66,11 +73,19 @@ def measure(
     return measure_one(revision, options)
 
 
-def load(path: Path | str) -> Run:
+@explaining_shortages()
+def load(path: AnyPath) -> Run:
     """Reads anything that `drpte compare` takes."""
     return load_run(Path(path))
 
 
+@explaining_shortages()
+def read_pte(path: AnyPath, data_files: Sequence[AnyPath] | AnyPath = ()) -> Pte:
+    """The facts of a .pte or .bpte file, with the bytes of the given .ptd files added."""
+    return _read_pte(Path(path), [Path(file) for file in _several(data_files)])
+
+
+@explaining_shortages()
 def compare(base: Run, head: Run, settings: Settings | None = None) -> Report:
     return _compare(*align(base, head), settings or Settings()).report
 
@@ -88,3 +103,13 @@ def kernel_statistics(case: Case) -> KernelStatistics:
     pte = case.pte or Pte(size=0)
     counts = pte.delegate_calls, pte.kernel_calls, case.delegate_kernels
     return KernelStatistics(*(None if each is None else sum(each.values()) for each in counts))
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    """One name given alone is not a list of letters."""
+    return (value,) if isinstance(value, str | os.PathLike) else tuple(value)
+
+
+def _suite(suite: AnyPath) -> str:
+    """A path object drops its "./", but still means a folder and not a stock suite."""
+    return suite if isinstance(suite, str) else f"{Path(suite)}/"

@@ -41,7 +41,7 @@ class Uploads:
 
     def of_job(self, artifact: Artifact) -> JobUpload:
         """What `drpte action` measured."""
-        files = dict(self._files(artifact))
+        files = {name: text for name, text in self._files(artifact) if not name.startswith("logs/")}
         if "manifest.json" not in files:
             raise InputError(f"{artifact.name} has no manifest.json.")
         upload = JobUpload(decode_manifest(files.pop("manifest.json")))
@@ -81,7 +81,8 @@ class Uploads:
         if self.cases > MAX_CASES:
             raise InputError(f"There are more than {MAX_CASES:,} cases.")
         # The comment names a side by its label if it has one, and must name the commit.
-        return replace(run, label="")
+        # A fork must not choose the --python of a command that a maintainer will paste.
+        return replace(run, label="", flags=())
 
 
 def matching(artifacts: Iterable[Artifact], patterns: Iterable[str]) -> list[Artifact]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from bot.core.errors import InputError
 from bot.core.run import Case
 from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW
-from bot.formats.pte_files import cases_from_files
+from bot.formats.pte_files import cases_from_files, is_data, is_program
 from bot.measure.journal import shorten
 from bot.measure.processes import run_logged
 from bot.measure.workspace import Workspace
@@ -24,7 +24,7 @@ def export_cases(workspace: Workspace) -> tuple[Case, ...]:
         options.settings.timeout,
     )
     written = [file for file, time in _programs(tree).items() if before.get(file) != time]
-    if not error and not any(file.suffix == ".pte" for file in written):
+    if not error and not any(map(is_program, written)):
         error = "it wrote no .pte file inside the checkout"
     if not error:
         try:
@@ -36,5 +36,6 @@ def export_cases(workspace: Workspace) -> tuple[Case, ...]:
 
 
 def _programs(tree: Path) -> dict[Path, int]:
-    files = sorted(file for file in tree.rglob("*.pt[ed]") if file.is_file())
+    named = (file for file in tree.rglob("*") if is_program(file) or is_data(file))
+    files = sorted(file for file in named if file.is_file())
     return {file: file.stat().st_ctime_ns for file in files}

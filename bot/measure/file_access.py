@@ -1,0 +1,37 @@
+"""Sees which files a command reads, by their access times."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+DECOY = ".drpte-decoy"
+
+
+@contextmanager
+def files_read(tree: Path, paths: Iterable[str]) -> Iterator[list[str]]:
+    """The list is filled on leaving. It stays empty if the file system keeps no access times."""
+    files = {path: tree / path for path in paths}
+    present = {file for file in files.values() if file.is_file()}
+    # A compiler never opens a decoy. A command that copies or searches a whole folder does.
+    decoys = {file.parent / DECOY for file in present}
+    for decoy in decoys:
+        decoy.write_text("\n")
+    watched = present | decoys
+    for file in watched:
+        os.utime(file, ns=(0, file.stat().st_mtime_ns))
+
+    def was_read(file: Path) -> bool:
+        with suppress(OSError):
+            status = file.stat()
+            # The command can fetch a submodule, whose files did not exist before.
+            return status.st_atime_ns > (0 if file in watched else status.st_mtime_ns)
+        return False
+
+    read: list[str] = []
+    try:
+        yield read
+        read += [p for p, f in files.items() if was_read(f) and not was_read(f.parent / DECOY)]
+    finally:
+        for decoy in decoys:
+            decoy.unlink(missing_ok=True)

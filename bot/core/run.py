@@ -158,12 +158,28 @@ class Environment(Record, frozen=True):
     digest: str = ""  # of all the above and every installed package's version
 
 
-class Sources(Record, frozen=True):
-    """Digests of parts of an ExecuTorch commit. Two Runs then tell what changed between them."""
+class Pin(Record, frozen=True):
+    """A line of a commit that asks for a package."""
 
-    native: dict[str, str] = {}  # native and build inputs: "core", or a folder of backends/
+    file: str
+    name: str  # empty if the line does not tell
+    line: str
+    ran: str = ""  # the version that the side had
+    met: bool = False  # whether the side is known to have run on what the line asks for
+    followed: bool = False  # whether its environment was made from this file
+
+
+class Sources(Record, frozen=True):
+    """Digests of parts of a commit. Two Runs then tell what changed between them."""
+
+    # Native and build inputs, by area: "core", "application", or a folder of backends/.
+    native: dict[str, str] = {}
     backends: dict[str, str] = {}  # all code, by folder of backends/
     suppliers: dict[Fact, str] = {}  # the code that supplies each fact
+    files: dict[str, dict[str, str]] | None = None  # each area's files, with their digests
+    essences: dict[str, str] = {}  # by path, for some: a digest without comments or formatting
+    compiled: tuple[str, ...] = ()  # the application's files that `build` or `export` read
+    pins: tuple[Pin, ...] | None = None
 
 
 class Reads(Record, frozen=True):

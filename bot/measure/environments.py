@@ -1,9 +1,12 @@
 """Makes and caches an environment for one side: from its pins, or by its `build` command."""
 
 import fcntl
+import json
+import os
 import shutil
 import sys
 import sysconfig
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,13 +16,16 @@ from packaging.specifiers import SpecifierSet
 
 from bot.core.errors import InputError
 from bot.core.run import Selection
+from bot.measure.file_access import files_read
 from bot.measure.git import Commit
 from bot.measure.install import Install
 from bot.measure.options import Options
 from bot.measure.processes import activated, run_logged
+from bot.measure.requirements import Line
 from bot.measure.sources import digest
 
 MOST_ENVIRONMENTS = 6
+READ_LIST = "read.json"
 # These releases do not declare the exact torch that their binaries were built against.
 TORCH_OF_RELEASE = {"1.4.0": "2.13.0", "1.4.1": "2.13.0", "1.5.0": "2.14.1", "1.5.1": "2.14.1"}
 FIRST_TO_PIN_TORCH = "1.6.0"
@@ -37,33 +43,42 @@ class Environments:
         self._root = options.cache / "environments"
         self._open: dict[str, Install] = {}
 
-    def with_packages(self, requirements: Sequence[str]) -> Install:
-        wanted = sorted({*requirements, *companions_of(requirements, self._options.selection)})
+    def with_packages(self, lines: Sequence[Line], commit: Commit | None = None) -> Install:
+        """`commit` holds the wheels that the lines name."""
+        versions = [line.name + line.specifier for line in lines if line.name and line.applies]
+        texts = [line.text for line in lines]
+        wanted = sorted({*texts, *companions_of(versions, self._options.selection)})
+        contents = sorted(line.contents for line in lines if line.contents)
 
         def fill(folder: Path, python: Path) -> None:
+            tree, listing = folder / "tree", folder / "tree/.drpte-requirements.txt"
+            tree.mkdir()
+            if commit and contents:
+                commit.check_out(tree)
+            listing.write_text("\n".join(wanted), encoding="utf-8")
             # The folder's own uv.toml or pyproject.toml must not steer the install.
-            uv = [_uv(self._options), "--no-config"]
-            install = [
-                *uv,
-                "pip",
-                "install",
-                "--compile-bytecode",
-                "--python",
-                str(python),
-                *wanted,
-            ]
-            create = [*uv, "venv", "--python", str(self._python), str(folder / "venv")]
-            for command in (create, install):
-                if error := run_logged(command, folder, self._options.environ, folder / "log"):
-                    raise InputError(
-                        f"Cannot install {' '.join(requirements)} ({error}). Check the versions."
-                    )
+            uv: list[str | Path] = [_uv(self._options), "--no-config"]
+            create = [*uv, "venv", "--python", self._python, folder / "venv"]
+            install = [*uv, "pip", "install", "--compile-bytecode", "--python", python]
+            try:
+                for command in (create, [*install, "-r", listing]):
+                    if error := run_logged(command, tree, self._options.environ, folder / "log"):
+                        raise InputError(
+                            f"Cannot install {' '.join(texts)} ({error}). Check the versions."
+                        )
+            finally:
+                shutil.rmtree(tree, ignore_errors=True)
 
-        names = " ".join(each for each in requirements if each.startswith("executorch"))
-        return self._cached(f"installing {names}", wanted, fill)
+        names = " ".join(line.text for line in lines if line.name == "executorch")
+        return self._cached(f"installing {names}", [*wanted, *contents], fill)
 
-    def built(self, commit: Commit, command: str, inputs: Sequence[str]) -> Install:
-        """`inputs` name all that the build depends on, so commits that agree on it share it."""
+    def built(
+        self, commit: Commit, command: str, inputs: Sequence[str], watched: Sequence[str]
+    ) -> tuple[Install, list[str]]:
+        """`inputs` name all that the build depends on, so commits that agree on it share it.
+
+        Also returns those of the `watched` files that the command read.
+        """
 
         def fill(folder: Path, python: Path) -> None:
             # A real clone, since ExecuTorch's install script updates submodules itself.
@@ -74,19 +89,28 @@ class Environments:
                 ["git", "init", "--quiet", source],
                 ["git", "-C", source, "fetch", "--depth=1", commit.repository.root, commit.sha],
                 ["git", "-C", source, "checkout", "--quiet", commit.sha],
+                ["git", "-C", source, "config", "core.trustctime", "false"],
             ]
             for step in steps:
                 if error := run_logged(step, folder, self._options.environ, log):
                     raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
             environ, build_log = activated(python, self._options.environ), folder / "build.log"
-            if error := run_logged(["sh", "-ec", command], source, environ, build_log):
-                raise BuildFailed(f"the build failed with {error}")
+            # `git status` reads each file whose ctime moved, or that is as new as the index.
+            os.utime(source / ".git/index", (time.time() + 2,) * 2)
+            with files_read(source, watched) as read:
+                if error := run_logged(["sh", "-ec", command], source, environ, build_log):
+                    raise BuildFailed(f"the build failed with {error}")
             if Install.of(python, environ).missing == ["pytest"]:
                 run_logged([python, "-m", "pip", "install", "pytest"], folder, environ, log)
-            if missing := Install.of(python, environ).missing:
-                raise BuildFailed(f"the build did not install {', '.join(missing)}")
+            install = Install.of(python, environ)
+            if install.missing:
+                raise BuildFailed(f"the build did not install {', '.join(install.missing)}")
+            # ExecuTorch stamps its commit on a real build, which is proof without access times.
+            is_stamped = install.binaries_commit == commit.sha
+            (folder / READ_LIST).write_text(json.dumps(watched if is_stamped else read))
 
-        return self._cached(f"building {commit.sha[:7]}", [command, *inputs], fill)
+        install = self._cached(f"building {commit.sha[:7]}", [command, READ_LIST, *inputs], fill)
+        return install, json.loads((install.python.parents[2] / READ_LIST).read_text())
 
     def _cached(
         self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]

@@ -32,6 +32,10 @@ class Package(msgspec.Struct):
     url: str
     modules: list[str]
 
+    def __post_init__(self) -> None:
+        # Only setuptools lists a package's modules. The other builders go by its name.
+        self.modules = self.modules or [canonicalize_name(self.name).replace("-", "_")]
+
     @property
     def folder(self) -> Path | None:
         """Where it was installed from, if that is on this machine."""
@@ -119,9 +123,13 @@ class Install:
             and not package.name.startswith("pytorch")
         ]
 
-    def environment(self, environ: Mapping[str, str], *, overlaid: bool) -> Environment:
+    @property
+    def binaries_commit(self) -> str:
         version_file = (self.package / "version.py").read_text(encoding="utf-8")
         commit = re.search(r"git_version.*=\s*['\"](\w+)['\"]", version_file)
+        return commit[1] if commit else ""
+
+    def environment(self, environ: Mapping[str, str], *, overlaid: bool) -> Environment:
         # An install can be rebuilt or edited in place, so its version alone proves nothing.
         contents = hashlib.sha256()
         for path in self.files():
@@ -133,7 +141,7 @@ class Install:
             platform=self.description.platform,
             torch=self.versions["torch"],
             executorch=self.versions["executorch"],
-            binaries_commit=commit[1] if commit else "",
+            binaries_commit=self.binaries_commit,
             digest=digest(
                 [
                     self.description.python,

@@ -7,9 +7,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 from packaging.version import VERSION_PATTERN
 
+from bot.core.backends import APPLICATION, CORE, native_changes
 from bot.core.errors import InputError
+from bot.core.moved_pins import moved_pins
 from bot.core.run import STOCK_SUITES, Gap, Sources
 from bot.measure.environments import BuildFailed, Environments
 from bot.measure.git import Commit, Repository
@@ -17,7 +20,16 @@ from bot.measure.install import Install
 from bot.measure.options import Options
 from bot.measure.pins import Pins, pins_of
 from bot.measure.project import Layout, layout_of
-from bot.measure.sources import application_sources, executorch_sources, native_bearing_on
+from bot.measure.requirements import Line
+from bot.measure.sources import (
+    COMPILED,
+    application_sources,
+    areas_bearing_on,
+    executorch_sources,
+    native_bearing_on,
+    native_files,
+    with_essences,
+)
 
 RELEASE = re.compile(r"executorch\s*[=<>~]=.*")
 EXACT_RELEASE = re.compile(rf"executorch\s*==\s*{VERSION_PATTERN}", re.VERBOSE | re.IGNORECASE)
@@ -61,58 +73,94 @@ def resolve_targets(
 
 
 def _of_release(requirement: str, environments: Environments) -> Target:
-    return Target(environments.with_packages([requirement]), label=requirement, built=True)
+    line = Line(requirement, "executorch", requirement.removeprefix("executorch"))
+    return Target(environments.with_packages([line]), label=requirement, built=True)
 
 
 def _of_commits(
     commits: list[Commit], active: Install, environments: Environments, options: Options
 ) -> list[Target]:
-    targets, flows = [], options.selection.flows
-    for commit in commits:
-        layout = layout_of(commit)
-        sources = executorch_sources(commit, layout) if layout else application_sources(commit)
-        targets.append(Target(active, commit, layout, sources))
-    pins = [Pins() if t.layout else pins_of(c) for t, c in zip(targets, commits, strict=True)]
-    native = [native_bearing_on(target.sources, flows) for target in targets]
-
-    is_application = not any(target.layout for target in targets)
-    if is_application and (pins[0], native[0]) == (pins[-1], native[-1]):
+    flows, layouts = options.selection.flows, [layout_of(commit) for commit in commits]
+    pins = [pins_of(commit, layout) for commit, layout in zip(commits, layouts, strict=True)]
+    sources = _sources_of(commits, layouts)
+    changes = native_changes(sources[0], sources[-1])
+    is_application = not any(layouts)
+    moved = moved_pins(pins[0].recorded({}), pins[-1].recorded({}))
+    wanted = pins[0].requirements
+    if is_application and not (moved or CORE in changes or wanted != pins[-1].requirements):
         _refuse_stock_suites_alone(options)
 
-    command = options.settings.build_for(flows)
+    def target(side: int, install: Install, installed: bool, read: Sequence[str] = ()) -> Target:
+        recorded = msgspec.structs.replace(
+            sources[side],
+            pins=pins[side].recorded(install.versions, installed=installed, read=read),
+            compiled=tuple(sorted(native_files(sources[side], APPLICATION).keys() & read)),
+        )
+        return Target(install, commits[side], layouts[side], recorded)
+
+    def built(side: int, command: str) -> Target:
+        commit, files = commits[side], {file for file, _ in pins[side].wanted + pins[side].noticed}
+        # What an application's build reads is unknown, so its whole tree counts.
+        inputs = [commit.tree]
+        if layouts[side]:
+            inputs = native_bearing_on(sources[side if is_native_change else 0], flows)
+        try:
+            watched = [*files, *native_files(sources[side])]
+            install, read = environments.built(commit, command, inputs, watched)
+        except BuildFailed as error:
+            return replace(target(side, active, False), build_error=str(error))
+        if not layouts[side]:
+            return replace(target(side, install, False, read), built=True)
+        # A `build` that only installs a wheel has compiled nothing of this commit.
+        compiles = any(map(COMPILED.search, read))
+        return replace(target(side, install, False, [*files] if compiles else read), built=compiles)
+
+    sides, command = range(len(commits)), options.settings.build_for(flows)
+    areas = areas_bearing_on({*sources[0].native, *sources[-1].native}, flows)
+    is_native_change = bool(areas & changes.keys())
     # A flow's own build supplies a runtime that the default install lacks.
     is_flows_own = command != options.settings.build and not options.python
-    if command and (is_application or is_flows_own or active.missing or native[0] != native[-1]):
-        # What an application's build reads is unknown, so its whole tree counts.
-        return [
-            _built(t, commit, environments, command, inputs if t.layout else [commit.tree])
-            for t, commit, inputs in zip(targets, commits, native, strict=True)
-        ]
-    if pins[0].unreadable != pins[-1].unreadable:
-        detail = "The PR moves a torch or executorch pin that only a `build` command can install."
-        targets[-1] = replace(targets[-1], gaps=(Gap("pins", detail),))
+    if command and (is_application or is_flows_own or active.missing or is_native_change):
+        return [built(side, command) for side in sides]
 
     # An environment that the user names is used as it is, unless the PR is about the pins.
-    wanted = pins[0].requirements
     is_unmet = wanted and (active.missing or not pins[0].met_by(active.versions))
-    if wanted != pins[-1].requirements or (is_unmet and not options.python):
-        installs = [environments.with_packages(wanted)]
-        installs += [_beside(installs[0], pins[0], other, environments) for other in pins[1:]]
-        return [replace(t, install=each) for t, each in zip(targets, installs, strict=True)]
+    differences = {*wanted} ^ {*pins[-1].requirements}
+    gaps: tuple[Gap, ...] = ()
+    if differences or (is_unmet and not options.python):
+        try:
+            installs = _installs(commits, pins, environments)
+            return [target(side, installs[side], True) for side in sides]
+        except InputError as error:
+            # A location can be out of this machine's reach though nothing is wrong with the PR.
+            if active.missing or not any(line.is_direct for line in differences):
+                raise
+            gaps = (Gap("pins", " ".join(str(error).split())),)
     active.require_complete()
-    return targets
+    return [replace(target(side, active, False), gaps=gaps) for side in sides]
 
 
-def _beside(base: Install, old: Pins, new: Pins, environments: Environments) -> Install:
+def _sources_of(commits: list[Commit], layouts: list[Layout | None]) -> list[Sources]:
+    sources = [
+        executorch_sources(commit, layout) if layout else application_sources(commit)
+        for commit, layout in zip(commits, layouts, strict=True)
+    ]
+    others = sources[::-1] if len(sources) > 1 else [None]
+    return list(map(with_essences, sources, commits, others))
+
+
+def _installs(commits: list[Commit], pins: list[Pins], environments: Environments) -> list[Install]:
     """A loose pin that the PR leaves alone keeps the base's version, if the new ones allow it."""
+    old, new = pins[0], pins[-1]
+    base = environments.with_packages(old.requirements, commits[0])
     if old.requirements == new.requirements:
-        return base
-    kept = new.unmoved_since(old) & base.versions.keys()
-    held = [f"{name}=={base.versions[name]}" for name in sorted(kept)]
+        return [base, base]
+    kept = sorted(new.unmoved_since(old) & base.versions.keys())
+    held = [Line(f"{n}=={base.versions[n]}", n, f"=={base.versions[n]}") for n in kept]
     try:
-        return environments.with_packages([*new.requirements, *held])
+        return [base, environments.with_packages([*new.requirements, *held], commits[-1])]
     except InputError:
-        return environments.with_packages(new.requirements)
+        return [base, environments.with_packages(new.requirements, commits[-1])]
 
 
 def _refuse_stock_suites_alone(options: Options) -> None:
@@ -124,12 +172,3 @@ def _refuse_stock_suites_alone(options: Options) -> None:
             f"{options.repo} is not ExecuTorch's repository, so the stock suites do not test it. "
             "Name its tests with --suite PATH, or run `drpte init`."
         )
-
-
-def _built(
-    target: Target, commit: Commit, environments: Environments, command: str, inputs: list[str]
-) -> Target:
-    try:
-        return replace(target, install=environments.built(commit, command, inputs), built=True)
-    except BuildFailed as error:
-        return replace(target, build_error=str(error))

@@ -2,7 +2,7 @@ import pytest
 
 from bot.core.run import Selection
 from bot.measure.environments import companions_of
-from bot.measure.pins import Pins, pins_of
+from bot.measure.pins import pins_of
 from tests.scratch import Scratch
 
 LOCK = '[[package]]\nname = "executorch"\nversion = "1.5.1"\n'
@@ -10,6 +10,10 @@ LOCK = '[[package]]\nname = "executorch"\nversion = "1.5.1"\n'
 
 def pins(tmp_path, files):
     return pins_of(Scratch.application(tmp_path, files).repository.commit("main"))
+
+
+def texts(found):
+    return [line.text for line in found.requirements]
 
 
 @pytest.mark.parametrize(
@@ -27,19 +31,24 @@ def test_the_pin_is_found(tmp_path, files):
     found = pins(tmp_path, files)
     assert found.met_by({"executorch": "1.5.1+cpu"})
     assert not found.met_by({"executorch": "1.6.0"})
-    assert not found.unreadable
+    assert not [line for _, line in found.noticed if line.name]
 
 
 def test_included_files_count(tmp_path):
     files = {"requirements.txt": "-r deps/ml.in\ntimm", "deps/ml.in": "-r ml.in\nexecutorch"}
-    assert pins(tmp_path, files).requirements == ("executorch", "timm")
+    assert texts(pins(tmp_path, files)) == ["executorch", "timm"]
 
 
-def test_what_a_pr_leaves_alone():
-    old = Pins(("executorch>=1.5", "timm", "torchvision"))
-    added = Pins((*old.requirements, "numpy"))
+def test_what_a_pr_leaves_alone(tmp_path):
+    app = Scratch.application(tmp_path, {"README.md": ""})
+    old, added, moved = (
+        pins_of(
+            app.repository.commit(app.commit({"requirements.txt": f"timm\ntorchvision\n{end}"}))
+        )
+        for end in ("executorch>=1.5", "executorch>=1.5\nnumpy", "executorch>=1.6")
+    )
     assert added.unmoved_since(old) == {"executorch", "timm", "torch", "torchvision"}
-    assert Pins(("executorch>=1.6", "timm", "torchvision")).unmoved_since(old) == {"timm"}
+    assert moved.unmoved_since(old) == {"timm"}
 
 
 @pytest.mark.parametrize(
@@ -59,7 +68,7 @@ def test_the_other_requirements_come_along(tmp_path):
     files = {"requirements.txt": "executorch==1.5.1\ntimm\n", "docs/requirements.txt": "sphinx"}
     files["uv.lock"] = LOCK + '[[package]]\nname = "timm"\nversion = "1.0"\n'
     found = pins(tmp_path, files)
-    assert found.requirements == ("executorch==1.5.1", "timm", "timm==1.0")
+    assert texts(found) == ["executorch==1.5.1", "timm", "timm==1.0"]
     assert not found.met_by({"executorch": "1.5.1"})
 
 
@@ -74,4 +83,4 @@ def test_the_other_requirements_come_along(tmp_path):
     ],
 )
 def test_a_pin_that_is_not_installed_is_still_noticed(tmp_path, files):
-    assert pins(tmp_path, files).unreadable
+    assert pins(tmp_path, files).noticed

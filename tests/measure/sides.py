@@ -1,0 +1,55 @@
+"""Sets up both sides of a PR for real, and compares them without running a case."""
+
+import zipfile
+from contextlib import ExitStack
+
+from bot.core.compare import compare
+from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Selection
+from bot.core.settings import Settings
+from bot.measure.options import Options
+from bot.measure.targets import resolve_targets
+
+
+def targets(app, *revisions, build="", python=None):
+    selection = Selection(flows=("xnnpack",), suites=("checks",))
+    cache = app.home / "cache"
+    options = Options(app.root, selection, Settings(build=build), cache, app.environ, python)
+    with ExitStack() as stack:
+        return resolve_targets(revisions, options, stack)
+
+
+def run_of(target):
+    assert not target.build_error
+    versions = target.install.versions
+    return Run(
+        RUN_SCHEMA,
+        "suite",
+        Selection(flows=("xnnpack",)),
+        {"xnnpack": Flow("xnnpack", built=target.built)},
+        (Case("test_a", 0, "xnnpack", "passed"),),
+        environment=Environment(torch=versions["torch"], executorch=versions["executorch"]),
+        sources=target.sources,
+        gaps=target.gaps,
+    )
+
+
+def gaps_of(base, head):
+    return compare(run_of(base), run_of(head), Settings()).report.gaps
+
+
+def gaps(app, head, **options):
+    return gaps_of(*targets(app, "main", head, **options))
+
+
+def write_wheel(folder, name, version, text=""):
+    """A real wheel with next to nothing in it, which installs in a moment."""
+    folder.mkdir(parents=True, exist_ok=True)
+    info = f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(f"{name}/__init__.py", "")
+        wheel.writestr(f"{name}/version.py", text)
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        wheel.writestr(f"{info}/METADATA", metadata)
+        tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        wheel.writestr(f"{info}/WHEEL", tags)
+        wheel.writestr(f"{info}/RECORD", "")

@@ -3,16 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from bot.core.backends import unbuilt_changes
+from bot.core.backends import native_gaps
 from bot.core.delegation import delegates
 from bot.core.matching import model_changed
 from bot.core.metrics import kernels_inside
+from bot.core.moved_pins import pin_gaps
 from bot.core.outcomes import BROKEN, SERIALIZED, can_pass
 from bot.core.pairing import Pairing
 from bot.core.report import Pair
 from bot.core.run import Case, Fact, Flow, Gap, Run
 from bot.core.scope import flow_names, is_file, is_lone_shard
-from bot.core.words import counted, listed, named
+from bot.core.words import counted, named
 
 
 def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
@@ -44,16 +45,8 @@ def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
     if base.origin == head.origin == "suite" and base.seed != head.seed:
         seeds = f"The seeds differ ({base.seed} and {head.seed})"
         yield Gap("seed", f"{seeds}, so the two sides had other weights and inputs.")
-    by_change = defaultdict(list)
-    for flow, parts in unbuilt_changes(base, head).items():
-        by_change[listed(parts)].append(flow)
-    for changed, flows in by_change.items():
-        yield Gap(
-            "native_not_built",
-            f"The runtime was not measured for {listed(flows)}: native code changed in {changed} "
-            "and was not built. Set `build` in the settings.",
-            flows[0] if len(flows) == 1 else "",
-        )
+    yield from native_gaps(base, head)
+    yield from pin_gaps(base, head)
 
 
 def _flow_gaps(base: Run, head: Run) -> Iterator[Gap]:

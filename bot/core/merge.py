@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from bot.core.backends import with_compiled
 from bot.core.errors import InputError
 from bot.core.matching import by_test
 from bot.core.run import Case, Environment, Flow, Gap, Reads, Run, Selection, Shard
@@ -32,7 +33,10 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         flows=_flows(runs),
         cases=_cases(runs),
         environment=_environment([run.environment for run in runs]),
-        sources=next((run.sources for run in runs if run.sources), None),
+        sources=with_compiled(
+            next((run.sources for run in runs if run.sources), None),
+            _union(run.sources.compiled for run in runs if run.sources),
+        ),
         reads=_reads(runs),
         test_files=dict(sorted(item for run in runs for item in run.test_files.items())),
         shard=None,

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from bot.core.backends import with_compiled
 from bot.core.outcomes import BROKEN, LOWERING_STAGES
 from bot.core.run import Case, Reads, Run
 from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW, source_of
@@ -61,6 +62,7 @@ def patched(stored: Run, fresh: Run, units: Collection[str]) -> Run:
         flows=stored.flows | fresh.flows,
         cases=tuple(cases),
         reads=reads,
+        sources=with_compiled(fresh.sources, stored.sources.compiled if stored.sources else ()),
         test_files=fresh.test_files or stored.test_files,
         notes=tuple(dict.fromkeys((*fresh.notes, *stored.notes))),
         reused=stored.reused,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bot.core.backends import with_compiled
 from bot.core.compare import compare
 from bot.core.errors import InputError
 from bot.core.outcomes import BROKEN
@@ -230,8 +231,10 @@ def _stored(side: Side, options: Options) -> Run | None:
 def _relabelled(run: Run, side: Side, why: str) -> Run:
     flows = {name: replace(flow, built=side.target.built) for name, flow in run.flows.items()}
     cases = tuple(map(_without_needless_reruns, run.cases))
+    by_export = run.sources.compiled if run.sources and run.selection.export else ()
     return replace(
         side.blank,
+        sources=with_compiled(side.blank.sources, by_export),
         flows=flows,
         cases=cases,
         reads=run.reads,

@@ -7,13 +7,16 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from bot.core.backends import APPLICATION, with_compiled
 from bot.core.outcomes import BROKEN
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Reads, Run
 from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW
 from bot.measure.exports import export_cases
+from bot.measure.file_access import files_read
 from bot.measure.install import PROBE_FOLDER
 from bot.measure.machine import default_jobs
 from bot.measure.overlay import SCHEMA_COPIES
+from bot.measure.sources import native_files
 from bot.measure.suite import SuiteProcess
 from bot.measure.suite_files import digests_of
 from bot.measure.workspace import Workspace
@@ -107,7 +110,10 @@ class Side:
             self.measured.add(EXPORT_COMMAND)
             self._options.progress(f"{self.role}: export", 0, None)
             # Which files there are is known only afterwards, so one shard takes them all.
-            cases = export_cases(self._workspace) if self._options.shard == 1 else ()
+            self._workspace.prepare()
+            with files_read(self._workspace.tree, native_files(run.sources, APPLICATION)) as read:
+                cases = export_cases(self._workspace) if self._options.shard == 1 else ()
+            run = replace(run, sources=with_compiled(run.sources, read))
             self._options.progress(f"{self.role}: export", 1, 1)
             flow = Flow(EXPORT_FLOW, "lowered_only", built=self.target.built)
             flows = {**run.flows, EXPORT_FLOW: flow}

@@ -57,15 +57,17 @@ class FloatModel:
         return hasher.digest.hexdigest()[:16]
 
     def snr_db(self, inputs: Any, outputs: Any) -> float | None:
-        """Of the noisiest float output; None if there is none."""
+        """Of the noisiest float output; None if there is none. A wrong shape is all noise."""
         with torch.no_grad():
             expected = _tensors(self._model(*copy.deepcopy(inputs)))
         # The runtime returns mutated inputs ahead of the model's own outputs.
-        actual = _tensors(outputs)[-len(expected) :]
+        actual = _tensors(outputs)[-len(expected) :] if expected else []
+        if [each.shape for each in actual] != [each.shape for each in expected]:
+            return -EXACT_DB
         ratios = [
             _snr_db(signal.double(), measured.double())
             for signal, measured in zip(expected, actual, strict=True)
-            if signal.is_floating_point() and signal.shape == measured.shape
+            if signal.is_floating_point()
         ]
         return round(min(ratios), 1) if ratios else None
 
@@ -76,6 +78,9 @@ def _tensors(values: Any) -> list[Any]:
 
 def _snr_db(signal: Any, measured: Any) -> float:
     finite = signal.isfinite()
+    # A model that gives only NaN agrees with its program, and is still of no use.
+    if signal.numel() and signal.isnan().all():
+        return -EXACT_DB
     power = float(signal[finite].square().sum())
     noise = float((signal - measured)[finite].square().sum())
     if noise == 0:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from .config import Event
+from .precision import coarsest_precision
 from .reasons import Reasons, op_name
 
 DELEGATE_CALL = "executorch_call_delegate"
@@ -49,6 +50,7 @@ def delegation(graph_module: Any) -> Event:
         "delegated": _count(delegated),
         "undelegated": _count(portable),
         "partitions": [_count(partition) for partition in partitions],
+        "precision": coarsest_precision([*delegated, *portable]),
         "source_ops": {
             node.meta["debug_handle"]: op_name(node)
             for node in [*delegated, *portable]

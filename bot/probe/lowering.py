@@ -190,7 +190,8 @@ class Lowering:
         return None
 
     def _journal_facts(self, case: Event) -> None:
-        if errors := [each.error_max for each in self._errors if math.isfinite(each.error_max)]:
+        errors = [each.error_max for each in self._errors if each.error_max is not None]
+        if errors := [error for error in errors if math.isfinite(error)]:
             case["max_error"] = float(f"{max(errors):.4g}")
         if self._execution and self._float_model:
             with self._measuring("accuracy"):

@@ -1,38 +1,77 @@
 """Runs a team's own export command, and makes a case of each file that it writes."""
 
+import logging
+import subprocess
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.run import Case
 from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW
 from bot.formats.pte_files import cases_from_files
+from bot.measure.diagnoses import Diagnoses
 from bot.measure.journal import shorten
-from bot.measure.processes import run_logged
+from bot.measure.processes import run_to_end
+from bot.measure.tracebacks import fatal_stack, last_traceback, root_message
 from bot.measure.workspace import Workspace
+
+logger = logging.getLogger(__name__)
 
 
 def export_cases(workspace: Workspace) -> tuple[Case, ...]:
     workspace.prepare()
-    options = workspace.options
-    tree = workspace.tree
+    options, tree = workspace.options, workspace.tree
+    environ = workspace.environ(*workspace.import_roots())
     before = _programs(tree)
-    error = run_logged(
+    failure, output = run_to_end(
         ["sh", "-ec", options.selection.export],
         tree,
-        workspace.environ(*workspace.import_roots()),
-        workspace.folder / "export.log",
+        environ,
+        workspace.log("export"),
         options.settings.timeout,
     )
     written = [file for file, time in _programs(tree).items() if before.get(file) != time]
-    if not error and not any(file.suffix == ".pte" for file in written):
+    logger.debug("The export wrote %d files. %s", len(written), failure)
+    traceback = ""
+    if failure:
+        traceback = fatal_stack(output) or last_traceback(output)
+        error = _why(failure, traceback, output)
+    elif not any(file.suffix == ".pte" for file in written):
         error = "it wrote no .pte file inside the checkout"
-    if not error:
+    else:
         try:
-            return cases_from_files(tree, written, EXPORT_FLOW)
+            cases = cases_from_files(tree, written, EXPORT_FLOW)
+            return tuple(replace(case, test=workspace.redact(case.test)) for case in cases)
         except InputError as unreadable:
             error = str(unreadable)
-    error = shorten(workspace.without_local_paths(error))
-    return (Case(EXPORT_COMMAND, 0, "", "failed", "collect", error),)
+    if workspace.terminal:
+        _open_shell(workspace, environ)
+    diagnosis = Diagnoses(workspace).of("collect", traceback, output)
+    error = shorten(workspace.shareable(error))
+    return (Case(EXPORT_COMMAND, 0, "", "failed", "collect", error, diagnosis=diagnosis),)
+
+
+def _why(failure: str, traceback: str, output: str) -> str:
+    if failure.startswith("no result"):
+        return failure
+    if fatal_stack(output):
+        return f"the process crashed ({failure})"
+    if traceback:
+        return root_message(traceback)
+    # Under `set -x` the shell prints each command after a plus sign.
+    said = [line for line in output.splitlines() if line.strip() and not line.startswith("+")]
+    return f"{failure}: {said[-1]}" if said else failure
+
+
+def _open_shell(workspace: Workspace, environ: dict[str, str]) -> None:
+    """An export is any command, so there is no Python frame to stop in."""
+    with Path(workspace.terminal).open("w") as terminal:
+        print("\nThe export failed. This shell is in its checkout; `exit` goes on.", file=terminal)
+        terminal.flush()
+        subprocess.run(
+            ["sh", "-i"], cwd=workspace.tree, env=environ, stdout=terminal, stderr=terminal
+        )
 
 
 def _programs(tree: Path) -> dict[Path, int]:

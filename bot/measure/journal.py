@@ -2,24 +2,27 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from bot.core.errors import InputError
+from bot.core.outcomes import BROKEN
 from bot.core.run import Case, Pte
 from bot.formats.pte import read_pte
+from bot.measure.diagnoses import Diagnoses
+from bot.measure.workspace import Workspace
 
 Event = dict[str, Any]
-LONGEST_ERROR = 600
+LONGEST_ERROR, LONGEST_REASON = 600, 300
 
 
 class Journal:
-    def __init__(self, flows: dict[str, str], tidy: Callable[[str], str]) -> None:
+    def __init__(self, flows: dict[str, str], workspace: Workspace) -> None:
         self._flows = flows  # by test
-        self._tidy = tidy
+        self._shareable = workspace.shareable
+        self._diagnoses = Diagnoses(workspace)
         self._open: dict[str, dict[int, Event]] = defaultdict(dict)
         self.finished: dict[str, list[Case]] = {}
         self.died_in_etdump: list[str] = []
@@ -41,21 +44,30 @@ class Journal:
             record.update(stage=event["stage"], error=event["error"])
             if record.get("in_etdump"):
                 self.died_in_etdump.append(test)
+        for fields in records.values():
+            if fields.get("outcome") in BROKEN:
+                traceback = fields.get("traceback", "")
+                fields["diagnosis"] = self._diagnoses.of(
+                    fields["stage"], traceback, event["output"]
+                )
         self.finished[test] = [self._case(test, i, fields) for i, fields in records.items()]
 
     def _case(self, test: str, index: int, fields: Event) -> Case:
         fields = {**fields, "test": test, "index": index, "flow": self._flows[test]}
-        fields["error"] = shorten(self._tidy(fields.get("error", "")))
+        fields["error"] = shorten(self._shareable(fields.get("error", "")))
         for fallback in fields.get("fallbacks", []):
-            fallback["source"] = self._tidy(fallback["source"])
-        unavailable = {k: self._tidy(why) for k, why in fields.get("unavailable", {}).items()}
+            fallback["source"] = self._brief(fallback["source"])
+            fallback["reason"] = self._brief(fallback["reason"])
+        unavailable = {k: self._brief(why) for k, why in fields.get("unavailable", {}).items()}
         if (pte := fields.get("pte")) and pte.parts is None:
             unavailable["parts"] = "the PTE's layout could not be read"
         return msgspec.convert({**fields, "unavailable": unavailable}, Case, str_keys=True)
 
+    def _brief(self, text: str) -> str:
+        return " ".join(self._shareable(text).split())[:LONGEST_REASON]
+
 
 def shorten(error: str) -> str:
-    error = error.encode(errors="replace").decode()
     return error if len(error) <= LONGEST_ERROR else error[:LONGEST_ERROR] + "…"
 
 

@@ -1,8 +1,11 @@
 """Puts one side's files in a scratch folder, and tells the probe where they are."""
 
+import contextlib
+import logging
 import os
 import re
 import shutil
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +17,10 @@ from bot.measure.git import Commit
 from bot.measure.options import Options
 from bot.measure.overlay import lay_over
 from bot.measure.processes import activated
+from bot.measure.redaction import Redactor
 from bot.measure.targets import Target
+
+logger = logging.getLogger(__name__)
 
 SUITE_FOLDER = "backends/test/suite"
 
@@ -58,6 +64,19 @@ class Workspace:
     target: Target
     suites: list[Suite]
     options: Options
+    role: str = "head"  # or "base"
+
+    def __post_init__(self) -> None:
+        if self.options.pdb and not (sys.stdin and sys.stdin.isatty()):
+            raise InputError("--pdb needs a terminal, and standard input is not one.")
+
+    @property
+    def terminal(self) -> str:
+        """The device on which to debug this side's first failure, if any."""
+        return os.ttyname(sys.stdin.fileno()) if self.options.pdb and self.role != "base" else ""
+
+    def log(self, step: str) -> Path:
+        return (self.options.logs or self.folder) / f"{self.role}-{step}.log"
 
     @property
     def tree(self) -> Path:
@@ -84,6 +103,10 @@ class Workspace:
         if self.folder.exists():
             return
         (self.folder / "tmp").mkdir(parents=True)
+        logger.debug("Laying out the %s in %s", self.role, self.folder)
+        for step in ("suite", "export"):
+            with contextlib.suppress(OSError):  # if it matters, writing will tell
+                self.log(step).unlink()
         commit = self.target.commit
         if commit and self.target.layout:
             lay_over(commit, self.target.layout, self.target.install, self.package)
@@ -137,6 +160,8 @@ class Workspace:
             "PYTHONPATH": os.pathsep.join(str(entry) for entry in python_path if entry),
             "PYTHONHASHSEED": str(self.options.settings.seed),
             "PYTHONDONTWRITEBYTECODE": "1",  # the user's environment stays as it is
+            "PYTHONUNBUFFERED": "1",  # or a crash would lose the last lines
+            "PYTHONFAULTHANDLER": "1",
             "TMPDIR": str(self.folder / "tmp"),
         }
 
@@ -161,6 +186,7 @@ class Workspace:
             "working_tree": str(commit.repository.root) if commit else "",
             "own_modules": [module for package in installed for module in package.modules],
             "watched": [str(self.folder / "site"), str(self.tree)] if commit else [],
+            "terminal": self.terminal,
         }
 
     def _path_of(self, suite: Suite) -> Path:
@@ -181,9 +207,26 @@ class Workspace:
             return self.target.layout.in_repository(name.removesuffix("."))
         return None
 
-    def without_local_paths(self, text: str) -> str:
-        """So that the same text on two sides, or two machines, compares equal."""
-        text = self._local_paths.sub("", text)
+    def own_path(self, file: str) -> str | None:
+        """The repository's path for a file in a traceback. None if it is a dependency's."""
+        path = Path(os.path.normpath(self.start_folder / file))
+        if not os.path.isfile(path):  # noqa: PTH113 - Path raises if the name is too long
+            return None
+        if self.target.commit:
+            roots = [suite.outside.parent for suite in self.suites if suite.outside]
+        else:  # a release, whose own code is its package unless a team's tests are measured
+            roots = self.import_roots() or [self.package]
+        inside = [path.relative_to(root).as_posix() for root in roots if path.is_relative_to(root)]
+        own = (name for name in inside if "site-packages/" not in name)
+        return self.in_repository(str(path)) or next(own, None)
+
+    @cached_property
+    def redact(self) -> Redactor:
+        return Redactor(self.options.environ)
+
+    def shareable(self, text: str) -> str:
+        """Measured code's text without secrets, and the same on any side or machine."""
+        text = self._local_paths.sub("", self.redact(text)).encode(errors="replace").decode()
         return re.sub(r"\b0x[0-9a-f]{8,}\b|\btmp\w{8}\b", "…", text)
 
     @cached_property

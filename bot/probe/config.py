@@ -23,3 +23,4 @@ class Config:
     working_tree: str  # the user's checkout, which nothing may be imported from
     own_modules: list[str]  # installed from the user's checkout, so they must come from `tree`
     watched: list[str]  # folders whose reads are recorded
+    terminal: str  # the device on which to debug the first failure, if any

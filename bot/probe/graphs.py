@@ -77,4 +77,4 @@ def _source_line(node: Any) -> str:
     if not frames:
         return ""
     frame = (own or frames)[-1]
-    return f"{frame['file']}:{frame['line']}: {(frame['code'] or '').strip()[:200]}"
+    return f"{frame['file']}:{frame['line']}: {(frame['code'] or '').strip()}"

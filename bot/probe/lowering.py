@@ -14,8 +14,9 @@ from executorch.backends.test.harness.stages import StageType
 
 from . import graphs, runtime
 from .config import Event, Send
-from .errors import describe_error
+from .errors import describe_error, format_test_call, format_traceback
 from .float_model import FloatModel
+from .mismatches import describe_mismatch
 from .reasons import recorded_reasons
 
 STAGE_OF_RESULT = {
@@ -48,6 +49,7 @@ class Lowering:
         self._errors: list[Any] = []
         self._unavailable: dict[str, str] = {}
         self.raised: BaseException | None = None
+        self.cause: BaseException | None = None  # of the failure, before the suite wrapped it
         self.excused = False
 
     def run(
@@ -80,6 +82,9 @@ class Lowering:
             outcome = self._outcome(self._runner._results[-1], None if is_random else inputs)
         else:
             outcome = _failure("test", self.raised or RuntimeError("the runner gave no result"))
+        self.cause = outcome.pop("cause", None)
+        if self.cause:
+            outcome["traceback"] = format_traceback(self.cause) + format_test_call()
         self._journal_facts(outcome)
         self._tester = self._program = self._float_model = self._execution = None
 
@@ -93,7 +98,7 @@ class Lowering:
         try:
             yield
         except Exception as error:
-            self._unavailable.update(dict.fromkeys(facts, describe_error(error)[:300]))
+            self._unavailable.update(dict.fromkeys(facts, describe_error(error)))
 
     def _make_tester(self, *arguments: Any, **keywords: Any) -> Any:
         tester = self._tester = self._flow.tester_factory(*arguments, **keywords)
@@ -152,9 +157,9 @@ class Lowering:
             # For a team, a model that does not export is the worst news there is.
             return {**_failure("export", error), "outcome": "failed" if self._is_own else "skipped"}
         if result in ("PTE_RUN_FAIL", "PTE_LOAD_FAIL"):
-            return self._not_runnable() or _failure("run", error)
+            return self._not_runnable() or self._run_failure("run", error)
         stage = STAGE_OF_RESULT.get(result, "serialize" if self._tester else "test")
-        return _failure(stage, error)
+        return self._run_failure(stage, error) if stage == "compare" else _failure(stage, error)
 
     def _serialize(self) -> Event | None:
         try:
@@ -176,8 +181,16 @@ class Lowering:
                 inputs=inputs, statistics_callback=self._errors.append, **TOLERANCES
             )
         except Exception as error:
-            return _failure("compare" if isinstance(error, AssertionError) else "run", error)
+            stage = "compare" if isinstance(error, AssertionError) else "run"
+            return self._run_failure(stage, error)
         return {"outcome": "passed"}
+
+    def _run_failure(self, stage: str, error: BaseException) -> Event:
+        with self._measuring():
+            if self._execution and (words := describe_mismatch(error, self._errors)):
+                self._errors = []
+                return {**_failure("compare", error), "error": words}
+        return _failure(stage, error)
 
     def _not_runnable(self) -> Event | None:
         # A backend with a runner of its own, such as a simulator, needs nothing of this runtime.
@@ -191,8 +204,10 @@ class Lowering:
 
     def _journal_facts(self, case: Event) -> None:
         errors = [each.error_max for each in self._errors if each.error_max is not None]
-        if errors := [error for error in errors if math.isfinite(error)]:
-            case["max_error"] = float(f"{max(errors):.4g}")
+        finite = [error for error in errors if math.isfinite(error)]
+        # The wrong output is the last. The error of one that matched would mislead.
+        if finite and (case["outcome"] != "failed" or math.isfinite(errors[-1])):
+            case["max_error"] = float(f"{max(finite):.4g}")
         if self._execution and self._float_model:
             with self._measuring("accuracy"):
                 case["snr_db"] = self._float_model.snr_db(*self._execution)
@@ -212,4 +227,4 @@ class Lowering:
 
 
 def _failure(stage: str, error: BaseException) -> Event:
-    return {"outcome": "failed", "stage": stage, "error": describe_error(error)}
+    return {"outcome": "failed", "stage": stage, "error": describe_error(error), "cause": error}

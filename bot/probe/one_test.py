@@ -12,7 +12,7 @@ import torch
 from _pytest.runner import runtestprotocol
 
 from .config import Config, Event, Send
-from .errors import describe_error
+from .errors import describe_error, format_traceback
 from .lowering import Lowering
 
 
@@ -35,6 +35,7 @@ class OneTest:
         self._test = test
         self._lowerings: list[Lowering] = []
         self._error: BaseException | None = None
+        self.failure: BaseException | None = None  # what ended the test, unless it was expected
         self._clock = time.monotonic()
 
     def run(self) -> bool:
@@ -73,6 +74,7 @@ class OneTest:
 
         def lower_and_run_model(model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> None:
             index = len(self._lowerings)
+            print(f"--- case {index}", flush=True)
             lowering = Lowering(
                 runner,
                 self._config.scratch,
@@ -96,6 +98,7 @@ class OneTest:
         if last and last.raised is not None and last.raised is self._error:
             change = {"ended_test": True, **({"outcome": "disabled"} if expected else {})}
             self._send({"event": "case", "index": len(self._lowerings) - 1, "case": change})
+            self.failure = None if expected else last.cause
             return
         error = describe_error(self._error) if self._error else report.longreprtext
         if report.failed and not self._error and any(each.excused for each in self._lowerings):
@@ -106,6 +109,9 @@ class OneTest:
             case = {"outcome": "skipped", "stage": "test"}
         else:
             case = {"outcome": "disabled"}
+        if self._error and case["outcome"] != "disabled":
+            self.failure = self._error
+            case["traceback"] = format_traceback(self._error)
         self._journal(len(self._lowerings), {**case, "error": error, "ended_test": True})
 
     def _journal(self, index: int, case: Event) -> None:

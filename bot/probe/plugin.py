@@ -12,9 +12,12 @@ import pytest
 
 from . import shortcuts
 from .config import Config, Event, Send
+from .debugger import debug_if_first
+from .errors import describe_error, format_traceback
 from .flows import load_flows
 from .keywords import could_select
 from .one_test import OneTest, seed_everything
+from .packages import describe_missing_packages
 from .pool import Pool
 from .provenance import Provenance
 from .reads import ReadLog
@@ -85,20 +88,31 @@ class Plugin:
         return report
 
     def _note_uncollected(self, path: Path, report: pytest.CollectReport) -> None:
-        lines = report.longreprtext.strip().splitlines()
-        error = str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else lines[-1]
-        error = error.removeprefix("E").strip() if error.startswith("E ") else error
+        raised = vars(report)["call"].excinfo.value
+        # pytest wraps an import's error in one that repeats its traceback.
+        if isinstance(raised, pytest.Collector.CollectError):
+            raised = raised.__cause__ or raised
+        is_skip = isinstance(report.longrepr, tuple)
+        error = str(vars(report)["longrepr"][2]) if is_skip else describe_error(raised)
         # The models suite has a file that needs torchaudio, which a filtered run can do without.
         if (
             path.is_relative_to(self.stock_folder)
             and error.startswith("ModuleNotFoundError")
             and "executorch" not in error
-            and not could_select(self._config.keyword, path, self._config.flows)
+            and path.is_file()
         ):
-            return
+            if not could_select(self._config.keyword, path, self._config.flows):
+                return
+            error += describe_missing_packages(path)
         declared = report.skipped and "could not import" not in error
         outcome = "disabled" if declared else "failed"
-        self._uncollected.append({"test": self._file_id(path), "outcome": outcome, "error": error})
+        file = {"test": self._file_id(path), "outcome": outcome, "error": error}
+        self._uncollected.append(file)
+        if not declared:
+            file["traceback"] = format_traceback(raised)
+            print(f"\n=== {file['test']}\n{file['traceback']}")
+            if "Not installed:" not in error:
+                debug_if_first(raised, self._config, self._send)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
@@ -136,6 +150,8 @@ class Plugin:
             self._send({"event": "idle"})
 
     def _relay(self, event: Event) -> None:
+        if traceback := event.get("case", {}).get("traceback"):
+            print(f"\n=== {event['test']} failed\n{traceback}")
         if event["event"] == "done" and event["passed"]:
             item = self._items[event["test"]]
             # XNNPACK alone is known to survive a fork; a GPU's context would not.
@@ -156,7 +172,10 @@ class Plugin:
         use_one_thread()
         item = self._items[test]
         is_own = not item.path.is_relative_to(self.stock_folder)
-        passed = OneTest(item, test, self._config, is_own, request["etdump"], send).run()
+        one_test = OneTest(item, test, self._config, is_own, request["etdump"], send)
+        passed = one_test.run()
+        if one_test.failure and item.path != SMOKE_FILE:
+            debug_if_first(one_test.failure, self._config, send)
         return {"passed": passed, **self._observations()}
 
     def _observations(self) -> Event:

@@ -1,6 +1,8 @@
 """Forked workers. One that crashes or hangs costs its test's current case, and no new import."""
 
 import contextlib
+import faulthandler
+import math
 import os
 import resource
 import signal
@@ -14,6 +16,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 
 from .config import Event, Send
+from .output import Output
 
 RunTest = Callable[[str, Event, Send], Event]
 
@@ -21,12 +24,16 @@ RunTest = Callable[[str, Event, Send], Event]
 MOST_GROWTH_BYTES = 300 * 2**20
 # This many time-outs in a row mean that everything hangs.
 MOST_TIMEOUTS_IN_A_ROW = 16
+# Makes a worker print its stack, and then ends it.
+PRINT_STACK = signal.SIGUSR2
+SECONDS_TO_PRINT_STACK = 1
 
 
 @dataclass(eq=False)
 class Worker:
     pid: int
     connection: Connection
+    output: Output
     test: str = ""
     limit: float = 0.0
     deadline: float = 0.0
@@ -75,14 +82,16 @@ class Pool:
     def _wait(self) -> None:
         busy = [worker for worker in self._workers if worker.test]
         patience = min(worker.deadline for worker in busy) - time.monotonic()
-        ready = wait([self._channel, *(worker.connection for worker in busy)], max(patience, 0))
+        connections = [self._channel, *(worker.connection for worker in busy)]
+        ready = wait(connections, max(patience, 0) if math.isfinite(patience) else None)
         if self._channel in ready:
             raise SystemExit("The measuring process is gone.")
         for worker in busy:
             if worker.connection in ready:
                 self._relay(worker)
             elif time.monotonic() >= worker.deadline:
-                self._dismiss(worker)
+                os.kill(worker.pid, PRINT_STACK)
+                wait([worker.connection], SECONDS_TO_PRINT_STACK)
                 self._timeouts_in_a_row += 1
                 self._report_death(worker, "timeout", f"no result after {worker.limit:.0f} s")
 
@@ -90,10 +99,13 @@ class Pool:
         try:
             event = worker.connection.recv()
         except (EOFError, OSError):
-            self._report_death(worker, "crash", _describe_exit(self._dismiss(worker)))
+            self._report_death(worker, "crash")
             return
+        if event["event"] == "done":
+            event["output"] = worker.output.take(worker.test)
         self._send({**event, "test": worker.test})
-        worker.deadline = time.monotonic() + worker.limit
+        is_debugging = event["event"] == "debugging"
+        worker.deadline = math.inf if is_debugging else time.monotonic() + worker.limit
         if event["event"] == "done":
             worker.test = ""
             self._timeouts_in_a_row = 0
@@ -101,25 +113,32 @@ class Pool:
             if not event["passed"] or event["growth"] > MOST_GROWTH_BYTES:
                 self._dismiss(worker)
 
-    def _report_death(self, worker: Worker, stage: str, error: str) -> None:
-        self._send({"event": "died", "test": worker.test, "stage": stage, "error": error})
+    def _report_death(self, worker: Worker, stage: str, error: str = "") -> None:
+        output = worker.output.take(worker.test)
+        code = self._dismiss(worker)
+        death = {"stage": stage, "error": error or _describe_exit(code), "output": output}
+        self._send({"event": "died", "test": worker.test, **death})
 
     def _dismiss(self, worker: Worker) -> int:
         self._workers.remove(worker)
-        return worker.stop()
+        code = worker.stop()
+        worker.output.close()
+        return code
 
     def _fork(self, request: Event) -> Worker:
         self._before_fork()
         ours, theirs = Pipe()
+        output = Output()
         sys.stdout.flush()
         pid = os.fork()
         if pid:
             os.setpgid(pid, pid)
             theirs.close()
-            return Worker(pid, ours)
+            return Worker(pid, ours, output)
         try:
             for connection in (ours, self._channel, *(w.connection for w in self._workers)):
                 connection.close()
+            output.capture()
             self._work(theirs, request)
         except BaseException:
             traceback.print_exc()
@@ -127,6 +146,7 @@ class Pool:
 
     def _work(self, connection: Connection, request: Event) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        faulthandler.register(PRINT_STACK, chain=True)
         with contextlib.suppress(OSError):  # Linux: short of memory, kill a worker first
             Path("/proc/self/oom_score_adj").write_text("1000")
         start = _peak_memory()

@@ -35,7 +35,7 @@ class Reasons(logging.Handler):
             # An ATen op that is rejected gets decomposed, and its pieces inherit its reason.
             is_aten = isinstance(node.target, torch._ops.OpOverload) and "torch_fn" in node.meta
             for key in (exact, same_op, same_call) if is_aten else (exact, same_op):
-                self._by_key.setdefault(key, " ".join(str(reason).split())[:300])
+                self._by_key.setdefault(key, str(reason))
 
     def of(self, node: Any) -> str:
         return next((self._by_key[key] for key in _keys(node) if key in self._by_key), "")

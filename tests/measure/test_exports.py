@@ -55,6 +55,43 @@ def test_an_export_that_ships_nothing_is_a_failure(app, script, words):
     assert result.findings("new_failure")
 
 
+@pytest.mark.parametrize(
+    ("script", "error", "location"),
+    [
+        ("\ndef (", "SyntaxError: invalid syntax", "export.py:2"),
+        ("import json\njson.loads('')", "json.decoder.JSONDecodeError", "export.py:2"),
+        (
+            "try: {}['x']\nexcept KeyError as e: raise OSError from e",
+            "KeyError: 'x'",
+            "export.py:1",
+        ),
+        ("try: {}['x']\nexcept KeyError: raise OSError('y')", "OSError: y", "export.py:2"),
+        ("import ctypes\nctypes.string_at(0)", "the process crashed", "export.py:2"),
+        ("import time\ntime.sleep(60)", "no result after 2 s", "export.py:2"),
+    ],
+)
+def test_a_failed_export_names_its_exception_and_line(tmp_path, script, error, location):
+    settings = 'export = "python export.py"\ntimeout = 2'
+    app = Scratch.application(tmp_path, {".github/drpte.toml": settings, "export.py": script})
+    case = app.drpte("measure", "main").cases("head")["export command#0"]
+    assert case.error.startswith(error)
+    assert case.diagnosis.location == location
+
+
+def test_no_file_holds_a_secret_that_an_export_or_build_printed(tmp_path):
+    secret = "Zq8kW3vN5xT7bR2mY6cJ4hL9"
+    fails = '"set -x; test -z $HF_TOKEN"'
+    app = Scratch.application(tmp_path, {".github/drpte.toml": f"export = {fails}"})
+    with_build = app.commit({".github/drpte.toml": f"export = {fails}\nbuild = {fails}"})
+    for commit in (with_build, "main"):
+        app.git("checkout", "-q", commit)
+        result = app.drpte("run", commit, commit, HF_TOKEN=secret)
+        assert "test -z ***" in (result.out / "head.json").read_text()
+        assert secret not in result.output
+    files = (file for file in tmp_path.rglob("*") if file.is_file())
+    assert not [file for file in files if secret.encode() in file.read_bytes()]
+
+
 def test_native_changes_are_built_once_for_each_side(executorch, tmp_path):
     # Stands in for an hour of compiling: the new environment sees this one's packages.
     script = f"""

@@ -46,6 +46,11 @@ def test_a_hang_costs_its_own_test_and_leaves_no_child():
         assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
+def test_a_hang_reports_where_it_hung():
+    (death,) = (event for event in run_pool({"hang": 1}) if event["event"] == "died")
+    assert "in run_test" in death["output"]
+
+
 def test_every_test_can_crash():
     tests = {f"crash{number}": 60 for number in range(50)}
     assert endings(run_pool(tests)) == dict.fromkeys(tests, "crash")

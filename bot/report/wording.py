@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from bot.core.report import Finding, Pair
-from bot.core.run import Case, Fallback, Stage
+from bot.core.run import Case, Diagnosis, Fallback, Stage
 from bot.core.scope import EXPORT_COMMAND
 from bot.core.words import counted
 from bot.report.text import quote
 from bot.report.units import percent_change, signed_size, size
 
+MOST_SUSPECT_OPS = 3
 STAGES: dict[Stage | None, str] = {
     "collect": "cannot be collected",
     "test": "error in the test",
@@ -44,11 +45,24 @@ def error_line(error: str) -> str:
 
 
 def failure(case: Case) -> str:
+    diagnosis = case.diagnosis or Diagnosis()
+    words = _what_failed(case)
+    if lines := diagnosis.runtime_message.splitlines():
+        # The runtime names the check first, and the kernel last.
+        said = (quote(line) for line in dict.fromkeys([lines[0], lines[-1]]))
+        words += f", after the runtime printed {' and '.join(said)}"
+    if case.stage == "compare":
+        ops = [op for op in case.delegated or {} if "quantize" not in op and "qparams" not in op]
+        if 0 < len(ops) <= MOST_SUSPECT_OPS:
+            words += f", with {', '.join(quote(op, 80) for op in ops)} delegated"
+    return f"{words}, at {quote(diagnosis.location, 200)}" if diagnosis.location else words
+
+
+def _what_failed(case: Case) -> str:
     if case.stage == "compare" and case.max_error is not None:
         return f"{STAGES[case.stage]}, max error {case.max_error:.3g}"
-    if case.test == EXPORT_COMMAND:
-        return f"failed: {quote(case.error[-160:])}"  # a log, whose end says why
     stage = "skipped" if case.outcome == "skipped" and not case.stage else STAGES[case.stage]
+    stage = "failed" if case.test == EXPORT_COMMAND else stage
     line = quote(error_line(case.error))
     return f"{stage}: {line}" if line else stage
 

@@ -33,6 +33,8 @@ function searchText(pair) {
   const sideText = (side) => [
     outcomeName(side.outcome),
     side.error,
+    side.diagnosis?.location,
+    side.diagnosis?.runtime_message,
     keysOf(side.delegated, side.undelegated, side.delegate_kernels, side.pte?.kernel_calls),
     side.fallbacks?.map((fallback) => [fallback.op, fallback.reason, fallback.source]),
   ];

@@ -59,6 +59,17 @@ function outcomeView(side) {
     el("p", outcomeOf(side), side.stage ? ` at ${side.stage}` : null),
     side.reruns ? el("p.muted", `Reruns: ${side.reruns.map(outcomeName).join(", ")}`) : null,
     side.error ? el("pre", side.error) : null,
+    side.diagnosis ? diagnosisView(side.diagnosis) : null,
+  ];
+}
+
+function diagnosisView({ location, runtime_message, traceback, output }) {
+  const folded = (title, text) => (text ? el("details", el("summary", title), el("pre", text)) : null);
+  return [
+    location ? el("p", "At ", el("code", location)) : null,
+    runtime_message ? [el("p.muted", "The runtime printed:"), el("pre", runtime_message)] : null,
+    folded("Traceback", traceback),
+    folded("Output", output),
   ];
 }
 

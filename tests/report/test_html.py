@@ -9,7 +9,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from bot.core.run import Fallback, Flow, Gap, Step
+from bot.core.run import Diagnosis, Fallback, Flow, Gap, Step
 from bot.report.html import render_html
 from bot.report.units import size
 from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
@@ -72,6 +72,17 @@ def names(page):
 def open_case(page, name):
     page.locator(".case", has_text=name).click()
     return lambda title: page.locator(f"#case-body section:has(h3:text-is('{title}'))")
+
+
+def test_a_failure_shows_its_diagnosis_as_text(show):
+    parts = [f"{name} <b>{name}</b>" for name in ("at", "check", "stack", "printed")]
+    page = show([case("broke")], [failed("broke", diagnosis=Diagnosis(*parts))])
+    expect(page.locator(".causes")).to_contain_text(parts[0])
+    outcome = open_case(page, "broke")("Outcome")
+    for title in ("Traceback", "Output"):
+        outcome.get_by_text(title, exact=True).click()
+    for part in parts:
+        expect(outcome.get_by_text(part)).to_be_visible()
 
 
 def test_the_summary_leads_with_the_verdict_and_ranked_causes(page):

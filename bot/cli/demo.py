@@ -13,14 +13,12 @@ from bot.cli.measure import options_from
 @out_flag
 def demo(out: Path | None) -> None:
     """Makes a PR that harms the installed ExecuTorch, in a scratch repository, and reviews it."""
-    import tempfile
-
     from bot.cli.outputs import show
     from bot.cli.review import review
     from bot.measure.demo import DEMO_TESTS, EDITS, commit_all, create_repository
+    from bot.measure.processes import scratch_folder
 
-    with tempfile.TemporaryDirectory(prefix="drpte-demo-") as scratch:
-        repo = Path(scratch)
+    with scratch_folder("drpte-demo-") as repo:
         create_repository(repo, Path(sys.executable))
         click.echo("A scratch copy of ExecuTorch gets a PR that:", err=True)
         for edit in EDITS.values():

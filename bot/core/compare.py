@@ -6,6 +6,7 @@ from bot.core.backends import unmeasured_backends
 from bot.core.caveats import find_caveats, find_notes
 from bot.core.delegation import delegates
 from bot.core.gaps import find_gaps
+from bot.core.left_out import without_left_out
 from bot.core.pairing import Pairing
 from bot.core.report import REPORT_SCHEMA, Comparison, Finding, Report, Side, Verdict
 from bot.core.run import Case, Flow, Gap, Run
@@ -14,6 +15,7 @@ from bot.core.settings import Settings
 
 
 def compare(base: Run, head: Run, settings: Settings) -> Comparison:
+    base, head = without_left_out(base, head)
     pairing = Pairing(base, head, settings)
     pairs = pairing.pairs
     findings = (*_flow_findings(base, head), *(each for pair in pairs for each in pair.findings))

@@ -95,6 +95,8 @@ class Environments:
                 if error := run_logged(step, folder, self._options.environ, log):
                     raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
             environ, build_log = activated(python, self._options.environ), folder / "build.log"
+            if self._options.logs:
+                build_log = self._options.logs / f"build-{commit.sha[:7]}.log"
             # `git status` reads each file whose ctime moved, or that is as new as the index.
             os.utime(source / ".git/index", (time.time() + 2,) * 2)
             with files_read(source, watched) as read:

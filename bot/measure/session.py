@@ -1,10 +1,8 @@
 """Measures a commit, or a PR and its base, doing no more work than the answer needs."""
 
 import dataclasses
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -25,6 +23,7 @@ from bot.measure.patching import (
     patched,
     unit_of,
 )
+from bot.measure.processes import scratch_folder
 from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse import Reuse, changed_paths, plan_reuse
 from bot.measure.side import Side
@@ -79,8 +78,7 @@ def measure_pair(
 @contextmanager
 def _sides(revisions: dict[str, str | None], options: Options) -> Iterator[list[Side]]:
     with ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(prefix="drpte-", ignore_cleanup_errors=True)
-        folder = Path(stack.enter_context(scratch)).resolve()
+        folder = stack.enter_context(scratch_folder())
         targets = resolve_targets(list(revisions.values()), options, stack)
         if options.selection.export and not all(target.commit for target in targets):
             options = _without_export(options)
@@ -88,7 +86,7 @@ def _sides(revisions: dict[str, str | None], options: Options) -> Iterator[list[
         known = RunCache(options.cache).durations()
         # Numbered folders, because -k matches folders' names too.
         yield [
-            Side(role, Workspace(folder / str(number), target, suites, options), known, stack)
+            Side(role, Workspace(folder / str(number), target, suites, options, role), known, stack)
             for number, (role, target) in enumerate(zip(revisions, targets, strict=True))
         ]
 
@@ -149,7 +147,8 @@ def _completed(side: Side, stored: Run | None) -> Run:
 
 def _measure_head(base_side: Side, side: Side, base: Run, options: Options) -> Run:
     same_set_up = key_of(replace(side.blank, tree=base.tree)) == key_of(base)
-    may_reuse = same_set_up and side.is_repeatable and _is_sound(base) and not options.fresh
+    may_reuse = same_set_up and side.is_repeatable and _is_sound(base)
+    may_reuse = may_reuse and not (options.fresh or options.pdb)
     reuse = plan_reuse(base, base_side.target, side.target) if may_reuse else None
     return _reusing(base, side, reuse) if reuse else side.measure()
 
@@ -222,7 +221,7 @@ def _matching(baseline: Run | None, side: Side) -> Run | None:
 
 
 def _stored(side: Side, options: Options) -> Run | None:
-    if options.fresh or not side.is_repeatable:
+    if options.fresh or not side.is_repeatable or (options.pdb and side.role != "base"):
         return None
     run = RunCache(options.cache).get(key_of(side.blank))
     return _relabelled(run, side, "this machine's earlier Run of the same tree.") if run else None

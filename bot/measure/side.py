@@ -154,7 +154,7 @@ class Side:
             stopped = Case(test, 0, collection.tests[test], "unmeasured", ended_test=True)
             cases += results.get(test) or [stopped]
         self.measured.update(units or (), (case.test for case in cases))
-        suites = {suite.name: self._workspace._path_of(suite) for suite in self._workspace.suites}
+        suites = {suite.name: self._workspace.path_of(suite) for suite in self._workspace.suites}
         gaps = self.blank.gaps
         if process.strays:
             detail = f"{self.blank.name} imported code that is not its own: {min(process.strays)}"

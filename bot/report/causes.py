@@ -8,7 +8,7 @@ from typing import get_args
 
 from bot.core.outcomes import BROKEN, LOWERING_STAGES, signature
 from bot.core.report import Comparison, Finding, Kind, Pair, Severity
-from bot.core.run import Case
+from bot.core.run import Case, Diagnosis
 from bot.core.words import counted
 from bot.report import wording
 from bot.report.text import quote
@@ -145,9 +145,11 @@ def _suspect_ops(case: Case) -> str:
 
 
 def _error_and_place(case: Case) -> str:
-    # The same words can come from two faults. A test's own line differs for every test.
-    place = case.diagnosis.location if case.diagnosis and case.stage in LOWERING_STAGES else ""
-    return f"{signature(wording.error_line(case.error))} {place}"
+    """The same words, such as "error: 0x12", can come from two faults."""
+    diagnosis = case.diagnosis or Diagnosis()
+    # Past lowering the place is the test's own line, which differs for every test.
+    place = diagnosis.location if case.stage in LOWERING_STAGES else ""
+    return signature(f"{wording.error_line(case.error)} {diagnosis.runtime_message} {place}")
 
 
 def _main_part(finding: Finding) -> str:

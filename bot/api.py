@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from bot.cli.measure import options_from
-from bot.cli.shortages import explaining_shortages
-from bot.core.compare import compare as _compare
+from bot.tasks.shortages import explaining_shortages
+from bot.core.compare.comparison import compare as _compare
 from bot.core.errors import InputError
 from bot.core.report import Finding, Report
 from bot.core.run import Case, Fallback, Method, Pte, Run, Step
 from bot.core.settings import Settings
-from bot.formats.align import align
+from bot.formats.upstream.align import align
 from bot.formats.load import load_run
-from bot.formats.pte import read_pte as _read_pte
+from bot.formats.pte.reader import read_pte as _read_pte
 from bot.measure.session import measure_one
 
 __all__ = [

@@ -1,6 +1,6 @@
 """Small Runs for tests. Every keyword replaces the field of that name."""
 
-from bot.core.compare import compare
+from bot.core.compare.comparison import compare
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Pte, Run, Selection
 from bot.core.settings import Settings
 

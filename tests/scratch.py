@@ -11,8 +11,8 @@ from pathlib import Path
 import flatbuffers
 
 from bot.formats.run_file import read_run
-from bot.measure.demo import GIT_VARIABLES, Edit, commit_all
-from bot.measure.git import Repository
+from bot.tasks.demo_repository import GIT_VARIABLES, Edit, commit_all
+from bot.measure.source.git import GitRepository
 
 DRPTE = str(Path(sys.executable).with_name("drpte"))
 
@@ -75,7 +75,7 @@ class Scratch:
     def __init__(self, root, home):
         self.root, self.home = root, home
         self.environ = {**os.environ, **GIT_VARIABLES, "XDG_CACHE_HOME": str(home / "cache")}
-        self.repository = Repository(root, self.environ)
+        self.repository = GitRepository(root, self.environ)
 
     @classmethod
     def application(cls, home, files):

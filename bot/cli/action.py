@@ -32,24 +32,24 @@ import click
 )
 def action(mode: str, job: int | None, python: Path | None, fail_on_regression: bool) -> None:
     """Run as a step of GitHub Actions. `drpte init` writes the workflows."""
-    from bot.cli.action_clients import connect
+    from bot.github.jobs.connection import connect
     from bot.core.errors import InputError
-    from bot.github.api import ApiError
-    from bot.github.runner import Job
+    from bot.github.client.api import ApiError
+    from bot.github.jobs.actions_job import ActionsJob
 
-    actions_job = Job(os.environ)
+    actions_job = ActionsJob(os.environ)
     try:
         if mode == "measure":
-            from bot.cli.action_measure import measure
+            from bot.tasks.measure_job import measure
 
             measure(actions_job, job, python)
             return
         with connect(actions_job, time.sleep) as repository:
             if mode == "publish":
-                from bot.cli.action_publish import publish
+                from bot.tasks.publish import publish
 
                 sys.exit(publish(actions_job, repository, fail_on_regression))
-            from bot.cli.action_plan import fetch, plan
+            from bot.tasks.plan import fetch, plan
 
             (plan if mode == "plan" else fetch)(actions_job, repository)
     except ApiError as error:

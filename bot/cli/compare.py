@@ -26,9 +26,9 @@ def compare(base: Path, head: Path, repo: Path, output_format: str, debug_data: 
 
     Exits with 0 if clean or changed, 1 if regressed, 2 on bad input and 3 if inconclusive.
     """
-    from bot.cli.context import load_settings
-    from bot.cli.outputs import EXIT_STATUS, show
-    from bot.core.compare import compare as compare_runs
+    from bot.tasks.surroundings import load_settings
+    from bot.cli.printing import EXIT_STATUS, show
+    from bot.core.compare.comparison import compare as compare_runs
     from bot.formats.load import load_pair
 
     settings = load_settings(repo)

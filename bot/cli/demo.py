@@ -13,10 +13,10 @@ from bot.cli.measure import options_from
 @out_flag
 def demo(out: Path | None) -> None:
     """Makes a PR that harms the installed ExecuTorch, in a scratch repository, and reviews it."""
-    from bot.cli.outputs import show
-    from bot.cli.review import review
-    from bot.measure.demo import DEMO_TESTS, EDITS, commit_all, create_repository
-    from bot.measure.processes import scratch_folder
+    from bot.cli.printing import show
+    from bot.tasks.review import review
+    from bot.tasks.demo_repository import DEMO_TESTS, EDITS, commit_all, create_repository
+    from bot.measure.system.processes import scratch_folder
 
     with scratch_folder("drpte-demo-") as repo:
         create_repository(repo, Path(sys.executable))

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-Command = Callable[..., Any]
+Callback = Callable[..., Any]
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
+def _together(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    def decorate(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
         return command

@@ -36,7 +36,7 @@ def init(
     action: str | None, workflows: tuple[str, ...], flows: tuple[str, ...], repo: Path, force: bool
 ) -> None:
     """Write the workflows and settings that turn the bot on."""
-    from bot.cli.init_files import install
+    from bot.tasks.init import install
 
     for line in install(repo, action, workflows, flows, force=force):
         click.echo(line)

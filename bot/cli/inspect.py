@@ -18,7 +18,7 @@ def inspect(file: Path, output_format: str) -> None:
     """Show a .pte, .bpte or .ptd file's sizes, kernels, delegates and planned memory."""
     from rich.console import Console
 
-    from bot.formats.inspection import inspect_file
+    from bot.tasks.inspect import inspect_file
     from bot.report.inspection import inspection_json, print_inspection
 
     inspection = inspect_file(file)

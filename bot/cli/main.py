@@ -15,7 +15,7 @@ from bot.cli.flags import verbose_flag
 from bot.cli.init import init
 from bot.cli.inspect import inspect
 from bot.cli.measure import measure, run
-from bot.cli.shortages import explaining_shortages
+from bot.tasks.shortages import explaining_shortages
 from bot.cli.streams import guard_streams
 from bot.core.errors import InputError
 

@@ -10,7 +10,7 @@ import click
 from bot.cli.flags import display_flags, measuring_flags, out_flag
 
 if TYPE_CHECKING:
-    from bot.measure.options import Options
+    from bot.measure.system.host import Options
 
 
 @click.command()
@@ -35,8 +35,8 @@ def run(
     working tree. With no BASE, it takes the default branch.
     Exits 0 if clean or changed, 1 if regressed, 2 on bad input, 3 if inconclusive.
     """
-    from bot.cli.outputs import EXIT_STATUS, show
-    from bot.cli.review import review
+    from bot.cli.printing import EXIT_STATUS, show
+    from bot.tasks.review import review
 
     typed = _flags_to_repeat(exact=exact, **flags)
     comparison, folder = review(base, head, options_from(**flags), out, exact=exact, flags=typed)
@@ -60,9 +60,9 @@ def measure(rev: str | None, shard: str | None, output: Path, **flags: Any) -> N
     """Measures REV, or the install as it is, into a Run file for `drpte compare`."""
     from dataclasses import replace
 
-    from bot.cli.review import measure_to_file
+    from bot.tasks.review import measure_to_file
     from bot.core.shards import ShardPlan
-    from bot.report.text import plain
+    from bot.report.escaping import plain
 
     options = options_from(**flags)
     if shard:
@@ -90,8 +90,8 @@ def options_from(
     keyword: str | None = None,
     **flags: Any,
 ) -> "Options":
-    from bot.cli.context import cache_dir, load_settings, measured_environ, repository_root
-    from bot.measure.options import Options
+    from bot.tasks.surroundings import cache_dir, load_settings, measured_environ, repository_root
+    from bot.measure.system.host import Options
 
     settings = load_settings(repo)
     selection = settings.selection(flows, suites, keyword)

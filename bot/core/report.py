@@ -65,7 +65,7 @@ def finding(kind: Kind, case: Case, severity: Severity = "changed", **facts: Any
     return Finding(kind, case.id, severity, case.flow, **facts)
 
 
-class Side(Record, frozen=True):
+class SideTotals(Record, frozen=True):
     """One side's identity and totals. Ops and bytes add matched pairs, and each added file."""
 
     name: str
@@ -84,8 +84,8 @@ class Report(Record, frozen=True):
     verdict: Verdict
     findings: tuple[Finding, ...]
     gaps: tuple[Gap, ...]  # any gap makes the verdict inconclusive at best
-    base: Side
-    head: Side
+    base: SideTotals
+    head: SideTotals
     flows: tuple[str, ...]
     lowered_only: tuple[str, ...]
     unmeasured_backends: tuple[str, ...]  # changed by the PR, outside the selected flows

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from bot.core.errors import InputError
-from bot.core.github_settings import GitHubSettings
+from bot.github.settings import GitHubSettings
 from bot.core.run import STOCK_SUITES, Selection
 
 SETTINGS_PATH = ".github/drpte.toml"

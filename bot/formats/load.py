@@ -13,14 +13,14 @@ from msgspec.structs import replace
 from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.run import RUN_SCHEMA, Case, Flow, Run, Selection
-from bot.formats.align import align
+from bot.formats.upstream.align import align
 from bot.formats.files import as_utf8, name_of, read_bounded, reading, refuse_lfs_pointer
-from bot.formats.pte import measure
-from bot.formats.pte_files import cases_from_files, is_data, is_program, layouts_of
-from bot.formats.pte_layout import BUNDLE_MAGIC, PTD_MAGIC, PTE_MAGIC
+from bot.formats.pte.reader import measure
+from bot.formats.pte.file_cases import cases_from_files, is_data, is_program, layouts_of
+from bot.formats.pte.parser import BUNDLE_MAGIC, PTD_MAGIC, PTE_MAGIC
 from bot.formats.run_file import MAX_RUN_BYTES, decode_run
-from bot.formats.upstream import JSON_START, check_report_bytes, run_from_reports
-from bot.formats.upstream_csv import find_header
+from bot.formats.upstream.reports import JSON_START, check_report_bytes, run_from_reports
+from bot.formats.upstream.csv_report import find_header
 
 FILES_FLOW = "files"
 MAX_FOLDER_ENTRIES = 200_000
@@ -30,7 +30,7 @@ SUPPORTED = "Give a Run, a JSON or CSV report of ExecuTorch's suite, a .pte file
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["run", "report", "damaged", "other"]
+FileKind = Literal["run", "report", "damaged", "other"]
 
 
 class Marks(msgspec.Struct):
@@ -92,7 +92,7 @@ def _files_run(path: Path, cases: tuple[Case, ...]) -> Run:
     )
 
 
-def _read(path: Path) -> tuple[Kind, bytes]:
+def _read(path: Path) -> tuple[FileKind, bytes]:
     """The content of a Run or a report, the fault in damaged JSON, or any other file's start."""
     with reading(path), path.open("rb") as file:
         start = file.read(HEAD_BYTES)
@@ -114,7 +114,7 @@ def _read(path: Path) -> tuple[Kind, bytes]:
     return ("report", content) if marks.tests else ("other", text)
 
 
-def _refusal(path: Path, kind: Kind, start: bytes) -> InputError:
+def _refusal(path: Path, kind: FileKind, start: bytes) -> InputError:
     if kind == "damaged":
         return InputError(f"{path} is cut off or damaged ({start.decode()}). Fetch it again.")
     if start.startswith(b"PK\x03\x04"):
@@ -146,7 +146,7 @@ def _load_folder(folder: Path) -> Run:
     paths = sorted(_walk(folder))
     exported = [path for path in paths if is_program(path) or is_data(path)]
     own = [path for path in exported if GOLDEN_FOLDER not in path.relative_to(folder).parts]
-    found: dict[Kind, dict[str, bytes]] = defaultdict(dict)
+    found: dict[FileKind, dict[str, bytes]] = defaultdict(dict)
     total = 0
     for path in paths:
         if path.suffix.lower() not in (".json", ".csv", ".tsv") or path.is_fifo():

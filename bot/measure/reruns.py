@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from bot.core.compare import compare
-from bot.core.matching import by_test
-from bot.core.outcomes import BROKEN, failure_of
+from bot.core.compare.comparison import compare
+from bot.core.compare.matching import by_test
+from bot.core.compare.outcomes import BROKEN, failure_of
 from bot.core.run import Case, Run
 from bot.core.settings import Settings
-from bot.measure.patching import patched
-from bot.measure.side import Side
+from bot.measure.reuse.patching import patched
+from bot.measure.suite.side import Side
 
 MOST_TESTS = 20  # when more fail on the head alone, chance is not the cause
 # Where the base has just failed in the same way, the head gets this many more chances to pass.

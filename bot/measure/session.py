@@ -6,16 +6,16 @@ from contextlib import ExitStack, contextmanager
 
 from msgspec.structs import replace
 
-from bot.core.backends import with_compiled
-from bot.core.compare import compare
+from bot.core.compare.native_changes import with_compiled
+from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
-from bot.core.outcomes import BROKEN
+from bot.core.compare.outcomes import BROKEN
 from bot.core.run import STOCK_SUITES, Case, Run
 from bot.core.shards import durations
 from bot.core.words import counted
-from bot.measure.cache import RunCache, key_of
-from bot.measure.options import Options
-from bot.measure.patching import (
+from bot.measure.reuse.cache import RunCache, key_of
+from bot.measure.system.host import Options
+from bot.measure.reuse.patching import (
     DIED,
     doubtful_units,
     is_among,
@@ -23,12 +23,12 @@ from bot.measure.patching import (
     patched,
     unit_of,
 )
-from bot.measure.processes import scratch_folder
+from bot.measure.system.processes import scratch_folder
 from bot.measure.reruns import with_reruns, with_second_try
-from bot.measure.reuse import Reuse, changed_paths, plan_reuse
-from bot.measure.side import Side
-from bot.measure.targets import resolve_targets
-from bot.measure.workspace import Workspace, locate_suites
+from bot.measure.reuse.impact import Reuse, changed_paths, plan_reuse
+from bot.measure.suite.side import Side
+from bot.measure.env.targets import resolve_targets
+from bot.measure.suite.workspace import Workspace, locate_suites
 
 # A case on the head may take this many times what its whole test took on the base.
 SLOWDOWN, LEAST_LIMIT_SECONDS = 10, 60

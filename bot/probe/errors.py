@@ -8,7 +8,7 @@ MACHINERY = re.compile(r"/(_pytest|pluggy|drpte_probe)/|^<frozen |/importlib/__i
 MACHINERY_FRAME = re.compile(r'^  File "([^"\n]+)", line .*\n(?:    .*\n)*', re.MULTILINE)
 
 
-class Unavailable(Exception):
+class FactUnavailable(Exception):
     """A fact cannot be had here. The message says why."""
 
 
@@ -22,7 +22,7 @@ def root_cause(error: BaseException) -> BaseException:
 
 def describe_error(error: BaseException) -> str:
     """Takes the root cause: ExecuTorch's wrappers list every pass, which any PR can change."""
-    if isinstance(error, Unavailable):
+    if isinstance(error, FactUnavailable):
         return str(error)
     error = root_cause(error)
     return f"{type(error).__name__}: {error}".strip()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def describe_missing_packages(file: Path) -> str:
-    """Empty if it lacks none. bot/core/left_out.py reads these words."""
+    """Empty if it lacks none. bot/core/compare/left_out.py reads these words."""
     modules, tests = [], []
     for node in ast.parse(file.read_bytes()).body:
         if isinstance(node, ast.Import):

@@ -12,7 +12,7 @@ from typing import Any
 from torch.utils._pytree import tree_leaves
 
 from .config import Event
-from .errors import Unavailable
+from .errors import FactUnavailable
 
 METHOD = "forward"
 
@@ -71,7 +71,7 @@ def delegate_events(program: Any, inputs: Any, scratch: str) -> list[Event]:
         file = Path(folder, "etdump")
         module.write_etdump_result_to_file(str(file))
         if not file.exists() or not file.stat().st_size:
-            raise Unavailable("this runtime writes no ETDump")
+            raise FactUnavailable("this runtime writes no ETDump")
         dump = deserialize_from_etdump_flatcc(file.read_bytes())
     profiled = [each.profile_event for run in dump.run_data for each in run.events or []]
     return [

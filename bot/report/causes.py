@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import get_args
 
-from bot.core.outcomes import BROKEN, LOWERING_STAGES, signature
+from bot.core.compare.outcomes import BROKEN, LOWERING_STAGES, signature
 from bot.core.report import Comparison, Finding, Kind, Pair, Severity
 from bot.core.run import Case, Diagnosis
 from bot.core.words import counted
 from bot.report import wording
-from bot.report.text import quote
-from bot.report.units import size
+from bot.report.escaping import quote
+from bot.core.units import size
 
 KIND_RANK = {kind: rank for rank, kind in enumerate(get_args(Kind))}
 SEVERITY_RANK = {"regressed": 0, "changed": 1, "clean": 2}

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from bot.core.report import Comparison, Kind, Pair, Side
+from bot.core.report import Comparison, Kind, Pair, SideTotals
 from bot.core.run import Outcome, Run
 from bot.core.words import counted, listed
 from bot.report.causes import Cause
-from bot.report.text import quote
-from bot.report.units import percent_change, size
+from bot.report.escaping import quote
+from bot.core.units import percent_change, size
 
 Nouns = dict[Kind, tuple[str, str]]
 
@@ -130,7 +130,7 @@ def _name(run: Run) -> str:
     return quote(run.name if len(run.name) <= 60 else f"…{run.name[-59:]}")
 
 
-def _binaries(side: Side) -> str:
+def _binaries(side: SideTotals) -> str:
     commits = side.environment.binaries_commit.split()
     return listed(commit[:7] for commit in commits) or "an unknown commit"
 
@@ -197,6 +197,6 @@ def _row(
     return sign, name, show(before), show(after), change if before != after else ""
 
 
-def _share(side: Side) -> float | None:
+def _share(side: SideTotals) -> float | None:
     ops = (side.delegated_ops or 0) + (side.undelegated_ops or 0)
     return 100 * (side.delegated_ops or 0) / ops if ops else None

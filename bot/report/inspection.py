@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.core.inspection import Inspection
-from bot.report.text import plain
-from bot.report.units import size
+from bot.report.escaping import plain
+from bot.core.units import size
 
 
 def inspection_json(inspection: Inspection) -> str:

@@ -8,9 +8,9 @@ from itertools import chain
 
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Run
-from bot.core.scope import EXPORT_COMMAND, EXPORT_FLOW, source_of
+from bot.core.compare.absences import EXPORT_COMMAND, EXPORT_FLOW, source_of
 from bot.core.working_tree import WORKING_TREE
-from bot.report.text import plain
+from bot.report.escaping import plain
 
 LONGEST = 1000
 MOST_TESTS = 6

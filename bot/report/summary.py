@@ -11,8 +11,8 @@ from bot.core.words import counted, listed
 from bot.report import headline, wording
 from bot.report.causes import Cause, causes
 from bot.report.reproduce import commands
-from bot.report.text import quote
-from bot.report.units import size
+from bot.report.escaping import quote
+from bot.core.units import size
 
 MOST_ROWS = 25
 FEW_CASES = 3  # up to this many get a row each

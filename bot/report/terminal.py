@@ -8,7 +8,7 @@ from rich.text import Text
 
 from bot.core.report import Comparison
 from bot.report.summary import Section, summarize
-from bot.report.text import plain, spans
+from bot.report.escaping import plain, spans
 
 ROWS = 12
 FOLDED_ROWS = 6

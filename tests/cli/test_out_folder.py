@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from bot.cli.out_folder import KEPT_FOLDERS, out_folder
-from bot.cli.outputs import write_outputs
+from bot.tasks.out_folder import KEPT_FOLDERS, out_folder
+from bot.cli.printing import write_outputs
 from bot.formats.own_files import OUTPUT_STARTS
 from tests.builders import case, comparison, failed
 from tests.scratch import DRPTE, copying_application

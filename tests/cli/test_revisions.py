@@ -4,8 +4,8 @@ import pytest
 
 from bot.core.errors import InputError
 from bot.core.settings import Settings
-from bot.measure.options import Options
-from bot.measure.revisions import EDITS_LEFT_OUT, choose_pair
+from bot.measure.system.host import Options
+from bot.measure.source.revisions import EDITS_LEFT_OUT, choose_pair
 from tests.scratch import Scratch, copying_application, tiny_program
 
 

@@ -1,4 +1,4 @@
-from bot.core.acceptance import MAX_ITEMISED, Acceptance, concerns
+from bot.github.acceptance import MAX_ITEMISED, Acceptance, concerns
 from bot.core.run import Gap
 from tests import builders
 from tests.builders import bare, case, comparison, failed, undelegated

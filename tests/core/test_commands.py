@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.commands import Command, parse_commands
+from bot.github.commands.parsing import Command, parse_commands
 
 
 @pytest.mark.parametrize(

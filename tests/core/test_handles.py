@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.core.handles import Group, attribute, merge_handles
+from bot.report.handles import HandleGroup, attribute, merge_handles
 from bot.core.run import Case, Step
 
 seeded = settings(derandomize=True, deadline=None)
@@ -24,11 +24,11 @@ def unions_by_brute_force(tuples):
 
 def test_a_late_step_joins_two_groups_that_did_not_overlap():
     groups = merge_handles({0: (9, 1), 1: (4, 7), 2: (5,), 3: (7, 9), 4: ()})
-    assert groups == [Group((5,), (2,)), Group((1, 4, 7, 9), (0, 1, 3))]
+    assert groups == [HandleGroup((5,), (2,)), HandleGroup((1, 4, 7, 9), (0, 1, 3))]
 
 
 def test_handles_in_the_gaps_of_a_tuple_do_not_overlap_it():
-    assert merge_handles({0: (1, 3), 1: (2,)}) == [Group((1, 3), (0,)), Group((2,), (1,))]
+    assert merge_handles({0: (1, 3), 1: (2,)}) == [HandleGroup((1, 3), (0,)), HandleGroup((2,), (1,))]
 
 
 @seeded

@@ -1,9 +1,9 @@
 import pytest
 
 from bot.core.errors import InputError
-from bot.core.github_settings import WHEEL_FLOWS, GitHubSettings
-from bot.core.jobs import plan_groups
-from bot.core.labels import STATUS_LABELS, select
+from bot.github.settings import WHEEL_FLOWS, GitHubSettings
+from bot.github.jobs.matrix import plan_groups
+from bot.github.labels import STATUS_LABELS, select
 from bot.core.settings import FlowSettings, Settings
 
 

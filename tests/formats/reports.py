@@ -8,10 +8,10 @@ are made up, in the two forms.
 import json
 from pathlib import Path
 
-from bot.core.compare import compare
+from bot.core.compare.comparison import compare
 from bot.core.settings import Settings
-from bot.formats.align import align
-from bot.formats.upstream import run_from_reports
+from bot.formats.upstream.align import align
+from bot.formats.upstream.reports import run_from_reports
 
 SAMPLES = Path(__file__).with_name("samples")
 

@@ -7,7 +7,7 @@ from bot.core.errors import InputError
 from bot.core.run import Shard
 from bot.formats.load import load_run
 from bot.formats.run_file import MAX_RUN_BYTES, encode_run, read_run
-from bot.formats.upstream import MAX_REPORT_BYTES
+from bot.formats.upstream.reports import MAX_REPORT_BYTES
 from tests.builders import case, run
 from tests.formats.reports import sample
 

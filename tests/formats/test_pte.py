@@ -10,7 +10,7 @@ import flatbuffers
 import pytest
 
 from bot.core.errors import InputError
-from bot.formats.pte import read_pte
+from bot.formats.pte.reader import read_pte
 
 LINEAR_BYTES = (256 * 256 + 256) * 4
 SMALL_BYTES = (5 * 3 + 3) * 4
@@ -208,7 +208,7 @@ def test_resident_memory_does_not_grow_with_the_weights(exported, tmp_path):
     large.write_bytes(tables.replace(bias, struct.pack("<Q", grown) + bias[8:]) + content[1280:])
     os.truncate(large, len(content) - 1024 + grown)
     script = (
-        "import sys, pathlib; from bot.formats.pte import read_pte;"
+        "import sys, pathlib; from bot.formats.pte.reader import read_pte;"
         "peak = lambda: int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]);"
         "before = peak(); pte = read_pte(pathlib.Path(sys.argv[1]));"
         "print(pte.parts['weights'], 1024 * (peak() - before))"

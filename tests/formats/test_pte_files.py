@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from bot.cli.inspect import inspect
-from bot.core.compare import compare
+from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
 from bot.core.settings import Settings
 from bot.formats.load import load_pair, load_run

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from bot.cli.action_clients import connect
-from bot.cli.action_plan import plan
-from bot.cli.action_publish import publish
+from bot.github.jobs.connection import connect
+from bot.tasks.plan import plan
+from bot.tasks.publish import publish
 from bot.formats.run_file import encode_run
-from bot.github.runner import Job
-from bot.github.state import MARKER
-from bot.github.stored import Manifest, read_plan
+from bot.github.jobs.actions_job import ActionsJob
+from bot.github.comment_state import MARKER
+from bot.github.jobs.plan_files import Manifest, read_plan
 from tests import builders
 from tests.github.standin.server import READ_TOKEN, WRITE_TOKEN, StandIn
 from tests.github.standin.world import BOT, HOME, NAME
@@ -40,7 +40,7 @@ def growing(by):
 class Step:
     """A step that has run."""
 
-    job: Job
+    job: ActionsJob
     status: int
     requests: list
 
@@ -89,7 +89,7 @@ class Hub(StandIn):
             "GITHUB_WORKSPACE": folder / "workspace",
             "RUNNER_TEMP": folder,
         }
-        return Job({name: str(value) for name, value in variables.items()})
+        return ActionsJob({name: str(value) for name, value in variables.items()})
 
     def job_in(self, run, token=READ_TOKEN):
         event = {}

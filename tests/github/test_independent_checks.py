@@ -9,16 +9,16 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from bot.cli.action_clients import connect
-from bot.cli.init_files import install
-from bot.core.github_settings import GitHubSettings
-from bot.core.jobs import plan_groups
+from bot.github.jobs.connection import connect
+from bot.tasks.init import install
+from bot.github.settings import GitHubSettings
+from bot.github.jobs.matrix import plan_groups
 from bot.core.settings import Settings
 from bot.github import payloads
-from bot.github.reconcile import Publisher
-from bot.github.repository import Repository
-from bot.github.runner import Job
-from bot.github.stored import FORMAT, Plan, Subject
+from bot.github.publish.reconcile import Publisher
+from bot.github.client.repository import Repository
+from bot.github.jobs.actions_job import ActionsJob
+from bot.github.jobs.plan_files import FORMAT, Plan, Subject
 from tests.github.driver import failing, passing
 from tests.github.standin.routes import ROUTES
 from tests.github.standin.world import BOT, NAME
@@ -116,7 +116,7 @@ def emulated():
         try:
             assert server.stdout.readline() == b"ready\n"
             with connect(
-                Job(variables | {"GITHUB_REPOSITORY": NAME}), lambda _: None
+                ActionsJob(variables | {"GITHUB_REPOSITORY": NAME}), lambda _: None
             ) as repository:
                 yield repository
         finally:

@@ -3,7 +3,7 @@
 import cmarkgfm
 import pytest
 
-from bot.cli.action_publish import publish
+from bot.tasks.publish import publish
 from bot.formats.run_file import encode_run
 from tests import builders
 from tests.github.driver import ONE_JOB, failing, passing

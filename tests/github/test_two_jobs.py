@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.cli.action_publish import publish
+from bot.tasks.publish import publish
 from tests.github.driver import failing, passing
 from tests.github.standin.server import WRITE_TOKEN
 

@@ -3,11 +3,11 @@
 import zipfile
 from contextlib import ExitStack
 
-from bot.core.compare import compare
+from bot.core.compare.comparison import compare
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Selection
 from bot.core.settings import Settings
-from bot.measure.options import Options
-from bot.measure.targets import resolve_targets
+from bot.measure.system.host import Options
+from bot.measure.env.targets import resolve_targets
 
 
 def targets(app, *revisions, build="", python=None):

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.measure.comments import essence
+from bot.measure.source.comments import essence
 
 
 def alike(path, before, after):

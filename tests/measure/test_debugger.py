@@ -17,7 +17,7 @@ DRIVER = """
 import os, pathlib, sys
 from bot.core.run import Selection
 from bot.core.settings import Settings
-from bot.measure.options import Options
+from bot.measure.system.host import Options
 from bot.measure.session import measure_one
 
 selection = Selection(("portable",), ("checks",))

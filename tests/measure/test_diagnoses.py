@@ -7,10 +7,10 @@ import pytest
 
 from bot.core.run import Selection
 from bot.core.settings import Settings
-from bot.measure.demo import EDITS, Edit
-from bot.measure.options import Options
+from bot.tasks.demo_repository import EDITS, Edit
+from bot.measure.system.host import Options
 from bot.measure.session import measure_one
-from bot.report.wording import failure
+from bot.core.compare.failures import failure
 from tests.scratch import Scratch, short
 
 pytestmark = pytest.mark.suite

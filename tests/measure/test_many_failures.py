@@ -5,11 +5,11 @@ from pathlib import Path
 
 from bot.core.run import Selection
 from bot.core.settings import Settings
-from bot.measure.diagnoses import Diagnoses
-from bot.measure.install import Install
-from bot.measure.options import Options
-from bot.measure.targets import Target
-from bot.measure.workspace import Suite, Workspace
+from bot.measure.suite.diagnoses import Diagnoses
+from bot.measure.env.install import Install
+from bot.measure.system.host import Options
+from bot.measure.env.targets import Target
+from bot.measure.suite.workspace import Suite, Workspace
 
 
 def test_every_failure_keeps_its_line_and_the_total_is_bounded(tmp_path):

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.core.shards import ShardPlan
-from bot.measure.cache import RunCache, key_of
-from bot.measure.install import Install
-from bot.measure.options import Options
-from bot.measure.project import layout_of
-from bot.measure.reuse import plan_reuse
+from bot.measure.reuse.cache import RunCache, key_of
+from bot.measure.env.install import Install
+from bot.measure.system.host import Options
+from bot.measure.source.package_layout import layout_of
+from bot.measure.reuse.impact import plan_reuse
 from bot.measure.session import measure_pair
-from bot.measure.sources import executorch_sources
-from bot.measure.targets import Target
+from bot.measure.source.digests import executorch_sources
+from bot.measure.env.targets import Target
 
 pytestmark = pytest.mark.suite
 

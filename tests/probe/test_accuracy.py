@@ -16,7 +16,7 @@ def torch():
 def precision_of(torch, function):
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    from bot.probe.graphs import delegation
+    from bot.probe.facts.delegation import delegation
 
     return delegation(make_fx(function)(torch.ones(4)))["precision"]
 
@@ -40,7 +40,7 @@ def test_a_quantized_graph_has_the_precision_of_its_range(torch, bits, dtype, ex
 
 
 def test_a_useless_output_has_the_lowest_snr(torch):
-    from bot.probe.float_model import EXACT_DB, FloatModel
+    from bot.probe.facts.accuracy import EXACT_DB, FloatModel
 
     model, x = FloatModel(torch.nn.Identity()), torch.ones(2, 3)
     assert model.snr_db((x,), [x]) == EXACT_DB

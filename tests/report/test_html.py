@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from bot.core.run import Diagnosis, Fallback, Flow, Gap, Step
 from bot.report.html import render_html
-from bot.report.units import size
+from bot.core.units import size
 from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
 
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic"]  # Playwright turns off background requests

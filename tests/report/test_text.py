@@ -14,7 +14,7 @@ from rich.console import Console
 from bot.core.run import Fallback, Flow, Gap, Run, Sources
 from bot.report.comment import render_comment
 from bot.report.terminal import print_comparison
-from bot.report.text import cell, code, plain, prose
+from bot.report.escaping import cell, code, plain, prose
 from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
 
 ACTIVE = [

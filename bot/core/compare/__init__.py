@@ -1,0 +1,1 @@
+"""Turns two Runs into a Report."""

@@ -1,0 +1,175 @@
+"""Turns two Runs into Pairs, each with its findings."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from bot.core.compare.facts.accuracy import accuracy_findings
+from bot.core.compare.shifts import delegates, delegation_shift
+from bot.core.compare.dropped_tests import with_lost_tests
+from bot.core.compare.matching import by_test, follow_moves, match, model_changed, renamed_files
+from bot.core.compare.facts.kernels import metric_findings
+from bot.core.compare.outcomes import newly_broken, outcome_finding
+from bot.core.patterns import Patterns
+from bot.core.report import Finding, Pair, finding
+from bot.core.run import Case, Run
+from bot.core.compare.absences import Absence, Absences, is_file, source_of
+from bot.core.settings import Settings
+from bot.core.words import named
+
+OUTSIDE_LOWERING = ("test", "crash", "timeout")
+# A delegate hides its own memory and kernels, so these figures rise as ops leave it.
+FOLLOW_DELEGATION = ("memory_grew", "kernels_grew")
+
+
+class Pairing:
+    def __init__(self, base: Run, head: Run, settings: Settings) -> None:
+        self._base, self._head = base, head
+        self._base_scope, self._head_scope = Absences(base, head), Absences(head, base)
+        self._thresholds = settings.thresholds
+        self._unstable = Patterns(settings.unstable)
+        self._budgets = settings.budget_bytes()
+        self._budget_patterns = Patterns(self._budgets)
+        self._upstream = "upstream" in (base.origin, head.origin)
+        self._head_files = set(map(source_of, head.cases))
+        # The cases that one side lacks for no known fault of the commit's, by the reason.
+        self.base_only: dict[Absence, list[Case]] = defaultdict(list)
+        self.head_only: dict[Absence, list[Case]] = defaultdict(list)
+        self.unused_budgets = set(self._budgets)
+        self.already_over_budget: list[Case] = []
+        base_tests, head_tests = by_test(base.cases), by_test(head.cases)
+        if not self._upstream:  # whose reports cannot prove a test gone from its old file
+            base_tests = follow_moves(base_tests, head_tests)
+        renames = renamed_files(
+            _files_only_in(base_tests, head_tests, base),
+            _files_only_in(head_tests, base_tests, head),
+        )
+        base_tests = {renames.get(test, test): cases for test, cases in base_tests.items()}
+        pairs = [
+            pair
+            for test in sorted(base_tests.keys() | head_tests.keys())
+            for pair in self._pair_test(base_tests.get(test, []), head_tests.get(test, []))
+        ]
+        self.pairs = with_lost_tests(pairs, base, head)
+
+    def _pair_test(self, bases: list[Case], heads: list[Case]) -> Iterator[Pair]:
+        partners = match(bases, heads)
+        taken = {case.index for case in partners.values()}
+        last_head, last_base = max(partners, default=-1), max(taken, default=-1)
+        for head in heads:
+            base = partners.get(head.index)
+            if base:
+                found = list(self._matched(base, head))
+            else:
+                found = list(self._new(head, bases, head.index > last_head))
+            found += self._over_budget(base, head)
+            if found and base and model_changed(base, head):
+                found = [replace(each, model_changed=True) for each in found]
+            if found and self._unstable.matching(head):
+                found = [_excuse(each) for each in found]
+            yield Pair(head.id, base, head, tuple(found))
+        for base in bases:
+            if base.index not in taken:
+                yield Pair(base.id, base, None, (*self._gone(base, heads, base.index > last_base),))
+
+    def _matched(self, base: Case, head: Case) -> Iterator[Finding]:
+        shift = delegation_shift(base, head, by_subtraction=self._upstream)
+        # Upstream's Pass with nothing delegated was never run, so it fixes nothing.
+        unrun = self._head.origin == "upstream" and head.outcome == "passed" and not head.pte
+        if unrun and base.outcome == "failed" and (shift.lost or not delegates(head)):
+            head = replace(head, outcome="lowered")
+        if outcome := outcome_finding(base, head, shift):
+            yield outcome
+        if base.test != head.test and is_file(head, self._head):
+            yield finding("renamed", head, detail=f"was {named(base.test)}")
+        # Leaving a delegate is a fair way to cure a wrong result.
+        is_cured = outcome is not None and outcome.kind == "fixed" and head.outcome == "passed"
+        if shift.lost:
+            yield finding(
+                "delegation_lost",
+                head,
+                "changed" if is_cured else "regressed",
+                ops=dict(shift.lost),
+                detail="no portable kernel, so it cannot run" * (head.outcome == "no_kernel"),
+                methods=shift.losers,
+            )
+        if shift.gained:
+            yield finding("delegation_gained", head, ops=dict(shift.gained), methods=shift.gainers)
+        for found in accuracy_findings(base, head, self._thresholds):
+            yield replace(found, severity="changed") if self._upstream else found  # unseeded
+        for found in metric_findings(base, head, shift, self._thresholds):
+            if found.kind in FOLLOW_DELEGATION:
+                severity = "changed" if is_cured else found.severity
+                found = replace(found, severity=severity, follows_lost_delegation=bool(shift.lost))
+            yield found
+
+    def _new(self, head: Case, bases: list[Case], trailing: bool) -> Iterator[Finding]:
+        why = self._base_scope.why_absent(head, bases, after_last_match=trailing)
+        self.head_only[why].append(head)
+        if head.outcome == "unmeasured":
+            return
+        failed = head.outcome == "failed"
+        tests_own = head.stage == "collect" or (bases and _outside_lowering(head))
+        if head.outcome == "disabled" and why == "absent" and (bases or tests_own):
+            yield finding("disabled", head, detail=head.error)
+        elif why == "absent" and tests_own and head.outcome in ("failed", "skipped"):
+            yield newly_broken(head)
+        elif failed and (why == "broken_flow" or (head.stage == "collect" and why != "unselected")):
+            yield finding("new_failure", head, "regressed", detail="no result on the base")
+        elif why == "absent" or (why == "no_flow" and failed):
+            size = head.pte.size if head.pte and is_file(head, self._head) else None
+            yield finding("added", head, head_bytes=size)
+        elif failed:
+            yield finding("unmatched_failure", head)
+
+    def _gone(self, base: Case, heads: list[Case], trailing: bool) -> Iterator[Finding]:
+        why = self._head_scope.why_absent(base, heads, after_last_match=trailing)
+        if why == "absent" and self._head.origin == "upstream":
+            why = "unknown"  # a filter, a time-out and a removal all leave no row
+        self.base_only[why].append(base)
+        if why == "not_reached":
+            yield finding("not_reached", base, "clean")
+        elif why == "absent":
+            collected = base.stage == "collect" and base.test in self._head_files
+            cured = base.outcome == "failed" and (collected or (heads and _outside_lowering(base)))
+            yield finding("fixed" if cured else "removed", base)
+
+    def _over_budget(self, base: Case | None, head: Case) -> Iterator[Finding]:
+        patterns = self._budget_patterns.matching(head)
+        if base and base.test != head.test:  # A new name does not escape the old one's budget.
+            both = {*patterns, *self._budget_patterns.matching(base)}
+            patterns = sorted(both, key=self._budget_patterns.rank)
+        self.unused_budgets.difference_update(patterns)
+        if not patterns or not head.pte or head.pte.size <= self._budgets[patterns[0]]:
+            return
+        before = base.pte.size if base and base.pte else None
+        if before is not None and head.pte.size <= before:
+            self.already_over_budget.append(head)
+            return
+        yield finding(
+            "over_budget",
+            head,
+            "regressed",
+            detail=patterns[0],
+            base_bytes=before,
+            head_bytes=head.pte.size,
+            head_value=self._budgets[patterns[0]],
+        )
+
+
+def _files_only_in(
+    tests: dict[str, list[Case]], others: dict[str, list[Case]], run: Run
+) -> list[Case]:
+    only = (tests[test][0] for test in sorted(tests.keys() - others.keys()))
+    return [case for case in only if is_file(case, run)]
+
+
+def _outside_lowering(case: Case) -> bool:
+    return not case.fingerprint and case.stage in OUTSIDE_LOWERING
+
+
+def _excuse(found: Finding) -> Finding:
+    if found.kind in ("new_failure", "newly_skipped"):
+        return replace(found, kind="flaky", severity="changed", detail="known to be unstable")
+    return replace(found, severity="changed") if found.severity == "regressed" else found

@@ -1,0 +1,1 @@
+"""Reads .pte, .bpte and .ptd files."""

@@ -1,0 +1,116 @@
+"""Exported files as cases: each .pte file with the .ptd files that hold its weights."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from bot.core.errors import InputError
+from bot.core.run import Case
+from bot.formats.files import name_of, reading
+from bot.formats.pte.reader import measure, read_layout
+from bot.formats.pte.parser import PTD_MAGIC, PTE_MAGIC
+from bot.formats.pte.spans import FileLayout
+
+Layouts = dict[Path, FileLayout]
+
+
+class WeightsNotFoundError(InputError):
+    """A program's size is unknown, since its .ptd files are absent or in doubt."""
+
+
+def is_program(path: Path) -> bool:
+    return path.suffix.lower() in (".pte", ".bpte")
+
+
+def is_data(path: Path) -> bool:
+    return path.suffix.lower() == ".ptd"
+
+
+def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case, ...]:
+    """A case for each .pte file, and for each .ptd file that none of them is known to use."""
+    paths = sorted({file if file.is_relative_to(root) else root / file for file in files})
+    data = {path: read_layout(path, PTD_MAGIC) for path in paths if is_data(path)}
+    holders = _holders(data)
+    groups = {}
+    for path in filter(is_program, paths):
+        program = read_layout(path, PTE_MAGIC)
+        groups[path] = {path: program} | _data_of(path, program, data, holders)
+    used = {path for group in groups.values() for path in group}
+    # A program and its bundle have one name, and count as one.
+    programs = Counter(folder for folder, _ in {(path.parent, path.stem) for path in groups})
+    heirs = {
+        path.parent: path
+        for path, group in groups.items()
+        if programs[path.parent] == 1 and _hides_its_keys(group[path])
+    }
+    for path in sorted(data.keys() - used):
+        groups.setdefault(heirs.get(path.parent, path), {})[path] = data[path]
+    return tuple(
+        Case(name_of(path.relative_to(root)), 0, flow, "lowered", pte=measure(group))
+        for path, group in sorted(groups.items())
+    )
+
+
+def layouts_of(path: Path, magic: bytes) -> Layouts:
+    """One file of any name; a program comes with those of the .ptd files beside it that it uses."""
+    layout = read_layout(path, magic)
+    if magic == PTD_MAGIC:
+        return {path: layout}
+    with reading(path.parent):
+        neighbours = sorted(file for file in path.parent.iterdir() if not file.name.startswith("."))
+    beside = list(filter(is_data, neighbours))
+    others = {file.stem for file in neighbours if is_program(file)} - {path.stem}
+    if _hides_its_keys(layout) and not others:
+        every = {file: read_layout(file, PTD_MAGIC) for file in beside}
+        return {path: layout} | _data_of(path, layout, every, _holders(every)) | every
+    own = {file: read_layout(file, PTD_MAGIC) for file in beside if file.stem == path.stem}
+    if not layout.wanted_keys <= layout.keys.union(*(each.keys for each in own.values())):
+        own |= {file: read_layout(file, PTD_MAGIC) for file in beside if file not in own}
+    used = _data_of(path, layout, own, _holders(own))
+    unclaimed = [file for file in beside if file not in used and file.stem not in others]
+    if unclaimed and _hides_its_keys(layout):
+        raise WeightsNotFoundError(
+            f"{unclaimed[0]} may hold weights of {path}, or of another program beside it. "
+            "Give each model its own folder, or compare the folders."
+        )
+    return {path: layout} | used
+
+
+def _hides_its_keys(program: FileLayout) -> bool:
+    """Only XNNPACK's blobs are searched for keys. CUDA, for one, asks for its own at run time."""
+    backends = {name for method in program.methods.values() for name in method.delegate_calls}
+    return bool(backends - {"XnnpackBackend"})
+
+
+def _holders(data: Layouts) -> dict[str, list[Path]]:
+    holders = defaultdict(list)
+    for path, layout in data.items():
+        for key in layout.keys:
+            holders[key].append(path)
+    return holders
+
+
+def _data_of(
+    path: Path, program: FileLayout, data: Layouts, holders: Mapping[str, list[Path]]
+) -> Layouts:
+    """A program names its external weights, but not the files that hold them."""
+    chosen = {file: data[file] for file in map(path.with_suffix, (".ptd", ".PTD")) if file in data}
+    wanted = program.wanted_keys.difference(program.keys, *(each.keys for each in chosen.values()))
+    # Keys with one holder go first: that file often settles the others too.
+    for key in sorted(wanted, key=lambda key: (len(holders.get(key, ())), key)):
+        files = holders.get(key, [])
+        if any(file in chosen for file in files):
+            continue
+        files = [file for file in files if file.parent == path.parent] or files
+        if not files:
+            raise WeightsNotFoundError(
+                f"{path} keeps its weights ({key[:64]!r}) in a .ptd file that is not with it. "
+                "Put that file in the same folder."
+            )
+        if len(files) > 1:
+            raise WeightsNotFoundError(
+                f"Both {files[0]} and {files[1]} hold weights that {path} names. "
+                f"Name the right one {path.stem}.ptd, or give each model its own folder."
+            )
+        chosen[files[0]] = data[files[0]]
+    return chosen

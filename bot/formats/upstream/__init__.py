@@ -1,0 +1,1 @@
+"""Reads the reports of ExecuTorch's own pytest command."""

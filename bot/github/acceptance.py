@@ -1,0 +1,87 @@
+"""What `accept` covers: the regressions and gaps that were shown, at the size they then had."""
+
+import hashlib
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from bot.core.compare.outcomes import BROKEN, signature
+from bot.core.report import Comparison, Finding
+from bot.core.run import Case, Gap, Record
+
+# How concerns are keyed. Format 1 knew a failure by its stage alone, and a gap by its wording.
+CONCERNS_FORMAT = 2
+# Concerns are stored in the comment. Past this many, only the very same set stays accepted.
+MAX_ITEMISED = 1000
+COMMIT = re.compile(r"\b[0-9a-f]{7,40}\b")
+NAME_OR_FIGURE = re.compile(r"`[^`]*`|\d+(?:[,.]\d+)*")
+FAILURES = ("new_failure", "unmatched_failure", "changed_failure", "newly_skipped")
+
+
+class Acceptance(Record, frozen=True):
+    login: str
+    reason: str
+    concerns: dict[str, int]
+    format: int = 1
+
+    def covers(self, current: Mapping[str, int]) -> bool:
+        return bool(current) and all(
+            size <= self.concerns.get(key, -1) for key, size in current.items()
+        )
+
+
+def concerns(comparison: Comparison, patch: str) -> dict[str, int]:
+    """Each regression and gap with its size, under a key that a rebase does not change.
+
+    A gap can hide anything, so it is accepted only for `patch`, a digest of the PR's own change.
+    """
+    found: Counter[str] = Counter()
+    for finding, head in concerning(comparison):
+        found.update(finding_concerns(finding, head))
+    for gap in comparison.report.gaps:
+        found.update(gap_concerns(gap, patch))
+    return condensed(found)
+
+
+def concerning(comparison: Comparison) -> Iterator[tuple[Finding, Case | None]]:
+    heads = {pair.id: pair.head for pair in comparison.pairs if pair.head}
+    for finding in comparison.report.findings:
+        if finding.severity == "regressed" or finding.kind == "unmatched_failure":
+            yield finding, heads.get(finding.case)
+
+
+def condensed(found: Mapping[str, int]) -> dict[str, int]:
+    return {key_of(repr(sorted(found.items()))): 1} if len(found) > MAX_ITEMISED else dict(found)
+
+
+def finding_concerns(finding: Finding, head: Case | None) -> dict[str, int]:
+    name = (finding.kind, finding.case, "")
+    if head and head.outcome in BROKEN and finding.kind in FAILURES:
+        error = signature(head.error.partition("\n")[0])
+        is_bounded = str(head.max_error is not None)
+        return {key_of(*name, head.stage or "", error, is_bounded): magnitude(head.max_error)}
+    if finding.kind == "signature_changed":
+        return {key_of(*name, finding.detail): 1}
+    if finding.ops:
+        return {key_of(*name, op): abs(count) for op, count in finding.ops.items()}
+    if finding.head_bytes is not None:
+        return {key_of(*name): abs(finding.head_bytes - (finding.base_bytes or 0))}
+    if finding.head_value is not None and finding.base_value is not None:
+        return {key_of(*name): round(min(2.0**53, abs(finding.head_value - finding.base_value)))}
+    return {key_of(*name): 1}
+
+
+def magnitude(error: float | None) -> int:
+    """In powers of two, above 0, since another machine rounds the same error differently."""
+    return 2000 + math.frexp(error)[1] if error else 1
+
+
+def gap_concerns(gap: Gap, patch: str) -> dict[str, int]:
+    """A gap is known by the names and figures in it, so that its words can change."""
+    facts = NAME_OR_FIGURE.findall(COMMIT.sub("", gap.detail))
+    return {key_of(gap.kind, gap.flow, fact, patch): 1 for fact in ("", *facts)}
+
+
+def key_of(*parts: str) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]

@@ -1,0 +1,73 @@
+"""Downloads artifacts and reads their JSON files, within limits. Nothing is unpacked to disk."""
+
+import io
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from bot.core.errors import InputError
+from bot.github.client.payloads import Artifact
+from bot.github.client.repository import Repository
+
+MIB = 2**20
+MAX_ARTIFACTS = 300
+MAX_ARCHIVE_BYTES = 512 * MIB
+MAX_DOWNLOADED_BYTES = 2048 * MIB
+MAX_FILE_BYTES = 128 * MIB
+MAX_UNPACKED_BYTES = 512 * MIB
+MAX_INDEX_BYTES = 4 * MIB
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
+
+
+class _SmallReads(io.BufferedRandom):
+    """zipfile reads an archive's whole index at once, however many entries it has."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > MAX_INDEX_BYTES:
+            raise zipfile.BadZipFile("it lists too many files")
+        return super().read(size)
+
+
+@dataclass
+class Archives:
+    """The limits on totals hold over all that one instance reads."""
+
+    repository: Repository
+    count: int = 0
+    downloaded: int = 0
+    unpacked: int = 0
+
+    def json_files(self, artifact: Artifact) -> Iterator[tuple[str, bytes]]:
+        self.count += 1
+        self.downloaded += artifact.size_in_bytes
+        if self.count > MAX_ARTIFACTS:
+            raise InputError(f"There are more than {MAX_ARTIFACTS} artifacts.")
+        _within(artifact.name, artifact.size_in_bytes, MAX_ARCHIVE_BYTES)
+        _within("The download", self.downloaded, MAX_DOWNLOADED_BYTES)
+        with tempfile.TemporaryFile(buffering=0) as raw, _SmallReads(raw) as file:
+            self.repository.download(artifact.id, file, MAX_ARCHIVE_BYTES)
+            _within(artifact.name, file.tell(), MAX_ARCHIVE_BYTES)
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    for entry in archive.infolist():
+                        if entry.filename.endswith(".json"):
+                            yield entry.filename, self._read(archive, entry)
+            except DAMAGE as error:
+                raise InputError(f"{artifact.name} is not a sound archive: {error}.") from None
+
+    def _read(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+        # zipfile stops at the declared size, but only for these methods does it stop early.
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise zipfile.BadZipFile("it is compressed as GitHub never does")
+        self.unpacked += entry.file_size
+        _within(entry.filename, entry.file_size, MAX_FILE_BYTES)
+        _within("The unpacked JSON", self.unpacked, MAX_UNPACKED_BYTES)
+        with archive.open(entry) as member:
+            return b"".join(iter(lambda: member.read(MIB), b""))
+
+
+def _within(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{name} is over the limit of {limit // MIB} MiB.")

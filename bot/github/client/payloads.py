@@ -1,0 +1,170 @@
+"""The parts of GitHub's answers that we read. Times are ISO 8601 in UTC, so they sort as text."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct, field
+
+
+def iso(time: datetime, before: timedelta = timedelta()) -> str:
+    return (time - before).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Payload(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class User(Payload, frozen=True):
+    login: str
+    type: str = "User"
+
+
+def login_of(user: User | None) -> str:
+    """A deleted account has no user."""
+    return user.login if user else ""
+
+
+class Named(Payload, frozen=True):
+    name: str
+
+
+class Repo(Payload, frozen=True):
+    id: int
+    owner: User | None = None
+    default_branch: str = ""
+
+
+class Branch(Payload, frozen=True):
+    ref: str
+    sha: str
+    repo: Repo | None = None  # None once a fork is deleted
+
+
+class Pull(Payload, frozen=True):
+    number: int
+    state: str
+    head: Branch
+    base: Branch
+    updated_at: str
+    user: User | None = None
+    labels: tuple[Named, ...] = ()
+    closed_at: str | None = None
+    mergeable: bool | None = None  # None until GitHub has worked it out
+
+    @property
+    def label_names(self) -> set[str]:
+        # GitHub's labels ignore letter case.
+        return {label.name.lower() for label in self.labels}
+
+
+class Reactions(Payload, frozen=True):
+    thumbs_up: int = field(name="+1", default=0)
+
+
+class Comment(Payload, frozen=True):
+    id: int
+    created_at: str
+    updated_at: str
+    body: str = ""
+    user: User | None = None
+    html_url: str = ""
+    reactions: Reactions = Reactions()
+
+
+class Reaction(Payload, frozen=True):
+    user: User | None = None
+
+
+class IssueEvent(Payload, frozen=True):
+    event: str
+    created_at: str
+    actor: User | None = None
+    label: Named | None = None
+
+
+class WorkflowRun(Payload, frozen=True):
+    id: int
+    event: str
+    head_sha: str
+    created_at: str
+    updated_at: str
+    html_url: str
+    status: str | None = None
+    conclusion: str | None = None
+    run_attempt: int = 1
+    run_started_at: str = ""  # of the latest attempt
+    display_title: str = ""
+    head_branch: str | None = None
+    head_repository: Repo | None = None
+    triggering_actor: User | None = None
+
+    def comes_from(self, repository: Repo | None) -> bool:
+        return bool(
+            repository and self.head_repository and self.head_repository.id == repository.id
+        )
+
+    @property
+    def awaits_approval(self) -> bool:
+        return "action_required" in (self.status, self.conclusion)
+
+    @property
+    def under_way(self) -> bool:
+        return self.status != "completed" and not self.awaits_approval
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.conclusion in ("cancelled", "timed_out")
+
+    @property
+    def progress(self) -> str:
+        """Changes whenever the run does anything that a comment shows."""
+        return f"{self.id}.{self.run_attempt}.{self.under_way}.{self.conclusion}"
+
+
+class RunJob(Payload, frozen=True):
+    id: int  # also that of its check run
+    conclusion: str | None = None
+    started_at: str | None = None
+
+
+class Annotation(Payload, frozen=True):
+    message: str | None = None
+
+
+class Origin(Payload, frozen=True):
+    repository_id: int
+    head_repository_id: int | None = None
+    head_branch: str | None = None
+
+
+class Artifact(Payload, frozen=True):
+    id: int
+    name: str
+    size_in_bytes: int
+    expired: bool
+    created_at: str | None = None
+    workflow_run: Origin | None = None
+
+
+class ChangedFile(Payload, frozen=True):
+    filename: str
+    previous_filename: str | None = None
+    status: str = ""
+    sha: str | None = None
+    patch: str = ""  # absent for a binary file or a long diff
+
+
+class CommitId(Payload, frozen=True):
+    sha: str
+
+
+class Compared(Payload, frozen=True):
+    merge_base_commit: CommitId
+    files: tuple[ChangedFile, ...] = ()
+
+
+class CheckRun(Payload, frozen=True):
+    id: int
+    name: str
+    status: str
+    conclusion: str | None = None
+    external_id: str | None = None

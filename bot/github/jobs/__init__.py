@@ -1,0 +1,1 @@
+"""The jobs that measure a PR, and the files that pass between them."""

@@ -1,0 +1,76 @@
+"""The Actions job that we run in: its event, and the files through which it reports."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.core.errors import InputError
+from bot.github.client.payloads import Comment, Payload, Pull, Repo, WorkflowRun
+from bot.github.jobs.plan_files import decode
+from bot.report.escaping import plain
+
+MAX_SUMMARY_BYTES = 2**20  # GitHub drops a longer one whole.
+
+
+class WebhookEvent(Payload, frozen=True):
+    repository: Repo | None = None
+    pull_request: Pull | None = None
+    comment: Comment | None = None
+    workflow_run: WorkflowRun | None = None
+
+
+@dataclass(frozen=True)
+class ActionsJob:
+    variables: Mapping[str, str]
+
+    def __getitem__(self, name: str) -> str:
+        if not (value := self.variables.get(name)):
+            raise InputError(f"{name} is not set. `drpte action` runs from action.yml on GitHub.")
+        return value
+
+    def event(self) -> WebhookEvent:
+        path = Path(self["GITHUB_EVENT_PATH"])
+        try:
+            return decode(path.read_bytes(), WebhookEvent, "The event")
+        except OSError as error:
+            raise InputError(f"Cannot read the event at {path}: {error.strerror}.") from None
+
+    @property
+    def run_id(self) -> int:
+        return int(self["GITHUB_RUN_ID"])
+
+    @property
+    def attempt(self) -> int:
+        return int(self["GITHUB_RUN_ATTEMPT"])
+
+    @property
+    def folder(self) -> Path:
+        """Where the action's steps leave files for each other."""
+        return Path(self["RUNNER_TEMP"]) / "drpte"
+
+    @property
+    def workflow(self) -> str:
+        """The name of the workflow's file."""
+        return self["GITHUB_WORKFLOW_REF"].partition("@")[0].rpartition("/")[2]
+
+    @property
+    def artifacts_url(self) -> str:
+        home = f"{self['GITHUB_SERVER_URL']}/{self['GITHUB_REPOSITORY']}"
+        return f"{home}/actions/runs/{self.run_id}#artifacts"
+
+    def set_outputs(self, **outputs: str) -> None:
+        with Path(self["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as file:
+            for name, value in outputs.items():
+                delimiter = uuid.uuid4().hex
+                file.write(f"{name}<<{delimiter}\n{value}\n{delimiter}\n")
+
+    def add_summary(self, markdown: str) -> None:
+        content = f"{markdown}\n\n".encode()
+        with Path(self["GITHUB_STEP_SUMMARY"]).open("ab") as file:
+            if file.tell() + len(content) <= MAX_SUMMARY_BYTES:
+                file.write(content)
+
+
+def warn(message: str) -> None:
+    print(f"::warning title=Dr. PTE::{plain(message).replace('%', '%25')}", flush=True)

@@ -1,0 +1,96 @@
+"""The formats that pass from one job to another, other than Runs."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from bot.core.errors import InputError
+from bot.github.jobs.matrix import JobGroup
+from bot.core.run import Record, Selection
+from bot.core.settings import Settings
+from bot.github.client.payloads import Artifact
+
+T = TypeVar("T")
+
+FORMAT = 1
+MAX_MANIFEST_BYTES = 2**20
+# A matrix job's upload: the attempt that planned it, its number, and the attempt that ran it.
+JOB_ARTIFACT = re.compile(r"drpte-job-(\d{1,4})-(\d{1,4})-(\d{1,4})")
+
+Sha = Annotated[str, Meta(pattern="^([0-9a-f]{40})?$")]
+
+
+class Subject(Record, frozen=True):
+    """What a workflow run set out to measure. A push has no PR and no merge base."""
+
+    format: int
+    head: Sha
+    selection: Selection
+    pull: int = 0
+    merge_base: Sha = ""
+    fresh: bool = False
+
+
+class Plan(Record, frozen=True):
+    subject: Subject
+    settings: Settings
+    attempt: int
+    groups: tuple[JobGroup, ...]
+
+    @property
+    def jobs(self) -> list[tuple[int, int]]:
+        """The group and shard of each job."""
+        return [
+            (index, shard)
+            for index, group in enumerate(self.groups)
+            for shard in range(1, group.shards.count + 1)
+        ]
+
+
+class Manifest(Record, frozen=True):
+    """Lies beside a job's Runs, which are named base-*.json and head-*.json."""
+
+    subject: Subject
+    error: str = ""
+
+
+def decode(content: bytes, kind: type[T], name: str) -> T:
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is damaged, or from another drpte ({error}).") from None
+
+
+def read_plan(folder: Path) -> Plan:
+    path = folder / "plan/plan.json"
+    if not path.is_file():
+        raise InputError("There is no plan. `drpte action --mode fetch` must run first.")
+    return decode(path.read_bytes(), Plan, "The plan")
+
+
+def decode_manifest(content: bytes) -> Manifest:
+    manifest = decode(content[:MAX_MANIFEST_BYTES], Manifest, "manifest.json")
+    if manifest.subject.format != FORMAT:
+        raise InputError("manifest.json is from another drpte. Use one version in all workflows.")
+    return manifest
+
+
+def job_artifacts(artifacts: Iterable[Artifact]) -> list[Artifact]:
+    """The latest upload of each job of the latest plan."""
+    numbered = [
+        ([int(number) for number in match.groups()], artifact)
+        for artifact in artifacts
+        if (match := JOB_ARTIFACT.fullmatch(artifact.name))
+    ]
+    numbered.sort(key=lambda item: item[0])
+    latest = {job: artifact for (plan, job, _), artifact in numbered if plan == numbered[-1][0][0]}
+    return list(latest.values())
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:16]

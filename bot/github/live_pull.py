@@ -1,0 +1,206 @@
+"""A PR as it is now. Each fact is fetched once, and only if something asks for it."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from bot.github import labels
+from bot.core.run import Selection
+from bot.core.settings import Settings
+from bot.github.client.payloads import ChangedFile, Compared, IssueEvent, Pull, WorkflowRun, iso, login_of
+from bot.github.client.repository import Repository, ignoring
+from bot.github.jobs.plan_files import digest
+
+MAX_COMPARED_FILES = 300
+MAX_LISTED_FILES = 3000
+RERUN_WINDOW = timedelta(days=30)
+MAX_ATTEMPTS = 50
+HUNK_HEADER = re.compile(r"^@@.*", re.MULTILINE)
+# The `run-name` of the measuring workflow. A fork's run names its PR in no other way.
+RUN_TITLE = re.compile(r"Dr\. PTE #(\d{1,9})( \(ignored\))?")
+
+
+@dataclass
+class LivePull:
+    repository: Repository
+    settings: Settings
+    data: Pull
+    labels: set[str] = field(init=False)
+    _just_added: dict[str, IssueEvent] = field(default_factory=dict)
+    _within_run: bool = False
+
+    def __post_init__(self) -> None:
+        self.labels = self.data.label_names
+
+    @property
+    def number(self) -> int:
+        return self.data.number
+
+    @property
+    def head(self) -> str:
+        return self.data.head.sha
+
+    @property
+    def is_open(self) -> bool:
+        return self.data.state == "open"
+
+    @cached_property
+    def _compared(self) -> Compared:
+        # `base.sha` can lag, so the branch is asked, until a merge puts the head in it.
+        base = self.data.base.ref if self.is_open else self.data.base.sha
+        return self.repository.compare(base, self.head)
+
+    @property
+    def merge_base(self) -> str:
+        return self._compared.merge_base_commit.sha
+
+    @cached_property
+    def _files(self) -> list[ChangedFile] | None:
+        """None if the PR changes more files than GitHub lists."""
+        files = list(self._compared.files)
+        if len(files) >= MAX_COMPARED_FILES:
+            files = self.repository.files(self.number)
+        return files if len(files) < MAX_LISTED_FILES else None
+
+    @cached_property
+    def paths(self) -> set[str] | None:
+        if (files := self._files) is None:
+            return None
+        return {path for file in files for path in (file.filename, file.previous_filename) if path}
+
+    @property
+    def patch(self) -> str:
+        """A digest of the PR's own change. A rebase moves line numbers, so they are left out."""
+        if self._files is None:
+            return self.head
+        changes = {
+            file.filename: (
+                file.previous_filename,
+                file.status,
+                HUNK_HEADER.sub("@@", file.patch) or file.sha or self.head,
+            )
+            for file in self._files
+        }
+        return digest(changes)
+
+    @property
+    def selection(self) -> Selection:
+        return labels.select(self.settings, self.labels, self.paths)
+
+    @cached_property
+    def _events(self) -> list[IssueEvent]:
+        return self.repository.events(self.number)
+
+    def _history(self, label: str) -> list[IssueEvent]:
+        name = label.lower()
+        return [event for event in self._events if event.label and event.label.name.lower() == name]
+
+    def _last_event(self, label: str) -> IssueEvent | None:
+        return next(reversed(self._history(label)), None)
+
+    def was_added(self, label: str, since: str) -> bool:
+        return any(e.event == "labeled" and e.created_at >= since for e in self._history(label))
+
+    def last_added(self, label: str, by: str) -> str:
+        """When, though it may have come off since. Empty if never."""
+        times = (event.created_at for event in self._history(label) if event.event == "labeled")
+        return max((time for time in times if time <= by), default="")
+
+    def added(self, label: str) -> IssueEvent | None:
+        if label not in self.labels:
+            return None
+        event = self._just_added.get(label) or self._last_event(label)
+        return event if event and event.event == "labeled" else None
+
+    def removed_by_a_person(self, label: str, since: str = "") -> bool:
+        event = self._last_event(label)
+        return bool(
+            event
+            and event.event == "unlabeled"
+            and event.created_at >= since
+            and login_of(event.actor) != self.settings.github.login
+        )
+
+    @cached_property
+    def skipped_by(self) -> str:
+        """Triage rights are enough to add a label, so the one who added it is checked."""
+        with ignoring(403):
+            event = self.added(labels.SKIP)
+            login = login_of(event.actor) if event else ""
+            if login not in ("", self.settings.github.login) and self.repository.can_write(login):
+                return login
+        return ""
+
+    def add_labels(self, names: set[str]) -> None:
+        if missing := {name for name in names if name.lower() not in self.labels}:
+            self.repository.add_labels(self.number, missing)
+            # GitHub's list of events can lag behind the write.
+            event = IssueEvent(event="labeled", created_at=iso(self.repository.api.now))
+            for name in missing:
+                self.labels.add(name.lower())
+                self._just_added[name.lower()] = event
+
+    def remove_label(self, name: str) -> None:
+        self.repository.remove_label(self.number, name)
+        self.labels.discard(name)
+
+    @cached_property
+    def _runs_by_workflow(self) -> dict[str, list[WorkflowRun]]:
+        return {
+            name: list(filter(self._owns, self.repository.runs(name, "pull_request", self.head)))
+            for name in self.settings.github.workflows
+        }
+
+    @cached_property
+    def runs(self) -> dict[str, WorkflowRun]:
+        """Each workflow's latest run on the head commit."""
+        return {name: _latest(runs) for name, runs in self._runs_by_workflow.items() if runs}
+
+    def adopt(self, run: WorkflowRun) -> None:
+        """Takes the run that this job is part of as the PR's only run, and as finished."""
+        finished = replace(run, status="completed", display_title=f"Dr. PTE #{self.number}")
+        self.runs = {self.settings.github.workflows[0]: finished}
+        self._within_run = True
+
+    @property
+    def pushed_at(self) -> str:
+        runs = (run for runs in self._runs_by_workflow.values() for run in runs)
+        return min((run.created_at for run in runs), default="")
+
+    def merge_base_run(self, workflow: str) -> WorkflowRun | None:
+        """Only a push to the repository itself may speak for the base."""
+        runs = self.repository.runs(workflow, "push", self.merge_base)
+        return next((run for run in runs if run.comes_from(self.data.base.repo)), None)
+
+    def why_not_rerun(self, run: WorkflowRun) -> str:
+        if not self.is_open:
+            return "the PR is closed"
+        if self._within_run:
+            return "a workflow cannot rerun itself"
+        if run.created_at < iso(self.repository.api.now, before=RERUN_WINDOW):
+            return f"its run is over {RERUN_WINDOW.days} days old"
+        if run.run_attempt >= MAX_ATTEMPTS:
+            return f"its run has had {MAX_ATTEMPTS} attempts"
+        return ""
+
+    def _owns(self, run: WorkflowRun) -> bool:
+        title = RUN_TITLE.fullmatch(run.display_title)
+        fork = self.data.head.repo
+        return (
+            run.conclusion != "skipped"
+            and run.head_sha == self.head
+            and run.head_branch == self.data.head.ref
+            and (not fork or run.comes_from(fork))
+            and (not title or (int(title[1]) == self.number and not title[2]))
+            and (self.is_open or run.created_at <= (self.data.closed_at or ""))
+        )
+
+
+def _latest(runs: list[WorkflowRun]) -> WorkflowRun:
+    """Of two runs that start together, the concurrency group can cancel either."""
+    last = max(runs, key=lambda run: (run.under_way, run.updated_at, run.conclusion != "cancelled"))
+    counted = (run for run in runs if run is last or run.conclusion != "cancelled")
+    return max(counted, key=lambda run: (run.run_started_at, run.id))

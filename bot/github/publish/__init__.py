@@ -1,0 +1,1 @@
+"""Keeps each PR's comment, labels and check current."""

@@ -1,0 +1,81 @@
+"""Keeps the check run on a PR's head commit as the display has it."""
+
+import re
+
+from bot.github.client.payloads import CheckRun, Pull
+from bot.github.live_pull import LivePull
+from bot.github.client.repository import ignoring
+from bot.github.publish.display import Display
+
+NAME = "Dr. PTE"
+EXTERNAL_ID = re.compile(r"drpte:(\d{1,9}):\w+")
+MAX_SUMMARY_BYTES = 65_535
+RETIRED = {"conclusion": "neutral", "output": {"title": "Moved", "summary": f"See `{NAME}`."}}
+
+
+def write_check(pull: LivePull, display: Display) -> int | None:
+    """Returns the PR that holds the plain name, if another does."""
+    shared = _latest(pull, NAME)
+    sibling = _sibling_that_keeps(pull, shared) if shared else None
+    if shared and _owner(shared) != pull.number:
+        numbered = f"{NAME} (#{pull.number})"
+        own = _latest(pull, numbered)
+        if sibling:
+            _write(pull, display, numbered, own)
+            return sibling
+        if own:  # Nothing will update it again.
+            with ignoring(403, 404):
+                pull.repository.edit_check(own.id, RETIRED)
+    _write(pull, display, NAME, shared)
+    return None
+
+
+def _write(pull: LivePull, display: Display, name: str, existing: CheckRun | None) -> None:
+    external_id = f"drpte:{pull.number}:{display.key}"
+    if existing and (existing.external_id, existing.conclusion) == (external_id, display.conclusion):
+        return
+    if not existing and display.status == "no_run":
+        return
+    fits = len(display.text.encode()) <= MAX_SUMMARY_BYTES
+    fields: dict[str, object] = {
+        "name": name,
+        "external_id": external_id,
+        "status": "completed" if display.conclusion else "in_progress",
+        "output": {
+            "title": display.status.replace("_", " ").capitalize(),
+            "summary": display.text if fits else "The result is in the bot's comment on the PR.",
+        },
+    }
+    if display.conclusion:
+        fields["conclusion"] = display.conclusion
+    # A check that has concluded cannot be reopened. A newer one of its name replaces it.
+    if existing and (display.conclusion or not existing.conclusion):
+        with ignoring(403, 404):  # Only the app that created a check may edit it.
+            pull.repository.edit_check(existing.id, fields)
+            return
+    pull.repository.add_check(pull.head, fields)
+
+
+def _latest(pull: LivePull, name: str) -> CheckRun | None:
+    checks = pull.repository.checks(pull.head, name)
+    ours = [check for check in checks if EXTERNAL_ID.fullmatch(check.external_id or "")]
+    return max(ours, key=lambda check: check.id, default=None)
+
+
+def _sibling_that_keeps(pull: LivePull, check: CheckRun) -> int | None:
+    """Checks hang on commits, which PRs can share. A PR into the default branch comes first."""
+    if _owner(check) == pull.number:
+        return None
+    owner = pull.repository.pull(_owner(check))
+    if owner.state != "open" or owner.head.sha != pull.head:
+        return None
+    return None if _gates_default(pull.data) and not _gates_default(owner) else owner.number
+
+
+def _owner(check: CheckRun) -> int:
+    return int((check.external_id or "").split(":")[1])
+
+
+def _gates_default(pull: Pull) -> bool:
+    base = pull.base
+    return bool(pull.state == "open" and base.repo and base.ref == base.repo.default_branch)

@@ -1,0 +1,65 @@
+"""How far the publisher has got. One run uploads it as an artifact, and the next reads it."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from msgspec import Struct
+
+from bot.core.errors import InputError
+from bot.github.client.archives import Archives
+from bot.github.client.payloads import Artifact, iso
+from bot.github.client.repository import Repository, ignoring
+from bot.github.jobs.plan_files import FORMAT, decode
+
+ARTIFACT = "drpte-cursor"
+FIRST_LOOK_BACK = timedelta(days=1)
+MAX_REMEMBERED = 10_000
+
+
+class Cursor(Struct):
+    """It only says where to look. What a PR shows never depends on it."""
+
+    format: int
+    began: str
+    since: str
+    queue: list[int] = []  # PRs to reconcile, oldest first
+    pulls: dict[int, str] = {}  # signatures
+    runs: dict[int, str] = {}  # progress
+    awaited: dict[int, tuple[int, ...]] = {}  # runs, by PR
+    siblings: dict[int, tuple[int, str]] = {}  # by PR: the one with its check, and its signature
+    retries: dict[int, tuple[int, str]] = {}  # by PR: how often it failed, and when to try again
+    commands: list[int] = []  # the latest comments that hold one
+    old_page: int = 0
+    labels: str = ""  # a digest of the labels that were created
+
+    def enqueue(self, number: int) -> None:
+        if number not in self.queue:
+            self.queue.append(number)
+
+    def forget_the_oldest(self) -> None:
+        self.pulls = dict(sorted(self.pulls.items())[-MAX_REMEMBERED:])
+        self.runs = dict(sorted(self.runs.items())[-MAX_REMEMBERED:])
+        self.commands = self.commands[-1000:]
+
+
+def load_cursor(repository: Repository, default_branch: str) -> Cursor:
+    found = repository.newest_artifacts(ARTIFACT)
+    if artifact := next((each for each in found if _trusted(each, default_branch)), None):
+        with suppress(InputError), ignoring(410):
+            for name, content in Archives(repository).json_files(artifact):
+                cursor = decode(content, Cursor, name)
+                if cursor.format == FORMAT:
+                    return cursor
+    start = iso(repository.api.now, before=FIRST_LOOK_BACK)
+    return Cursor(FORMAT, began=start, since=start)
+
+
+def _trusted(artifact: Artifact, default_branch: str) -> bool:
+    """A search by name also finds what PRs uploaded."""
+    run = artifact.workflow_run
+    return bool(
+        run
+        and not artifact.expired
+        and run.head_repository_id == run.repository_id
+        and run.head_branch == default_branch
+    )

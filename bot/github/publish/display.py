@@ -1,0 +1,76 @@
+"""The comment, labels and check that a PR should have. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.github import labels
+from bot.github.settings import GitHubSettings
+from bot.github.publish.pull_status import WAITING, PullStatus
+from bot.github.comment_state import RESULT_END, RESULT_START, CommentState
+from bot.github.jobs.plan_files import digest
+from bot.report.templates import environment
+
+# Branch protection takes "skipped" as a pass, which is what a maintainer's `drpte: skip` means.
+CONCLUSIONS = {
+    "clean": "success",
+    "changed": "success",
+    "accepted": "success",
+    "skipped": "skipped",
+    "cancelled": "cancelled",
+    "timed_out": "timed_out",
+}
+
+
+@dataclass(frozen=True)
+class Display:
+    status: str  # a verdict, "accepted", or a phase with no result
+    text: str
+    key: str  # like a digest of the text, but whichever run of the publisher it links to
+    labels: frozenset[str]
+    conclusion: str | None  # None: the check is in progress
+    wants_comment: bool  # A comment that exists is kept up to date in any case.
+
+    @property
+    def passes(self) -> bool:
+        return self.conclusion in ("success", "skipped")
+
+
+def display_for(
+    pull_status: PullStatus, state: CommentState, head: str, notes: Sequence[str], github: GitHubSettings
+) -> Display:
+    result, acceptance = pull_status.result, state.acceptance
+    accepted = bool(result and acceptance and acceptance.covers(result.concerns))
+    status = "accepted" if accepted else result.verdict if result else pull_status.phase
+    text = (
+        environment()
+        .get_template("github/comment.md.j2")
+        .render(
+            status=pull_status,
+            shown=state.result,
+            acceptance=acceptance,
+            accepted=accepted,
+            head=head,
+            notes=notes,
+            github=github,
+            result_start=RESULT_START,
+            result_end=RESULT_END,
+        )
+    )
+    if result:
+        wanted = {*result.labels, *[labels.ACCEPTED] * accepted}
+    elif pull_status.phase in WAITING:
+        wanted = set()
+        if state.result and state.result.head == head:  # A rerun leaves the labels as they were.
+            covered = bool(acceptance and acceptance.covers(state.result.concerns))
+            wanted = {*state.result.labels, *[labels.ACCEPTED] * covered}
+    else:
+        wanted = set() if status == "skipped" else {labels.INCONCLUSIVE}
+    quiet = status in ("clean", "pending", "awaiting_approval", "skipped")
+    return Display(
+        status=status,
+        text=text.strip(),
+        key=digest(status, result.key if result else text, acceptance, notes),
+        labels=frozenset(wanted),
+        conclusion=None if status in WAITING else CONCLUSIONS.get(status, "failure"),
+        wants_comment=status != "no_run" and not (github.silent_when_clean and quiet and not notes),
+    )

@@ -1,0 +1,38 @@
+"""What the comment says about the PR itself, beside its result."""
+
+from collections.abc import Iterator
+
+from bot.github import labels
+from bot.core.errors import InputError
+from bot.core.settings import SETTINGS_PATH
+from bot.github.live_pull import LivePull
+from bot.report.escaping import code
+
+PUBLISHER = "drpte-publish.yml"
+
+
+def notes_on(pull: LivePull) -> Iterator[str]:
+    github = pull.settings.github
+    if labels.SKIP in pull.labels and not pull.skipped_by:
+        yield f"`{labels.SKIP}` has no effect: it must come from someone with write access."
+    if pull.paths is None:
+        yield "⚠️ This PR changes too many files to tell whether it edits the bot's set-up."
+        return
+    if SETTINGS_PATH in pull.paths:
+        yield f"⚠️ This PR edits `{SETTINGS_PATH}`. It is judged by the default branch's settings."
+        try:
+            pull.repository.settings(pull.head)
+        except InputError as error:
+            yield f"❌ Its settings would stop the bot: {code(str(error))}"
+    for workflow in (*github.workflows, PUBLISHER):
+        if f".github/workflows/{workflow}" in pull.paths:
+            yield f"⚠️ This PR edits the bot's workflow `{workflow}`. Read that change first."
+    if github.release_notes == "suggest" and (label := missing_release_note(pull)):
+        command = code(f'{github.prefix} label "{label}"')
+        yield f"This PR has no release notes label. Its paths suggest {command}."
+
+
+def missing_release_note(pull: LivePull) -> str | None:
+    if any(label.startswith(labels.RELEASE_NOTES) for label in pull.labels):
+        return None
+    return labels.release_note_for(pull.paths or (), pull.settings)

@@ -1,0 +1,132 @@
+"""Where a PR stands: waiting, stopped, or with a result that is current."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Literal
+
+from bot.github.acceptance import CONCERNS_FORMAT, concerns
+from bot.core.errors import InputError
+from bot.github.labels import RERUN, report_labels
+from bot.core.report import Comparison
+from bot.github.client.api import Refused
+from bot.github.publish.attempts import timed_out
+from bot.github.publish.uploaded_results import UploadedResults, MustRerun, MustWait, NothingMeasured
+from bot.github.client.payloads import WorkflowRun, login_of
+from bot.github.live_pull import RUN_TITLE, LivePull
+from bot.github.comment_state import Result
+from bot.github.jobs.plan_files import digest
+from bot.report.comment import render_comment
+
+# The rest of a comment's 65,536 characters is for the state and the notes.
+RESULT_LIMIT = 32_000
+# A PR can edit its workflow so that it never measures what is expected.
+LAST_AUTOMATIC_ATTEMPT = 3
+
+Phase = Literal[
+    "no_run",
+    "conflict",
+    "awaiting_approval",
+    "pending",
+    "cancelled",
+    "timed_out",
+    "failed",
+    "refused",
+    "stale",
+    "skipped",
+    "result",
+]
+WAITING = ("no_run", "conflict", "awaiting_approval", "pending")
+
+
+@dataclass(frozen=True)
+class PullStatus:
+    phase: Phase
+    run: WorkflowRun | None = None  # the one that explains the phase
+    detail: str = ""
+    result: Result | None = None
+    comparison: Comparison | None = None  # only if the result was computed just now
+    rerun: tuple[WorkflowRun, ...] = ()
+
+
+def runs_before_rerun_label(pull: LivePull) -> list[WorkflowRun]:
+    asked = pull.added(RERUN)
+    if not asked:
+        return list(pull.runs.values()) if RERUN in pull.labels else []
+    return [run for run in pull.runs.values() if run.run_started_at < asked.created_at]
+
+
+def assess(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
+    """Reads, and changes nothing."""
+    if pull.skipped_by:
+        return PullStatus("skipped", detail=pull.skipped_by)
+    runs = list(pull.runs.values())
+    if not runs:
+        return PullStatus("conflict" if pull.data.mergeable is False else "no_run")
+    if run := next((run for run in runs if run.under_way), None):
+        return PullStatus("pending", run)
+    if run := next((run for run in runs if run.awaits_approval), None):
+        return PullStatus("awaiting_approval", run)
+    if pull.is_open and (outdated := runs_before_rerun_label(pull)):
+        return _rerun(pull, outdated, "a rerun was asked for")
+    try:
+        return _result(pull, shown, report_url)
+    except MustWait as wait:
+        return PullStatus("pending", wait.run)
+    except MustRerun as stale:
+        by_bot = login_of(stale.run.triggering_actor) == pull.settings.github.login
+        if by_bot and stale.run.run_attempt >= LAST_AUTOMATIC_ATTEMPT:
+            return cannot_rerun(stale.run, str(stale), "it has been rerun enough")
+        return _rerun(pull, [stale.run], str(stale))
+    except NothingMeasured as nothing:
+        if run := next((run for run in runs if run.was_stopped), None):
+            return PullStatus("timed_out" if timed_out(pull, run) else "cancelled", run)
+        return PullStatus("failed", runs[0], str(nothing))
+    except InputError as error:
+        return PullStatus("refused", runs[0], str(error))
+    except Refused as error:
+        if error.status != 410:
+            raise
+        return _rerun(pull, runs, "its artifacts have expired")
+
+
+def cannot_rerun(run: WorkflowRun, reason: str, obstacle: str) -> PullStatus:
+    return PullStatus("stale", run, f"It must be measured again, since {reason}, but {obstacle}.")
+
+
+def _rerun(pull: LivePull, runs: list[WorkflowRun], reason: str) -> PullStatus:
+    for run in runs:
+        if obstacle := pull.why_not_rerun(run):
+            return cannot_rerun(run, reason, obstacle)
+    return PullStatus("pending", runs[0], reason, rerun=tuple(runs))
+
+
+def _result(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
+    base_runs = {
+        workflow: pull.merge_base_run(workflow)
+        for workflow, run in pull.runs.items()
+        if not RUN_TITLE.fullmatch(run.display_title)
+    }
+    progress = [run.progress for run in (*pull.runs.values(), *base_runs.values()) if run]
+    key = digest(progress, pull.merge_base, pull.selection, pull.settings, version("drpte"))
+    if shown and shown.key == key:
+        return PullStatus("result", result=shown)
+    try:
+        comparison = UploadedResults(pull, base_runs).comparison()
+        text = render_comment(
+            comparison, report_url=report_url, pr_number=pull.number, limit=RESULT_LIMIT
+        )
+        report = comparison.report
+        result = Result(
+            key,
+            pull.head,
+            report.verdict,
+            report_labels(report),
+            concerns(comparison, pull.patch),
+            "",
+            text.strip(),
+            CONCERNS_FORMAT,
+        )
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        # A Run can fit the schema and still make no sense. It must not stop other PRs.
+        raise InputError(f"Its Runs do not fit together ({error!r}).") from None
+    return PullStatus("result", result=result, comparison=comparison)

@@ -1,0 +1,191 @@
+"""Turns a PR's finished runs into one comparison, if they measured what they had to."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from bot.core.compare.comparison import compare
+from bot.core.errors import InputError
+from bot.core.merge import merge_runs
+from bot.core.report import Comparison
+from bot.core.run import Gap, Run, Selection
+from bot.core.words import listed
+from bot.github.client.archives import Archives
+from bot.github.publish.attempts import current_uploads, timed_out
+from bot.github.client.payloads import Artifact, WorkflowRun
+from bot.github.live_pull import LivePull
+from bot.github.jobs.plan_files import job_artifacts
+from bot.github.jobs.uploads import JobUpload, Uploads, matching
+from bot.report.escaping import quote
+
+
+class MustRerun(Exception):
+    def __init__(self, run: WorkflowRun, why: str) -> None:
+        super().__init__(why)
+        self.run = run
+
+
+class MustWait(Exception):
+    def __init__(self, run: WorkflowRun) -> None:
+        self.run = run
+
+
+class NothingMeasured(Exception):
+    pass
+
+
+@dataclass
+class UploadedResults:
+    pull: LivePull
+    base_runs: Mapping[str, WorkflowRun | None]  # by workflow
+    base: list[Run] = field(default_factory=list)
+    head: list[Run] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    base_gaps: list[Gap] = field(default_factory=list)
+    base_only: dict[str, set[str]] = field(default_factory=dict)  # artifacts and flows, by workflow
+
+    def __post_init__(self) -> None:
+        self._uploads = Uploads(Archives(self.pull.repository))
+        self._merge_base = self.pull.merge_base
+
+    def comparison(self) -> Comparison:
+        for workflow, run in self.pull.runs.items():
+            self._add(workflow, run)
+        if not self.head:
+            raise NothingMeasured(" ".join(gap.detail for gap in self.gaps[:3]))
+        gaps = (*self._stopped(), *self.gaps, *_uncovered(self.pull.selection, self.head))
+        head = merge_runs(self.head)
+        if self.base:
+            base = merge_runs(self.base)
+        else:
+            base = replace(head, commit=self._merge_base, tree="", cases=(), gaps=(), sources=None)
+        base = replace(base, gaps=(*self.base_gaps, *base.gaps))
+        lost, notes = self._not_measured(set(head.selection.flows))
+        found = compare(base, replace(head, gaps=(*gaps, *lost, *head.gaps)), self.pull.settings)
+        report = replace(found.report, notes=(*notes, *found.report.notes))
+        return Comparison(report, found.pairs, found.base, found.head)
+
+    def _not_measured(self, flows: set[str]) -> tuple[list[Gap], list[str]]:
+        gaps, notes = [], []
+        for workflow in self.pull.settings.github.workflows:
+            if workflow not in self.pull.runs:
+                notes.append(f"Not measured: {quote(workflow)}, which did not run for this commit.")
+            names = self.base_only.get(workflow, set()) - flows
+            extra = {name for name in names if _is_variant(name, flows, self.pull.selection)}
+            where = f"which {quote(workflow)} has for the merge base only"
+            if lost := names - extra:
+                gaps.append(Gap("lost_job", f"Not measured: {listed(sorted(lost), 6)}, {where}."))
+            if extra:
+                notes.append(f"Not measured: {listed(sorted(extra), 6)}, {where}.")
+        return gaps, notes
+
+    def _stopped(self) -> Iterator[Gap]:
+        for workflow, run in self.pull.runs.items():
+            if run.was_stopped:
+                how = "timed out" if timed_out(self.pull, run) else "was cancelled"
+                yield Gap("job_failed", f"A job of {quote(workflow)} {how}.")
+
+    def _add(self, workflow: str, run: WorkflowRun) -> None:
+        artifacts = self.pull.repository.artifacts(run.id)
+        jobs = job_artifacts(artifacts)
+        others = [] if jobs else matching(artifacts, self.pull.settings.github.artifacts)
+        jobs = jobs and current_uploads(self.pull, run, jobs)
+        others = others and current_uploads(self.pull, run, others)
+        if any(artifact.expired for artifact in jobs + others):
+            raise MustRerun(run, "its artifacts have expired")
+        for artifact in jobs:
+            self._add_job(run, self._uploads.of_job(artifact))
+        if others:
+            self._add_others(workflow, others)
+        if not (jobs or others):
+            if run.conclusion == "success" and workflow not in self.base_runs:
+                raise MustRerun(run, "its run measured nothing")  # as under `drpte: skip`
+            self.gaps.append(Gap("no_upload", f"{quote(workflow)} uploaded no result."))
+        elif others and run.conclusion != "success" and not run.was_stopped:
+            # With no plan to check against, a failed job may be a lost result.
+            self.gaps.append(Gap("job_failed", f"A job of {quote(workflow)} failed."))
+
+    def _add_job(self, run: WorkflowRun, upload: JobUpload) -> None:
+        subject, pull = upload.manifest.subject, self.pull
+        if (subject.head, subject.pull) != (pull.head, pull.number):
+            found = f"{subject.head[:7]} for PR {subject.pull}"
+            raise InputError(f"It measured {found}, not {pull.head[:7]} for PR {pull.number}.")
+        if not pull.is_open:
+            self._merge_base = subject.merge_base  # A merge moves it, and nothing can rerun.
+        if subject.merge_base != self._merge_base:
+            raise MustRerun(run, f"the merge base is now {quote(pull.merge_base[:7])}")
+        if subject.selection != pull.selection:
+            raise MustRerun(run, "the labels, paths and settings now select other tests")
+        if upload.manifest.error:
+            self.gaps.append(
+                Gap("job_failed", f"A job failed: {quote(upload.manifest.error, 600)}")
+            )
+        if len(upload.base) != len(upload.head):
+            raise InputError("It holds one side of a comparison only.")
+        self.base += upload.base
+        self.head += upload.head
+
+    def _add_others(self, workflow: str, artifacts: Sequence[Artifact]) -> None:
+        base_run = self.base_runs.get(workflow)
+        if base_run and base_run.under_way:
+            raise MustWait(base_run)
+        head = self._uploads.of_other_jobs(artifacts, self.pull.head)
+        found = self.pull.repository.artifacts(base_run.id) if base_run else []
+        found = matching(found, self.pull.settings.github.artifacts)
+        names = {artifact.name for artifact in artifacts}
+        base_only = self.base_only[workflow] = set()
+        if shared := [artifact for artifact in found if artifact.name in names]:
+            base_only |= {artifact.name for artifact in found} - names
+            found = shared
+        kept = (artifact for artifact in found if not artifact.expired)
+        base = self._uploads.of_other_jobs(kept, self._merge_base)
+        flows = {flow for run in head for flow in run.selection.flows}
+        base_only |= {flow for run in base for flow in run.selection.flows} - flows
+        base = [run for run in base if not run.selection.flows or flows & set(run.selection.flows)]
+        if not base:
+            detail = (
+                f"{quote(workflow)} has no result for the merge base, so no failure is excused."
+            )
+            self.base_gaps.append(Gap("no_base", detail))
+        self.base += [_narrowed(run, flows) for run in base]
+        self.head += head
+
+
+def _is_variant(name: str, measured: set[str], wanted: Selection) -> bool:
+    """A push often runs more flows of a backend than any PR does: `xnnpack_int8` by `xnnpack`."""
+    backends = {flow.partition("_")[0] for flow in measured}
+    words = set(re.findall(r"\w+", name)) - measured - set(wanted.flows)
+    return any("_" in word and word.partition("_")[0] in backends for word in words)
+
+
+def _narrowed(run: Run, flows: set[str]) -> Run:
+    """Upstream's reports stay whole: in them, a flow that the PR broke is just absent."""
+    if run.origin == "upstream":
+        return run
+    dropped = set(run.selection.flows) - flows
+    kept = tuple(flow for flow in run.selection.flows if flow in flows)
+    return replace(
+        run,
+        selection=replace(run.selection, flows=kept),
+        flows={name: flow for name, flow in run.flows.items() if name not in dropped},
+        cases=tuple(case for case in run.cases if case.flow not in dropped),
+    )
+
+
+def _uncovered(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
+    """A manifest only says what was planned. The Runs must bear it out."""
+    covered = {
+        (flow, suite)
+        for run in runs
+        if run.selection.keyword in ("", wanted.keyword)
+        for flow in run.selection.flows
+        for suite in run.selection.suites
+    }
+    for flow in wanted.flows:
+        if lost := [suite for suite in wanted.suites if (flow, suite) not in covered]:
+            suites = ", ".join(map(quote, lost))
+            yield Gap("lost_job", f"No job reported on all of {suites} for {quote(flow)}.", flow)
+    if wanted.export and all(run.selection.export != wanted.export for run in runs):
+        yield Gap("lost_job", "No job reported on the `export` command.")

@@ -1,0 +1,154 @@
+"""A Python environment that holds torch and a built ExecuTorch."""
+
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+import msgspec
+from packaging.utils import canonicalize_name
+
+from bot.core.errors import InputError
+from bot.core.run import Environment
+from bot.measure.source.digests import digest
+
+PROBE_FOLDER = Path(__file__).parent.parent / "probe"
+NEEDED = ("executorch", "torch", "pytest")
+BINARY = re.compile(r"\.(so(\.\d+)*|dylib|metallib|spv)$|^data/(bin|lib)/|^version\.py$")
+SOURCE = re.compile(r"\.(py|pyi|fbs|yaml|glsl|b64)$")
+SKIPPED_FOLDERS = {"__pycache__", "third-party", "cmake-out", ".git"}
+# Variables that steer torch, ExecuTorch or a backend's SDK, and so can change a result.
+STEERING_VARIABLES = re.compile(r"(ET_|EXECUTORCH_|TORCH|PYTORCH_|QNN_|OPENVINO_|NXP_|FLATC_)")
+
+
+class Package(msgspec.Struct):
+    name: str
+    version: str
+    url: str
+    modules: list[str]
+
+    def __post_init__(self) -> None:
+        # Only setuptools lists a package's modules. The other builders go by its name.
+        self.modules = self.modules or [canonicalize_name(self.name).replace("-", "_")]
+
+    @property
+    def folder(self) -> Path | None:
+        """Where it was installed from, if that is on this machine."""
+        url = urlparse(self.url)
+        return Path(unquote(url.path)).resolve() if url.scheme == "file" else None
+
+
+class Description(msgspec.Struct):
+    python: str
+    platform: str
+    executorch: list[str]
+    packages: list[Package]
+    path: list[str]
+
+
+@dataclass(frozen=True)
+class Install:
+    python: Path
+    description: Description
+
+    @classmethod
+    def of(cls, python: Path, environ: Mapping[str, str]) -> "Install":
+        try:
+            result = subprocess.run(
+                [python, "-B", "-"],
+                input=(PROBE_FOLDER / "describe.py").read_bytes(),
+                capture_output=True,
+                check=True,
+                cwd="/",  # a checkout named "executorch" would pass for the package
+                env=environ,
+                timeout=300,
+            )
+            description = msgspec.json.decode(result.stdout.splitlines()[-1], type=Description)
+        except (OSError, IndexError, subprocess.SubprocessError, msgspec.DecodeError):
+            raise InputError(
+                f"{python} is not a working Python. Give --python an interpreter or its venv."
+            ) from None
+        return cls(python, description)
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        # Of two copies of a package, the first on the path counts.
+        packages = reversed(self.description.packages)
+        return {canonicalize_name(package.name): package.version for package in packages}
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in NEEDED if name not in self.versions]
+
+    def require_complete(self) -> "Install":
+        if self.missing:
+            raise InputError(
+                f"{self.python} has no {', '.join(self.missing)}. Install drpte with its `suite` "
+                "extra, or name another environment with --python."
+            )
+        return self
+
+    @cached_property
+    def package(self) -> Path:
+        folders = [Path(folder) for folder in self.description.executorch]
+        package = next((folder for folder in folders if (folder / "version.py").exists()), None)
+        if package is None:
+            raise InputError(f"The executorch in {self.python} is not built. Install it again.")
+        return package
+
+    def files(self) -> Iterator[str]:
+        """The package's sources and binaries. An editable install links to a whole checkout."""
+        for folder, subfolders, names in os.walk(self.package, followlinks=True):
+            prefix = f"{folder}/"[len(str(self.package)) + 1 :]
+            subfolders[:] = sorted(set(subfolders) - SKIPPED_FOLDERS) if len(prefix) < 300 else []
+            for name in sorted(names):
+                path = prefix + name
+                if (BINARY.search(path) or SOURCE.search(path)) and Path(folder, name).is_file():
+                    yield path
+
+    def installed_from(self, repo: Path) -> list[Package]:
+        """The repository's own packages, of which each side must use its commit's copy."""
+        return [
+            package
+            for package in self.description.packages
+            if package.folder
+            and package.folder.is_relative_to(repo)
+            and package.folder.is_dir()
+            and canonicalize_name(package.name) not in (*NEEDED, "drpte", "torchao")
+            and not package.name.startswith("pytorch")
+        ]
+
+    @property
+    def binaries_commit(self) -> str:
+        version_file = (self.package / "version.py").read_text(encoding="utf-8")
+        commit = re.search(r"git_version.*=\s*['\"](\w+)['\"]", version_file)
+        return commit[1] if commit else ""
+
+    def environment(self, environ: Mapping[str, str], *, overlaid: bool) -> Environment:
+        # An install can be rebuilt or edited in place, so its version alone proves nothing.
+        contents = hashlib.sha256()
+        for path in self.files():
+            if not overlaid or BINARY.search(path):
+                contents.update(path.encode() + (self.package / path).read_bytes())
+        unrelated = {"drpte", "pip", "uv"}
+        return Environment(
+            python=self.description.python,
+            platform=self.description.platform,
+            torch=self.versions["torch"],
+            executorch=self.versions["executorch"],
+            binaries_commit=self.binaries_commit,
+            digest=digest(
+                [
+                    self.description.python,
+                    self.description.platform,
+                    contents.hexdigest(),
+                    *sorted(f"{n}=={v}" for n, v in self.versions.items() if n not in unrelated),
+                    *sorted(f"{n}={v}" for n, v in environ.items() if STEERING_VARIABLES.match(n)),
+                ]
+            ),
+        )

@@ -1,0 +1,1 @@
+"""Decides which earlier results still hold."""

@@ -1,0 +1,69 @@
+"""Replaces part of a stored Run with a fresh one, and says which parts cannot be trusted."""
+
+import re
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from bot.core.compare.native_changes import with_compiled
+from bot.core.compare.outcomes import BROKEN, LOWERING_STAGES
+from bot.core.run import Case, Reads, Run
+from bot.core.compare.absences import EXPORT_COMMAND, EXPORT_FLOW, source_of
+
+DIED = ("crash", "timeout")
+# Errors that say more about the machine than about the commit.
+MACHINE_ERROR = re.compile(
+    r"Errno|(OS|Memory|Import|NotFound|Permission|Timeout|Connection|CalledProcess)\w*Error"
+    r"|allocate|bad_alloc"
+)
+
+
+def unit_of(case: Case) -> str:
+    """The least that must run to measure a case: its test, its file, or the export command."""
+    return EXPORT_COMMAND if case.flow == EXPORT_FLOW else case.test
+
+
+def is_among(case: Case, units: Collection[str]) -> bool:
+    return case.test in units or source_of(case) in units
+
+
+def is_self_contained(case: Case) -> bool:
+    """ExecuTorch's operator tests read no data. Any other can read a checkpoint or a server."""
+    return case.test.startswith("operators/")
+
+
+def doubtful_units(run: Run) -> set[str]:
+    """What might end otherwise if it ran again. Bad luck must not outlive its run."""
+    return {unit_of(case) for case in run.cases if _is_doubtful(case)}
+
+
+def _is_doubtful(case: Case) -> bool:
+    if case.outcome == "unmeasured" or set(case.reruns) - {case.outcome}:
+        return True
+    if not is_self_contained(case):
+        return case.outcome in (*BROKEN, "disabled")
+    is_the_commits = case.stage in (*LOWERING_STAGES, "run", "compare")
+    return case.outcome in BROKEN and (not is_the_commits or bool(MACHINE_ERROR.search(case.error)))
+
+
+def patched(stored: Run, fresh: Run, units: Collection[str]) -> Run:
+    """`fresh` holds the cases of `units`, and `stored` the rest."""
+    cases = [*fresh.cases, *(case for case in stored.cases if not is_among(case, units))]
+    cases.sort(key=lambda case: (case.test, case.index))
+    reads = None
+    if stored.reads and fresh.reads:
+        reads = Reads(
+            tuple(sorted({*stored.reads.paths, *fresh.reads.paths})),
+            tuple(sorted({*stored.reads.listed, *fresh.reads.listed})),
+            fresh.reads.tests,
+        )
+    return replace(
+        fresh,
+        flows=stored.flows | fresh.flows,
+        cases=tuple(cases),
+        reads=reads,
+        sources=with_compiled(fresh.sources, stored.sources.compiled if stored.sources else ()),
+        test_files=fresh.test_files or stored.test_files,
+        notes=tuple(dict.fromkeys((*fresh.notes, *stored.notes))),
+        reused=stored.reused,
+    )

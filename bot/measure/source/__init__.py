@@ -1,0 +1,1 @@
+"""Reads commits, and sorts their files by what they affect."""

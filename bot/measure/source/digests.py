@@ -1,0 +1,162 @@
+"""Sorts a commit's files by what they bear on: the binaries, a backend, or one of our facts."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from bot.core.compare.native_changes import APPLICATION, CORE, FOLDERS, NOT_BACKENDS, differing
+from bot.core.run import Fact, Sources
+from bot.measure.source.comments import essence
+from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
+from bot.measure.source.package_layout import PackageLayout
+
+INERT = re.compile(
+    r"(^|/)(BUCK|TARGETS|LICENSE|CODEOWNERS|\.gitignore|\.clang-format)$|\.(md|rst|bzl)$"
+)
+COMPILED = re.compile(
+    r"\.(c|cc|cpp|cxx|h|hpp|inc|inl|m|mm|cu|cuh|S|glslh|wgsl|metal|cmake|in|patch)$"
+    r"|(^|/)CMakeLists\.txt$"
+)
+# Read by the build as well as by Python.
+BUILD_DATA = re.compile(
+    r"\.(fbs|glsl)$|^(kernels|configurations)/.*\.yaml$|^backends/[^/]+/(runtime|ops)/.*\.yaml$"
+    r"|^(codegen|backends/vulkan/runtime)/.*\.(py|ini)$"
+)
+BUILD_SCRIPTS = re.compile(
+    r"(setup\.py|pyproject\.toml|install_\w+\.(py|sh)|torch_pin\.py|requirements-dev\.txt"
+    r"|CMakePresets\.json|\.ci/docker/ci_commit_pins/pytorch\.txt|tools/cmake/.*)$"
+)
+NOT_IN_THE_RUNTIME = re.compile(
+    r"(^|/)tests?/|^(examples|docs|website|zephyr|shim|shim_et|scripts|desktop|\.\w+)(/|$)"
+    r"|^extension/(android|apple|asr|benchmark|wasm|llm/(?!custom_ops/))"
+    r"|^third-party/(googletest|prelude|ios-cmake)$"
+)
+APPLICATION_NATIVE = re.compile(
+    r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|inl|ipp|m|mm|cu|cuh|hip|cl|s|S|asm|rs|pyx|pxd|fbs|ld|mk"
+    r"|glslh?|wgsl|metal|cmake)(\.in)?$|\.(a|so|dylib|aar)$"
+    r"|(^|/)(CMakeLists\.txt|CMakePresets\.json|meson\.build|Cargo\.(toml|lock))$"
+)
+# These are build inputs only if they speak of native code, or of the kernels to register.
+MAYBE_NATIVE = re.compile(r"(^|/)(setup\.py|Makefile|BUILD(\.bazel)?|\w*(ops|functions)\.yaml)$")
+SPEAKS_OF_NATIVE = re.compile(rb"\.(c|cc|cpp|cu|o|pyx)\b|Extension\(|C(XX)?FLAGS|cmake|kernel_name")
+LANDMARK = "exir/__init__.py"
+TEST_OR_DOC = re.compile(r"(^|/)(tests?|docs?|androidTest)/|(^|/)test_[^/]*$|_test\.\w+$")
+SUPPLIERS: dict[Fact, tuple[str, ...]] = {
+    "delegation": ("exir/lowered_backend_module.py",),
+    "reasons": ("exir/backend/utils.py",),
+    "parts": ("schema/program.fbs", "exir/_serialize/_program.py"),
+    "kernels": ("devtools/etdump/", "devtools/inspector/", "backends/xnnpack/runtime/profiling/"),
+    "handles": ("exir/passes/debug_handle_generator_pass.py", "exir/emit/_emitter.py"),
+    "accuracy": ("backends/test/harness/", "backends/test/suite/runner.py"),
+}
+
+
+def backend_folder(path: str) -> str | None:
+    top, *rest = path.split("/")
+    is_backend = top == "backends" and len(rest) > 1 and rest[0] not in NOT_BACKENDS
+    return rest[0] if is_backend else None
+
+
+def native_area(path: str, mode: str) -> str | None:
+    """Which binaries a file of ExecuTorch goes into: CORE, one backend's, or none."""
+    if INERT.search(path):
+        return None
+    if BUILD_SCRIPTS.match(path):
+        return CORE
+    is_native = mode == SUBMODULE or COMPILED.search(path) or BUILD_DATA.search(path)
+    if not is_native or NOT_IN_THE_RUNTIME.search(path):
+        return None
+    return backend_folder(path) or CORE
+
+
+def executorch_sources(commit: Commit, layout: PackageLayout) -> Sources:
+    native, backends = defaultdict(list), defaultdict(list)
+    files: dict[str, dict[str, str]] = defaultdict(dict)
+    suppliers: dict[Fact, list[str]] = {fact: [] for fact in SUPPLIERS}
+    for full_path, entry in commit.entries.items():
+        path = full_path.removeprefix(layout.root)
+        if INERT.search(path):
+            continue
+        line = f"{path} {entry.object}"
+        if area := native_area(path, entry.mode):
+            native[area].append(line)
+            files[area][full_path] = entry.object[:16]
+        if folder := backend_folder(path):
+            backends[folder].append(line)
+        for fact, prefixes in SUPPLIERS.items():
+            if path.startswith(prefixes) and "/tests/" not in path:
+                suppliers[fact].append(line)
+    return Sources(
+        native={area: digest(lines) for area, lines in native.items()},
+        backends={folder: digest(lines) for folder, lines in backends.items()},
+        suppliers={fact: digest(lines) for fact, lines in suppliers.items()},
+        files=dict(files),
+    )
+
+
+def application_sources(commit: Commit) -> Sources:
+    files: dict[str, dict[str, str]] = {CORE: {}}
+    for area, path, blob in _application_files(commit):
+        files.setdefault(area, {})[path] = blob
+    return Sources(
+        native={area: digest(map(" ".join, found.items())) for area, found in files.items()},
+        files=files,
+    )
+
+
+def _application_files(commit: Commit, prefix: str = "") -> Iterator[tuple[str, str, str]]:
+    paths = [path for path in commit.entries if not TEST_OR_DOC.search(prefix + path)]
+    # A copy of ExecuTorch is built and installed, so neither side would import its own.
+    copies = tuple(p.removesuffix(LANDMARK) for p in paths if f"/{p}".endswith(f"/{LANDMARK}"))
+    for path in paths:
+        if path.startswith(copies) and not INERT.search(path):
+            yield CORE, prefix + path, commit.entries[path].object[:16]
+    paths = [path for path in paths if not path.startswith(copies)]
+    native = list(filter(APPLICATION_NATIVE.search, paths))
+    for path, content in commit.read(list(filter(MAYBE_NATIVE.search, paths))):
+        if content is None or SPEAKS_OF_NATIVE.search(content):
+            native.append(path)
+    yield from ((APPLICATION, prefix + path, commit.entries[path].object[:16]) for path in native)
+    for path, submodule in commit.submodules().items():
+        # A submodule is beyond an overlay if it is not fetched, or if it is built and installed.
+        if submodule is None or "torch" in path.lower():
+            yield CORE, prefix + path, commit.entries[path].object
+        else:
+            yield from _application_files(submodule, f"{prefix}{path}/")
+
+
+def native_files(sources: Sources | None, area: str | None = None) -> dict[str, str]:
+    areas = (sources and sources.files) or {}
+    return {p: d for name in areas if area in (None, name) for p, d in areas[name].items()}
+
+
+def with_essences(sources: Sources, commit: Commit, other: Sources | None) -> Sources:
+    """Reads the files that differ from the other side's, or all if that side is not known yet."""
+    ours, theirs = native_files(sources), native_files(other)
+    paths = differing(ours, theirs) & (theirs if other else ours).keys() & commit.entries.keys()
+    regular = sorted(p for p in paths if commit.entries[p].mode not in (SUBMODULE, SYMLINK))
+    found = {p: essence(p, content) for p, content in commit.read(regular) if content is not None}
+    return replace(sources, essences={p: digest([e]) for p, e in found.items() if e is not None})
+
+
+def areas_bearing_on(areas: Iterable[str], flows: Sequence[str]) -> set[str]:
+    """A flow's name usually starts with its backend's. One that does not may use any area."""
+    areas = set(areas)
+    known = {**{name: (name,) for name in (*areas, "portable")}, **FOLDERS}
+    bearing = {CORE}
+    for flow in flows:
+        matches = [folders for backend, folders in known.items() if flow.startswith(backend)]
+        bearing.update(*matches or [tuple(areas)])
+    return bearing & areas
+
+
+def native_bearing_on(sources: Sources | None, flows: Sequence[str]) -> list[str]:
+    native = sources.native if sources else {}
+    return [f"{area} {native[area]}" for area in sorted(areas_bearing_on(native, flows))]
+
+
+def digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()[:16]

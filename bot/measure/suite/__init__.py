@@ -1,0 +1,1 @@
+"""Runs the tests or the export command of one side."""

@@ -1,0 +1,80 @@
+"""Runs a team's own export command, and makes a case of each file that it writes."""
+
+import logging
+import subprocess
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.core.run import Case
+from bot.core.compare.absences import EXPORT_COMMAND, EXPORT_FLOW
+from bot.formats.pte.file_cases import cases_from_files, is_data, is_program
+from bot.measure.suite.diagnoses import Diagnoses
+from bot.measure.suite.journal import shorten
+from bot.measure.system.processes import run_to_end
+from bot.measure.suite.tracebacks import fatal_stack, last_traceback, root_message
+from bot.measure.suite.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+
+def export_cases(workspace: Workspace) -> tuple[Case, ...]:
+    workspace.prepare()
+    options, tree = workspace.options, workspace.tree
+    environ = workspace.environ(*workspace.import_roots())
+    before = _programs(tree)
+    failure, output = run_to_end(
+        ["sh", "-ec", options.selection.export],
+        tree,
+        environ,
+        workspace.log("export"),
+        options.settings.timeout,
+    )
+    written = [file for file, time in _programs(tree).items() if before.get(file) != time]
+    logger.debug("The export wrote %d files. %s", len(written), failure)
+    traceback = ""
+    if failure:
+        traceback = fatal_stack(output) or last_traceback(output)
+        error = _why(failure, traceback, output)
+    elif not any(map(is_program, written)):
+        error = "it wrote no .pte file inside the checkout"
+    else:
+        try:
+            cases = cases_from_files(tree, written, EXPORT_FLOW)
+            return tuple(replace(case, test=workspace.redact(case.test)) for case in cases)
+        except InputError as unreadable:
+            error = str(unreadable)
+    if workspace.terminal:
+        _open_shell(workspace, environ)
+    diagnosis = Diagnoses(workspace).of("collect", traceback, output)
+    error = shorten(workspace.shareable(error))
+    return (Case(EXPORT_COMMAND, 0, "", "failed", "collect", error, diagnosis=diagnosis),)
+
+
+def _why(failure: str, traceback: str, output: str) -> str:
+    if failure.startswith("no result"):
+        return failure
+    if fatal_stack(output):
+        return f"the process crashed ({failure})"
+    if traceback:
+        return root_message(traceback)
+    # Under `set -x` the shell prints each command after a plus sign.
+    said = [line for line in output.splitlines() if line.strip() and not line.startswith("+")]
+    return f"{failure}: {said[-1]}" if said else failure
+
+
+def _open_shell(workspace: Workspace, environ: dict[str, str]) -> None:
+    """An export is any command, so there is no Python frame to stop in."""
+    with Path(workspace.terminal).open("w") as terminal:
+        print("\nThe export failed. This shell is in its checkout; `exit` goes on.", file=terminal)
+        terminal.flush()
+        subprocess.run(
+            ["sh", "-i"], cwd=workspace.tree, env=environ, stdout=terminal, stderr=terminal
+        )
+
+
+def _programs(tree: Path) -> dict[Path, int]:
+    named = (file for file in tree.rglob("*") if is_program(file) or is_data(file))
+    files = sorted(file for file in named if file.is_file())
+    return {file: file.stat().st_ctime_ns for file in files}

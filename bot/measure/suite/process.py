@@ -1,0 +1,180 @@
+"""The probe's process for one side: started once, then asked to run tests."""
+
+import contextlib
+import json
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from multiprocessing.connection import Pipe
+
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.core.run import Case, Flow
+from bot.measure.suite.diagnoses import Diagnoses
+from bot.measure.env.install import PROBE_FOLDER
+from bot.measure.suite.journal import Event, Journal, shorten
+from bot.measure.system.logs import end_of
+from bot.measure.system.processes import started
+from bot.measure.suite.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+LEAST_SECONDS_TO_START = 300
+USAGE_ERROR = 4  # pytest's exit status
+# One thread a worker, and nothing of the user's pytest set-up.
+PROBE_VARIABLES = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTEST_ADDOPTS": "",
+    "PYTEST_PLUGINS": "",
+    "PYTHONOPTIMIZE": "",  # the suite compares outputs with `assert`
+}
+
+
+@dataclass
+class Collection:
+    error: str = ""  # the suite could not start
+    backends: dict[str, str] = field(default_factory=dict)  # of every registered flow
+    import_errors: dict[str, str] = field(default_factory=dict)
+    tests: dict[str, str] = field(default_factory=dict)  # each test's flow
+    smoke: dict[str, str] = field(default_factory=dict)
+    uncollected: list[Case] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # each test file's name in a case id
+
+    def flow(self, name: str) -> Flow:
+        if self.error or name not in self.backends:
+            return Flow(state="missing", error=self.error or self.import_errors.get(name, ""))
+        return Flow(self.backends[name])
+
+
+class SuiteProcess:
+    def __init__(self, workspace: Workspace, stack: ExitStack) -> None:
+        self._workspace = workspace
+        self._collection: Collection | None = None
+        self.reads: dict[str, set[str]] = {"paths": set(), "listed": set(), "programs": set()}
+        self.strays: set[str] = set()
+        self._ids: dict[str, str] = {}  # by the probe's id for a test, which can hold a secret
+
+        workspace.prepare()
+        folder = workspace.folder
+        self._log = workspace.log("suite")
+        shutil.copytree(PROBE_FOLDER, folder / "probe/drpte_probe")
+        (folder / "config.json").write_text(json.dumps(workspace.probe_config()))
+        self._channel, theirs = Pipe()
+        stack.enter_context(self._channel)
+        # Not `-m`, which would put the starting folder ahead of the overlay.
+        launcher = folder / "probe/launch.py"
+        launcher.write_text("from drpte_probe.main import main\nmain()\n")
+        python = [workspace.target.install.python, "--check-hash-based-pycs", "always"]
+        command = [*map(str, [*python, launcher, folder / "config.json", theirs.fileno()])]
+        environ = {**workspace.environ(), **PROBE_VARIABLES}
+        self._running = stack.enter_context(ExitStack())
+        with theirs:
+            self._process = self._running.enter_context(
+                started(command, workspace.start_folder, environ, self._log, [theirs.fileno()])
+            )
+
+    def collection(self) -> Collection:
+        if self._collection is None:
+            self._collection = self._collect()
+        return self._collection
+
+    def run(
+        self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None]
+    ) -> dict[str, list[Case]]:
+        """Runs the tests in order, each case within its test's limit. Omits those not reached."""
+        journal = self._request(limits, jobs, advance, etdump=True)
+        # Tracing is our doing, so it must not be what decides an outcome.
+        again = {test: limits[test] for test in journal.died_in_etdump}
+        return journal.finished | self._request(again, jobs, lambda _: None, etdump=False).finished
+
+    def _request(
+        self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None], etdump: bool
+    ) -> Journal:
+        collection, role = self.collection(), self._workspace.role
+        journal = Journal(collection.tests | collection.smoke, self._workspace)
+        if limits:
+            jobs = 1 if self._workspace.terminal else jobs
+            logger.debug("Running %d tests on the %s, %d at once", len(limits), role, jobs)
+            probe_ids = {ours: theirs for theirs, ours in self._ids.items()}
+            tests = {probe_ids[test]: limit for test, limit in limits.items()}
+            with contextlib.suppress(OSError):  # if it is dead, reading will tell
+                request = {"tests": tests, "jobs": jobs, "etdump": etdump}
+                self._channel.send_bytes(json.dumps(request).encode())
+            while (event := self._receive(max(limits.values()) + 60)) and "test" in event:
+                test = self._ids[event["test"]]
+                journal.add({**event, "test": test})
+                for case in journal.finished.get(test, []):
+                    logger.debug("%s: %r %s in %.1f s", role, case.id, case.outcome, case.seconds)
+                advance(len(journal.finished))
+        return journal
+
+    def _receive(self, patience: float | None) -> Event | None:
+        try:
+            if not self._channel.poll(patience):
+                logger.debug("The suite said nothing for %.0f s, so it is ended", patience)
+                self._process.kill()
+                return None
+            event: Event = json.loads(self._channel.recv_bytes())
+        except (EOFError, OSError):
+            return None
+        if event["event"] == "debugging":
+            return self._receive(None)
+        for name, paths in event.get("reads", {}).items():
+            self.reads[name].update(paths)
+        self.strays.update(map(self._workspace.redact, event.get("strays", [])))
+        return event
+
+    def _collect(self) -> Collection:
+        def tidy(text: str) -> str:
+            return shorten(self._workspace.shareable(text))
+
+        collection = Collection()
+        patience = max(LEAST_SECONDS_TO_START, self._workspace.options.settings.timeout)
+        event = self._receive(patience)
+        if event and event["event"] == "flows":
+            collection.backends = event["backends"]
+            collection.import_errors = {n: tidy(error) for n, error in event["errors"].items()}
+            event = self._receive(patience)
+        if not event or event["event"] != "ready":
+            collection.error = tidy(event["error"] if event else self._why_gone())
+            return collection
+        self._ids = _without_secrets(event["tests"], self._workspace.redact)
+        collection.tests = {self._ids[test]: flow for test, flow in event["tests"].items()}
+        smoke = [self._ids[test] for test in event["smoke"]]
+        collection.smoke = {test: collection.tests.pop(test) for test in smoke}
+        collection.files = event["files"]
+        diagnoses = Diagnoses(self._workspace)
+        for test, each in {each["test"]: each for each in event["uncollected"]}.items():
+            case = Case(test, 0, "", each["outcome"], "collect", tidy(each["error"]))
+            if "traceback" in each:
+                case = replace(case, diagnosis=diagnoses.of("collect", each["traceback"], ""))
+            collection.uncollected.append(case)
+        logger.debug("Collected %d tests on the %s", len(collection.tests), self._workspace.role)
+        return collection
+
+    def _why_gone(self) -> str:
+        status = self._process.wait()
+        self._running.close()  # which completes the log
+        lines = end_of(self._log).splitlines()
+        if status == USAGE_ERROR and any("passed to '-k'" in line for line in lines[-20:]):
+            keyword = self._workspace.options.selection.keyword
+            raise InputError(f"-k {keyword!r} is not an expression. Write it as for pytest's -k.")
+        return f"the suite ended with status {status} before any test: " + "\n".join(lines[-2:])
+
+
+def _without_secrets(tests: Iterable[str], redact: Callable[[str], str]) -> dict[str, str]:
+    """Tests that differ only in a secret are numbered, so that each keeps an id of its own."""
+    seen: Counter[str] = Counter()
+    ids = {}
+    for test in tests:
+        hidden = redact(test)
+        seen[hidden] += 1
+        ids[test] = hidden if seen[hidden] == 1 else f"{hidden} ({seen[hidden]})"
+    return ids

@@ -1,0 +1,206 @@
+"""Measures one side, starting its suite only once a test has to run."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from bot.core.compare.native_changes import APPLICATION, with_compiled
+from bot.core.compare.outcomes import BROKEN
+from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Reads, Run
+from bot.core.compare.absences import EXPORT_COMMAND, EXPORT_FLOW
+from bot.measure.suite.exports import export_cases
+from bot.measure.system.file_access import files_read
+from bot.measure.env.install import PROBE_FOLDER
+from bot.measure.system.capacity import default_jobs
+from bot.measure.env.overlay import SCHEMA_COPIES
+from bot.measure.source.digests import native_files
+from bot.measure.suite.process import SuiteProcess
+from bot.measure.suite.file_digests import digests_of
+from bot.measure.suite.workspace import Workspace
+
+SMOKE_SECONDS = 300
+# All the code that decides what a Run says.
+MEASURING_CODE = ("probe/*.py", "measure/*.py", "formats/pte*.py", "formats/flatbuffer.py")
+
+
+class Side:
+    def __init__(
+        self, role: str, workspace: Workspace, durations: Mapping[str, float], stack: ExitStack
+    ) -> None:
+        self.role = role
+        self.target = workspace.target
+        self._workspace = workspace
+        self._options = workspace.options
+        self._durations = durations
+        self._stack = stack
+        self._process: SuiteProcess | None = None
+        self.limits: Mapping[str, float] = {}  # by test, where the setting is too generous
+        self.measured: set[str] = set()  # the tests that have run here, and the export command
+        self._flows: dict[str, Flow] = {}  # once their smoke cases have run
+
+    @cached_property
+    def blank(self) -> Run:
+        """This side's Run before anything is measured, which is enough to look one up."""
+        target, options, commit = self.target, self._options, self.target.commit
+        environment = (
+            target.install.environment(options.environ, overlaid=bool(target.layout))
+            if not target.build_error
+            else Environment()
+        )
+        selection = replace(options.selection, suites=tuple(s.name for s in self._workspace.suites))
+        return Run(
+            schema=RUN_SCHEMA,
+            origin="suite",
+            selection=selection,
+            flows={},
+            cases=(),
+            commit=commit.sha if commit else "" if target.label else environment.binaries_commit,
+            tree=commit.tree if commit else "",
+            label=target.label,
+            seed=options.settings.seed,
+            probe=self._probe_digest(),
+            environment=environment,
+            sources=target.sources,
+            shard=options.plan.shard(options.shard) if options.plan else None,
+            gaps=target.gaps,
+        )
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether the Run's key covers all that it depends on."""
+        uses_outside_files = any(
+            suite.outside or (suite.is_in_checkout and not self.target.commit)
+            for suite in self._workspace.suites
+        )
+        has_own_flow = not self.target.commit and self._options.settings.flow
+        return not (uses_outside_files or has_own_flow or self.target.build_error)
+
+    def start(self) -> SuiteProcess:
+        if self._process is None:
+            self._process = SuiteProcess(self._workspace, self._stack)
+        return self._process
+
+    @property
+    def has_suite(self) -> bool:
+        return bool(self._workspace.suites) and not self.target.build_error
+
+    def holds(self, case: Case) -> bool:
+        """Whether this side's shard would have measured a case."""
+        if case.flow == EXPORT_FLOW:
+            return self._options.shard == 1
+        return case.stage == "collect" or self._is_in_shard(case.test)
+
+    def _is_in_shard(self, test: str) -> bool:
+        return not self._options.plan or self._options.plan.shard_of(test) == self._options.shard
+
+    def measure(self, units: Collection[str] | None = None, task: str = "") -> Run:
+        """`units` are tests, test files or the export command. None stands for all."""
+        run = self.blank
+        if self.target.build_error:
+            missing = Flow(state="missing", error=self.target.build_error, built=True)
+            return replace(run, flows=dict.fromkeys(run.selection.flows or [EXPORT_FLOW], missing))
+        if self.has_suite and (units is None or set(units) - {EXPORT_COMMAND}):
+            run = self._measure_suite(
+                units, f"{self.role}{': ' if task else ' '}{task or run.name}"
+            )
+        if run.selection.export and (units is None or EXPORT_COMMAND in units):
+            self.measured.add(EXPORT_COMMAND)
+            self._options.progress(f"{self.role}: export", 0, None)
+            # Which files there are is known only afterwards, so one shard takes them all.
+            self._workspace.prepare()
+            with files_read(self._workspace.tree, native_files(run.sources, APPLICATION)) as read:
+                cases = export_cases(self._workspace) if self._options.shard == 1 else ()
+            run = replace(run, sources=with_compiled(run.sources, read))
+            self._options.progress(f"{self.role}: export", 1, 1)
+            flow = Flow(EXPORT_FLOW, "lowered_only", built=self.target.built)
+            flows = {**run.flows, EXPORT_FLOW: flow}
+            run = replace(run, flows=flows, cases=run.cases + cases, reads=None)
+        return run
+
+    def _run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
+        process, timeout = self.start(), self._options.settings.timeout
+        collection = process.collection()
+        present = sorted(collection.tests.keys() & tests, key=self._expected_order)
+        limits = {test: min(SMOKE_SECONDS, timeout) for test in collection.smoke if test in tests}
+        limits |= {test: min(self.limits.get(test, timeout), timeout) for test in present}
+        jobs = self._options.jobs or default_jobs(self._options.selection)
+        self._options.progress(task, 0, len(limits))
+        return process.run(limits, jobs, lambda n: self._options.progress(task, n, len(limits)))
+
+    def _expected_order(self, test: str) -> tuple[float, str]:
+        """Longest first, so that no worker is left alone with a long one at the end."""
+        return -self._durations.get(test, 30 if "lstm" in test else 1), test
+
+    def _measure_suite(self, units: Collection[str] | None, task: str) -> Run:
+        def wanted(test: str) -> bool:
+            return units is None or test in units or test.partition("::")[0] in units
+
+        self._options.progress(task, 0, None)
+        process = self.start()
+        collection = process.collection()
+        tests = sorted(
+            test for test in collection.tests if wanted(test) and self._is_in_shard(test)
+        )
+        results = self._run_tests({*tests, *(() if self._flows else collection.smoke)}, task)
+        if not self._flows:
+            self._flows = {name: collection.flow(name) for name in self.blank.selection.flows}
+            for test, name in collection.smoke.items():
+                self._flows[name] = _after_smoke(self._flows[name], results.get(test, []))
+        cases = [case for case in collection.uncollected if wanted(case.test)]
+        for test in tests:
+            stopped = Case(test, 0, collection.tests[test], "unmeasured", ended_test=True)
+            cases += results.get(test) or [stopped]
+        self.measured.update(units or (), (case.test for case in cases))
+        suites = {suite.name: self._workspace.path_of(suite) for suite in self._workspace.suites}
+        gaps = self.blank.gaps
+        if process.strays:
+            detail = f"{self.blank.name} imported code that is not its own: {min(process.strays)}"
+            gaps += (Gap("wrong_tree", detail),)
+        return replace(
+            self.blank,
+            flows={
+                name: replace(flow, built=self.target.built) for name, flow in self._flows.items()
+            },
+            cases=tuple(cases),
+            test_files=digests_of(suites, collection.files),
+            reads=self._reads(process),
+            gaps=gaps,
+        )
+
+    def _reads(self, process: SuiteProcess) -> Reads | None:
+        collection = process.collection()
+        # Another program, and a process that died, leave no record of what they read.
+        if not self.target.commit or collection.error or process.reads["programs"]:
+            return None
+        locate, layout = self._workspace.in_repository, self.target.layout
+        paths = {path for path in map(locate, process.reads["paths"]) if path is not None}
+        if layout:
+            paths |= {layout.root + source for source in SCHEMA_COPIES.values()}
+        return Reads(
+            paths=tuple(sorted(path for path in paths if "__pycache__" not in path)),
+            listed=tuple(
+                sorted({p for p in map(locate, process.reads["listed"]) if p is not None})
+            ),
+            tests={path: name for file, name in collection.files.items() if (path := locate(file))},
+        )
+
+    def _probe_digest(self) -> str:
+        definitions = sorted(
+            (n, f.define) for n, f in self._options.settings.flow.items() if f.define
+        )
+        digest = hashlib.sha256(repr([definitions, self._options.shortcuts]).encode())
+        for pattern in MEASURING_CODE:
+            for file in sorted(PROBE_FOLDER.parent.glob(pattern)):
+                digest.update(file.read_bytes())
+        return digest.hexdigest()[:16]
+
+
+def _after_smoke(flow: Flow, cases: list[Case]) -> Flow:
+    if not cases:
+        return replace(flow, error="it did not run")
+    if cases[-1].outcome in BROKEN:
+        return replace(flow, error=cases[-1].error or cases[-1].outcome)
+    return replace(flow, state="lowered_only") if cases[-1].outcome == "lowered" else flow

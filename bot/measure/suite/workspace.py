@@ -1,0 +1,245 @@
+"""Puts one side's files in a scratch folder, and tells the probe where they are."""
+
+import contextlib
+import logging
+import os
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bot.core.errors import InputError
+from bot.core.run import STOCK_SUITES
+from bot.measure.source.git import Commit
+from bot.measure.system.host import Options
+from bot.measure.env.overlay import lay_over
+from bot.measure.system.processes import activated
+from bot.measure.system.redaction import Redactor
+from bot.measure.env.targets import Target
+
+logger = logging.getLogger(__name__)
+
+SUITE_FOLDER = "backends/test/suite"
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str  # as a Run records it
+    outside: Path | None = None  # set if neither commit holds it, so that both use this copy
+    is_in_checkout: bool = False
+
+
+def locate_suites(options: Options, targets: list[Target]) -> list[Suite]:
+    commits = [target.commit for target in targets if target.commit]
+    suites = []
+    for name in options.selection.suites:
+        if name in STOCK_SUITES:
+            suites.append(Suite(name))
+            continue
+        candidates = [(options.repo / name).resolve(), Path(name).resolve()]
+        inside = {
+            candidate: candidate.relative_to(options.repo.resolve()).as_posix()
+            for candidate in candidates
+            if commits and candidate.is_relative_to(options.repo.resolve())
+        }
+        tracked = [path for path in inside.values() if any(each.has(path) for each in commits)]
+        existing = next((each for each in reversed(candidates) if each.exists()), None)
+        if not tracked and not existing:
+            raise InputError(
+                f"There is no suite {name!r}. Use operators, models, or the path of pytest files."
+            )
+        path = tracked[0] if tracked else inside.get(existing or Path(), name)
+        outside = None if tracked else existing
+        path = f"./{path}" if path in STOCK_SUITES else path
+        suites.append(Suite(path, outside, is_in_checkout=bool(tracked) or existing in inside))
+    return suites
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    target: Target
+    suites: list[Suite]
+    options: Options
+    role: str = "head"  # or "base"
+
+    def __post_init__(self) -> None:
+        if self.options.pdb and not (sys.stdin and sys.stdin.isatty()):
+            raise InputError("--pdb needs a terminal, and standard input is not one.")
+
+    @property
+    def terminal(self) -> str:
+        """The device on which to debug this side's first failure, if any."""
+        return os.ttyname(sys.stdin.fileno()) if self.options.pdb and self.role != "base" else ""
+
+    def log(self, step: str) -> Path:
+        return (self.options.logs or self.folder) / f"{self.role}-{step}.log"
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    @property
+    def package(self) -> Path:
+        return (
+            self.folder / "site/executorch" if self.target.layout else self.target.install.package
+        )
+
+    @cached_property
+    def needs_tree(self) -> bool:
+        """ExecuTorch's stock suites need its package alone, which is far quicker to lay out."""
+        layout, flows = self.target.layout, self.options.settings.flow
+        return self.target.commit is not None and (
+            layout is None
+            or bool(self.options.selection.export)
+            or any(flows[name].define for name in self.options.selection.flows if name in flows)
+            or any(self.path_of(suite).is_relative_to(self.tree) for suite in self.suites)
+        )
+
+    def prepare(self) -> None:
+        if self.folder.exists():
+            return
+        (self.folder / "tmp").mkdir(parents=True)
+        logger.debug("Laying out the %s in %s", self.role, self.folder)
+        for step in ("suite", "export"):
+            with contextlib.suppress(OSError):  # if it matters, writing will tell
+                self.log(step).unlink()
+        commit = self.target.commit
+        if commit and self.target.layout:
+            lay_over(commit, self.target.layout, self.target.install, self.package)
+        if commit and self.needs_tree:
+            commit.check_out(self.tree)
+        # Left in the working tree, an untracked suite would import its neighbours from there.
+        for suite in self.suites:
+            if suite.outside and suite.outside != (copy := self.path_of(suite)):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                (shutil.copytree if suite.outside.is_dir() else shutil.copyfile)(
+                    suite.outside, copy
+                )
+
+    @property
+    def start_folder(self) -> Path:
+        if self.target.commit is None:
+            return self.options.repo  # as pytest would: tests and simulators use relative paths
+        return self.tree if self.needs_tree else self.folder / "tmp"
+
+    def import_roots(self) -> list[Path]:
+        """Where a team's own modules are."""
+        commit = self.target.commit
+        if commit is None:
+            has_own = (
+                any(suite.name not in STOCK_SUITES for suite in self.suites)
+                or self.options.settings.flow
+            )
+            return [self.options.repo.resolve()] if has_own else []
+        if not self.needs_tree:
+            return []
+        root, install = commit.repository.root, self.target.install
+        on_path = [Path(entry).resolve() for entry in install.description.path if entry]
+        folders = [".", "src"]
+        folders += [
+            entry.relative_to(root).as_posix() for entry in on_path if entry.is_relative_to(root)
+        ]
+        for package in install.installed_from(root):
+            folders += [_folder_of(module, commit) for module in package.modules]
+        roots = [self.tree / each for each in folders if each == "src" or commit.has(each)]
+        # ExecuTorch's own src/ holds the package without its binaries.
+        return [
+            r
+            for r in dict.fromkeys(roots)
+            if not (self.target.layout and (r / "executorch").exists())
+        ]
+
+    def environ(self, *first: Path) -> dict[str, str]:
+        python_path = [*first, self.folder / "site", self.options.environ.get("PYTHONPATH")]
+        return {
+            **activated(self.target.install.python, self.options.environ),
+            "PYTHONPATH": os.pathsep.join(str(entry) for entry in python_path if entry),
+            "PYTHONHASHSEED": str(self.options.settings.seed),
+            "PYTHONDONTWRITEBYTECODE": "1",  # the user's environment stays as it is
+            "PYTHONUNBUFFERED": "1",  # or a crash would lose the last lines
+            "PYTHONFAULTHANDLER": "1",
+            "TMPDIR": str(self.folder / "tmp"),
+        }
+
+    def probe_config(self) -> dict[str, Any]:
+        commit, selection = self.target.commit, self.options.selection
+        installed = self.target.install.installed_from(commit.repository.root) if commit else []
+        return {
+            "flows": selection.flows,
+            "definitions": {n: f.define for n, f in self.options.settings.flow.items() if f.define},
+            "suites": [
+                suite.name if suite.name in STOCK_SUITES else str(self.path_of(suite))
+                for suite in self.suites
+                if suite.name in STOCK_SUITES or self.path_of(suite).exists()
+            ],
+            "keyword": selection.keyword,
+            "seed": self.options.settings.seed,
+            "shortcuts": self.options.shortcuts,
+            "scratch": str(self.folder),
+            "package": str(self.package),
+            "tree": str(self.tree) if self.needs_tree else "",
+            "import_roots": [str(root) for root in self.import_roots()],
+            "working_tree": str(commit.repository.root) if commit else "",
+            "own_modules": [module for package in installed for module in package.modules],
+            "watched": [str(self.folder / "site"), str(self.tree)] if commit else [],
+            "terminal": self.terminal,
+        }
+
+    def path_of(self, suite: Suite) -> Path:
+        if suite.name in STOCK_SUITES:
+            return self.package / SUITE_FOLDER / suite.name
+        if not (self.target.commit and suite.is_in_checkout):
+            return suite.outside or self.options.repo.resolve() / suite.name
+        inside = self.target.layout.in_package(suite.name) if self.target.layout else None
+        return self.package / inside if inside else self.tree / suite.name
+
+    def in_repository(self, file: str) -> str | None:
+        """The repository's path for a file that the probe saw."""
+        path = Path(file)
+        if path.is_relative_to(self.tree):
+            return path.relative_to(self.tree).as_posix().removesuffix(".")
+        if self.target.layout and path.is_relative_to(self.package):
+            name = path.relative_to(self.package).as_posix()
+            return self.target.layout.in_repository(name.removesuffix("."))
+        return None
+
+    def own_path(self, file: str) -> str | None:
+        """The repository's path for a file in a traceback. None if it is a dependency's."""
+        path = Path(os.path.normpath(self.start_folder / file))
+        if not os.path.isfile(path):  # noqa: PTH113 - Path raises if the name is too long
+            return None
+        if self.target.commit:
+            roots = [suite.outside.parent for suite in self.suites if suite.outside]
+        else:  # a release, whose own code is its package unless a team's tests are measured
+            roots = self.import_roots() or [self.package]
+        inside = [path.relative_to(root).as_posix() for root in roots if path.is_relative_to(root)]
+        own = (name for name in inside if "site-packages/" not in name)
+        return self.in_repository(str(path)) or next(own, None)
+
+    @cached_property
+    def redact(self) -> Redactor:
+        return Redactor(self.options.environ)
+
+    def shareable(self, text: str) -> str:
+        """Measured code's text without secrets, and the same on any side or machine."""
+        text = self._local_paths.sub("", self.redact(text)).encode(errors="replace").decode()
+        return re.sub(r"\b0x[0-9a-f]{8,}\b|\btmp\w{8}\b", "…", text)
+
+    @cached_property
+    def _local_paths(self) -> re.Pattern[str]:
+        outside = [suite.outside.parent for suite in self.suites if suite.outside]
+        folders = [self.package / SUITE_FOLDER, self.package, self.tree, self.folder, *outside]
+        prefixes = [re.escape(f"{folder}/") for folder in folders]
+        return re.compile("|".join([*prefixes, r"(?<![^\s'\"(])/[^\s'\"]*/site-packages/"]))
+
+
+def _folder_of(module: str, commit: Commit) -> str:
+    """The topmost folder from which the commit's copy of a module can be imported."""
+    endings = (f"/{module}/__init__.py", f"/{module}.py")
+    paths = (f"./{path}" for path in commit.entries)
+    found = [path.removesuffix(end) for path in paths for end in endings if path.endswith(end)]
+    return min(found, key=len, default=".").removeprefix("./")

@@ -1,0 +1,1 @@
+"""Processes, logs and the limits of this machine."""

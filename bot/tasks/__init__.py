@@ -1,0 +1,1 @@
+"""What each command does, step by step. The command line and the API both call these."""

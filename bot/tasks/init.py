@@ -1,0 +1,162 @@
+"""Works out and writes the files of `drpte init`."""
+
+import json
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from importlib.metadata import distribution
+from pathlib import Path
+
+import yaml
+
+from bot.github import labels
+from bot.core.errors import InputError
+from bot.github.settings import WHEEL_FLOWS
+from bot.core.settings import SETTINGS_PATH, parse_settings
+from bot.formats.files import write_whole
+from bot.github.publish.pull_notes import PUBLISHER
+from bot.measure.source.package_layout import is_executorch
+from bot.report.templates import environment
+
+ACTION = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
+GITHUB_URL = re.compile(r"(?:https://|ssh://git@)github\.com/([\w-]+/[\w.-]+?)(?:\.git)?/?")
+WORKFLOWS = ".github/workflows"
+MEASURER = "drpte.yml"
+# A team's own pytest run skips hidden folders, and would lack the fixture.
+FIRST_CASE = ".github/drpte/test_models.py"
+
+
+def install(
+    repo: Path,
+    action: str | None,
+    workflows: Sequence[str],
+    flows: Sequence[str] = (),
+    *,
+    force: bool,
+) -> Iterator[str]:
+    """Yields a line for the user about each step."""
+    root = Path(_git(repo, "rev-parse", "--show-toplevel"))
+    if not root.is_absolute():
+        raise InputError(f"{repo} is not in a git repository. Run `git init` first.")
+    action = _checked(action or _installed_from())
+    theirs = [Path(workflow).name for workflow in workflows]
+    contents = {name: _read_workflow(root / WORKFLOWS / name) for name in theirs}
+    # `workflow_run` knows a workflow by its name, and the API by its file.
+    titles = [str(each.get("name") or f"{WORKFLOWS}/{name}") for name, each in contents.items()]
+    filtered = [name for name, content in contents.items() if _filters_paths(content)]
+    if wrong := [flow for flow in flows if not re.fullmatch(r"[\w.-]+", flow, re.ASCII)]:
+        raise InputError(f"--flow {wrong[0]!r} is not a flow's name. Give one --flow for each.")
+    application = not theirs and not is_executorch(root)
+    values = {
+        "action": action,
+        "branch": _default_branch(root),
+        "application": application,
+        "first_case": FIRST_CASE,
+        "workflows": theirs,
+        "workflow_names": titles or ["Dr. PTE"],
+        "status_labels": list(labels.STATUS_LABELS),
+    }
+    # Workflows have braces of their own.
+    jinja = environment().overlay(variable_start_string="<<", variable_end_string=">>")
+
+    def render(path: str) -> str:
+        return jinja.get_template(f"init/{Path(path).name}.j2").render(values)
+
+    ours = [f"{WORKFLOWS}/{name}" for name in ([] if theirs else [MEASURER]) + [PUBLISHER]]
+    files = {path: render(path) for path in ours}
+    changed = [path for path in ours if _differs(root / path, files[path])]
+    if changed and not force:
+        raise InputError(f"{changed[0]} exists and differs. Pass --force to replace it.")
+    if (root / SETTINGS_PATH).is_file():
+        _check_settings(root / SETTINGS_PATH, theirs or [MEASURER], flows)
+        yield f"Kept {SETTINGS_PATH}"
+    else:
+        always_run = [name for name in theirs if name not in filtered] or theirs
+        values["flows"] = sorted(set(flows or map(_flow_in, always_run))) or ["xnnpack"]
+        files[SETTINGS_PATH] = render(SETTINGS_PATH)
+        if application and not (root / FIRST_CASE).exists():
+            files[FIRST_CASE] = render(FIRST_CASE)
+    for path, content in files.items():
+        write_whole(root / path, content)
+        yield f"{'Replaced' if path in changed else 'Wrote'} {path}"
+    for name in filtered:
+        yield f"{name} has a path filter, so some PRs do not run it."
+    if filtered and filtered == theirs:
+        yield "Such a PR gets no check, and cannot merge if it is required. Remove the filter."
+    if not re.search(r"@[0-9a-f]{40}$", action):
+        yield f"{action} can be moved. Name a full commit SHA to pin it."
+    yield f"The bot starts once these are on the branch {values['branch']}."
+
+
+def _git(repo: Path, *arguments: str) -> str:
+    command = ["git", "-C", str(repo), *arguments]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+
+def _default_branch(root: Path) -> str:
+    if remote := _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+        return remote.removeprefix("origin/")
+    usual = _git(root, "branch", "--list", "--format=%(refname:short)", "main", "master")
+    return (usual or _git(root, "branch", "--show-current") or "main").split()[0]
+
+
+def _installed_from() -> str:
+    """No other default is safe: a stranger could register any name that we made up."""
+    origin = json.loads(distribution("drpte").read_text("direct_url.json") or "{}")
+    on_github = GITHUB_URL.fullmatch(origin.get("url", ""))
+    if not on_github or "vcs_info" not in origin:
+        raise InputError(
+            "Say where the action lives: --action OWNER/REPO@SHA, a repository that you trust "
+            "and that holds Dr. PTE."
+        )
+    return f"{on_github[1]}@{origin['vcs_info']['commit_id']}"
+
+
+def _checked(action: str) -> str:
+    if not ACTION.fullmatch(action):
+        raise InputError(f"--action {action!r} is not of the form OWNER/REPO@REF.")
+    return action
+
+
+def _read_workflow(workflow: Path) -> dict[object, object]:
+    try:
+        content = yaml.safe_load(workflow.read_bytes())
+    except OSError:
+        raise InputError(f"There is no {WORKFLOWS}/{workflow.name}. Check --workflow.") from None
+    except yaml.YAMLError:
+        content = None
+    if not isinstance(content, dict) or not re.fullmatch(r"[\w.-]+\.ya?ml", workflow.name):
+        raise InputError(f"{WORKFLOWS}/{workflow.name} is not a workflow. Check --workflow.")
+    return content
+
+
+def _filters_paths(workflow: dict[object, object]) -> bool:
+    triggers = workflow.get(True) or workflow.get("on")  # YAML reads a bare `on` as true.
+    rules = triggers.get("pull_request") if isinstance(triggers, dict) else None
+    return isinstance(rules, dict) and ("paths" in rules or "paths-ignore" in rules)
+
+
+def _flow_in(workflow: str) -> str:
+    ending = "_" + Path(workflow).stem.lower().replace("-", "_")
+    for flow in (*WHEEL_FLOWS, "openvino", "qnn"):
+        if ending.endswith(f"_{flow}"):
+            return flow
+    raise InputError(
+        f"The name {workflow} does not say which flow it runs. "
+        "Pass --flow NAME for each flow that every PR runs."
+    )
+
+
+def _differs(path: Path, content: str) -> bool:
+    return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") != content.encode()
+
+
+def _check_settings(path: Path, workflows: Sequence[str], flows: Sequence[str]) -> None:
+    settings = parse_settings(path.read_bytes())
+    if flows and set(flows) != set(settings.flows):
+        raise InputError(f"{SETTINGS_PATH} is kept. In it, set flows = {json.dumps(list(flows))}.")
+    if set(workflows) - set(settings.github.workflows):
+        raise InputError(
+            f"The publisher would miss results. In {SETTINGS_PATH}, under [github], "
+            f"set workflows = {json.dumps(list(workflows))}."
+        )

@@ -1,0 +1,27 @@
+"""Reads one exported file, method by method."""
+
+from pathlib import Path
+
+from bot.core.inspection import INSPECTION_SCHEMA, Inspection
+from bot.formats.files import name_of
+from bot.formats.load import magic_of
+from bot.formats.pte.reader import measure, read_layout
+from bot.formats.pte.file_cases import WeightsNotFoundError, layouts_of
+from bot.formats.pte.parser import PTE_MAGIC
+
+
+def inspect_file(path: Path) -> Inspection:
+    magic, warning = magic_of(path) or PTE_MAGIC, ""
+    try:
+        layouts = layouts_of(path, magic)
+    except WeightsNotFoundError as error:
+        layouts = {path: read_layout(path, magic)}
+        warning = f"External weights are not counted. {error}".encode(errors="replace").decode()
+    if layouts[path].start:
+        warning = f"Only the program counts, not the tests bundled with it. {warning}".strip()
+    return Inspection(
+        schema=INSPECTION_SCHEMA,
+        files={name_of(file): layout.size for file, layout in layouts.items()},
+        pte=measure(layouts),
+        warning=warning,
+    )

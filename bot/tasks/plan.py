@@ -1,0 +1,61 @@
+"""The action's steps that hold a read token and run none of the PR's code."""
+
+import json
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.formats.files import write_whole
+from bot.formats.run_file import write_run
+from bot.measure.source.fetch import fetch_commits
+from bot.github.jobs.planning import Planner
+from bot.github.client.repository import Repository
+from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.jobs.plan_files import Plan, read_plan
+
+
+def plan(job: ActionsJob, repository: Repository) -> None:
+    made = _make_plan(job, repository, sharded=True)
+    artifact = f"drpte-plan-{made.attempt}"
+    matrix = []
+    for number, (index, shard) in enumerate(made.jobs):
+        group = made.groups[index]
+        part = f" {shard}/{group.shards.count}" if group.shards.count > 1 else ""
+        name = (", ".join(group.selection.flows) or "export") + part
+        matrix.append({"plan": artifact, "job": number, "runner": group.runner, "name": name})
+    job.set_outputs(matrix=json.dumps(matrix), artifact=artifact)
+
+
+def fetch(job: ActionsJob, repository: Repository) -> None:
+    """With no planning job before it, this job plans for itself."""
+    planned = (job.folder / "plan").exists()
+    made = read_plan(job.folder) if planned else _make_plan(job, repository, sharded=False)
+    if made.groups:
+        fetch_commits(
+            Path(job["GITHUB_WORKSPACE"]),
+            [made.subject.head, made.subject.merge_base],
+            job["GITHUB_SERVER_URL"],
+            job["GITHUB_TOKEN"],
+            job.variables,
+        )
+
+
+def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Plan:
+    event, name = job.event(), job["GITHUB_EVENT_NAME"]
+    if name not in ("pull_request", "push") or not event.repository:
+        raise InputError(f"Dr. PTE measures on `pull_request` and `push` only, not on `{name}`.")
+    settings = repository.settings()
+    if not sharded:
+        settings = replace(settings, github=replace(settings.github, max_shards=1))
+    planner = Planner(repository, settings, event.repository, job.workflow, job.attempt, warn)
+    if event.pull_request:
+        made, baselines = planner.for_pull(event.pull_request.number, event.pull_request.head.sha)
+    else:
+        made, baselines = planner.for_push(job["GITHUB_SHA"])
+    write_whole(job.folder / "plan/plan.json", msgspec.json.encode(made))
+    for index, group in enumerate(made.groups):
+        if group.selection in baselines:
+            write_run(baselines[group.selection], job.folder / f"plan/baseline-{index}.json")
+    return made

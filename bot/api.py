@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bot.cli.measure import options_from
-from bot.tasks.shortages import explaining_shortages
 from bot.core.compare.comparison import compare as _compare
 from bot.core.errors import InputError
 from bot.core.report import Finding, Report
 from bot.core.run import Case, Fallback, Method, Pte, Run, Step
 from bot.core.settings import Settings
-from bot.formats.upstream.align import align
 from bot.formats.load import load_run
 from bot.formats.pte.reader import read_pte as _read_pte
-from bot.measure.session import measure_one
+from bot.formats.upstream.align import align
+from bot.measure.suite.setup import Tuning
+from bot.tasks.review import open_session
+from bot.tasks.shortages import explaining_shortages
 
 __all__ = [
     "Case",
@@ -62,15 +62,15 @@ def measure(
     jobs: int | None = None,
 ) -> Run:
     """As `drpte measure`. With no revision, measures the install as it is."""
-    options = options_from(
+    session = open_session(
         Path(repo),
         _several(flows),
         tuple(map(_suite, _several(suites))),
         keyword,
         python=Path(python) if python else None,
-        jobs=jobs,
+        tuning=Tuning(jobs),
     )
-    return measure_one(revision, options)
+    return session.measure_one(revision)
 
 
 @explaining_shortages()

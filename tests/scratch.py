@@ -11,8 +11,8 @@ from pathlib import Path
 import flatbuffers
 
 from bot.formats.run_file import read_run
-from bot.tasks.demo_repository import GIT_VARIABLES, Edit, commit_all
 from bot.measure.source.git import GitRepository
+from bot.tasks.demo import GIT_VARIABLES, Edit, commit_all
 
 DRPTE = str(Path(sys.executable).with_name("drpte"))
 

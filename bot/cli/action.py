@@ -32,17 +32,19 @@ import click
 )
 def action(mode: str, job: int | None, python: Path | None, fail_on_regression: bool) -> None:
     """Run as a step of GitHub Actions. `drpte init` writes the workflows."""
-    from bot.github.jobs.connection import connect
     from bot.core.errors import InputError
     from bot.github.client.api import ApiError
     from bot.github.jobs.actions_job import ActionsJob
+    from bot.github.jobs.connection import connect
 
     actions_job = ActionsJob(os.environ)
     try:
         if mode == "measure":
+            from bot.cli.printing import progress_bars
             from bot.tasks.measure_job import measure
 
-            measure(actions_job, job, python)
+            with progress_bars() as progress:
+                measure(actions_job, job, python, progress)
             return
         with connect(actions_job, time.sleep) as repository:
             if mode == "publish":

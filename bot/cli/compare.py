@@ -26,12 +26,10 @@ def compare(base: Path, head: Path, repo: Path, output_format: str, debug_data: 
 
     Exits with 0 if clean or changed, 1 if regressed, 2 on bad input and 3 if inconclusive.
     """
-    from bot.tasks.surroundings import load_settings
-    from bot.cli.printing import EXIT_STATUS, show
-    from bot.core.compare.comparison import compare as compare_runs
-    from bot.formats.load import load_pair
+    from bot.cli.printing import show
+    from bot.tasks.files import compare_files
+    from bot.tasks.outputs import EXIT_STATUS
 
-    settings = load_settings(repo)
-    comparison = compare_runs(*load_pair(base, head), settings)
+    comparison = compare_files(base, head, repo)
     show(comparison, output_format, debug_data)
     sys.exit(EXIT_STATUS[comparison.report.verdict])

@@ -3,9 +3,12 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from bot.measure.session import Session
 
 Callback = Callable[..., Any]
 
@@ -89,3 +92,33 @@ out_flag = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the Runs and reports. Default: a new one in the cache.",
 )
+
+
+def flags_to_repeat(
+    repo: Path, python: Path | None, exact: bool, shortcuts: bool, **others: Any
+) -> tuple[str, ...]:
+    from bot.formats.files import name_of
+
+    return (
+        *(("--repo", name_of(repo)) if repo != Path() else ()),
+        *(("--python", name_of(python)) if python else ()),
+        *(("--exact",) if exact else ()),
+        *(() if shortcuts else ("--no-shortcuts",)),
+    )
+
+
+def session_from(
+    jobs: int | None,
+    fresh: bool,
+    shortcuts: bool,
+    pdb: bool,
+    shard: tuple[int, int] | None = None,
+    **selection: Any,
+) -> "Session":
+    """Takes `measuring_flags`."""
+    from bot.core.shards import ShardPlan
+    from bot.measure.suite.setup import Tuning
+    from bot.tasks.review import open_session
+
+    plan, index = (ShardPlan(shard[1]), shard[0]) if shard else (None, 1)
+    return open_session(**selection, tuning=Tuning(jobs, fresh, shortcuts, pdb, plan, index))

@@ -18,8 +18,8 @@ def inspect(file: Path, output_format: str) -> None:
     """Show a .pte, .bpte or .ptd file's sizes, kernels, delegates and planned memory."""
     from rich.console import Console
 
-    from bot.tasks.inspect import inspect_file
     from bot.report.inspection import inspection_json, print_inspection
+    from bot.tasks.files import inspect_file
 
     inspection = inspect_file(file)
     if output_format == "json":

@@ -14,10 +14,11 @@ from bot.cli.demo import demo
 from bot.cli.flags import verbose_flag
 from bot.cli.init import init
 from bot.cli.inspect import inspect
-from bot.cli.measure import measure, run
-from bot.tasks.shortages import explaining_shortages
+from bot.cli.measure import measure
+from bot.cli.run import run
 from bot.cli.streams import guard_streams
 from bot.core.errors import InputError
+from bot.tasks.shortages import explaining_shortages
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})

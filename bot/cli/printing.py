@@ -1,41 +1,32 @@
-"""Shows a comparison, and writes its files."""
+"""Prints a comparison, and the progress of measuring."""
 
 import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
-import msgspec
+import rich.progress
 from rich.console import Console
 from rich.progress import (
     BarColumn,
     MofNCompleteColumn,
-    Progress,
     TaskID,
     TextColumn,
     TimeElapsedColumn,
 )
 
-from bot.core.report import Comparison, Verdict
-from bot.formats.files import write_whole
-from bot.formats.run_file import encode_run
-from bot.measure import options
+from bot.core.report import Comparison
+from bot.core.words import plain
+from bot.measure.system.host import Progress
 from bot.report.comment import render_comment
 from bot.report.html import render_html
 from bot.report.rows import print_debug_table
 from bot.report.terminal import print_comparison
-from bot.report.escaping import plain
 from bot.report.tsv import render_tsv
-
-EXIT_STATUS: dict[Verdict, int] = {"clean": 0, "changed": 0, "regressed": 1, "inconclusive": 3}
+from bot.tasks.outputs import report_json
 
 log = logging.getLogger(__name__)
-
-
-def _report_json(comparison: Comparison) -> str:
-    return msgspec.json.format(msgspec.json.encode(comparison.report)).decode() + "\n"
 
 
 def show(comparison: Comparison, output_format: str, debug_data: bool) -> None:
@@ -47,24 +38,15 @@ def show(comparison: Comparison, output_format: str, debug_data: bool) -> None:
         return
     renderers: dict[str, Callable[[Comparison], str]] = {
         "markdown": render_comment,
-        "json": _report_json,
+        "json": report_json,
         "html": render_html,
         "tsv": partial(render_tsv, debug_data=debug_data),
     }
     sys.stdout.buffer.write(renderers[output_format](comparison).encode())
 
 
-def write_outputs(comparison: Comparison, folder: Path) -> None:
-    log.debug("writing the reports to %s", folder)
-    write_whole(folder / "base.json", encode_run(comparison.base))
-    write_whole(folder / "head.json", encode_run(comparison.head))
-    write_whole(folder / "report.html", render_html(comparison))
-    write_whole(folder / "comment.md", render_comment(comparison))
-    write_whole(folder / "report.json", _report_json(comparison))
-
-
 @contextmanager
-def progress_bars(*, animated: bool = True) -> Iterator[options.Progress]:
+def progress_bars(*, animated: bool = True) -> Iterator[Progress]:
     """On stderr. Where that is no terminal, a line for each tenth of the work."""
     console = Console(stderr=True)
     # Bars would draw over the lines of --verbose.
@@ -72,7 +54,9 @@ def progress_bars(*, animated: bool = True) -> Iterator[options.Progress]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     tasks: dict[str, TaskID] = {}
     tenths: dict[str, int] = {}
-    with Progress(*columns, TimeElapsedColumn(), console=console, disable=not animated) as bars:
+    with rich.progress.Progress(
+        *columns, TimeElapsedColumn(), console=console, disable=not animated
+    ) as bars:
 
         def update(task: str, done: int, total: int | None) -> None:
             if task not in tasks:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from bot.core.compare.matching import by_test
 from bot.core.compare.native_changes import with_compiled
 from bot.core.errors import InputError
-from bot.core.compare.matching import by_test
 from bot.core.run import Case, Environment, Flow, Gap, Reads, Run, Selection, Shard
 from bot.core.words import listed, named
 

@@ -31,10 +31,10 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 def _names(case: Case) -> set[str]:
     """The id, with or without its folders, file, parameters and index; its file; its folder."""
-    path, _, name = case.test.partition("::")
+    path, name = case.test_id
     folder, _, file = path.rpartition("/")
     names = {path, file, folder or path}
-    tests = [case.test, f"{file}::{name}", name, name.rpartition("::")[2]] if name else [path, file]
+    tests = [case.test, f"{file}::{name}", name, case.test_id.short] if name else [path, file]
     for test in tests:
         function = test.partition("[")[0]
         names.update((test, function, f"{test}#{case.index}", f"{function}#{case.index}"))

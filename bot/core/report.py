@@ -1,50 +1,20 @@
 """A Report: what differs between two Runs, and the verdict."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import field
 
-from bot.core.run import Case, Environment, Fact, Gap, Record, Run
+from bot.core.run import Case, Environment, FactName, Gap, Record, Run
 
 REPORT_SCHEMA = 1
 
 Verdict = Literal["clean", "changed", "regressed", "inconclusive"]
 Severity = Literal["clean", "changed", "regressed"]
-Kind = Literal[
-    "new_failure",
-    "newly_skipped",
-    "signature_changed",
-    "delegation_lost",
-    "accuracy_lost",
-    "over_budget",
-    "size_grew",
-    "kernels_grew",
-    "memory_grew",
-    "partitions_grew",
-    "kernels_linked",
-    "unmatched_failure",
-    "changed_failure",
-    "flaky",
-    "fixed",
-    "delegation_gained",
-    "accuracy_gained",
-    "size_shrank",
-    "kernels_shrank",
-    "memory_shrank",
-    "partitions_shrank",
-    "kernels_unlinked",
-    "added",
-    "renamed",
-    "removed",
-    "disabled",
-    "not_reached",
-    "broken_trunk",
-]
 
 
 class Finding(Record, frozen=True):
-    kind: Kind
+    kind: str  # the name of a FindingKind
     case: str  # a case's id, or "flow:NAME"
     severity: Severity
     flow: str = ""
@@ -59,10 +29,6 @@ class Finding(Record, frozen=True):
     model_changed: bool = False
     methods: tuple[str, ...] = ()  # those concerned, in a program that has several
     follows_lost_delegation: bool = False
-
-
-def finding(kind: Kind, case: Case, severity: Severity = "changed", **facts: Any) -> Finding:
-    return Finding(kind, case.id, severity, case.flow, **facts)
 
 
 class SideTotals(Record, frozen=True):
@@ -89,7 +55,7 @@ class Report(Record, frozen=True):
     flows: tuple[str, ...]
     lowered_only: tuple[str, ...]
     unmeasured_backends: tuple[str, ...]  # changed by the PR, outside the selected flows
-    caveats: dict[Fact, str]  # shown beside the fact: not measured, or its supplier changed
+    caveats: dict[FactName, str]  # shown beside the fact: not measured, or its supplier changed
     notes: tuple[str, ...]
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from bot.core.ids import TestId
 from bot.core.words import listed
 
 RUN_SCHEMA = 1
@@ -33,9 +34,15 @@ Stage = Literal[
     "crash",
     "timeout",
 ]
-# Facts that the measured commit's own code supplies, and that can therefore be absent.
-Fact = Literal["delegation", "reasons", "parts", "kernels", "handles", "accuracy"]
+FactName = Literal["delegation", "reasons", "parts", "kernels", "handles", "accuracy", "program"]
 Precision = Literal["float32", "int16", "float16", "bfloat16", "int8", "int4"]
+GapKind = Literal[
+    "native_not_built", "pins", "wrong_tree", "seed", "flow_missing", "smoke_failed",
+    "mostly_broken", "all_disabled", "empty", "nothing_compared", "not_collected", "unmeasured",
+    "lost_shard", "lone_shard", "no_head_result", "no_base_result", "file_missing",
+    "size_missing", "delegation_missing", "accuracy_missing", "kernels_missing", "parts_missing",
+    "report_incomplete", "other_selection", "job_failed", "lost_job", "no_upload", "no_base",
+]  # fmt: skip
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -125,7 +132,7 @@ class Case(Record, frozen=True):
     max_error: float | None = None  # against the suite's reference
     trace: tuple[Step, ...] = ()
     source_ops: dict[int, str] = {}  # by debug handle; handles hold within this case only
-    unavailable: dict[Fact, str] = {}  # why a fact is missing
+    unavailable: dict[FactName, str] = {}  # why a fact is missing
     seconds: float = 0.0
     reruns: tuple[Outcome, ...] = ()  # the outcomes of the other attempts
     rerun_failures: tuple[Failure, ...] = ()  # how those that failed did so
@@ -135,6 +142,10 @@ class Case(Record, frozen=True):
     @property
     def id(self) -> str:
         return f"{self.test}#{self.index}"
+
+    @property
+    def test_id(self) -> TestId:
+        return TestId.parse(self.test)
 
 
 class Selection(Record, frozen=True):
@@ -177,7 +188,7 @@ class Sources(Record, frozen=True):
     # Native and build inputs, by area: "core", "application", or a folder of backends/.
     native: dict[str, str] = {}
     backends: dict[str, str] = {}  # all code, by folder of backends/
-    suppliers: dict[Fact, str] = {}  # the code that supplies each fact
+    suppliers: dict[FactName, str] = {}  # the code that supplies each fact
     files: dict[str, dict[str, str]] | None = None  # each area's files, with their digests
     essences: dict[str, str] = {}  # by path, for some: a digest without comments or formatting
     compiled: tuple[str, ...] = ()  # the application's files that `build` or `export` read
@@ -201,7 +212,7 @@ class Shard(Record, frozen=True):
 class Gap(Record, frozen=True):
     """Something that the PR could have broken and that was not measured."""
 
-    kind: str
+    kind: GapKind
     detail: str
     flow: str = ""
     files: tuple[str, ...] = ()  # the changed files that it is about

@@ -1,4 +1,4 @@
-"""The settings in .github/drpte.toml. All are optional."""
+"""The settings that decide what is measured and how it is judged. All are optional."""
 
 import posixpath
 import re
@@ -6,15 +6,12 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from bot.core.errors import InputError
-from bot.github.settings import GitHubSettings
 from bot.core.run import STOCK_SUITES, Selection
 
-SETTINGS_PATH = ".github/drpte.toml"
 UNITS = {"b": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
@@ -54,7 +51,6 @@ class Settings(Table, frozen=True):
     budgets: dict[str, int | str] = {}
     flow: dict[str, FlowSettings] = {}
     paths: dict[str, tuple[str, ...]] = {}
-    github: GitHubSettings = GitHubSettings()
 
     def __post_init__(self) -> None:
         force_setattr(self, "suites", tuple(map(suite_name, self.suites)))
@@ -77,6 +73,9 @@ class Settings(Table, frozen=True):
             raise InputError("These flows have different `build` commands. Measure them apart.")
         return builds.pop() if builds else self.build
 
+    def definitions(self) -> dict[str, str]:
+        return {name: flow.define for name, flow in sorted(self.flow.items()) if flow.define}
+
     def budget_bytes(self) -> dict[str, int]:
         return {pattern: parse_size(size) for pattern, size in self.budgets.items()}
 
@@ -92,14 +91,3 @@ def parse_size(size: int | str) -> int:
     if not match or (match[2] or "b") not in UNITS:
         raise ValueError(f'the budget {size!r} is not a size; write bytes, or as in "14.5 MiB"')
     return int(Decimal(match[1]) * UNITS[match[2] or "b"])
-
-
-def parse_settings(content: bytes, name: str = SETTINGS_PATH) -> Settings:
-    try:
-        settings = msgspec.toml.decode(content.decode("utf-8-sig"), type=Settings)
-        settings.budget_bytes()
-    except UnicodeDecodeError:
-        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise InputError(f"{name}: {error}. docs/settings.md lists every setting.") from None
-    return settings

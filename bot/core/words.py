@@ -1,6 +1,20 @@
-"""Small pieces of sentences."""
+"""Pieces of sentences. Names and messages go in backticks, which renderers show as code."""
 
+import re
 from collections.abc import Iterable
+
+from bot.core.ids import TestId
+
+ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+RUNNER_COMMANDS = (
+    r"(?:add|remove|save|set|stop|internal)-[\w-]+|debug|echo|error|(?:end)?group|notice|warning"
+)
+# The runner obeys "::name::" at a line's start, where wrapping can put any word or part of one,
+# and "##[name]" anywhere. Bots find their comments by markers, even inside code.
+TRIGGER = re.compile(
+    rf"(?<![^\s:]):(?=:)|:(?=:(?:{RUNNER_COMMANDS})\b)|#(?=#\[)|<!(?=--)|drci(?=-comment)",
+    re.IGNORECASE,
+)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -16,3 +30,26 @@ def listed(names: Iterable[str], most: int = 3) -> str:
 
 def named(name: str) -> str:
     return listed([name])
+
+
+def plain(text: str) -> str:
+    """One line that neither a terminal nor the Actions runner acts on."""
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else " " for char in ANSI.sub("", text))
+    return TRIGGER.sub(r"\g<0> ", " ".join(text.split()))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def quote(text: str, limit: int = 160) -> str:
+    """Marks a name or a message in a sentence, and makes it one inert line."""
+    text = plain(shorten(text, limit)).replace("`", "'")
+    return f"`{text}`" if text else ""
+
+
+def case_name(case_id: str) -> str:
+    """The id without its file, and without the index if it is the test's first case."""
+    file, name = TestId.parse(case_id)
+    return quote((name or file).removesuffix("#0"), 100)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from bot.core.compare.outcomes import BROKEN, signature
+from bot.core.attempts import BROKEN, signature
 from bot.core.report import Comparison, Finding
 from bot.core.run import Case, Gap, Record
 

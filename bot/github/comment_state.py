@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from bot.github.acceptance import Acceptance
 from bot.core.report import Verdict
 from bot.core.run import Record
+from bot.github.acceptance import Acceptance
 from bot.github.client.payloads import Comment, login_of
-from bot.github.jobs.plan_files import FORMAT
 
+STATE_FORMAT = 1
 MARKER = "<!-- drpte:comment "
-STATE_LINE = re.compile(rf"{MARKER}v{FORMAT} ([A-Za-z0-9+/=]+) -->")
+STATE_LINE = re.compile(rf"{MARKER}v{STATE_FORMAT} ([A-Za-z0-9+/=]+) -->")
 RESULT_START = "\n<!-- drpte:result -->\n"
 RESULT_END = "\n<!-- drpte:end -->\n"
 MAX_STATE_BYTES = 2**20
@@ -52,7 +52,7 @@ def state_line(state: CommentState) -> str:
     if state.result:
         state = replace(state, result=replace(state.result, text=""))
     packed = zlib.compress(msgspec.json.encode(state, order="sorted"))
-    return f"{MARKER}v{FORMAT} {base64.b64encode(packed).decode()} -->\n"
+    return f"{MARKER}v{STATE_FORMAT} {base64.b64encode(packed).decode()} -->\n"
 
 
 def find_posted(comments: Iterable[Comment], login: str) -> Posted:

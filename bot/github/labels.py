@@ -5,19 +5,16 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
+from bot.core.compare.catalogue import KINDS
 from bot.core.report import Report
 from bot.core.run import Selection
-from bot.core.settings import Settings
+from bot.github.settings import FileSettings
 
 PREFIX = "drpte: "
 RELEASE_NOTES = "release notes: "
 MAX_LABEL_LENGTH = 50
 
-NEW_FAILURES = "drpte: new-failures"
-DELEGATION_LOST = "drpte: delegation-lost"
-SIZE_REGRESSION = "drpte: size-regression"
 OTHER_REGRESSION = "drpte: other-regression"
-IMPROVED = "drpte: improved"
 INCONCLUSIVE = "drpte: inconclusive"
 ACCEPTED = "drpte: accepted"
 RERUN = "drpte: rerun"
@@ -27,11 +24,11 @@ MODELS = "drpte: models"
 
 RED, AMBER, GREEN, BLUE = "d73a4a", "fbca04", "0e8a16", "1d76db"
 STATUS_LABELS = {
-    NEW_FAILURES: (RED, "A case fails that did not fail on the merge base"),
-    DELEGATION_LOST: (RED, "An op left its delegate for portable kernels"),
-    SIZE_REGRESSION: (RED, "A PTE grew past its threshold or budget"),
+    "drpte: new-failures": (RED, "A case fails that did not fail on the merge base"),
+    "drpte: delegation-lost": (RED, "An op left its delegate for portable kernels"),
+    "drpte: size-regression": (RED, "A PTE grew past its threshold or budget"),
     OTHER_REGRESSION: (RED, "More kernels run, a method is gone, or tests stopped running"),
-    IMPROVED: (GREEN, "A case was fixed, gained delegation or shrank"),
+    "drpte: improved": (GREEN, "A case was fixed, gained delegation or shrank"),
     INCONCLUSIVE: (AMBER, "Something that this PR could break was not measured"),
     ACCEPTED: (GREEN, "A maintainer accepted the regressions. Means nothing if added by hand"),
 }
@@ -41,25 +38,14 @@ CONTROL_LABELS = {
     ALL_FLOWS: (BLUE, "Measure every flow"),
     MODELS: (BLUE, "Measure the models suite too"),
 }
-REGRESSION_LABELS = {
-    "new_failure": NEW_FAILURES,
-    "changed_failure": NEW_FAILURES,
-    "newly_skipped": NEW_FAILURES,
-    "accuracy_lost": NEW_FAILURES,
-    "delegation_lost": DELEGATION_LOST,
-    "size_grew": SIZE_REGRESSION,
-    "over_budget": SIZE_REGRESSION,
-    "memory_grew": SIZE_REGRESSION,
-}
-IMPROVEMENTS = {"fixed", "delegation_gained", "size_shrank"}
 
 
-def known_flows(settings: Settings) -> list[str]:
+def known_flows(settings: FileSettings) -> list[str]:
     by_path = (flow for flows in settings.paths.values() for flow in flows)
     return sorted({*settings.flows, *settings.github.all_flows, *settings.flow, *by_path})
 
 
-def flows_by_label(settings: Settings) -> dict[str, str]:
+def flows_by_label(settings: FileSettings) -> dict[str, str]:
     """Labels ignore letter case, so we handle them in lower case."""
     return {
         PREFIX + flow.lower(): flow
@@ -68,20 +54,19 @@ def flows_by_label(settings: Settings) -> dict[str, str]:
     }
 
 
-def label_catalogue(settings: Settings) -> dict[str, tuple[str, str]]:
+def label_catalogue(settings: FileSettings) -> dict[str, tuple[str, str]]:
     """The colour and description of every label that the repository should have."""
     flows = dict.fromkeys(flows_by_label(settings), (BLUE, "Measure this flow too"))
     return flows | STATUS_LABELS | CONTROL_LABELS
 
 
 def report_labels(report: Report) -> tuple[str, ...]:
-    labels = {
-        REGRESSION_LABELS.get(finding.kind, OTHER_REGRESSION)
-        for finding in report.findings
-        if finding.severity == "regressed" and not finding.follows_lost_delegation
-    }
-    if any(finding.kind in IMPROVEMENTS for finding in report.findings):
-        labels.add(IMPROVED)
+    labels = set()
+    for finding in report.findings:
+        label = KINDS[finding.kind].label
+        is_own_regression = finding.severity == "regressed" and not finding.follows_lost_delegation
+        if is_own_regression or label == "improved":
+            labels.add(PREFIX + label if label else OTHER_REGRESSION)
     if report.gaps:
         labels.add(INCONCLUSIVE)
     return tuple(sorted(labels))
@@ -92,7 +77,9 @@ def path_matches(path: str, pattern: str) -> bool:
     return fnmatchcase(path, pattern) or fnmatchcase(path, pattern.rstrip("/") + "/*")
 
 
-def select(settings: Settings, labels: Collection[str], paths: Collection[str] | None) -> Selection:
+def select(
+    settings: FileSettings, labels: Collection[str], paths: Collection[str] | None
+) -> Selection:
     """What a PR must measure. Labels and paths only widen it; `paths` is None if unknown."""
     flows = set(settings.flows)
     for pattern, chosen in settings.paths.items():
@@ -108,7 +95,7 @@ def select(settings: Settings, labels: Collection[str], paths: Collection[str] |
     return settings.selection(sorted(flows), suites)
 
 
-def may_be_requested(label: str, settings: Settings) -> bool:
+def may_be_requested(label: str, settings: FileSettings) -> bool:
     """Ours and pytorchbot's labels carry permissions of their own, whatever the list allows."""
     name = label.lower()
     return not name.startswith(("drpte:", "ciflow/")) and any(
@@ -116,7 +103,7 @@ def may_be_requested(label: str, settings: Settings) -> bool:
     )
 
 
-def release_note_for(paths: Iterable[str], settings: Settings) -> str | None:
+def release_note_for(paths: Iterable[str], settings: FileSettings) -> str | None:
     """The label whose rules match the most paths."""
     votes = Counter(
         label

@@ -7,12 +7,20 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from bot.github import labels
+from bot.core.digests import digest_of
 from bot.core.run import Selection
-from bot.core.settings import Settings
-from bot.github.client.payloads import ChangedFile, Compared, IssueEvent, Pull, WorkflowRun, iso, login_of
+from bot.github import labels
+from bot.github.client.payloads import (
+    ChangedFile,
+    Compared,
+    IssueEvent,
+    Pull,
+    WorkflowRun,
+    iso,
+    login_of,
+)
 from bot.github.client.repository import Repository, ignoring
-from bot.github.jobs.plan_files import digest
+from bot.github.settings import FileSettings
 
 MAX_COMPARED_FILES = 300
 MAX_LISTED_FILES = 3000
@@ -26,7 +34,7 @@ RUN_TITLE = re.compile(r"Dr\. PTE #(\d{1,9})( \(ignored\))?")
 @dataclass
 class LivePull:
     repository: Repository
-    settings: Settings
+    settings: FileSettings
     data: Pull
     labels: set[str] = field(init=False)
     _just_added: dict[str, IssueEvent] = field(default_factory=dict)
@@ -84,7 +92,7 @@ class LivePull:
             )
             for file in self._files
         }
-        return digest(changes)
+        return digest_of(changes)
 
     @property
     def selection(self) -> Selection:

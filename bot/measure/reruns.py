@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from bot.core.attempts import BROKEN, failure_of
 from bot.core.compare.comparison import compare
 from bot.core.compare.matching import by_test
-from bot.core.compare.outcomes import BROKEN, failure_of
 from bot.core.run import Case, Run
 from bot.core.settings import Settings
 from bot.measure.reuse.patching import patched

@@ -4,8 +4,8 @@ import os
 import pdb
 from pathlib import Path
 
-from .config import Config, Send
 from .errors import root_cause
+from .protocol import Config, Debugging, Send
 
 
 def debug_if_first(error: BaseException, config: Config, send: Send) -> None:
@@ -16,7 +16,7 @@ def debug_if_first(error: BaseException, config: Config, send: Send) -> None:
         Path(config.scratch, "debugged").touch(exist_ok=False)
     except FileExistsError:
         return
-    send({"event": "debugging"})
+    send(Debugging())
     cause = root_cause(error)
     descriptor = os.open(config.terminal, os.O_RDWR | os.O_NOCTTY)
     with os.fdopen(descriptor) as keys, os.fdopen(os.dup(descriptor), "w", buffering=1) as screen:

@@ -12,12 +12,11 @@ from typing import Any
 import pytest
 from executorch.backends.test.harness.stages import StageType
 
-from . import graphs, runtime
-from .config import Event, Send
+from . import runtime
+from .collector import Collector, Observed, all_collectors
 from .errors import describe_error, format_test_call, format_traceback
-from .float_model import FloatModel
 from .mismatches import describe_mismatch
-from .reasons import recorded_reasons
+from .protocol import Fields
 
 STAGE_OF_RESULT = {
     "QUANTIZE_FAIL": "quantize",
@@ -33,37 +32,23 @@ TOLERANCES = {"atol": 1e-1, "rtol": 4e-2}
 class Lowering:
     """Each `journal` call adds fields to the case. One that never gets an outcome crashed."""
 
-    def __init__(
-        self, runner: Any, scratch: str, journal: Send, *, is_own: bool, etdump: bool
-    ) -> None:
+    def __init__(self, runner: Any, seen: Observed, *, is_own: bool) -> None:
         self._runner = runner
         self._flow = runner._flow
-        self._scratch = scratch
-        self._journal = journal
+        self._seen = seen
+        self._collectors = [collector(seen) for collector in all_collectors()]
         self._is_own = is_own
-        self._etdump = etdump
         self._tester: Any = None
-        self._program: Any = None
-        self._float_model: FloatModel | None = None
-        self._execution: tuple[Any, Any] | None = None  # inputs and outputs
         self._errors: list[Any] = []
         self._unavailable: dict[str, str] = {}
         self.raised: BaseException | None = None
         self.cause: BaseException | None = None  # of the failure, before the suite wrapped it
         self.excused = False
 
-    def run(
-        self,
-        original: Callable[..., None],
-        model: Any,
-        inputs: Any,
-        arguments: tuple[Any, ...],
-        keywords: dict[str, Any],
-    ) -> None:
-        self._journal({})
-        with self._measuring("accuracy"):
-            self._float_model = FloatModel(model)
-            self._journal({"fingerprint": self._float_model.fingerprint(inputs)})
+    def run(self, original: Callable[..., None], arguments: Any, keywords: dict[str, Any]) -> None:
+        model, inputs = self._seen.model, self._seen.inputs
+        self._seen.journal({})
+        self._collect(lambda collector: collector.before_export())
 
         known_results = len(self._runner._results)
         self._runner._flow = copy.copy(self._flow)
@@ -85,12 +70,21 @@ class Lowering:
         self.cause = outcome.pop("cause", None)
         if self.cause:
             outcome["traceback"] = format_traceback(self.cause) + format_test_call()
-        self._journal_facts(outcome)
-        self._tester = self._program = self._float_model = self._execution = None
+        self._seen.ran_here = bool(self._seen.execution) and runtime.executes(self._tester)
+        self._collect(lambda collector: collector.at_end())
+        last = {"unavailable": self._unavailable, "in_etdump": False}
+        self._seen.journal(outcome | self._max_error(outcome) | last)
+        del self._tester, self._seen, self._collectors  # a test can lower many large models
 
         self.excused = outcome["outcome"] in ("lowered", "no_kernel")
         if self.raised and not self.excused:
             raise self.raised
+
+    def _collect(self, step: Callable[[Collector], Fields]) -> None:
+        for collector in self._collectors:
+            with self._measuring(collector.fact):
+                if fields := step(collector):
+                    self._seen.journal(fields)
 
     @contextlib.contextmanager
     def _measuring(self, *facts: str) -> Iterator[None]:
@@ -98,21 +92,21 @@ class Lowering:
         try:
             yield
         except Exception as error:
-            self._unavailable.update(dict.fromkeys(facts, describe_error(error)))
+            self._unavailable = dict.fromkeys(facts, describe_error(error)) | self._unavailable
 
     def _make_tester(self, *arguments: Any, **keywords: Any) -> Any:
         tester = self._tester = self._flow.tester_factory(*arguments, **keywords)
         lower, execute = tester.to_edge_transform_and_lower, tester.run_method_and_compare_outputs
 
         def observed_lower(*arguments: Any, **keywords: Any) -> Any:
-            with recorded_reasons() as reasons:
+            with contextlib.ExitStack() as stack:
+                for collector in self._collectors:
+                    with self._measuring(collector.fact):
+                        stack.enter_context(collector.while_lowering())
                 result = lower(*arguments, **keywords)
-            # Now, because to_executorch rewrites this graph.
-            with self._measuring("delegation", "reasons", "handles"):
-                graph = tester.get_artifact().exported_program().graph_module
-                self._journal(graphs.delegation(graph))
-                with self._measuring("reasons"):
-                    self._journal({"fallbacks": graphs.fallbacks(graph, reasons)})
+            with self._measuring("delegation"):
+                self._seen.graph = tester.get_artifact().exported_program().graph_module
+            self._collect(lambda collector: collector.after_lowering())
             return result
 
         def observed_execute(*arguments: Any, **keywords: Any) -> Any:
@@ -122,8 +116,8 @@ class Lowering:
 
             def observed_run(inputs: Any) -> Any:
                 before = copy.deepcopy(inputs)
-                self._execution = before, run_artifact(inputs)
-                return self._execution[1]
+                self._seen.execution = before, run_artifact(inputs)
+                return self._seen.execution[1]
 
             stage.run_artifact = observed_run
             return execute(*arguments, **keywords)
@@ -133,17 +127,17 @@ class Lowering:
         return tester
 
     def _save_program(self) -> None:
-        if self._program is not None:
+        if self._seen.program is not None:
             return
         with self._measuring("parts"):
-            self._program = self._tester.get_artifact(StageType.TO_EXECUTORCH)
-            folder = tempfile.mkdtemp(dir=self._scratch)
-            Path(folder, "program.pte").write_bytes(self._program.buffer)
+            self._seen.program = self._tester.get_artifact(StageType.TO_EXECUTORCH)
+            folder = tempfile.mkdtemp(dir=self._seen.config.scratch)
+            Path(folder, "program.pte").write_bytes(self._seen.program.buffer)
             # Weights that move to a .ptd file still ship.
-            self._program.write_tensor_data_to_file(folder)
-            self._journal({"pte_folder": folder})
+            self._seen.program.write_tensor_data_to_file(folder)
+            self._seen.journal({"pte_folder": folder})
 
-    def _outcome(self, summary: Any, inputs: Any) -> Event:
+    def _outcome(self, summary: Any, inputs: Any) -> Fields:
         result, error = summary.result.name, summary.error
         self._errors = summary.tensor_error_statistics
         if result == "SUCCESS":
@@ -161,7 +155,7 @@ class Lowering:
         stage = STAGE_OF_RESULT.get(result, "serialize" if self._tester else "test")
         return self._run_failure(stage, error) if stage == "compare" else _failure(stage, error)
 
-    def _serialize(self) -> Event | None:
+    def _serialize(self) -> Fields | None:
         try:
             self._tester.to_executorch()
             if self._flow.supports_serialize:
@@ -173,7 +167,7 @@ class Lowering:
         self._save_program()
         return None
 
-    def _execute(self, inputs: Any) -> Event:
+    def _execute(self, inputs: Any) -> Fields:
         if not_runnable := self._not_runnable():
             return not_runnable
         try:
@@ -185,46 +179,31 @@ class Lowering:
             return self._run_failure(stage, error)
         return {"outcome": "passed"}
 
-    def _run_failure(self, stage: str, error: BaseException) -> Event:
+    def _run_failure(self, stage: str, error: BaseException) -> Fields:
         with self._measuring():
-            if self._execution and (words := describe_mismatch(error, self._errors)):
+            if self._seen.execution and (words := describe_mismatch(error, self._errors)):
                 self._errors = []
                 return {**_failure("compare", error), "error": words}
         return _failure(stage, error)
 
-    def _not_runnable(self) -> Event | None:
+    def _not_runnable(self) -> Fields | None:
         # A backend with a runner of its own, such as a simulator, needs nothing of this runtime.
-        if self._program is None or not runtime.executes(self._tester):
+        if self._seen.program is None or not runtime.executes(self._tester):
             return None
-        if backends := runtime.absent_backends(self._program):
+        if backends := runtime.absent_backends(self._seen.program):
             return {"outcome": "lowered", "error": f"the runtime lacks {', '.join(backends)}"}
-        if kernels := runtime.absent_kernels(self._program):
+        if kernels := runtime.absent_kernels(self._seen.program):
             return {"outcome": "no_kernel", "error": f"no portable kernel for {', '.join(kernels)}"}
         return None
 
-    def _journal_facts(self, case: Event) -> None:
+    def _max_error(self, case: Fields) -> Fields:
         errors = [each.error_max for each in self._errors if each.error_max is not None]
         finite = [error for error in errors if math.isfinite(error)]
         # The wrong output is the last. The error of one that matched would mislead.
         if finite and (case["outcome"] != "failed" or math.isfinite(errors[-1])):
-            case["max_error"] = float(f"{max(finite):.4g}")
-        if self._execution and self._float_model:
-            with self._measuring("accuracy"):
-                case["snr_db"] = self._float_model.snr_db(*self._execution)
-
-        events: list[Event] = []
-        if self._execution and runtime.executes(self._tester) and self._etdump:
-            self._journal({"in_etdump": True})
-            with self._measuring("kernels"):
-                events = runtime.delegate_events(self._program, self._execution[0], self._scratch)
-                case["delegate_kernels"] = runtime.count_kernels(events)
-        elif self._execution:
-            self._unavailable["kernels"] = "the runtime could not be traced"
-        if self._program is not None:
-            with self._measuring("handles"):
-                case["trace"] = runtime.trace(self._program, events)
-        self._journal({**case, "unavailable": self._unavailable, "in_etdump": False})
+            return {"max_error": float(f"{max(finite):.4g}")}
+        return {}
 
 
-def _failure(stage: str, error: BaseException) -> Event:
+def _failure(stage: str, error: BaseException) -> Fields:
     return {"outcome": "failed", "stage": stage, "error": describe_error(error), "cause": error}

@@ -8,20 +8,20 @@ import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from .config import Config, Event
 from .errors import describe_error
+from .protocol import Config, Event, SuiteBroken, encode
 from .provenance import redirect_imports
 from .reads import ReadLog
 
 
 def main() -> None:
     faulthandler.enable()
-    config = Config(**json.loads(Path(sys.argv[1]).read_bytes()))
+    config = Config(**json.loads(Path(sys.argv[1]).read_bytes())[1])
     channel = Connection(int(sys.argv[2]))
     os.set_inheritable(channel.fileno(), False)
 
     def send(event: Event) -> None:
-        channel.send_bytes(json.dumps(event).encode())
+        channel.send_bytes(encode(event))
 
     reads = ReadLog(config.watched)
     reads.start()
@@ -33,7 +33,7 @@ def main() -> None:
 
         run_pytest(config, channel, send, reads)
     except Exception as error:
-        send({"event": "broken", "error": describe_error(error)})
+        send(SuiteBroken(describe_error(error)))
         raise
 
 

@@ -4,6 +4,7 @@ import random
 import time
 import zlib
 from collections.abc import Generator
+from functools import partial
 from typing import Any
 
 import numpy
@@ -11,9 +12,10 @@ import pytest
 import torch
 from _pytest.runner import runtestprotocol
 
-from .config import Config, Event, Send
+from .collector import Observed
 from .errors import describe_error, format_traceback
 from .lowering import Lowering
+from .protocol import CaseUpdate, Config, Fields, Send
 
 
 def seed_everything(name: str, config: Config) -> None:
@@ -75,17 +77,14 @@ class OneTest:
         def lower_and_run_model(model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> None:
             index = len(self._lowerings)
             print(f"--- case {index}", flush=True)
-            lowering = Lowering(
-                runner,
-                self._config.scratch,
-                lambda case: self._journal(index, case),
-                is_own=self._is_own,
-                etdump=self._etdump,
+            seen = Observed(
+                self._config, partial(self._journal, index), model, inputs, self._etdump
             )
+            lowering = Lowering(runner, seen, is_own=self._is_own)
             self._lowerings.append(lowering)
             self._reseed()
             try:
-                lowering.run(original, model, inputs, arguments, keywords)
+                lowering.run(original, arguments, keywords)
             finally:
                 self._clock = time.monotonic()
                 self._reseed()
@@ -97,7 +96,7 @@ class OneTest:
         expected = hasattr(report, "wasxfail")
         if last and last.raised is not None and last.raised is self._error:
             change = {"ended_test": True, **({"outcome": "disabled"} if expected else {})}
-            self._send({"event": "case", "index": len(self._lowerings) - 1, "case": change})
+            self._send(CaseUpdate(self._test, len(self._lowerings) - 1, change))
             self.failure = None if expected else last.cause
             return
         error = describe_error(self._error) if self._error else report.longreprtext
@@ -114,6 +113,6 @@ class OneTest:
             case["traceback"] = format_traceback(self._error)
         self._journal(len(self._lowerings), {**case, "error": error, "ended_test": True})
 
-    def _journal(self, index: int, case: Event) -> None:
+    def _journal(self, index: int, case: Fields) -> None:
         seconds = round(time.monotonic() - self._clock, 2)
-        self._send({"event": "case", "index": index, "case": {**case, "seconds": seconds}})
+        self._send(CaseUpdate(self._test, index, {**case, "seconds": seconds}))

@@ -11,7 +11,6 @@ from typing import Any
 import pytest
 
 from . import shortcuts
-from .config import Config, Event, Send
 from .debugger import debug_if_first
 from .errors import describe_error, format_traceback
 from .flows import load_flows
@@ -19,6 +18,20 @@ from .keywords import could_select
 from .one_test import OneTest, seed_everything
 from .packages import describe_missing_packages
 from .pool import Pool
+from .protocol import (
+    CaseUpdate,
+    Collected,
+    Config,
+    Event,
+    Fields,
+    FlowsLoaded,
+    Idle,
+    Request,
+    Send,
+    SuiteBroken,
+    TestEnded,
+    Touched,
+)
 from .provenance import Provenance
 from .reads import ReadLog
 from .runtime import use_one_thread
@@ -32,13 +45,7 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
         shortcuts.apply()
     seed_everything("", config)
     flows, errors = load_flows(config)
-    send(
-        {
-            "event": "flows",
-            "backends": {name: flow.backend for name, flow in flows.items()},
-            "errors": errors,
-        }
-    )
+    send(FlowsLoaded({name: flow.backend for name, flow in flows.items()}, errors))
     plugin = Plugin(config, channel, send, reads)
     is_stock = all(suite in STOCK_SUITES for suite in config.suites)
     root = config.tree if config.tree and not is_stock else plugin.stock_folder
@@ -64,7 +71,7 @@ class Plugin:
         self.stock_folder = Path(str(self._conftest.__file__)).parent
         self.suite_paths = [self.stock_folder / suite for suite in config.suites]
         self._items: dict[str, pytest.Item] = {}
-        self._uncollected: list[Event] = []
+        self._uncollected: dict[str, Fields] = {}
         self._files: dict[str, str] = {}
         self._safe_smoke = ""
         self._is_warm = False
@@ -101,16 +108,15 @@ class Plugin:
             and "executorch" not in error
             and path.is_file()
         ):
-            if not could_select(self._config.keyword, path, self._config.flows):
+            if not could_select(self._config.keyword, path, list(self._config.flows)):
                 return
             error += describe_missing_packages(path)
         declared = report.skipped and "could not import" not in error
         outcome = "disabled" if declared else "failed"
-        file = {"test": self._file_id(path), "outcome": outcome, "error": error}
-        self._uncollected.append(file)
+        file = self._uncollected[self._file_id(path)] = {"outcome": outcome, "error": error}
         if not declared:
             file["traceback"] = format_traceback(raised)
-            print(f"\n=== {file['test']}\n{file['traceback']}")
+            print(f"\n=== {self._file_id(path)}\n{file['traceback']}")
             if "Not installed:" not in error:
                 debug_if_first(raised, self._config, self._send)
 
@@ -124,7 +130,7 @@ class Plugin:
                 self._items[f"{self._file_id(item.path)}::{name}"] = item
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self._send({"event": "broken", "error": excinfo.exconly()})
+        self._send(SuiteBroken(excinfo.exconly()))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self) -> bool:
@@ -134,52 +140,43 @@ class Plugin:
         gc.freeze()
         gc.enable()
         tests = {test: _flow_of(item).name for test, item in self._items.items()}
-        self._send(
-            {
-                "event": "ready",
-                "tests": tests,
-                "smoke": [test for test, item in self._items.items() if item.path == SMOKE_FILE],
-                "uncollected": self._uncollected,
-                "files": self._files,
-                **self._observations(),
-            }
-        )
+        smoke = [test for test, item in self._items.items() if item.path == SMOKE_FILE]
+        self._send(Collected(tests, smoke, self._uncollected, self._files, self._touched()))
         pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
         while True:
-            pool.run(json.loads(self._channel.recv_bytes()))
-            self._send({"event": "idle"})
+            pool.run(Request(**json.loads(self._channel.recv_bytes())[1]))
+            self._send(Idle())
 
     def _relay(self, event: Event) -> None:
-        if traceback := event.get("case", {}).get("traceback"):
-            print(f"\n=== {event['test']} failed\n{traceback}")
-        if event["event"] == "done" and event["passed"]:
-            item = self._items[event["test"]]
+        if isinstance(event, CaseUpdate) and "traceback" in event.fields:
+            print(f"\n=== {event.test} failed\n{event.fields['traceback']}")
+        if isinstance(event, TestEnded) and event.passed:
+            item = self._items[event.test]
             # XNNPACK alone is known to survive a fork; a GPU's context would not.
             if item.path == SMOKE_FILE and _flow_of(item).backend == "xnnpack":
-                self._safe_smoke = event["test"]
+                self._safe_smoke = event.test
         self._send(event)
 
     def _warm_up(self) -> None:
-        """A smoke case that passed runs here too, or every new worker would spend seconds on the
-        patterns that ExecuTorch builds at first use."""
+        """Runs a smoke case before forking, so that workers inherit ExecuTorch's lazy set-up."""
         if self._safe_smoke and self._config.shortcuts and not self._is_warm:
             self._is_warm = True
             use_one_thread()
             item = self._items[self._safe_smoke]
             OneTest(item, self._safe_smoke, self._config, False, False, lambda _: None).run()
 
-    def _run_test(self, test: str, request: Event, send: Send) -> Event:
+    def _run_test(self, test: str, request: Request, send: Send) -> TestEnded:
         use_one_thread()
         item = self._items[test]
         is_own = not item.path.is_relative_to(self.stock_folder)
-        one_test = OneTest(item, test, self._config, is_own, request["etdump"], send)
+        one_test = OneTest(item, test, self._config, is_own, request.etdump, send)
         passed = one_test.run()
         if one_test.failure and item.path != SMOKE_FILE:
             debug_if_first(one_test.failure, self._config, send)
-        return {"passed": passed, **self._observations()}
+        return TestEnded(test, passed, self._touched())
 
-    def _observations(self) -> Event:
-        return {"reads": self._reads.drain(), "strays": self._provenance.new_strays()}
+    def _touched(self) -> Touched:
+        return self._reads.drain(self._provenance.new_strays())
 
     def _file_id(self, path: Path) -> str:
         """Names a file in the same way on every side and machine."""

@@ -11,14 +11,14 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 
-from .config import Event, Send
 from .output import Output
+from .protocol import Debugging, Event, Request, Send, TestDied, TestEnded
 
-RunTest = Callable[[str, Event, Send], Event]
+RunTest = Callable[[str, Request, Send], TestEnded]
 
 # A worker that has grown by this much is replaced, which keeps memory flat.
 MOST_GROWTH_BYTES = 300 * 2**20
@@ -57,13 +57,12 @@ class Pool:
         self._workers: list[Worker] = []
         self._timeouts_in_a_row = 0
 
-    def run(self, request: Event) -> None:
-        """Runs request["tests"], which maps each test to its time limit for one case, in order."""
-        queue = deque(request["tests"].items())
+    def run(self, request: Request) -> None:
+        queue = deque(request.tests.items())
         self._timeouts_in_a_row = 0
         try:
             while queue or any(worker.test for worker in self._workers):
-                if queue and len(self._workers) < request["jobs"]:
+                if queue and len(self._workers) < request.jobs:
                     self._workers.append(self._fork(request))
                 idle = next((worker for worker in self._workers if not worker.test), None)
                 if idle and queue:
@@ -97,27 +96,26 @@ class Pool:
 
     def _relay(self, worker: Worker) -> None:
         try:
-            event = worker.connection.recv()
+            event, growth = worker.connection.recv()
         except (EOFError, OSError):
             self._report_death(worker, "crash")
             return
-        if event["event"] == "done":
-            event["output"] = worker.output.take(worker.test)
-        self._send({**event, "test": worker.test})
-        is_debugging = event["event"] == "debugging"
+        is_debugging = isinstance(event, Debugging)
         worker.deadline = math.inf if is_debugging else time.monotonic() + worker.limit
-        if event["event"] == "done":
-            worker.test = ""
-            self._timeouts_in_a_row = 0
-            # A failure can leave torch in a state that would harm the next test.
-            if not event["passed"] or event["growth"] > MOST_GROWTH_BYTES:
-                self._dismiss(worker)
+        if not isinstance(event, TestEnded):
+            self._send(event)
+            return
+        self._send(replace(event, output=worker.output.take(worker.test)))
+        worker.test = ""
+        self._timeouts_in_a_row = 0
+        # A failure can leave torch in a state that would harm the next test.
+        if not event.passed or growth > MOST_GROWTH_BYTES:
+            self._dismiss(worker)
 
     def _report_death(self, worker: Worker, stage: str, error: str = "") -> None:
         output = worker.output.take(worker.test)
         code = self._dismiss(worker)
-        death = {"stage": stage, "error": error or _describe_exit(code), "output": output}
-        self._send({"event": "died", "test": worker.test, **death})
+        self._send(TestDied(worker.test, stage, error or _describe_exit(code), output))
 
     def _dismiss(self, worker: Worker) -> int:
         self._workers.remove(worker)
@@ -125,7 +123,7 @@ class Pool:
         worker.output.close()
         return code
 
-    def _fork(self, request: Event) -> Worker:
+    def _fork(self, request: Request) -> Worker:
         self._before_fork()
         ours, theirs = Pipe()
         output = Output()
@@ -144,15 +142,18 @@ class Pool:
             traceback.print_exc()
         os._exit(1)
 
-    def _work(self, connection: Connection, request: Event) -> None:
+    def _work(self, connection: Connection, request: Request) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         faulthandler.register(PRINT_STACK, chain=True)
         with contextlib.suppress(OSError):  # Linux: short of memory, kill a worker first
             Path("/proc/self/oom_score_adj").write_text("1000")
         start = _peak_memory()
+
+        def send(event: Event) -> None:
+            connection.send((event, _peak_memory() - start))
+
         while True:
-            result = self._run_test(connection.recv(), request, connection.send)
-            connection.send({"event": "done", "growth": _peak_memory() - start, **result})
+            send(self._run_test(connection.recv(), request, send))
 
 
 def _peak_memory() -> int:

@@ -1,16 +1,17 @@
-"""What the measuring process tells the probe at its start."""
+"""What passes between the measuring process and the probe. Both import it, so it needs no torch."""
 
+import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-Event = dict[str, Any]
-Send = Callable[[Event], None]
+Fields = dict[str, Any]  # some of a Case's
 
 
 @dataclass(frozen=True)
 class Config:
-    flows: list[str]
+    flows: dict[str, str]  # each with the module of the suite's flows/ that should define it
+    reason_hooks: list[str]  # "module:Class.method" of each partitioner's rejections
     definitions: dict[str, str]  # a team's own flows, as "module:NAME"
     suites: list[str]  # "operators", "models" or absolute paths
     keyword: str
@@ -24,3 +25,81 @@ class Config:
     own_modules: list[str]  # installed from the user's checkout, so they must come from `tree`
     watched: list[str]  # folders whose reads are recorded
     terminal: str  # the device on which to debug the first failure, if any
+
+
+@dataclass(frozen=True)
+class Request:
+    tests: dict[str, float]  # in the order to run them, each with its seconds for one case
+    jobs: int
+    etdump: bool = True
+
+
+@dataclass(frozen=True)
+class Touched:
+    """What the measured code used since the last event."""
+
+    paths: list[str]
+    listed: list[str]
+    programs: list[str]  # what these read is unknown
+    strays: list[str]  # modules that are not the commit's own
+
+
+@dataclass(frozen=True)
+class FlowsLoaded:
+    backends: dict[str, str]  # of every registered flow
+    errors: dict[str, str]  # of each selected flow that did not import
+
+
+@dataclass(frozen=True)
+class Collected:
+    tests: dict[str, str]  # each test's flow
+    smoke: list[str]
+    uncollected: dict[str, Fields]  # by file
+    files: dict[str, str]  # by path: each test file's name in a case's id
+    touched: Touched
+
+
+@dataclass(frozen=True)
+class SuiteBroken:
+    error: str
+
+
+@dataclass(frozen=True)
+class CaseUpdate:
+    test: str
+    index: int
+    fields: Fields
+
+
+@dataclass(frozen=True)
+class TestEnded:
+    test: str
+    passed: bool
+    touched: Touched
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class TestDied:
+    test: str
+    stage: str
+    error: str
+    output: str
+
+
+@dataclass(frozen=True)
+class Debugging:
+    """A person is in the debugger, so no time limit holds until the next event."""
+
+
+@dataclass(frozen=True)
+class Idle:
+    """The request is done."""
+
+
+Event = FlowsLoaded | Collected | SuiteBroken | CaseUpdate | TestEnded | TestDied | Debugging | Idle
+Send = Callable[[Event], None]
+
+
+def encode(message: Config | Request | Event) -> bytes:
+    return json.dumps([type(message).__name__, asdict(message)]).encode()

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from .config import Config
+from .protocol import Config
 
 
 def _in_working_tree(path: Path, config: Config) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .config import Event
+from .protocol import Touched
 
 SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 # Programs that read only the files on their command line, or nothing of ours.
@@ -37,13 +37,12 @@ class ReadLog:
         for name in ("stat", "lstat", "access"):
             setattr(os, name, self._recording(getattr(os, name)))
 
-    def drain(self) -> Event:
-        """What was recorded since the last call. What `programs` read is unknown."""
-        logs = {"paths": self._paths, "listed": self._listed, "programs": self._programs}
-        drained = {name: sorted(log) for name, log in logs.items()}
-        for log in logs.values():
+    def drain(self, strays: list[str]) -> Touched:
+        """What was recorded since the last call."""
+        touched = Touched(sorted(self._paths), sorted(self._listed), sorted(self._programs), strays)
+        for log in (self._paths, self._listed, self._programs):
             log.clear()
-        return drained
+        return touched
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """Sees every import, also one that fails or is served from bytecode, and finds nothing."""

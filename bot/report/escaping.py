@@ -1,33 +1,14 @@
-"""Keeps text from a Run as text. A fork writes all of it."""
+"""Keeps text from a Run from acting as Markdown. A fork can write all of it."""
 
 import re
 from collections.abc import Iterator
 
-ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
-RUNNER_COMMANDS = (
-    r"(?:add|remove|save|set|stop|internal)-[\w-]+|debug|echo|error|(?:end)?group|notice|warning"
-)
-# The runner obeys "::name::" at a line's start, where wrapping can put any word or part of one,
-# and "##[name]" anywhere. Bots find their comments by markers, even inside code.
-TRIGGER = re.compile(
-    rf"(?<![^\s:]):(?=:)|:(?=:(?:{RUNNER_COMMANDS})\b)|#(?=#\[)|<!(?=--)|drci(?=-comment)",
-    re.IGNORECASE,
-)
+from bot.core.words import plain, shorten
+
 TOKEN = re.compile(r"(\(?)`([^`]+)`([).,;:]*)(?!\S)|\S+")
 INERT_WORD = re.compile(r"""[A-Za-z0-9'"(),.;:%+/→·-]+""")
 AUTOLINK = re.compile(r"www\.|:\S|[0-9a-f]{7}|[a-z]-\d|ghsa-|^-{2}", re.IGNORECASE)
 LIST_MARKER = re.compile(r"[-+]|\d+[.)]")
-
-
-def plain(text: str) -> str:
-    """One line that neither a terminal nor the Actions runner acts on."""
-    if not text.isprintable():
-        text = "".join(char if char.isprintable() else " " for char in ANSI.sub("", text))
-    return TRIGGER.sub(r"\g<0> ", " ".join(text.split()))
-
-
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
 def code(text: str, limit: int = 400) -> str:
@@ -46,12 +27,6 @@ def in_table(markdown: str) -> str:
 
 def cell(text: str, limit: int = 400) -> str:
     return in_table(code(text, limit))
-
-
-def quote(text: str, limit: int = 160) -> str:
-    """Marks a name or a message in a sentence, for `spans` to find."""
-    text = plain(shorten(text, limit)).replace("`", "'")
-    return f"`{text}`" if text else ""
 
 
 def spans(sentence: str, limit: int = 1000) -> Iterator[tuple[str, bool]]:

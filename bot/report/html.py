@@ -9,14 +9,14 @@ import msgspec
 from markupsafe import Markup, escape
 from msgspec.structs import replace
 
-from bot.core.compare.facts.kernels import kernels_inside
+from bot.core.compare.shifts import kernels_inside
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case
+from bot.core.words import plain
 from bot.report import headline
 from bot.report.causes import Cause, causes
 from bot.report.rows import flow_of, severity_of
 from bot.report.templates import environment
-from bot.report.escaping import plain
 
 STYLES = ("page.css", "cases.css")
 SCRIPTS = ("elements.js", "bytes.js", "detail.js", "cases.js")

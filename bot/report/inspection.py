@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.core.inspection import Inspection
-from bot.report.escaping import plain
 from bot.core.units import size
+from bot.core.words import plain
 
 
 def inspection_json(inspection: Inspection) -> str:

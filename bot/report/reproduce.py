@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from bot.core.compare.absences import source_of
+from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW, WORKING_TREE
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Run
-from bot.core.compare.absences import EXPORT_COMMAND, EXPORT_FLOW, source_of
-from bot.core.working_tree import WORKING_TREE
-from bot.report.escaping import plain
+from bot.core.words import plain
 
 LONGEST = 1000
 MOST_TESTS = 6
@@ -72,7 +72,7 @@ def _revision(run: Run) -> str:
 
 def _function(case: Case) -> str:
     """The test's name without parameters; for a file that was not collected, the file's."""
-    return case.test.partition("[")[0].rpartition("::")[2].rpartition("/")[2]
+    return case.test_id.function.rpartition("/")[2]
 
 
 def _options(comparison: Comparison, flows: Sequence[str], cases: Sequence[Case]) -> list[str]:
@@ -97,7 +97,7 @@ def _holds(suite: str, file: str) -> bool:
 
 
 def _keyword(cases: Sequence[Case]) -> str:
-    name = cases[0].test.rpartition("::")[2]
+    name = cases[0].test_id.short
     has_parameters = "[" in name and not name.endswith(f"[{cases[0].flow}]")
     if has_parameters and len({case.test for case in cases}) == 1 and KEYWORD.fullmatch(name):
         return name

@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from bot.report.handles import Attribution, attribute
-from bot.core.compare.facts.kernels import kernels_inside
+from bot.core.compare.shifts import kernels_inside
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case
-from bot.report.escaping import plain
+from bot.core.words import plain
+from bot.report.handles import Attribution, attribute
 
 Cell = str | int | float | None  # None: not measured
 UNKNOWN_OP = "?"

@@ -1,28 +1,25 @@
-"""What the comment and the terminal both say. Its sentences go through `text.spans`."""
+"""What the comment and the terminal both say. Its sentences go through `escaping.spans`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from bot.core.report import Comparison, Finding, Kind, Pair
-from bot.core.run import Fact
-from bot.core.words import counted, listed
-from bot.report import headline, wording
+from bot.core.compare.catalogue import FACTS
+from bot.core.compare.declarations import NO_HEADING, FindingKind, Heading
+from bot.core.compare.facts.size import where
+from bot.core.compare.figures import byte_change, byte_totals
+from bot.core.compare.outcome_kinds import CHANGED_FAILURE, NEW_FAILURE
+from bot.core.report import Comparison, Finding, Pair
+from bot.core.units import size
+from bot.core.words import case_name, counted, listed, quote
+from bot.report import headline
 from bot.report.causes import Cause, causes
 from bot.report.reproduce import commands
-from bot.report.escaping import quote
-from bot.core.units import size
+from bot.report.totals import totals
 
 MOST_ROWS = 25
 FEW_CASES = 3  # up to this many get a row each
-FACT_SECTIONS: dict[Fact, Kind] = {
-    "delegation": "delegation_lost",
-    "reasons": "delegation_lost",
-    "parts": "size_grew",
-    "kernels": "kernels_grew",
-    "accuracy": "accuracy_lost",
-}
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,9 @@ class Summary:
     notes: tuple[str, ...]
 
 
-Rows = Callable[[Comparison, Sequence[Cause]], Iterator[Row]]
+def _case_names(pairs: Sequence[Pair], most: int = 2) -> str:
+    names = ", ".join(case_name(pair.id) for pair in pairs[:most])
+    return f"{names} and {len(pairs) - most:,} more" if len(pairs) > most else names
 
 
 def _qualifiers(findings: Sequence[Finding]) -> str:
@@ -74,10 +73,10 @@ def _qualifiers(findings: Sequence[Finding]) -> str:
 def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         count = len(cause.pairs)
-        names = wording.case_names(cause.pairs, count if count <= FEW_CASES else 2)
+        names = _case_names(cause.pairs, count if count <= FEW_CASES else 2)
         text = names if count <= FEW_CASES else f"{counted(count, 'case')} ({names})"
         text += _qualifiers(cause.findings)
-        to_run = () if cause.kind in BACKGROUND else cause.pairs
+        to_run = () if cause.heading.folded else cause.pairs
         command, covered = next(commands(comparison, to_run), ("", []))
         label = "reproduce" if len(covered) == count else f"reproduce {len(covered):,} of them"
         yield Row((f"{text} - {cause.detail}",), count, command, label)
@@ -97,8 +96,8 @@ def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[S
 
 def _delegation_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
-        cases = f"{len(cause.pairs):,}, such as " * (len(cause.pairs) > 1)
-        cases += wording.case_name(cause.pairs[0].id) + _qualifiers(cause.findings)
+        cases = f"{len(cause.pairs):,}, such as " if len(cause.pairs) > 1 else ""
+        cases += case_name(cause.pairs[0].id) + _qualifiers(cause.findings)
         if stuck := sum(bool(finding.detail) for finding in cause.findings):
             cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
         yield Row((quote(cause.subject, 100), cases, cause.detail), 1)
@@ -106,16 +105,16 @@ def _delegation_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator
 
 def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     def row(name: str, findings: Sequence[Finding]) -> Row:
-        before, after = wording.byte_totals(findings)
-        figures = size(before), size(after), wording.byte_change(before, after)
-        return Row((name + _qualifiers(findings), *figures, wording.where(findings)), len(findings))
+        before, after = byte_totals(findings)
+        figures = size(before), size(after), byte_change(before, after)
+        return Row((name + _qualifiers(findings), *figures, where(findings)), len(findings))
 
     few = sum(len(cause.findings) for cause in group) <= FEW_CASES
     for cause in group:
         if few or len(cause.findings) == 1:
-            yield from (row(wording.case_name(each.case), [each]) for each in cause.findings)
+            yield from (row(case_name(each.case), [each]) for each in cause.findings)
         else:
-            most = wording.case_name(cause.findings[0].case)
+            most = case_name(cause.findings[0].case)
             yield row(
                 f"{cause.title} (sum of {len(cause.pairs):,}; most in {most})", cause.findings
             )
@@ -126,133 +125,89 @@ def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]
         text = cause.title + _qualifiers(cause.findings)
         if cause.pairs[0].base or cause.pairs[0].head:
             most = len(cause.pairs) if len(cause.pairs) <= FEW_CASES else 1
-            text += f" ({wording.case_names(cause.pairs, most)})"
+            text += f" ({_case_names(cause.pairs, most)})"
         yield Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs))
 
 
-@dataclass(frozen=True)
-class Layout:
-    title: str
-    subtitle: str
-    rows: Rows = _cause_rows
-    columns: tuple[str, ...] = ()
-    folded: bool = False
-
-
-# Dr. CI's order: what the PR broke, what is in doubt, and then, folded, the rest.
-REGRESSIONS: dict[Kind, Layout] = {
-    "new_failure": Layout("NEW FAILURE", "did not fail on the base", _failure_rows),
-    "newly_skipped": Layout("NEWLY SKIPPED", "the runner now gives up", _failure_rows),
-    "changed_failure": Layout("WORSE FAILURE", "failed later on the base", _failure_rows),
-    "removed": Layout("VANISHED", "no edit to their test files explains it"),
-    "disabled": Layout("NO LONGER RUN", "no edit to their test files explains it"),
-    "signature_changed": Layout("SIGNATURE", "an app that used the base's file must change"),
-    "delegation_lost": Layout(
-        "LOST DELEGATION",
-        "now on portable kernels",
-        _delegation_rows,
-        ("Op", "Cases", "Partitioner's reason"),
-    ),
-    "accuracy_lost": Layout("ACCURACY", "still passes, with less signal to noise"),
-    "over_budget": Layout("OVER BUDGET", ""),
-    "size_grew": Layout("PTE SIZE", "", _size_rows, ("Case", "Base", "PR", "Change", "Where")),
-    "kernels_grew": Layout("KERNELS", "more work for the same model"),
-    "memory_grew": Layout("PLANNED MEMORY", ""),
+ROWS = {
+    "causes": _cause_rows,
+    "failures": _failure_rows,
+    "ops": _delegation_rows,
+    "sizes": _size_rows,
 }
-DOUBTS: dict[Kind, Layout] = {
-    "added": Layout("FAILING NEW CASE", "the base has no such case", _failure_rows),
-    "unmatched_failure": Layout("UNMATCHED FAILURE", "no result on the base", _failure_rows),
-    "changed_failure": Layout(
-        "CHANGED FAILURE", "broken on the base in another way", _failure_rows
-    ),
-}
-BACKGROUND: dict[Kind, Layout] = {
-    "fixed": Layout("FIXED", "", folded=True),
-    "flaky": Layout("FLAKY", "", _failure_rows, folded=True),
-    "broken_trunk": Layout("BROKEN TRUNK", "fails alike on the base", _failure_rows, folded=True),
+COLUMNS = {
+    "ops": ("Op", "Cases", "Partitioner's reason"),
+    "sizes": ("Case", "Base", "PR", "Change", "Where"),
 }
 
 
 def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
-    report = comparison.report
-    ranked = causes(comparison)
-    regressions: dict[Kind, list[Cause]] = defaultdict(list)
-    groups: dict[Kind | None, list[Cause]] = defaultdict(list)
+    """In Dr. CI's order: what the PR broke, what is in doubt, and then, folded, the rest."""
+    report, ranked = comparison.report, causes(comparison)
+    groups: dict[Heading, list[Cause]] = defaultdict(list)
     for cause in ranked:
-        if cause.is_regression:
-            regressions[cause.kind].append(cause)
-        else:
-            groups[cause.kind if _has_own_section(cause) else None].append(cause)
+        groups[cause.heading if cause.heading.section else NO_HEADING].append(cause)
+    changes = groups.pop(NO_HEADING, [])
+    regressions = [group for group in groups.values() if group[0].is_regression]
+    others = [group for group in groups.values() if not group[0].is_regression]
     caveats = dict(report.caveats)
 
-    def sections(layouts: dict[Kind, Layout]) -> Iterator[Section]:
-        for kind, layout in layouts.items():
-            if group := (regressions if layouts is REGRESSIONS else groups)[kind]:
-                facts = [fact for fact in caveats if FACT_SECTIONS.get(fact) == kind]
-                yield _section(comparison, layout, group, tuple(map(caveats.pop, facts)))
-
-    found = [*sections(REGRESSIONS)]
-    doubts = dict(DOUBTS)
-    if found:  # what was broken already must not push the regressions off the screen
-        doubts["changed_failure"] = replace(DOUBTS["changed_failure"], folded=True)
+    found = []
+    for group in regressions:
+        facts = [fact.name for fact in FACTS if fact.shown_with == group[0].kind.name]
+        shown = tuple(caveats.pop(name) for name in facts if name in caveats)
+        found.append(replace(_section(comparison, group), caveats=shown))
     if report.gaps:
         rows = tuple(Row((gap.sentence,), 1) for gap in report.gaps[:MOST_ROWS])
         found.append(
             Section("NOT MEASURED", "the PR could have broken this", rows, len(report.gaps))
         )
-    found += sections(doubts)
-    if groups[None]:
-        layout = Layout("OTHER CHANGES" if found else "CHANGES", "", folded=bool(found))
-        found.append(_section(comparison, layout, groups[None], ()))
-    found += sections(BACKGROUND)
-    found += _more_commands(comparison, regressions["new_failure"][:MOST_ROWS])
+    for group in (group for group in others if not group[0].heading.folded):
+        # What was broken already must not push the regressions off the screen.
+        is_old_news = bool(regressions) and group[0].kind is CHANGED_FAILURE
+        found.append(replace(_section(comparison, group), folded=is_old_news))
+    if changes:
+        rows = tuple(islice(_cause_rows(comparison, changes), MOST_ROWS))
+        title, count = "OTHER CHANGES" if found else "CHANGES", sum(len(c.pairs) for c in changes)
+        found.append(Section(title, "", rows, count, folded=bool(found)))
+    found += (_section(comparison, group) for group in others if group[0].heading.folded)
+    found += _more_commands(comparison, groups[NEW_FAILURE.as_regression][:MOST_ROWS])
     return Summary(
         icon=headline.icon(comparison, ranked),
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, pr_number),
         limits=tuple(headline.limits(comparison)),
-        totals=tuple(headline.totals(comparison, pr_number)),
+        totals=tuple(totals(comparison, pr_number)),
         sections=tuple(found),
         notes=(*caveats.values(), *report.notes),
     )
 
 
-def _has_own_section(cause: Cause) -> bool:
-    if cause.kind == "added":
-        return cause.failing
-    return cause.kind in DOUBTS or cause.kind in BACKGROUND
-
-
-def _section(
-    comparison: Comparison, layout: Layout, group: Sequence[Cause], caveats: tuple[str, ...]
-) -> Section:
-    pairs = [pair for cause in group for pair in cause.pairs]
-    count = len(group if layout.rows is _delegation_rows else pairs)
-    plural = "S" * (count > 1 and layout.title.endswith(("FAILURE", "CASE")))
+def _section(comparison: Comparison, group: Sequence[Cause]) -> Section:
+    kind, heading = group[0].kind, group[0].heading
+    count, titles = sum(cause.count for cause in group), heading.section.split("|")
     return Section(
-        title=layout.title + plural,
-        subtitle=_subtitle(layout, pairs),
-        rows=tuple(islice(layout.rows(comparison, group), MOST_ROWS)),
+        title=titles[-1] if count > 1 else titles[0],
+        subtitle=_subtitle(
+            kind, heading.subtitle, [pair for cause in group for pair in cause.pairs]
+        ),
+        rows=tuple(islice(ROWS[kind.rows](comparison, group), MOST_ROWS)),
         count=count,
-        columns=layout.columns,
-        folded=layout.folded,
-        caveats=caveats,
+        columns=COLUMNS.get(kind.rows, ()),
+        folded=heading.folded,
     )
 
 
-def _subtitle(layout: Layout, pairs: Sequence[Pair]) -> str:
-    """Claims only what holds for every case."""
-    if layout is REGRESSIONS["new_failure"]:
+def _subtitle(kind: FindingKind, declared: str, pairs: Sequence[Pair]) -> str:
+    """Says more than was declared, where that holds for every case."""
+    if kind is NEW_FAILURE:
         if any(pair.head and not pair.base for pair in pairs):
             return ""
         passed = all(pair.base and pair.base.outcome == "passed" for pair in pairs)
         again = all(pair.head and "failed" in pair.head.reruns for pair in pairs)
-        words = "passes on the base" if passed else layout.subtitle
+        words = "passes on the base" if passed else declared
         return f"{words}, failed again on a rerun" if again else words
-    if layout is REGRESSIONS["delegation_lost"] and all(
-        case and case.outcome == "passed" and case.pte
-        for pair in pairs
-        for case in (pair.base, pair.head)
-    ):
-        return f"still passes, {layout.subtitle}"
-    return layout.subtitle
+    cases = (case for pair in pairs for case in (pair.base, pair.head))
+    if kind.rows == "ops" and all(case and case.outcome == "passed" and case.pte for case in cases):
+        return f"still passes, {declared}"
+    return declared

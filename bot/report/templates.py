@@ -4,7 +4,9 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from bot.report import text, units
+from bot.core import units
+from bot.core.words import plain
+from bot.report import escaping
 
 
 @cache
@@ -19,11 +21,11 @@ def environment() -> Environment:
         keep_trailing_newline=True,
     )
     jinja.filters.update(
-        code=text.code,
-        cell=text.cell,
-        plain=text.plain,
-        prose=text.prose,
-        in_table=text.in_table,
+        code=escaping.code,
+        cell=escaping.cell,
+        plain=plain,
+        prose=escaping.prose,
+        in_table=escaping.in_table,
         size=units.size,
     )
     return jinja

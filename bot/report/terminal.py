@@ -7,8 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.core.report import Comparison
+from bot.core.words import plain
+from bot.report.escaping import spans
 from bot.report.summary import Section, summarize
-from bot.report.escaping import plain, spans
 
 ROWS = 12
 FOLDED_ROWS = 6
@@ -46,7 +47,7 @@ def _wrap(console: Console, renderable: RenderableType) -> None:
     """Folding a long name can bring its "::" to a line's start, where Actions reads commands."""
     for line in console.render_lines(renderable, pad=False, new_lines=True):
         exposed = "".join(segment.text for segment in line).lstrip().startswith("::")
-        console.print(Segments([Segment("…" * exposed), *line]), crop=False)
+        console.print(Segments([Segment("…" if exposed else ""), *line]), crop=False)
 
 
 def _text(sentence: str, style: str = "") -> Text:
@@ -57,7 +58,8 @@ def _text(sentence: str, style: str = "") -> Text:
 
 def _print_section(section: Section, console: Console) -> None:
     title = f"{section.title} ({section.count:,})" if section.folded else section.title
-    console.print(Text.assemble((title, "bold"), f" - {section.subtitle}" * bool(section.subtitle)))
+    subtitle = f" - {section.subtitle}" if section.subtitle else ""
+    console.print(Text.assemble((title, "bold"), subtitle))
     shown = FOLDED_ROWS if section.folded else ROWS
     if section.columns:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))

@@ -1,20 +1,21 @@
 """Works out and writes the files of `drpte init`."""
 
 import json
+import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
 import yaml
 
-from bot.github import labels
+from bot.backends import all_backends
 from bot.core.errors import InputError
-from bot.github.settings import WHEEL_FLOWS
-from bot.core.settings import SETTINGS_PATH, parse_settings
 from bot.formats.files import write_whole
+from bot.github import labels
 from bot.github.publish.pull_notes import PUBLISHER
+from bot.github.settings import SETTINGS_PATH, parse_settings
+from bot.measure.source.git import GitRepository
 from bot.measure.source.package_layout import is_executorch
 from bot.report.templates import environment
 
@@ -35,7 +36,8 @@ def install(
     force: bool,
 ) -> Iterator[str]:
     """Yields a line for the user about each step."""
-    root = Path(_git(repo, "rev-parse", "--show-toplevel"))
+    repository = GitRepository(repo, os.environ)
+    root = Path(repository.ask("rev-parse", "--show-toplevel") or "")
     if not root.is_absolute():
         raise InputError(f"{repo} is not in a git repository. Run `git init` first.")
     action = _checked(action or _installed_from())
@@ -49,7 +51,7 @@ def install(
     application = not theirs and not is_executorch(root)
     values = {
         "action": action,
-        "branch": _default_branch(root),
+        "branch": _default_branch(repository),
         "application": application,
         "first_case": FIRST_CASE,
         "workflows": theirs,
@@ -88,16 +90,11 @@ def install(
     yield f"The bot starts once these are on the branch {values['branch']}."
 
 
-def _git(repo: Path, *arguments: str) -> str:
-    command = ["git", "-C", str(repo), *arguments]
-    return subprocess.run(command, capture_output=True, text=True).stdout.strip()
-
-
-def _default_branch(root: Path) -> str:
-    if remote := _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+def _default_branch(repository: GitRepository) -> str:
+    if remote := repository.ask("symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
         return remote.removeprefix("origin/")
-    usual = _git(root, "branch", "--list", "--format=%(refname:short)", "main", "master")
-    return (usual or _git(root, "branch", "--show-current") or "main").split()[0]
+    usual = repository.ask("branch", "--list", "--format=%(refname:short)", "main", "master")
+    return (usual or repository.ask("branch", "--show-current") or "main").split()[0]
 
 
 def _installed_from() -> str:
@@ -138,7 +135,7 @@ def _filters_paths(workflow: dict[object, object]) -> bool:
 
 def _flow_in(workflow: str) -> str:
     ending = "_" + Path(workflow).stem.lower().replace("-", "_")
-    for flow in (*WHEEL_FLOWS, "openvino", "qnn"):
+    for flow in (name for backend in all_backends() for name in backend.flows or [backend.name]):
         if ending.endswith(f"_{flow}"):
             return flow
     raise InputError(

@@ -5,22 +5,22 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from bot.tasks.surroundings import cache_dir, measured_environ
-from bot.cli.printing import progress_bars
-from bot.tasks.shortages import explaining_shortages
 from bot.core.errors import InputError
 from bot.core.run import Run
+from bot.core.words import plain
 from bot.formats.files import write_whole
 from bot.formats.own_files import LOGS
 from bot.formats.run_file import read_run, write_run
 from bot.github.jobs.actions_job import ActionsJob
 from bot.github.jobs.plan_files import Manifest, Plan, read_plan
-from bot.measure.system.host import Options, Progress
-from bot.measure.session import measure_one, measure_pair
-from bot.report.escaping import plain
+from bot.measure.session import Session
+from bot.measure.suite.setup import Tuning
+from bot.measure.system.host import Host, Progress
+from bot.tasks.shortages import explaining_shortages
+from bot.tasks.surroundings import cache_dir, measured_environ
 
 
-def measure(job: ActionsJob, number: int | None, python: Path | None) -> None:
+def measure(job: ActionsJob, number: int | None, python: Path | None, progress: Progress) -> None:
     """Measures one of the plan's jobs, or else all of them."""
     plan = read_plan(job.folder)
     if number is not None and not 0 <= number < len(plan.jobs):
@@ -32,7 +32,7 @@ def measure(job: ActionsJob, number: int | None, python: Path | None) -> None:
     errors = []
     for index, shard in plan.jobs if number is None else [plan.jobs[number]]:
         try:
-            with explaining_shortages(), progress_bars() as progress:
+            with explaining_shortages():
                 _measure(job, plan, index, shard, python, progress)
         except InputError as error:
             errors.append(plain(str(error)))
@@ -46,19 +46,11 @@ def _measure(
     job: ActionsJob, plan: Plan, index: int, shard: int, python: Path | None, progress: Progress
 ) -> None:
     subject, group = plan.subject, plan.groups[index]
-    options = Options(
-        repo=Path(job["GITHUB_WORKSPACE"]),
-        selection=group.selection,
-        settings=plan.settings,
-        cache=cache_dir(),
-        environ=measured_environ(),
-        python=python,
-        fresh=subject.fresh,
-        plan=group.shards if group.shards.count > 1 else None,
-        shard=shard,
-        logs=job.folder / f"upload/{LOGS}/{index}-{shard}",
-        progress=progress,
-    )
+    repo, logs = Path(job["GITHUB_WORKSPACE"]), job.folder / f"upload/{LOGS}/{index}-{shard}"
+    host = Host(repo, cache_dir(), measured_environ(), python, logs, progress)
+    shards = group.shards if group.shards.count > 1 else None
+    tuning = Tuning(fresh=subject.fresh, shards=shards, shard=shard)
+    session = Session(group.selection, plan.settings, host, tuning)
 
     def upload(run: Run, side: str) -> None:
         # A suite behind a link runs under its real path, but the publisher knows the plan's name.
@@ -69,8 +61,8 @@ def _measure(
     if subject.pull:
         stored = job.folder / f"plan/baseline-{index}.json"
         baseline = read_run(stored) if stored.exists() else None
-        base, head = measure_pair(subject.merge_base, subject.head, options, baseline)
+        base, head = session.measure_pair(subject.merge_base, subject.head, baseline)
         upload(base, "base")
     else:
-        head = measure_one(subject.head, options)
+        head = session.measure_one(subject.head)
     upload(head, "head")

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from bot.core.errors import InputError
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
-from bot.measure.source.fetch import fetch_commits
-from bot.github.jobs.planning import Planner
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Plan, read_plan
+from bot.github.jobs.planning import Planner
+from bot.measure.source.fetch import fetch_commits
+from bot.measure.source.git import GitRepository
 
 
 def plan(job: ActionsJob, repository: Repository) -> None:
@@ -33,13 +34,9 @@ def fetch(job: ActionsJob, repository: Repository) -> None:
     planned = (job.folder / "plan").exists()
     made = read_plan(job.folder) if planned else _make_plan(job, repository, sharded=False)
     if made.groups:
-        fetch_commits(
-            Path(job["GITHUB_WORKSPACE"]),
-            [made.subject.head, made.subject.merge_base],
-            job["GITHUB_SERVER_URL"],
-            job["GITHUB_TOKEN"],
-            job.variables,
-        )
+        checkout = GitRepository(Path(job["GITHUB_WORKSPACE"]), job.variables)
+        commits = [made.subject.head, made.subject.merge_base]
+        fetch_commits(checkout, commits, job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"])
 
 
 def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Plan:

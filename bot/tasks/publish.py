@@ -3,17 +3,17 @@
 import msgspec
 from msgspec.structs import replace
 
-from bot.cli.printing import EXIT_STATUS, write_outputs
 from bot.core.errors import InputError
 from bot.core.report import Comparison
-from bot.core.settings import Settings
 from bot.formats.files import write_whole
 from bot.github.client.api import OutOfQuota
-from bot.github.publish.cursor import load_cursor
-from bot.github.publish.reconcile import Reconciled, Publisher
 from bot.github.client.repository import Repository
-from bot.github.jobs.actions_job import WebhookEvent, ActionsJob, warn
+from bot.github.jobs.actions_job import ActionsJob, WebhookEvent, warn
+from bot.github.publish.cursor import load_cursor
+from bot.github.publish.reconcile import Publisher, Reconciled
 from bot.github.publish.sweep import Sweep
+from bot.github.settings import FileSettings
+from bot.tasks.outputs import EXIT_STATUS, write_outputs
 
 
 def publish(job: ActionsJob, repository: Repository, fail_on_regression: bool) -> int:
@@ -66,7 +66,7 @@ def _sweep(job: ActionsJob, repository: Repository, event: WebhookEvent) -> int:
     return 0
 
 
-def _publisher(job: ActionsJob, repository: Repository, settings: Settings) -> Publisher:
+def _publisher(job: ActionsJob, repository: Repository, settings: FileSettings) -> Publisher:
     def keep_report(number: int, comparison: Comparison) -> None:
         write_outputs(comparison, job.folder / f"report/pr-{number}")
 

@@ -1,66 +1,72 @@
-"""The steps of `drpte run` and `drpte measure`, from the revisions to the files."""
+"""Reviews a change, or measures one side, from the revisions to the files."""
 
 import dataclasses
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.tasks.out_folder import log_folder, out_folder
-from bot.cli.printing import progress_bars, write_outputs
 from bot.core.compare.comparison import compare
 from bot.core.report import Comparison
 from bot.core.run import Run
 from bot.formats.files import require_writable
 from bot.formats.own_files import LOGS, RUN_START, require_replaceable
 from bot.formats.run_file import write_run
-from bot.measure.system.host import Options
+from bot.measure.session import Session
 from bot.measure.source.revisions import choose_one, choose_pair
-from bot.measure.session import measure_one, measure_pair
+from bot.measure.suite.setup import DEFAULT_TUNING, Tuning
+from bot.measure.system.host import Host, Progress
+from bot.tasks.out_folder import log_folder, out_folder
+from bot.tasks.outputs import write_outputs
+from bot.tasks.surroundings import cache_dir, load_settings, measured_environ, repository_root
 
-log = logging.getLogger(__name__)
+
+def open_session(
+    repo: Path,
+    flows: Sequence[str] = (),
+    suites: Sequence[str] = (),
+    keyword: str | None = None,
+    python: Path | None = None,
+    tuning: Tuning = DEFAULT_TUNING,
+) -> Session:
+    settings = load_settings(repo)
+    host = Host(repository_root(repo), cache_dir(), measured_environ(), python)
+    return Session(settings.selection(flows, suites, keyword), settings, host, tuning)
 
 
 def review(
+    session: Session,
     base: str | None,
     head: str | None,
-    options: Options,
     out: Path | None,
-    *,
-    exact: bool = False,
+    progress: Progress,
     flags: tuple[str, ...] = (),
 ) -> tuple[Comparison, Path]:
-    """Returns the comparison, and the folder that holds its files."""
-    before, after = choose_pair(base, head, options, exact=exact)
-    with out_folder(out, options.cache) as folder:
-        with _watched(options, folder / LOGS) as watched:
-            base_run, head_run = measure_pair(before.name, after.name, watched)
-        base_run = replace(before.describe(base_run), flags=flags)
-        head_run = replace(after.describe(head_run), flags=flags)
-        comparison = compare(base_run, head_run, options.settings)
-        log.debug("the verdict is %s", comparison.report.verdict)
+    """Returns the comparison, and the folder that holds its files. `flags` can repeat it."""
+    before, after = choose_pair(base, head, session.host, exact="--exact" in flags)
+    with out_folder(out, session.host.cache) as folder:
+        runs = _watched(session, folder / LOGS, progress).measure_pair(before.name, after.name)
+        base_run = replace(before.describe(runs[0]), flags=flags)
+        head_run = replace(after.describe(runs[1]), flags=flags)
+        comparison = compare(base_run, head_run, session.settings)
         write_outputs(comparison, folder)
     return comparison, folder
 
 
 def measure_to_file(
-    name: str | None, options: Options, output: Path, flags: tuple[str, ...]
+    session: Session, name: str | None, output: Path, progress: Progress, flags: tuple[str, ...]
 ) -> tuple[Run, Path | None]:
     """Returns the Run, and the folder of its logs if it left any."""
-    revision = None if name is None else choose_one(name, options)
+    revision = None if name is None else choose_one(name, session.host)
     require_replaceable(output, RUN_START)
     require_writable(output.parent)
-    with log_folder(options.cache) as logs, _watched(options, logs) as watched:
-        run = measure_one(revision.name if revision else None, watched)
+    with log_folder(session.host.cache) as logs:
+        run = _watched(session, logs, progress).measure_one(revision.name if revision else None)
     run = replace(revision.describe(run) if revision else run, flags=flags)
     write_run(run, output)
     return run, logs if logs and logs.exists() else None
 
 
-@contextmanager
-def _watched(options: Options, logs: Path | None) -> Iterator[Options]:
-    log.debug("measuring %s in %s", options.selection, options.repo)
-    with progress_bars(animated=not options.pdb) as progress:
-        yield dataclasses.replace(options, progress=progress, logs=logs and logs.absolute())
+def _watched(session: Session, logs: Path | None, progress: Progress) -> Session:
+    host = dataclasses.replace(session.host, logs=logs and logs.absolute(), progress=progress)
+    return dataclasses.replace(session, host=host)

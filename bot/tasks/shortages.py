@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bot.tasks.surroundings import cache_dir
 from bot.core.errors import InputError
+from bot.tasks.surroundings import cache_dir
 
 MORE_MEMORY = "Free some memory, lower --jobs, or take fewer flows at a time."
 CURES = {

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from bot.core.errors import InputError
-from bot.core.settings import SETTINGS_PATH, Settings, parse_settings
+from bot.github.settings import SETTINGS_PATH, FileSettings, parse_settings
 
 # GitHub's credentials, and the files through which a process commands the Actions runner.
 WITHHELD = re.compile(
@@ -33,11 +33,11 @@ def repository_root(folder: Path) -> Path:
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
 
 
-def load_settings(repo: Path) -> Settings:
+def load_settings(repo: Path) -> FileSettings:
     file = repository_root(repo) / SETTINGS_PATH
     try:
         return parse_settings(file.read_bytes())
     except FileNotFoundError:
-        return Settings()
+        return FileSettings()
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from None

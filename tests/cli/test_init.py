@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from bot.cli.action import action
 from bot.cli.init import init
 from bot.core.errors import InputError
-from bot.core.settings import SETTINGS_PATH, parse_settings
+from bot.github.settings import SETTINGS_PATH, parse_settings
 
 ACTION = "example/drpte@" + "1" * 40
 MEASURER, PUBLISHER = ".github/workflows/drpte.yml", ".github/workflows/drpte-publish.yml"

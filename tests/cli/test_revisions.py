@@ -3,9 +3,8 @@
 import pytest
 
 from bot.core.errors import InputError
-from bot.core.settings import Settings
-from bot.measure.system.host import Options
 from bot.measure.source.revisions import EDITS_LEFT_OUT, choose_pair
+from bot.measure.system.host import Host
 from tests.scratch import Scratch, copying_application, tiny_program
 
 
@@ -15,8 +14,8 @@ def app(tmp_path):
 
 
 def choose(app, base=None, head=None, exact=False):
-    options = Options(app.root, Settings().selection(), Settings(), app.root / "cache", app.environ)
-    return choose_pair(base, head, options, exact=exact)
+    host = Host(app.root, app.root / "cache", app.environ)
+    return choose_pair(base, head, host, exact=exact)
 
 
 def files_of(app, revision):

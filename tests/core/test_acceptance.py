@@ -1,5 +1,5 @@
-from bot.github.acceptance import MAX_ITEMISED, Acceptance, concerns
 from bot.core.run import Gap
+from bot.github.acceptance import MAX_ITEMISED, Acceptance, concerns
 from tests import builders
 from tests.builders import bare, case, comparison, failed, undelegated
 

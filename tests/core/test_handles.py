@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.report.handles import HandleGroup, attribute, merge_handles
 from bot.core.run import Case, Step
+from bot.report.handles import HandleGroup, attribute, merge_handles
 
 seeded = settings(derandomize=True, deadline=None)
 handle_tuples = st.lists(st.lists(st.integers(1, 30), max_size=4).map(tuple), max_size=12)
@@ -28,7 +28,10 @@ def test_a_late_step_joins_two_groups_that_did_not_overlap():
 
 
 def test_handles_in_the_gaps_of_a_tuple_do_not_overlap_it():
-    assert merge_handles({0: (1, 3), 1: (2,)}) == [HandleGroup((1, 3), (0,)), HandleGroup((2,), (1,))]
+    assert merge_handles({0: (1, 3), 1: (2,)}) == [
+        HandleGroup((1, 3), (0,)),
+        HandleGroup((2,), (1,)),
+    ]
 
 
 @seeded

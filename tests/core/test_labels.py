@@ -1,25 +1,26 @@
 import pytest
 
+from bot.backends import wheel_flows
 from bot.core.errors import InputError
-from bot.github.settings import WHEEL_FLOWS, GitHubSettings
+from bot.core.settings import FlowSettings
 from bot.github.jobs.matrix import plan_groups
 from bot.github.labels import STATUS_LABELS, select
-from bot.core.settings import FlowSettings, Settings
+from bot.github.settings import FileSettings, GitHubSettings
 
 
 def test_all_flows_covers_those_that_the_settings_name():
-    settings = Settings(flow={"qnn": FlowSettings(runner="phone")})
-    assert set(select(settings, {"drpte: all-flows"}, []).flows) == {*WHEEL_FLOWS, "qnn"}
+    settings = FileSettings(flow={"qnn": FlowSettings(runner="phone")})
+    assert set(select(settings, {"drpte: all-flows"}, []).flows) == {*wheel_flows(), "qnn"}
 
 
 def test_other_labels_select_nothing():
     labels = {*STATUS_LABELS, "drpte: rerun", "drpte: skip", "drpte: $(x)", "vulkan"}
-    assert select(Settings(), labels, []) == Settings().selection()
+    assert select(FileSettings(), labels, []) == FileSettings().selection()
 
 
 @pytest.mark.parametrize("pattern", ["backends/vulkan", "backends/vulkan/", "backends/vulkan/**"])
 def test_a_folder_however_it_is_written(pattern):
-    settings = Settings(paths={pattern: ("vulkan",)})
+    settings = FileSettings(paths={pattern: ("vulkan",)})
     assert "vulkan" in select(settings, (), ["backends/vulkan/a/b.py"]).flows
     assert "vulkan" not in select(settings, (), ["backends/vulkan_old/b.py"]).flows
 
@@ -29,14 +30,14 @@ def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
         groups = plan_groups(settings.selection(), settings, {})
         return [group.shards.count for group in groups]
 
-    assert shards(Settings()) == [1]
-    assert shards(Settings(flows=WHEEL_FLOWS)) == [10]
-    assert shards(Settings(flows=WHEEL_FLOWS, keyword="test_add")) == [1]
+    assert shards(FileSettings()) == [1]
+    assert shards(FileSettings(flows=wheel_flows())) == [10]
+    assert shards(FileSettings(flows=wheel_flows(), keyword="test_add")) == [1]
     github = GitHubSettings(shard_minutes=0.01, max_shards=256)
     with pytest.raises(InputError, match="max_shards"):
-        shards(Settings(flows=("a", "b"), flow={"a": FlowSettings(runner="x")}, github=github))
+        shards(FileSettings(flows=("a", "b"), flow={"a": FlowSettings(runner="x")}, github=github))
 
 
 def test_a_teams_flow_keeps_its_spelling():
-    settings = Settings(flow={"My-NPU": FlowSettings(define="npu:FLOW")})
+    settings = FileSettings(flow={"My-NPU": FlowSettings(define="npu:FLOW")})
     assert select(settings, {"drpte: my-npu"}, []).flows == ("My-NPU", "xnnpack")

@@ -1,7 +1,7 @@
 import pytest
 
-from bot.github.labels import report_labels
 from bot.core.run import Method
+from bot.github.labels import report_labels
 from bot.report.comment import render_comment
 from tests.builders import ADD, case, comparison, failed, pte, run, undelegated
 

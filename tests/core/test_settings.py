@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.errors import InputError
-from bot.core.settings import parse_settings
+from bot.github.settings import parse_settings
 
 
 def test_a_file_saved_on_windows_reads_the_same():

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import yaml
 
+from bot.tasks.demo import EDITS, create_repository
 from bot.tasks.init import install
-from bot.tasks.demo_repository import EDITS, create_repository
 from tests.github.act_runner import Act
 from tests.github.driver import SETTINGS, Hub
 from tests.github.standin.server import WRITE_TOKEN

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from bot.formats.run_file import encode_run
+from bot.github.comment_state import MARKER
+from bot.github.jobs.actions_job import ActionsJob
 from bot.github.jobs.connection import connect
+from bot.github.jobs.plan_files import Manifest, read_plan
 from bot.tasks.plan import plan
 from bot.tasks.publish import publish
-from bot.formats.run_file import encode_run
-from bot.github.jobs.actions_job import ActionsJob
-from bot.github.comment_state import MARKER
-from bot.github.jobs.plan_files import Manifest, read_plan
 from tests import builders
 from tests.github.standin.server import READ_TOKEN, WRITE_TOKEN, StandIn
 from tests.github.standin.world import BOT, HOME, NAME

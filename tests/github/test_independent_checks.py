@@ -9,16 +9,15 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from bot.github.jobs.connection import connect
-from bot.tasks.init import install
-from bot.github.settings import GitHubSettings
-from bot.github.jobs.matrix import plan_groups
-from bot.core.settings import Settings
-from bot.github import payloads
-from bot.github.publish.reconcile import Publisher
+from bot.github.client import payloads
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob
+from bot.github.jobs.connection import connect
+from bot.github.jobs.matrix import plan_groups
 from bot.github.jobs.plan_files import FORMAT, Plan, Subject
+from bot.github.publish.reconcile import Publisher
+from bot.github.settings import FileSettings, GitHubSettings
+from bot.tasks.init import install
 from tests.github.driver import failing, passing
 from tests.github.standin.routes import ROUTES
 from tests.github.standin.world import BOT, NAME
@@ -137,7 +136,7 @@ def test_comments_labels_and_checks_work_against_emulate(hub, emulated):
         emulated.add_comment(number, "chatter")
     emulated.add_labels(number, ["bug"])
     head = emulated.pull(number).head
-    settings = Settings(github=GitHubSettings(login="example", max_shards=1))
+    settings = FileSettings(github=GitHubSettings(login="example", max_shards=1))
     subject = Subject(FORMAT, head.sha, settings.selection(), number, base)
     plan = Plan(subject, settings, 1, plan_groups(subject.selection, settings, {}))
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bot.tasks.measure_job import measure
 from bot.formats.run_file import decode_run, encode_run
-from bot.measure.source.git import Repository
+from bot.github.client.repository import Repository
+from bot.tasks.measure_job import measure
 from tests.github.driver import ONE_JOB, failing
 
 

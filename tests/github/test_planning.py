@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from bot.tasks.plan import fetch
 from bot.core.errors import InputError
 from bot.formats.run_file import read_run
 from bot.github.jobs.plan_files import read_plan
+from bot.tasks.plan import fetch
 from tests import builders
 from tests.github.driver import ONE_JOB, failing
 from tests.github.standin.server import READ_TOKEN

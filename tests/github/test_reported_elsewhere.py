@@ -3,8 +3,8 @@
 import cmarkgfm
 import pytest
 
-from bot.tasks.publish import publish
 from bot.formats.run_file import encode_run
+from bot.tasks.publish import publish
 from tests import builders
 from tests.github.driver import ONE_JOB, failing, passing
 from tests.github.standin.server import READ_TOKEN

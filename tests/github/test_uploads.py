@@ -8,7 +8,8 @@ import pytest
 
 from bot.core.run import Selection
 from bot.formats.run_file import encode_run
-from bot.github import archives, uploads
+from bot.github.client import archives
+from bot.github.jobs import uploads
 from tests import builders
 from tests.github.driver import failing, passing
 from tests.github.standin.world import FORK, zipped

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.tasks.demo_repository import create_repository
+from bot.tasks.demo import create_repository
 from tests.scratch import Scratch
 
 

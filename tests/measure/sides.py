@@ -6,16 +6,16 @@ from contextlib import ExitStack
 from bot.core.compare.comparison import compare
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Selection
 from bot.core.settings import Settings
-from bot.measure.system.host import Options
 from bot.measure.env.targets import resolve_targets
+from bot.measure.system.host import Host
 
 
 def targets(app, *revisions, build="", python=None):
     selection = Selection(flows=("xnnpack",), suites=("checks",))
     cache = app.home / "cache"
-    options = Options(app.root, selection, Settings(build=build), cache, app.environ, python)
+    host = Host(app.root, cache, app.environ, python)
     with ExitStack() as stack:
-        return resolve_targets(revisions, options, stack)
+        return resolve_targets(revisions, selection, Settings(build=build), host, stack)
 
 
 def run_of(target):

@@ -17,15 +17,17 @@ DRIVER = """
 import os, pathlib, sys
 from bot.core.run import Selection
 from bot.core.settings import Settings
-from bot.measure.system.host import Options
-from bot.measure.session import measure_one
+from bot.measure.system.host import Host
+from bot.measure.suite.setup import Tuning
+from bot.measure.session import Session
 
 selection = Selection(("portable",), ("checks",))
 if sys.argv[1:]:
     selection = Selection(export=sys.argv[1])
 here = pathlib.Path.cwd()
-options = Options(here, selection, Settings(timeout=2), here.parent / "cache", os.environ, pdb=True)
-print("stages:", [case.stage for case in measure_one("main", options).cases])
+host = Host(here, here.parent / "cache", os.environ)
+session = Session(selection, Settings(timeout=2), host, Tuning(pdb=True))
+print("stages:", [case.stage for case in session.measure_one("main").cases])
 """
 TESTS = """
     def test_first(test_runner):

@@ -5,12 +5,13 @@ import textwrap
 import msgspec
 import pytest
 
+from bot.core.compare.failures import failure_words
 from bot.core.run import Selection
 from bot.core.settings import Settings
-from bot.tasks.demo_repository import EDITS, Edit
-from bot.measure.system.host import Options
-from bot.measure.session import measure_one
-from bot.core.compare.failures import failure
+from bot.measure.session import Session
+from bot.measure.suite.setup import Tuning
+from bot.measure.system.host import Host
+from bot.tasks.demo import EDITS, Edit
 from tests.scratch import Scratch, short
 
 pytestmark = pytest.mark.suite
@@ -111,10 +112,8 @@ def run(home):
     settings = msgspec.convert({"flow": {"ours": {"define": "our_flow:OURS"}}}, Settings)
     selection = Selection(("ours",), ("checks",), export="set -x; python export.py $HF_TOKEN")
     environ = {**app.environ, "HF_TOKEN": TOKEN, "OTHER_TOKEN": TOKEN[::-1]}
-    options = Options(
-        app.root, selection, settings, home / "cache", environ, jobs=1, logs=home / "logs"
-    )
-    return measure_one("main", options)
+    host = Host(app.root, home / "cache", environ, logs=home / "logs")
+    return Session(selection, settings, host, Tuning(jobs=1)).measure_one("main")
 
 
 @pytest.fixture
@@ -149,8 +148,8 @@ def line_marked(mark):
     ],
 )
 def test_a_failure_names_its_line_and_cause(cases, name, mark, words):
-    assert failure(cases[name]).endswith(f", at `{line_marked(mark)}`")
-    assert words in failure(cases[name])
+    assert failure_words(cases[name]).endswith(f", at `{line_marked(mark)}`")
+    assert words in failure_words(cases[name])
     assert line_marked(mark).partition(":")[0] in cases[name].diagnosis.traceback
 
 
@@ -193,6 +192,6 @@ def test_in_executorchs_repository_the_package_is_own_code(executorch):
     tests = "test_sigmoid_f32_single_dim or test_abs_dtype"
     cases = executorch.drpte("measure", head, "-k", tests, "--jobs", "1").cases("head")
     assert cases["test_sigmoid_f32_single_dim#0"].diagnosis.location == f"{visitor}:{line}"
-    assert "`aten::abs` delegated, at `backends/test/suite/operators/test_abs.py:" in failure(
+    assert "`aten::abs` delegated, at `backends/test/suite/operators/test_abs.py:" in failure_words(
         cases["test_abs_dtype#0"]
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.tasks.demo_repository import Edit
+from bot.tasks.demo import Edit
 from tests.scratch import NO_BATCH_NORM_FUSION, NO_VULKAN_SELECT, TWIN_WEIGHTS
 
 pytestmark = pytest.mark.suite

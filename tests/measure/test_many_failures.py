@@ -4,20 +4,21 @@ import sys
 from pathlib import Path
 
 from bot.core.run import Selection
-from bot.core.settings import Settings
-from bot.measure.suite.diagnoses import Diagnoses
 from bot.measure.env.install import Install
-from bot.measure.system.host import Options
 from bot.measure.env.targets import Target
-from bot.measure.suite.workspace import Suite, Workspace
+from bot.measure.suite.diagnoses import Diagnoses
+from bot.measure.suite.setup import SuiteSetup, Tuning
+from bot.measure.suite.suites import Suite
+from bot.measure.suite.workspace import Workspace
+from bot.measure.system.host import Host
 
 
 def test_every_failure_keeps_its_line_and_the_total_is_bounded(tmp_path):
     source = tmp_path / "op.py"
     source.touch()
     install = Install.of(Path(sys.executable), {})
-    options = Options(tmp_path, Selection(), Settings(), tmp_path, {})
-    diagnoses = Diagnoses(Workspace(tmp_path, Target(install), [Suite("checks")], options))
+    setup, host = SuiteSetup(Selection(), {}, 0, 60, Tuning()), Host(tmp_path, tmp_path, {})
+    diagnoses = Diagnoses(Workspace(tmp_path, Target(install), [Suite("checks")], setup, host))
     noise = "a line of noise\n" * 1000
     found = [
         diagnoses.of("lower", f'  File "{source}", line {line}, in f\nKeyError: {noise}', noise)

@@ -2,7 +2,6 @@
 
 import gzip
 import sys
-from dataclasses import replace as with_fields
 from pathlib import Path
 
 import pytest
@@ -11,14 +10,15 @@ from msgspec.structs import replace
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.core.shards import ShardPlan
-from bot.measure.reuse.cache import RunCache, key_of
 from bot.measure.env.install import Install
-from bot.measure.system.host import Options
-from bot.measure.source.package_layout import layout_of
-from bot.measure.reuse.impact import plan_reuse
-from bot.measure.session import measure_pair
-from bot.measure.source.digests import executorch_sources
 from bot.measure.env.targets import Target
+from bot.measure.reuse.cache import RunCache, key_of
+from bot.measure.reuse.impact import plan_reuse
+from bot.measure.session import Session
+from bot.measure.source.digests import executorch_sources
+from bot.measure.source.package_layout import layout_of
+from bot.measure.suite.setup import Tuning
+from bot.measure.system.host import Host
 
 pytestmark = pytest.mark.suite
 
@@ -116,8 +116,10 @@ def test_an_edited_test_file_alone_runs_again_and_a_baseline_is_confirmed(
     broken = "\ndef test_abs_dtype(test_runner):\n    raise ValueError\n"
     head = executorch.commit(append={f"{OPERATORS}/test_abs.py": broken}, parent=base)
     selection = Selection(("xnnpack",), ("operators",), KEYWORD)
-    options = Options(executorch.root, selection, Settings(reruns=0), tmp_path, executorch.environ)
-    before, after = measure_pair(base, head, options, baseline=base_run)
+    session = Session(
+        selection, Settings(reruns=0), Host(executorch.root, tmp_path, executorch.environ)
+    )
+    before, after = session.measure_pair(base, head, baseline=base_run)
 
     assert "stored baseline" in before.reused
     assert [case.outcome for case in after.cases] == ["failed", "passed"]
@@ -127,9 +129,10 @@ def test_an_edited_test_file_alone_runs_again_and_a_baseline_is_confirmed(
 def test_a_shard_takes_its_part_of_a_baseline(executorch, base, base_run, tmp_path):
     head = executorch.commit({"docs/guide.md": "y"}, parent=base)
     plan = ShardPlan(2, {case.test: number for number, case in enumerate(base_run.cases, 1)})
-    options = Options(executorch.root, base_run.selection, Settings(), tmp_path, executorch.environ)
+    host = Host(executorch.root, tmp_path, executorch.environ)
     for number, case in enumerate(base_run.cases, 1):
-        runs = measure_pair(base, head, with_fields(options, plan=plan, shard=number), base_run)
+        session = Session(base_run.selection, Settings(), host, Tuning(shards=plan, shard=number))
+        runs = session.measure_pair(base, head, base_run)
         assert [(run.cases, run.shard.index) for run in runs] == [((case,), number)] * 2
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from bot.core.run import Selection, Sources
-from bot.measure.system.capacity import GIB, jobs_for
 from bot.measure.source.digests import native_area, native_bearing_on
+from bot.measure.system.capacity import GIB, jobs_for
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,10 @@ def torch():
 def precision_of(torch, function):
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    from bot.probe.facts.delegation import delegation
+    from bot.probe.facts.precision import coarsest_precision
+    from bot.probe.graphs import all_nodes
 
-    return delegation(make_fx(function)(torch.ones(4)))["precision"]
+    return coarsest_precision(all_nodes(make_fx(function)(torch.ones(4))))
 
 
 @pytest.mark.parametrize(

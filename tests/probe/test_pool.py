@@ -10,6 +10,7 @@ DRIVER = """
 import json, os, subprocess, sys, time
 from multiprocessing.connection import Pipe
 from bot.probe.pool import Pool
+from bot.probe.protocol import CaseUpdate, Request, TestEnded, encode
 
 kept = []
 
@@ -17,37 +18,38 @@ def run_test(test, request, send):
     if test.startswith("crash"):
         os.abort()
     if test.startswith("hang"):
-        send({"event": "child", "pid": subprocess.Popen(["sleep", "600"]).pid})
+        send(CaseUpdate(test, 0, {"pid": subprocess.Popen(["sleep", "600"]).pid}))
         time.sleep(600)
     if test.startswith("leak"):
         kept.append(b"x" * 200 * 2**20)
-    return {"passed": True, "pid": os.getpid()}
+    print(os.getpid(), flush=True)
+    return TestEnded(test, True, None)
 
 ours, theirs = Pipe()
-pool = Pool(run_test, lambda event: print(json.dumps(event), flush=True), ours, lambda: None)
-pool.run(json.loads(sys.argv[1]))
+pool = Pool(run_test, lambda event: print(encode(event).decode(), flush=True), ours, lambda: None)
+pool.run(Request(**json.loads(sys.argv[1])))
 """
 
 
 def run_pool(tests, jobs=2):
     request = json.dumps({"tests": tests, "jobs": jobs})
     output = subprocess.check_output([sys.executable, "-c", DRIVER, request])
-    return [json.loads(line) for line in output.splitlines()]
+    return [{"event": name, **fields} for name, fields in map(json.loads, output.splitlines())]
 
 
 def endings(events):
-    return {e["test"]: e.get("stage", "done") for e in events if e["event"] != "child"}
+    return {e["test"]: e.get("stage", "done") for e in events if e["event"] != "CaseUpdate"}
 
 
 def test_a_hang_costs_its_own_test_and_leaves_no_child():
     events = run_pool({"hang": 1, "first": 60, "second": 60}, jobs=1)
     assert endings(events) == {"hang": "timeout", "first": "done", "second": "done"}
-    for pid in (event["pid"] for event in events if event["event"] == "child"):
+    for pid in (event["fields"]["pid"] for event in events if event["event"] == "CaseUpdate"):
         assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
 def test_a_hang_reports_where_it_hung():
-    (death,) = (event for event in run_pool({"hang": 1}) if event["event"] == "died")
+    (death,) = (event for event in run_pool({"hang": 1}) if event["event"] == "TestDied")
     assert "in run_test" in death["output"]
 
 
@@ -64,5 +66,5 @@ def test_it_gives_up_when_everything_hangs():
 
 def test_a_worker_that_grows_is_replaced():
     events = run_pool({"leak1": 60, "leak2": 60, "after": 60}, jobs=1)
-    first, second, third = (event["pid"] for event in events)
+    first, second, third = (event["output"] for event in events)
     assert first == second != third

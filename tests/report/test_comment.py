@@ -1,16 +1,13 @@
 import io
 import re
 import shlex
-from typing import get_args
 
 import cmarkgfm
 import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
-from bot.core.report import Kind
 from bot.core.run import Flow, Selection, Sources
-from bot.report.causes import TITLES
 from bot.report.comment import render_comment
 from bot.report.terminal import print_comparison
 from tests.benchmarks.scale import large_runs
@@ -29,10 +26,6 @@ def visible(text):
 
 def commands(text):
     return [shlex.split(each) for each in re.findall(r"`(drpte run [^`]*)`", text)]
-
-
-def test_every_kind_has_a_title():
-    assert set(TITLES) == set(get_args(Kind))
 
 
 def test_a_clean_pr_gets_two_lines():

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bot.core.run import Diagnosis, Fallback, Flow, Gap, Step
-from bot.report.html import render_html
 from bot.core.units import size
+from bot.report.html import render_html
 from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
 
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic"]  # Playwright turns off background requests

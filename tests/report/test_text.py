@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 from bot.core.run import Fallback, Flow, Gap, Run, Sources
+from bot.core.words import plain
 from bot.report.comment import render_comment
+from bot.report.escaping import cell, code, prose
 from bot.report.terminal import print_comparison
-from bot.report.escaping import cell, code, plain, prose
 from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
 
 ACTIVE = [

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from bot.github.acceptance import Acceptance, concerns, key_of
 from bot.core.run import Gap
 from bot.formats.run_file import encode_run, read_run
-from bot.github.publish.acceptance_migration import migrated
+from bot.github.acceptance import Acceptance, concerns, key_of
 from bot.github.client.payloads import Comment, User
 from bot.github.comment_state import find_posted
+from bot.github.publish.acceptance_migration import migrated
 from tests.builders import case, comparison, run, undelegated
 from tests.github.driver import Hub
 from tests.stored import accepted_pr

@@ -2,10 +2,8 @@
 
 from typing import Literal
 
+from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.run import Case, Run
-
-EXPORT_FLOW = "export"
-EXPORT_COMMAND = "export command"  # the case that stands for all its files when it fails
 
 Absence = Literal[
     "absent",  # the Run looked, and the commit has no such case
@@ -23,7 +21,7 @@ def is_file(case: Case, run: Run) -> bool:
 
 def source_of(case: Case) -> str:
     """What a collection error would name, if this case could not be collected."""
-    return EXPORT_COMMAND if case.flow == EXPORT_FLOW else case.test.partition("::")[0]
+    return EXPORT_COMMAND if case.flow == EXPORT_FLOW else case.test_id.file
 
 
 def is_lone_shard(run: Run) -> bool:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.core.compare.native_changes import unmeasured_backends
-from bot.core.compare.notes import find_caveats, find_notes
-from bot.core.compare.shifts import delegates
+from bot.core.compare.absences import flow_names, is_file
 from bot.core.compare.gaps import find_gaps
 from bot.core.compare.left_out import without_left_out
+from bot.core.compare.missing_facts import find_caveats
+from bot.core.compare.native_changes import unmeasured_backends
+from bot.core.compare.notes import find_notes
 from bot.core.compare.pairing import Pairing
+from bot.core.compare.shifts import delegates
 from bot.core.report import REPORT_SCHEMA, Comparison, Finding, Report, SideTotals, Verdict
 from bot.core.run import Case, Flow, Gap, Run
-from bot.core.compare.absences import flow_names, is_file
 from bot.core.settings import Settings
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
+from bot.core.compare.absences import is_file, source_of
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Run
-from bot.core.compare.absences import is_file, source_of
 
 DROPPED = ("removed", "disabled")
 # Without a record of the test files, so few cases say nothing of whether the PR meant it.
@@ -79,7 +79,7 @@ def _case(pair: Pair) -> Case:
 
 
 def _function(case: Case) -> tuple[str, str]:
-    return case.flow, case.test.partition("[")[0]
+    return case.flow, f"{case.test_id.file} {case.test_id.function}"
 
 
 def _regressed(found: Finding) -> Finding:

@@ -1,18 +1,18 @@
 """What the PR could have broken and the two Runs do not show."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from bot.core.compare.native_changes import native_gaps
-from bot.core.compare.shifts import delegates
-from bot.core.compare.matching import model_changed
-from bot.core.compare.facts.kernels import kernels_inside
-from bot.core.compare.moved_pins import pin_gaps
-from bot.core.compare.outcomes import BROKEN, SERIALIZED, can_pass
-from bot.core.compare.pairing import Pairing
-from bot.core.report import Pair
-from bot.core.run import Case, Fact, Flow, Gap, Run
+from bot.core.attempts import BROKEN, SERIALIZED
 from bot.core.compare.absences import flow_names, is_file, is_lone_shard
+from bot.core.compare.figures import some
+from bot.core.compare.missing_facts import fact_gaps
+from bot.core.compare.moved_pins import pin_gaps
+from bot.core.compare.native_changes import native_gaps
+from bot.core.compare.pairing import Pairing
+from bot.core.compare.shifts import delegates
+from bot.core.report import Pair
+from bot.core.run import Case, Flow, Gap, Run
 from bot.core.words import counted, named
 
 
@@ -25,14 +25,9 @@ def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
         *_absent(base, head, pairing),
         *_nothing_to_judge(base, head, pairing.pairs),
         *_missing_facts(base, head, pairing.pairs),
-        *(_lost_facts(pairing.pairs) if "upstream" not in (base.origin, head.origin) else ()),
+        *fact_gaps(base, head, pairing.pairs),
     )
     return tuple(dict.fromkeys(gaps))
-
-
-def some(cases: list[Case], noun: str = "case") -> str:
-    example = named(cases[0].test.rpartition("::")[2])
-    return f"{counted(len(cases), noun)} ({'such as ' * (len(cases) > 1)}{example})"
 
 
 def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
@@ -76,7 +71,8 @@ def _reason(flow: Flow) -> str:
 
 def _absent(base: Run, head: Run, pairing: Pairing) -> Iterator[Gap]:
     if cases := pairing.base_only["unknown"]:
-        why = " Upstream's reports cannot prove a test removed." * (head.origin == "upstream")
+        is_report = head.origin == "upstream"
+        why = " Upstream's reports cannot prove a test removed." if is_report else ""
         yield Gap("no_head_result", f"The head has no result for {some(cases)}.{why}")
     if cases := pairing.head_only["unknown"] + pairing.head_only["unselected"]:
         yield Gap("no_base_result", f"The base has no result for {some(cases)}.")
@@ -94,7 +90,7 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
             continue
         both_broken = pair.base.outcome in BROKEN and pair.head.outcome in BROKEN
         if pair.head.stage == "collect":
-            uncollected += [pair.head] * both_broken
+            uncollected += [pair.head] if both_broken else []
             continue
         common[pair.head.flow] += 1
         enabled[pair.head.flow] += pair.head.outcome != "disabled"
@@ -130,34 +126,6 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
         yield Gap("size_missing", f"PTE size was not measured for {some(no_size)}.")
     if no_ops:
         yield Gap("delegation_missing", f"Delegation was not measured for {some(no_ops)}.")
-
-
-def _lost_facts(pairs: Iterable[Pair]) -> Iterator[Gap]:
-    """Facts that the base records and the head cannot, so that a change in them would not show."""
-    lost: dict[tuple[Fact, str], list[Case]] = defaultdict(list)
-    for pair in pairs:
-        old, new = pair.base, pair.head
-        if not (old and new and old.pte and new.pte):
-            continue
-        if (old.pte.parts and not new.pte.parts) or (
-            _has_calls(old) and not _has_calls(new) and new.delegated is not None
-        ):
-            lost["parts", "The parts of the PTE were"].append(new)
-        if not (can_pass(old) and can_pass(new)):
-            continue
-        # Another model can have no float output, or a delegate that runs no kernel.
-        is_same = not model_changed(old, new)
-        lacks_snr = new.snr_db is None and (is_same or "accuracy" in new.unavailable)
-        if old.snr_db is not None and lacks_snr:
-            lost["accuracy", "Accuracy was"].append(new)
-        lacks_kernels = kernels_inside(new) is None and (is_same or new.delegate_kernels is None)
-        if kernels_inside(old) and lacks_kernels:
-            lost["kernels", "Kernels inside delegates were"].append(new)
-    for (fact, subject), cases in lost.items():
-        why = next((f": {named(c.unavailable[fact])}" for c in cases if fact in c.unavailable), "")
-        yield Gap(
-            f"{fact}_missing", f"{subject} measured on the base only, for {some(cases)}{why}."
-        )
 
 
 def _lowers(case: Case) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
+from bot.core.ids import TestId
 from bot.core.run import Case
 
 LEAST_LIKENESS = 0.6
@@ -26,7 +27,7 @@ def follow_moves(base: dict[str, list[Case]], head: dict[str, list[Case]]) -> di
     """The base's tests, with each that moved to another file under its id on the head."""
     sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for test in base.keys() ^ head.keys():
-        if name := test.partition("::")[2]:
+        if name := TestId.parse(test).name:
             sides[name][test in head].append(test)
     moved = {
         old[0]: new[0]

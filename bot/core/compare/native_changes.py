@@ -5,25 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from bot.backends import backend_of
 from bot.core.run import Flow, Gap, Run, Sources
 from bot.core.words import listed
 
 CORE, APPLICATION = "core", "application"
-FOLDERS = {
-    "coreml": ("apple",),
-    "cortex_m": ("cortex_m", "arm"),
-    "cuda": ("cuda", "aoti"),
-    "metal": ("apple", "aoti"),
-    "mps": ("apple",),
-    "qnn": ("qualcomm",),
-    "webgpu": ("webgpu", "vulkan"),
-}
 NOT_BACKENDS = {"test", "transforms"}  # the suite's harness, and passes that every backend shares
 
 
-def folders(name: str, flow: Flow) -> set[str]:
-    backend = flow.backend.lower() or name
-    return set(FOLDERS.get(backend, (backend,)))
+def folders(name: str, flow: Flow) -> tuple[str, ...]:
+    return backend_of(flow.backend or name).folders
 
 
 def differing(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:

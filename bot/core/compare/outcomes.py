@@ -1,45 +1,20 @@
 """What a change of outcome means, for a case that both sides have."""
 
-import re
-
-from bot.core.compare.shifts import Shift, delegates
-from bot.core.report import Finding, finding
-from bot.core.run import Case, Failure
-
-BROKEN = ("failed", "skipped")
-SERIALIZED = ("passed", "lowered", "no_kernel")
-LOWERING_STAGES = ("export", "quantize", "lower", "serialize")
-
-# What differs between two runs of one fault: folders, addresses, line numbers, node numbers,
-# process ids and measured values. Small integers stay, since they are often error codes.
-NOISE = re.compile(
-    r"(?<![\w.])/(?:[^\s/]+/)+|0x[0-9a-f]{6,}|(?<=line )\d+|\.\w+:\d+|(?<=_)\d+|\bgw\d+"
-    r"|-?\d+\.\d+(?:e[-+]?\d+)?|\d{4,}"
+from bot.core.attempts import BROKEN, LOWERING_STAGES, SERIALIZED, failure_of, same_failure
+from bot.core.compare.outcome_kinds import (
+    ADDED,
+    BROKEN_TRUNK,
+    CHANGED_FAILURE,
+    DISABLED,
+    FIXED,
+    FLAKY,
+    NEW_FAILURE,
+    NEWLY_SKIPPED,
+    UNMATCHED_FAILURE,
 )
-
-
-def signature(error: str) -> str:
-    return NOISE.sub("", " ".join(error[:2000].split()))
-
-
-def failure_of(case: Case) -> Failure:
-    return Failure(case.stage, case.error, case.max_error)
-
-
-def same_failure(one: Failure, other: Failure) -> bool:
-    if one.stage != other.stage:
-        return False
-    if one.max_error and other.max_error and not 0.1 < other.max_error / one.max_error < 10:
-        return False
-    return (
-        one.stage == "timeout"
-        or one.error == other.error
-        or signature(one.error) == signature(other.error)
-    )
-
-
-def can_pass(case: Case) -> bool:
-    return case.outcome == "passed" or "passed" in case.reruns
+from bot.core.compare.shifts import Shift, delegates
+from bot.core.report import Finding
+from bot.core.run import Case, Failure
 
 
 def outcome_finding(base: Case, head: Case, shift: Shift) -> Finding | None:
@@ -47,24 +22,24 @@ def outcome_finding(base: Case, head: Case, shift: Shift) -> Finding | None:
     if after == "unmeasured":
         return None
     if before == "unmeasured":
-        return finding("unmatched_failure", head) if after == "failed" else None
+        return UNMATCHED_FAILURE.of(head) if after == "failed" else None
     if after == "disabled":
-        return None if before == "disabled" else finding("disabled", head, detail=head.error)
+        return None if before == "disabled" else DISABLED.of(head, excused=True, detail=head.error)
     if before == "disabled" and after != "failed":
-        return finding("added", head, detail="no longer disabled")
+        return ADDED.of(head, detail="no longer disabled")
     if after in BROKEN:
         return _broken_again(base, head) if before in BROKEN else newly_broken(head, base)
     if before in BROKEN:
         return _recovered(base, head)
     if before == "passed" and after == "lowered" and delegates(base):
-        return finding("new_failure", head, "regressed", detail="ran on the base; now only lowered")
+        return NEW_FAILURE.of(head, detail="ran on the base; now only lowered")
     # Where delegation moved, its own finding tells the story.
     if after == "no_kernel" and before != "no_kernel" and not shift.lost:
-        return finding("new_failure", head, "regressed", detail="a portable kernel is missing")
+        return NEW_FAILURE.of(head, detail="a portable kernel is missing")
     if before == "no_kernel" and after == "passed" and not shift.gained:
-        return finding("fixed", head, detail="now has its portable kernels")
+        return FIXED.of(head, detail="now has its portable kernels")
     if _failures(head) and not _failures(base):
-        return finding("flaky", head, detail="failed once, and passed when tried again")
+        return FLAKY.of(head, detail="failed once, and passed when tried again")
     return None
 
 
@@ -73,14 +48,14 @@ def newly_broken(head: Case, base: Case | None = None) -> Finding:
     reruns = [outcome for outcome in head.reruns if outcome != "unmeasured"]
     again = sum(outcome not in SERIALIZED for outcome in reruns)
     if reruns and not again:
-        return finding("flaky", head, detail="failed once, and never in the reruns")
+        return FLAKY.of(head, detail="failed once, and never in the reruns")
     # A flake excuses only its own failure, and none that the head never gets past.
     if base and _recovers(head) and _fails_alike(base, head):
-        return finding("flaky", head, detail="fails now and then on the base too")
+        return FLAKY.of(head, detail="fails now and then on the base too")
     detail = f"recurred in {again} of {len(reruns)} reruns" if again < len(reruns) else ""
     if head.outcome == "skipped":
-        return finding("newly_skipped", head, "regressed", detail=detail)
-    return finding("new_failure", head, "regressed", detail=detail)
+        return NEWLY_SKIPPED.of(head, detail=detail)
+    return NEW_FAILURE.of(head, detail=detail)
 
 
 def _failures(case: Case) -> list[Failure]:
@@ -97,29 +72,27 @@ def _broken_again(base: Case, head: Case) -> Finding | None:
     if _recovers(base):
         return newly_broken(head, base)
     if _recovers(head):
-        return finding("flaky", head, detail="always fails on the base")
+        return FLAKY.of(head, detail="always fails on the base")
     if base.outcome == head.outcome == "skipped":
         return None
     if base.outcome == "skipped":
         return newly_broken(head, base)
     if head.outcome == "failed" and _fails_alike(base, head):
-        return finding("broken_trunk", head, "clean")
+        return BROKEN_TRUNK.of(head)
     if base.pte and not head.pte:
-        return finding(
-            "changed_failure", head, "regressed", detail="no longer gets as far as a PTE"
-        )
+        return CHANGED_FAILURE.of(head, detail="no longer gets as far as a PTE")
     skipped = "failed, and is now skipped" if head.outcome == "skipped" else ""
-    return finding("changed_failure", head, detail=skipped)
+    return CHANGED_FAILURE.of(head, excused=True, detail=skipped)
 
 
 def _recovered(base: Case, head: Case) -> Finding:
     if _recovers(base):
-        return finding("flaky", head, detail="fails now and then on the base")
+        return FLAKY.of(head, detail="fails now and then on the base")
     if head.outcome == "passed":
-        return finding("fixed", head)
+        return FIXED.of(head)
     if head.outcome == "lowered" and base.stage in LOWERING_STAGES and delegates(head):
-        return finding("fixed", head, detail="now lowers; not run")
-    return finding("changed_failure", head, detail=f"{base.outcome} on the base; now not run")
+        return FIXED.of(head, detail="now lowers; not run")
+    return CHANGED_FAILURE.of(head, excused=True, detail=f"{base.outcome} on the base; now not run")
 
 
 def _recovers(case: Case) -> bool:

@@ -5,22 +5,31 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.compare.facts.accuracy import accuracy_findings
-from bot.core.compare.shifts import delegates, delegation_shift
-from bot.core.compare.dropped_tests import with_lost_tests
-from bot.core.compare.matching import by_test, follow_moves, match, model_changed, renamed_files
-from bot.core.compare.facts.kernels import metric_findings
-from bot.core.compare.outcomes import newly_broken, outcome_finding
-from bot.core.patterns import Patterns
-from bot.core.report import Finding, Pair, finding
-from bot.core.run import Case, Run
 from bot.core.compare.absences import Absence, Absences, is_file, source_of
+from bot.core.compare.catalogue import FACTS
+from bot.core.compare.declarations import Match
+from bot.core.compare.dropped_tests import with_lost_tests
+from bot.core.compare.facts.size import OVER_BUDGET
+from bot.core.compare.matching import by_test, follow_moves, match, model_changed, renamed_files
+from bot.core.compare.outcome_kinds import (
+    ADDED,
+    DISABLED,
+    FIXED,
+    NEW_FAILURE,
+    NOT_REACHED,
+    REMOVED,
+    RENAMED,
+    UNMATCHED_FAILURE,
+)
+from bot.core.compare.outcomes import newly_broken, outcome_finding
+from bot.core.compare.shifts import delegates, delegation_shift
+from bot.core.patterns import Patterns
+from bot.core.report import Finding, Pair
+from bot.core.run import Case, Run
 from bot.core.settings import Settings
 from bot.core.words import named
 
 OUTSIDE_LOWERING = ("test", "crash", "timeout")
-# A delegate hides its own memory and kernels, so these figures rise as ops leave it.
-FOLLOW_DELEGATION = ("memory_grew", "kernels_grew")
 
 
 class Pairing:
@@ -82,27 +91,11 @@ class Pairing:
         if outcome := outcome_finding(base, head, shift):
             yield outcome
         if base.test != head.test and is_file(head, self._head):
-            yield finding("renamed", head, detail=f"was {named(base.test)}")
-        # Leaving a delegate is a fair way to cure a wrong result.
+            yield RENAMED.of(head, detail=f"was {named(base.test)}")
         is_cured = outcome is not None and outcome.kind == "fixed" and head.outcome == "passed"
-        if shift.lost:
-            yield finding(
-                "delegation_lost",
-                head,
-                "changed" if is_cured else "regressed",
-                ops=dict(shift.lost),
-                detail="no portable kernel, so it cannot run" * (head.outcome == "no_kernel"),
-                methods=shift.losers,
-            )
-        if shift.gained:
-            yield finding("delegation_gained", head, ops=dict(shift.gained), methods=shift.gainers)
-        for found in accuracy_findings(base, head, self._thresholds):
-            yield replace(found, severity="changed") if self._upstream else found  # unseeded
-        for found in metric_findings(base, head, shift, self._thresholds):
-            if found.kind in FOLLOW_DELEGATION:
-                severity = "changed" if is_cured else found.severity
-                found = replace(found, severity=severity, follows_lost_delegation=bool(shift.lost))
-            yield found
+        both = Match(base, head, shift, self._thresholds, is_cured, not self._upstream)
+        for fact in FACTS:
+            yield from fact.compare(both)
 
     def _new(self, head: Case, bases: list[Case], trailing: bool) -> Iterator[Finding]:
         why = self._base_scope.why_absent(head, bases, after_last_match=trailing)
@@ -112,16 +105,16 @@ class Pairing:
         failed = head.outcome == "failed"
         tests_own = head.stage == "collect" or (bases and _outside_lowering(head))
         if head.outcome == "disabled" and why == "absent" and (bases or tests_own):
-            yield finding("disabled", head, detail=head.error)
+            yield DISABLED.of(head, excused=True, detail=head.error)
         elif why == "absent" and tests_own and head.outcome in ("failed", "skipped"):
             yield newly_broken(head)
         elif failed and (why == "broken_flow" or (head.stage == "collect" and why != "unselected")):
-            yield finding("new_failure", head, "regressed", detail="no result on the base")
+            yield NEW_FAILURE.of(head, detail="no result on the base")
         elif why == "absent" or (why == "no_flow" and failed):
             size = head.pte.size if head.pte and is_file(head, self._head) else None
-            yield finding("added", head, head_bytes=size)
+            yield ADDED.of(head, head_bytes=size)
         elif failed:
-            yield finding("unmatched_failure", head)
+            yield UNMATCHED_FAILURE.of(head)
 
     def _gone(self, base: Case, heads: list[Case], trailing: bool) -> Iterator[Finding]:
         why = self._head_scope.why_absent(base, heads, after_last_match=trailing)
@@ -129,11 +122,11 @@ class Pairing:
             why = "unknown"  # a filter, a time-out and a removal all leave no row
         self.base_only[why].append(base)
         if why == "not_reached":
-            yield finding("not_reached", base, "clean")
+            yield NOT_REACHED.of(base)
         elif why == "absent":
             collected = base.stage == "collect" and base.test in self._head_files
             cured = base.outcome == "failed" and (collected or (heads and _outside_lowering(base)))
-            yield finding("fixed" if cured else "removed", base)
+            yield FIXED.of(base) if cured else REMOVED.of(base, excused=True)
 
     def _over_budget(self, base: Case | None, head: Case) -> Iterator[Finding]:
         patterns = self._budget_patterns.matching(head)
@@ -147,10 +140,8 @@ class Pairing:
         if before is not None and head.pte.size <= before:
             self.already_over_budget.append(head)
             return
-        yield finding(
-            "over_budget",
+        yield OVER_BUDGET.of(
             head,
-            "regressed",
             detail=patterns[0],
             base_bytes=before,
             head_bytes=head.pte.size,

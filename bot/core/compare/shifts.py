@@ -140,3 +140,8 @@ def same_weights(before: Pte, after: Pte) -> bool:
 
 def _weights(pte: Pte) -> int:
     return (pte.parts or {}).get("weights", 0)
+
+
+def kernels_inside(case: Case) -> Mapping[str, int] | None:
+    """A delegate that ran and logged nothing was not measured."""
+    return None if not case.delegate_kernels and delegates(case) else case.delegate_kernels

@@ -7,9 +7,9 @@ from pathlib import Path
 from bot.core.errors import InputError
 from bot.core.run import Case
 from bot.formats.files import name_of, reading
-from bot.formats.pte.reader import measure, read_layout
+from bot.formats.pte.layout import FileLayout
 from bot.formats.pte.parser import PTD_MAGIC, PTE_MAGIC
-from bot.formats.pte.spans import FileLayout
+from bot.formats.pte.reader import measure, read_layout
 
 Layouts = dict[Path, FileLayout]
 

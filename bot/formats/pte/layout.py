@@ -22,6 +22,7 @@ class FileLayout:
     size: int
     tables: Span  # the flatbuffer, which can enclose spans
     header_size: int
+    start: int = 0  # of a bundled program in its file; all spans count from here
     spans: dict[Span, str] = field(default_factory=dict)  # the part that each belongs to
     methods: dict[str, Method] = field(default_factory=dict)
     keys: set[str] = field(default_factory=set)  # names of the data that the file holds

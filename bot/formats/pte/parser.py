@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from bot.core.run import Method
 from bot.formats.pte.flatbuffer import BYTE, UINT64, DamageError, Flatbuffer, Node
-from bot.formats.pte.spans import FileLayout, Span
+from bot.formats.pte.layout import FileLayout, Span
 
 T = TypeVar("T")
 
@@ -114,7 +114,9 @@ def program_layout(content: memoryview) -> FileLayout:
         raise DamageError("its delegates' blobs overlap")
 
     sizes = {blob: _claim_blob(content, blob, backend, layout) for blob, backend in blobs.items()}
-    layout.methods = {plan.text(ExecutionPlan.NAME): _method(plan, each, sizes) for plan, each in plans}
+    layout.methods = {
+        plan.text(ExecutionPlan.NAME): _method(plan, each, sizes) for plan, each in plans
+    }
     if len(layout.methods) < len(plans):
         raise DamageError("two of its methods have one name")
     _claim_named_data(root, Program.NAMED_DATA, segments, layout)
@@ -139,7 +141,9 @@ def _header(content: memoryview, form: str) -> tuple[Any, ...]:
     return struct.unpack(form, header.ljust(size, b"\0"))
 
 
-def _open(content: memoryview, header: int, tables_end: int, data_end: int) -> tuple[FileLayout, Node]:
+def _open(
+    content: memoryview, header: int, tables_end: int, data_end: int
+) -> tuple[FileLayout, Node]:
     _check_length(len(content), max(tables_end, data_end))
     root = Flatbuffer(content, 0, tables_end).root()
     # The root is written last, so only padding lies between it and the header.
@@ -229,7 +233,9 @@ def _claim_constants(
         layout.claim(span, "weights" if elements > 1 else "constants")
 
 
-def _claim_named_data(root: Node, number: int, segments: Sequence[Span], layout: FileLayout) -> None:
+def _claim_named_data(
+    root: Node, number: int, segments: Sequence[Span], layout: FileLayout
+) -> None:
     for entry in root.children(number):
         layout.keys.add(entry.text(0))
         layout.claim(_item(segments, entry.number(1)), "weights")

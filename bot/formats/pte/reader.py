@@ -14,6 +14,7 @@ from bot.core.errors import InputError
 from bot.core.run import Pte
 from bot.formats.files import reading, refuse_lfs_pointer
 from bot.formats.pte.flatbuffer import DamageError
+from bot.formats.pte.layout import FileLayout, Span
 from bot.formats.pte.parser import (
     BUNDLE_MAGIC,
     PTD_MAGIC,
@@ -22,7 +23,6 @@ from bot.formats.pte.parser import (
     data_layout,
     program_layout,
 )
-from bot.formats.pte.spans import FileLayout, Span
 
 CHUNK_BYTES = 2**20
 SAMPLE_BYTES = 256

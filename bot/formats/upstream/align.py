@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from bot.core.ids import TestId
 from bot.core.run import Case, Counts, Gap, Run
 from bot.formats.upstream.reorder import pair_rows
 
@@ -23,7 +24,7 @@ def align(base: Run, head: Run) -> tuple[Run, Run]:
 
 
 def _lists_skips(run: Run) -> bool:
-    return any("::" in case.test or case.outcome == "disabled" for case in run.cases)
+    return any(case.test_id.name or case.outcome == "disabled" for case in run.cases)
 
 
 def _common_names(base: Run, head: Run) -> dict[str, str]:
@@ -32,8 +33,7 @@ def _common_names(base: Run, head: Run) -> dict[str, str]:
     sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side in (0, 1):
         for test in tests[side] - tests[1 - side]:
-            function, bracket, parameters = test.lower().partition("[")
-            sides[function.rpartition("::")[2] + bracket + parameters][side].append(test)
+            sides[TestId.parse(test.lower()).short][side].append(test)
     names = {}
     for before, after in sides.values():
         if len(before) == len(after) == 1:

@@ -13,6 +13,7 @@ from itertools import islice
 import msgspec
 
 from bot.core.errors import InputError
+from bot.core.ids import TestId
 from bot.core.run import Case, Counts
 from bot.formats.upstream.reorder import numbered_by_size
 from bot.formats.upstream.row import ReportRow, case_from_row
@@ -111,7 +112,9 @@ def _is_result(cells: Cells) -> bool:
     if _column(test) == "test id":
         return False
     return (
-        bool(cells.get("flow") or cells.get("result")) or test.startswith("test_") or "::" in test
+        bool(cells.get("flow") or cells.get("result"))
+        or test.startswith("test_")
+        or bool(TestId.parse(test).name)
     )
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
+from bot.core.ids import TestId
 from bot.core.run import STOCK_SUITES, Case, Gap, Outcome, Stage
 from bot.core.words import named
 from bot.formats.upstream.row import ReportRow, case_from_row
@@ -131,7 +132,7 @@ def _flow(test: Test) -> str:
 
 
 def _cases(test: Test, root: str) -> list[Case]:
-    path, _, function = test.nodeid.partition("::")
+    path, function = TestId.parse(test.nodeid)
     path = _suite_path(path, root, test.keywords)
     name = f"{path}::{function}" if path and function else function or test.nodeid
     # A run without keywords names no flow for a test that has no row, except in its parameters.

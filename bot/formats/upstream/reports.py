@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from bot.backends import backend_of
 from bot.core.errors import InputError
 from bot.core.run import RUN_SCHEMA, STOCK_SUITES, Case, Flow, Gap, Run, Selection
 from bot.core.words import named
 from bot.formats.files import as_utf8
-from bot.formats.upstream.reorder import UNNUMBERED
 from bot.formats.upstream.csv_report import read_csv_report
 from bot.formats.upstream.json_report import read_json_report
+from bot.formats.upstream.reorder import UNNUMBERED
 
 MAX_REPORT_BYTES = 256 * 2**20
 JSON_START = re.compile(rb"\s*[{\[]")
 BACKEND_NOT_FOUND = re.compile(r"error: 0x:?20\b|is not registered", re.IGNORECASE)
-NOT_IN_WHEEL = ("coreml", "vulkan", "webgpu")
 
 
 def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
@@ -81,7 +81,7 @@ def _backend_was_absent(case: Case) -> bool:
         return False
     if case.error:
         return bool(BACKEND_NOT_FOUND.search(case.error))
-    return case.flow.startswith(NOT_IN_WHEEL)  # early CSV reports have no error text
+    return not backend_of(case.flow).is_in_wheel  # early CSV reports have no error text
 
 
 def _flow(name: str, cases: Iterable[Case]) -> Flow:
@@ -89,7 +89,7 @@ def _flow(name: str, cases: Iterable[Case]) -> Flow:
     for case in cases:
         ran |= case.pte is not None and (case.outcome == "passed" or case.stage == "compare")
         absent |= _backend_was_absent(case)
-    return Flow(name.partition("_")[0], "lowered_only" if absent and not ran else "runs")
+    return Flow(backend_of(name).name, "lowered_only" if absent and not ran else "runs")
 
 
 def _with_runtimes(by_flow: Mapping[str, list[Case]], flows: Mapping[str, Flow]) -> Iterator[Case]:

@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 import httpx
 
-from bot.core.settings import SETTINGS_PATH, Settings, parse_settings
 from bot.github.client.api import Api, OutOfQuota, Refused, Unavailable
 from bot.github.client.payloads import (
     Annotation,
@@ -27,6 +26,7 @@ from bot.github.client.payloads import (
     WorkflowRun,
     login_of,
 )
+from bot.github.settings import SETTINGS_PATH, FileSettings, parse_settings
 
 
 @contextmanager
@@ -51,14 +51,14 @@ class Repository:
     def home(self) -> Repo:
         return self.api.get(self.path, Repo)
 
-    def settings(self, commit: str = "") -> Settings:
+    def settings(self, commit: str = "") -> FileSettings:
         """The default branch's settings, unless a commit is named."""
         with ignoring(404):
             query = {"ref": commit} if commit else {}
             file = self.api.request("GET", f"{self.path}/contents/{SETTINGS_PATH}", query=query)
             content = file.get("content", "") if isinstance(file, dict) else ""
             return parse_settings(base64.b64decode(content))
-        return Settings()
+        return FileSettings()
 
     def pull(self, number: int) -> Pull:
         return self.api.get(f"{self.path}/pulls/{number}", Pull)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.errors import InputError
+from bot.core.words import plain
 from bot.github.client.payloads import Comment, Payload, Pull, Repo, WorkflowRun
 from bot.github.jobs.plan_files import decode
-from bot.report.escaping import plain
 
 MAX_SUMMARY_BYTES = 2**20  # GitHub drops a longer one whole.
 

@@ -11,7 +11,9 @@ from bot.github.jobs.actions_job import ActionsJob
 
 
 @contextmanager
-def connect(job: ActionsJob, sleep: Callable[[float], None], timeout: int = 20) -> Iterator[Repository]:
+def connect(
+    job: ActionsJob, sleep: Callable[[float], None], timeout: int = 20
+) -> Iterator[Repository]:
     url, token = job["GITHUB_API_URL"], job["GITHUB_TOKEN"]
     headers = {"Authorization": f"Bearer {token}"}
     with httpx.Client(base_url=url, headers=headers, timeout=timeout) as downloads:

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Record, Run, Selection
-from bot.core.settings import FlowSettings, Settings
+from bot.core.settings import FlowSettings
 from bot.core.shards import ShardPlan, durations, plan_shards
+from bot.github.settings import FileSettings
 
 MAX_JOBS = 256
 UNTIMED_SUITE_SECONDS = 1200  # one flow over one of ExecuTorch's whole suites
@@ -24,7 +25,7 @@ class JobGroup(Record, frozen=True):
 
 
 def plan_groups(
-    selection: Selection, settings: Settings, baselines: Mapping[Selection, Run]
+    selection: Selection, settings: FileSettings, baselines: Mapping[Selection, Run]
 ) -> tuple[JobGroup, ...]:
     groups = []
     for runner, part in split_selection(selection, settings):
@@ -37,7 +38,7 @@ def plan_groups(
     return tuple(groups)
 
 
-def split_selection(selection: Selection, settings: Settings) -> list[tuple[str, Selection]]:
+def split_selection(selection: Selection, settings: FileSettings) -> list[tuple[str, Selection]]:
     """The flows of the settings stay apart from any that a PR adds, to match their baseline."""
     usual = settings.selection().flows
     flows: dict[tuple[bool, str, str], list[str]] = defaultdict(list)
@@ -53,7 +54,7 @@ def split_selection(selection: Selection, settings: Settings) -> list[tuple[str,
     return parts
 
 
-def _shard_count(selection: Selection, seconds: Mapping[str, float], settings: Settings) -> int:
+def _shard_count(selection: Selection, seconds: Mapping[str, float], settings: FileSettings) -> int:
     if not selection.flows:
         return 1
     total = sum(seconds.values())

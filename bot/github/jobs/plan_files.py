@@ -1,6 +1,5 @@
 """The formats that pass from one job to another, other than Runs."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,10 +9,10 @@ import msgspec
 from msgspec import Meta
 
 from bot.core.errors import InputError
-from bot.github.jobs.matrix import JobGroup
 from bot.core.run import Record, Selection
-from bot.core.settings import Settings
 from bot.github.client.payloads import Artifact
+from bot.github.jobs.matrix import JobGroup
+from bot.github.settings import FileSettings
 
 T = TypeVar("T")
 
@@ -38,7 +37,7 @@ class Subject(Record, frozen=True):
 
 class Plan(Record, frozen=True):
     subject: Subject
-    settings: Settings
+    settings: FileSettings
     attempt: int
     groups: tuple[JobGroup, ...]
 
@@ -90,7 +89,3 @@ def job_artifacts(artifacts: Iterable[Artifact]) -> list[Artifact]:
     numbered.sort(key=lambda item: item[0])
     latest = {job: artifact for (plan, job, _), artifact in numbered if plan == numbered[-1][0][0]}
     return list(latest.values())
-
-
-def digest(*values: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:16]

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.core.errors import InputError
-from bot.github.jobs.matrix import plan_groups
-from bot.github.labels import RERUN
 from bot.core.merge import merge_runs
 from bot.core.run import Run, Selection
-from bot.core.settings import Settings
 from bot.github.client.api import ApiError
 from bot.github.client.archives import Archives
 from bot.github.client.payloads import Repo
-from bot.github.live_pull import LivePull
 from bot.github.client.repository import Repository
+from bot.github.jobs.matrix import plan_groups
 from bot.github.jobs.plan_files import FORMAT, Plan, Subject, job_artifacts
 from bot.github.jobs.uploads import Uploads
+from bot.github.labels import RERUN
+from bot.github.live_pull import LivePull
+from bot.github.settings import FileSettings
 
 Baselines = dict[Selection, Run]
 
@@ -24,7 +24,7 @@ Baselines = dict[Selection, Run]
 @dataclass(frozen=True)
 class Planner:
     repository: Repository
-    settings: Settings
+    settings: FileSettings
     home: Repo
     workflow: str
     attempt: int

@@ -9,6 +9,11 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from bot.core.attempts import BROKEN, signature
+from bot.core.compare.failures import error_line
+from bot.core.report import Comparison, Finding
+from bot.core.run import Case, Gap
+from bot.core.words import quote
 from bot.github.acceptance import (
     COMMIT,
     CONCERNS_FORMAT,
@@ -21,11 +26,6 @@ from bot.github.acceptance import (
     gap_concerns,
     key_of,
 )
-from bot.core.compare.outcomes import BROKEN, signature
-from bot.core.report import Comparison, Finding
-from bot.core.run import Case, Gap
-from bot.report.escaping import quote
-from bot.core.compare.failures import error_line
 
 LIST_ITEM = re.compile(r"^- (.*)", re.MULTILINE)
 MAX_ERROR = re.compile(r"max error `?(\d+(?:\.\d+)?(?:e[-+]\d+)?)")

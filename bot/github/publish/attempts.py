@@ -1,9 +1,9 @@
 """What the latest attempt of a workflow run came to."""
 
-from bot.github.labels import RERUN
 from bot.github.client.payloads import Artifact, WorkflowRun
-from bot.github.live_pull import LivePull
 from bot.github.client.repository import ignoring
+from bot.github.labels import RERUN
+from bot.github.live_pull import LivePull
 
 TIME_OUT = "exceeded the maximum execution time"
 

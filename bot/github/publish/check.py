@@ -3,8 +3,8 @@
 import re
 
 from bot.github.client.payloads import CheckRun, Pull
-from bot.github.live_pull import LivePull
 from bot.github.client.repository import ignoring
+from bot.github.live_pull import LivePull
 from bot.github.publish.display import Display
 
 NAME = "Dr. PTE"
@@ -32,7 +32,10 @@ def write_check(pull: LivePull, display: Display) -> int | None:
 
 def _write(pull: LivePull, display: Display, name: str, existing: CheckRun | None) -> None:
     external_id = f"drpte:{pull.number}:{display.key}"
-    if existing and (existing.external_id, existing.conclusion) == (external_id, display.conclusion):
+    if existing and (existing.external_id, existing.conclusion) == (
+        external_id,
+        display.conclusion,
+    ):
         return
     if not existing and display.status == "no_run":
         return

@@ -23,10 +23,10 @@ class Cursor(Struct):
     began: str
     since: str
     queue: list[int] = []  # PRs to reconcile, oldest first
-    pulls: dict[int, str] = {}  # signatures
+    pulls: dict[int, str] = {}  # by PR: its `pull_digest`
     runs: dict[int, str] = {}  # progress
     awaited: dict[int, tuple[int, ...]] = {}  # runs, by PR
-    siblings: dict[int, tuple[int, str]] = {}  # by PR: the one with its check, and its signature
+    siblings: dict[int, tuple[int, str]] = {}  # by PR: the one with its check, and its digest
     retries: dict[int, tuple[int, str]] = {}  # by PR: how often it failed, and when to try again
     commands: list[int] = []  # the latest comments that hold one
     old_page: int = 0

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.core.digests import digest_of
 from bot.github import labels
-from bot.github.settings import GitHubSettings
+from bot.github.acceptance import Acceptance
+from bot.github.comment_state import RESULT_END, RESULT_START, CommentState, Result
 from bot.github.publish.pull_status import WAITING, PullStatus
-from bot.github.comment_state import RESULT_END, RESULT_START, CommentState
-from bot.github.jobs.plan_files import digest
+from bot.github.settings import GitHubSettings
 from bot.report.templates import environment
 
 # Branch protection takes "skipped" as a pass, which is what a maintainer's `drpte: skip` means.
@@ -36,7 +37,11 @@ class Display:
 
 
 def display_for(
-    pull_status: PullStatus, state: CommentState, head: str, notes: Sequence[str], github: GitHubSettings
+    pull_status: PullStatus,
+    state: CommentState,
+    head: str,
+    notes: Sequence[str],
+    github: GitHubSettings,
 ) -> Display:
     result, acceptance = pull_status.result, state.acceptance
     accepted = bool(result and acceptance and acceptance.covers(result.concerns))
@@ -57,20 +62,24 @@ def display_for(
         )
     )
     if result:
-        wanted = {*result.labels, *[labels.ACCEPTED] * accepted}
+        wanted = _labels_of(result, acceptance)
     elif pull_status.phase in WAITING:
         wanted = set()
         if state.result and state.result.head == head:  # A rerun leaves the labels as they were.
-            covered = bool(acceptance and acceptance.covers(state.result.concerns))
-            wanted = {*state.result.labels, *[labels.ACCEPTED] * covered}
+            wanted = _labels_of(state.result, acceptance)
     else:
         wanted = set() if status == "skipped" else {labels.INCONCLUSIVE}
     quiet = status in ("clean", "pending", "awaiting_approval", "skipped")
     return Display(
         status=status,
         text=text.strip(),
-        key=digest(status, result.key if result else text, acceptance, notes),
+        key=digest_of(status, result.key if result else text, acceptance, notes),
         labels=frozenset(wanted),
         conclusion=None if status in WAITING else CONCLUSIONS.get(status, "failure"),
         wants_comment=status != "no_run" and not (github.silent_when_clean and quiet and not notes),
     )
+
+
+def _labels_of(result: Result, acceptance: Acceptance | None) -> set[str]:
+    is_accepted = acceptance and acceptance.covers(result.concerns)
+    return {*result.labels, labels.ACCEPTED} if is_accepted else set(result.labels)

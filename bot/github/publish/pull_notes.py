@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from bot.github import labels
 from bot.core.errors import InputError
-from bot.core.settings import SETTINGS_PATH
+from bot.github import labels
 from bot.github.live_pull import LivePull
+from bot.github.settings import SETTINGS_PATH
 from bot.report.escaping import code
 
 PUBLISHER = "drpte-publish.yml"

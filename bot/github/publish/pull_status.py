@@ -4,17 +4,22 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Literal
 
-from bot.github.acceptance import CONCERNS_FORMAT, concerns
+from bot.core.digests import digest_of
 from bot.core.errors import InputError
-from bot.github.labels import RERUN, report_labels
 from bot.core.report import Comparison
+from bot.github.acceptance import CONCERNS_FORMAT, concerns
 from bot.github.client.api import Refused
-from bot.github.publish.attempts import timed_out
-from bot.github.publish.uploaded_results import UploadedResults, MustRerun, MustWait, NothingMeasured
 from bot.github.client.payloads import WorkflowRun, login_of
-from bot.github.live_pull import RUN_TITLE, LivePull
 from bot.github.comment_state import Result
-from bot.github.jobs.plan_files import digest
+from bot.github.labels import RERUN, report_labels
+from bot.github.live_pull import RUN_TITLE, LivePull
+from bot.github.publish.attempts import timed_out
+from bot.github.publish.uploaded_results import (
+    MustRerun,
+    MustWait,
+    NothingMeasured,
+    UploadedResults,
+)
 from bot.report.comment import render_comment
 
 # The rest of a comment's 65,536 characters is for the state and the notes.
@@ -107,7 +112,7 @@ def _result(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus
         if not RUN_TITLE.fullmatch(run.display_title)
     }
     progress = [run.progress for run in (*pull.runs.values(), *base_runs.values()) if run]
-    key = digest(progress, pull.merge_base, pull.selection, pull.settings, version("drpte"))
+    key = digest_of(progress, pull.merge_base, pull.selection, pull.settings, version("drpte"))
     if shown and shown.key == key:
         return PullStatus("result", result=shown)
     try:

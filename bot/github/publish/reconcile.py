@@ -7,44 +7,50 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from bot.github import labels
+from bot.core.digests import digest_of
 from bot.core.report import Comparison
-from bot.core.settings import Settings
+from bot.github import labels
 from bot.github.client.api import Refused, Unavailable
-from bot.github.publish.check import write_check
-from bot.github.publish.acceptance_migration import migrated
-from bot.github.publish.pull_notes import missing_release_note, notes_on
-from bot.github.commands.runner import CommandRunner
 from bot.github.client.payloads import Pull, WorkflowRun, iso
-from bot.github.live_pull import LivePull
 from bot.github.client.repository import Repository
-from bot.github.publish.pull_status import WAITING, PullStatus, assess, cannot_rerun, runs_before_rerun_label
-from bot.github.comment_state import Posted, CommentState, find_posted, state_line
-from bot.github.jobs.plan_files import digest
+from bot.github.commands.runner import CommandRunner
+from bot.github.comment_state import CommentState, Posted, find_posted, state_line
+from bot.github.live_pull import LivePull
+from bot.github.publish.acceptance_migration import migrated
+from bot.github.publish.check import write_check
 from bot.github.publish.display import Display, display_for
+from bot.github.publish.pull_notes import missing_release_note, notes_on
+from bot.github.publish.pull_status import (
+    WAITING,
+    PullStatus,
+    assess,
+    cannot_rerun,
+    runs_before_rerun_label,
+)
+from bot.github.settings import FileSettings
 
 MERGEABILITY_WAIT = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
 class Reconciled:
-    signature: str
+    pull_digest: str
     display: Display | None = None  # None: the PR was left alone
     awaited: tuple[int, ...] = ()  # runs whose end may come with no event
     again: bool = False
     sibling: int | None = None  # the PR that holds the check on this one's commit
 
 
-def signature(pull: Pull, names: set[str]) -> str:
+def pull_digest(pull: Pull, names: set[str]) -> str:
     """Changes when the PR changes in a way that matters. Chatter does not."""
     ours = sorted(name for name in names if name.startswith((labels.PREFIX, labels.RELEASE_NOTES)))
-    return digest(pull.head.sha, pull.base.ref, pull.base.sha, pull.state, ours)
+    return digest_of(pull.head.sha, pull.base.ref, pull.base.sha, pull.state, ours)
 
 
 @dataclass
 class Publisher:
     repository: Repository
-    settings: Settings
+    settings: FileSettings
     report_url: str
     keep_report: Callable[[int, Comparison], None]
     warn: Callable[[str], None]
@@ -69,7 +75,7 @@ class Publisher:
 
     def _reconcile(self, number: int, own_run: WorkflowRun | None) -> Reconciled:
         pull = LivePull(self.repository, self.settings, self.repository.pull(number))
-        left_alone = Reconciled(signature(pull.data, pull.labels))
+        left_alone = Reconciled(pull_digest(pull.data, pull.labels))
         if own_run:
             if own_run.head_sha != pull.head:
                 return left_alone
@@ -108,7 +114,7 @@ class Publisher:
 
         awaited = (*pull.runs.values(), status.run) if status.phase == "pending" else ()
         return Reconciled(
-            signature(pull.data, pull.labels),
+            pull_digest(pull.data, pull.labels),
             display,
             tuple({run.id for run in awaited if run}),
             again=commands.more or self._may_turn_out_a_conflict(pull, status),
@@ -147,8 +153,10 @@ class Publisher:
         if ended and (status.phase == "skipped" or not runs_before_rerun_label(pull)):
             pull.remove_label(labels.RERUN)
 
-    def _write_comment(self, pull: LivePull, posted: Posted, state: CommentState, display: Display) -> None:
-        state = replace(state, view=digest(display.text))
+    def _write_comment(
+        self, pull: LivePull, posted: Posted, state: CommentState, display: Display
+    ) -> None:
+        state = replace(state, view=digest_of(display.text))
         body = state_line(state) + display.text
         if not posted.comment:
             if display.wants_comment:
@@ -170,4 +178,4 @@ class Publisher:
 
 
 def _progress(pull: LivePull) -> str:
-    return digest(sorted(run.progress for run in pull.runs.values()))
+    return digest_of(sorted(run.progress for run in pull.runs.values()))

@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.github.labels import label_catalogue
+from bot.core.digests import digest_of
 from bot.github.client.api import PAGE_SIZE, OutOfQuota, Refused, Unavailable
-from bot.github.publish.cursor import Cursor
-from bot.github.commands.runner import commands_in
 from bot.github.client.payloads import Comment, WorkflowRun, iso, login_of
-from bot.github.live_pull import RERUN_WINDOW, RUN_TITLE
-from bot.github.publish.reconcile import Reconciled, Publisher, signature
 from bot.github.client.repository import ignoring
-from bot.github.jobs.plan_files import digest
+from bot.github.commands.runner import commands_in
+from bot.github.labels import label_catalogue
+from bot.github.live_pull import RERUN_WINDOW, RUN_TITLE
+from bot.github.publish.cursor import Cursor
+from bot.github.publish.reconcile import Publisher, Reconciled, pull_digest
 
 OVERLAP = timedelta(minutes=5)  # GitHub's lists lag behind its writes.
 RESERVED_REQUESTS = 100  # All the repository's workflows share the quota.
@@ -73,7 +73,7 @@ class Sweep:
                 self._failed(number, error)
                 continue
             cursor.retries.pop(number, None)
-            cursor.pulls[number] = outcome.signature
+            cursor.pulls[number] = outcome.pull_digest
             if sibling := outcome.sibling:
                 cursor.siblings[number] = (sibling, cursor.pulls.get(sibling, ""))
             cursor.awaited[number] = outcome.awaited
@@ -111,7 +111,7 @@ class Sweep:
         return [pull.number for pull in pulls if pull.head.sha == run.head_sha]
 
     def _create_labels(self) -> None:
-        wanted = digest(label_catalogue(self.publisher.settings))
+        wanted = digest_of(label_catalogue(self.publisher.settings))
         self.publisher.has_labels = self.cursor.labels == wanted
         with ignoring(403):
             self.publisher.create_labels()
@@ -123,7 +123,7 @@ class Sweep:
                 if pull.updated_at < self.cursor.since:
                     return
                 known = self.cursor.pulls.get(pull.number)
-                self.cursor.pulls[pull.number] = current = signature(pull, pull.label_names)
+                self.cursor.pulls[pull.number] = current = pull_digest(pull, pull.label_names)
                 if known != current and (known or pull.state == "open"):
                     yield pull.updated_at, pull.number
 

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from bot.backends import backend_of
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.report import Comparison
 from bot.core.run import Gap, Run, Selection
-from bot.core.words import listed
+from bot.core.words import listed, quote
 from bot.github.client.archives import Archives
-from bot.github.publish.attempts import current_uploads, timed_out
 from bot.github.client.payloads import Artifact, WorkflowRun
-from bot.github.live_pull import LivePull
 from bot.github.jobs.plan_files import job_artifacts
 from bot.github.jobs.uploads import JobUpload, Uploads, matching
-from bot.report.escaping import quote
+from bot.github.live_pull import LivePull
+from bot.github.publish.attempts import current_uploads, timed_out
 
 
 class MustRerun(Exception):
@@ -155,9 +155,9 @@ class UploadedResults:
 
 def _is_variant(name: str, measured: set[str], wanted: Selection) -> bool:
     """A push often runs more flows of a backend than any PR does: `xnnpack_int8` by `xnnpack`."""
-    backends = {flow.partition("_")[0] for flow in measured}
+    backends = set(map(backend_of, measured))
     words = set(re.findall(r"\w+", name)) - measured - set(wanted.flows)
-    return any("_" in word and word.partition("_")[0] in backends for word in words)
+    return any("_" in word and backend_of(word) in backends for word in words)
 
 
 def _narrowed(run: Run, flows: set[str]) -> Run:

@@ -14,15 +14,15 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import Selection
-from bot.measure.system.file_access import files_read
-from bot.measure.source.git import Commit
 from bot.measure.env.install import Install
-from bot.measure.system.host import Options
-from bot.measure.system.processes import activated, run_logged
+from bot.measure.source.git import Commit
 from bot.measure.source.requirements import Line
-from bot.measure.source.digests import digest
+from bot.measure.system.file_access import files_read
+from bot.measure.system.host import Host
+from bot.measure.system.processes import activated, run_logged
 
 MOST_ENVIRONMENTS = 6
 READ_LIST = "read.json"
@@ -36,18 +36,19 @@ class BuildFailed(Exception):
 
 
 class Environments:
-    def __init__(self, options: Options, python: Path, stack: ExitStack) -> None:
-        self._options = options
+    def __init__(self, host: Host, selection: Selection, python: Path, stack: ExitStack) -> None:
+        self._host = host
+        self._selection = selection
         self._python = python
         self._stack = stack
-        self._root = options.cache / "environments"
+        self._root = host.cache / "environments"
         self._open: dict[str, Install] = {}
 
     def with_packages(self, lines: Sequence[Line], commit: Commit | None = None) -> Install:
         """`commit` holds the wheels that the lines name."""
         versions = [line.name + line.specifier for line in lines if line.name and line.applies]
         texts = [line.text for line in lines]
-        wanted = sorted({*texts, *companions_of(versions, self._options.selection)})
+        wanted = sorted({*texts, *companions_of(versions, self._selection)})
         contents = sorted(line.contents for line in lines if line.contents)
 
         def fill(folder: Path, python: Path) -> None:
@@ -57,12 +58,12 @@ class Environments:
                 commit.check_out(tree)
             listing.write_text("\n".join(wanted), encoding="utf-8")
             # The folder's own uv.toml or pyproject.toml must not steer the install.
-            uv: list[str | Path] = [_uv(self._options), "--no-config"]
+            uv: list[str | Path] = [_uv(self._host), "--no-config"]
             create = [*uv, "venv", "--python", self._python, folder / "venv"]
             install = [*uv, "pip", "install", "--compile-bytecode", "--python", python]
             try:
                 for command in (create, [*install, "-r", listing]):
-                    if error := run_logged(command, tree, self._options.environ, folder / "log"):
+                    if error := run_logged(command, tree, self._host.environ, folder / "log"):
                         raise InputError(
                             f"Cannot install {' '.join(texts)} ({error}). Check the versions."
                         )
@@ -92,11 +93,11 @@ class Environments:
                 ["git", "-C", source, "config", "core.trustctime", "false"],
             ]
             for step in steps:
-                if error := run_logged(step, folder, self._options.environ, log):
+                if error := run_logged(step, folder, self._host.environ, log):
                     raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
-            environ, build_log = activated(python, self._options.environ), folder / "build.log"
-            if self._options.logs:
-                build_log = self._options.logs / f"build-{commit.sha[:7]}.log"
+            environ, build_log = activated(python, self._host.environ), folder / "build.log"
+            if self._host.logs:
+                build_log = self._host.logs / f"build-{commit.sha[:7]}.log"
             # `git status` reads each file whose ctime moved, or that is as new as the index.
             os.utime(source / ".git/index", (time.time() + 2,) * 2)
             with files_read(source, watched) as read:
@@ -129,14 +130,14 @@ class Environments:
         with (self._root / f"{key}.filling").open("w") as filling:
             fcntl.flock(filling, fcntl.LOCK_EX)
             if not complete.exists():
-                self._options.progress(task, 0, None)
+                self._host.progress(task, 0, None)
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 fill(folder, python)
-                self._options.progress(task, 1, 1)
+                self._host.progress(task, 1, 1)
             complete.touch()
         self._evict()
-        self._open[key] = Install.of(python, self._options.environ).require_complete()
+        self._open[key] = Install.of(python, self._host.environ).require_complete()
         return self._open[key]
 
     def _evict(self) -> None:
@@ -166,9 +167,9 @@ def companions_of(requirements: Sequence[str], selection: Selection) -> list[str
     return companions
 
 
-def _uv(options: Options) -> str:
+def _uv(host: Host) -> str:
     folders = [sysconfig.get_path("scripts"), str(Path(sys.executable).parent)]
-    uv = shutil.which("uv", path=":".join([*folders, options.environ.get("PATH", "")]))
+    uv = shutil.which("uv", path=":".join([*folders, host.environ.get("PATH", "")]))
     if uv is None:
         raise InputError("Each side needs its own environment, which takes uv: `pip install uv`.")
     return uv

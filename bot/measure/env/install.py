@@ -13,11 +13,13 @@ from urllib.parse import unquote, urlparse
 import msgspec
 from packaging.utils import canonicalize_name
 
+import bot
+from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import Environment
-from bot.measure.source.digests import digest
 
-PROBE_FOLDER = Path(__file__).parent.parent / "probe"
+PACKAGE = Path(bot.__file__).parent
+PROBE_FOLDER = PACKAGE / "probe"
 NEEDED = ("executorch", "torch", "pytest")
 BINARY = re.compile(r"\.(so(\.\d+)*|dylib|metallib|spv)$|^data/(bin|lib)/|^version\.py$")
 SOURCE = re.compile(r"\.(py|pyi|fbs|yaml|glsl|b64)$")

@@ -7,10 +7,10 @@ import shutil
 from pathlib import Path
 
 from bot.core.errors import InputError
-from bot.measure.source.git import EXECUTABLE, SUBMODULE, SYMLINK, Commit
 from bot.measure.env.install import BINARY, Install
-from bot.measure.source.package_layout import PackageLayout
 from bot.measure.source.digests import COMPILED, INERT
+from bot.measure.source.git import EXECUTABLE, SUBMODULE, SYMLINK, Commit
+from bot.measure.source.package_layout import PackageLayout
 
 # What ExecuTorch's setup.py copies at build time.
 SCHEMA_COPIES = {

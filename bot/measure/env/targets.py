@@ -10,17 +10,13 @@ from pathlib import Path
 import msgspec
 from packaging.version import VERSION_PATTERN
 
+from bot.core.compare.moved_pins import moved_pins
 from bot.core.compare.native_changes import APPLICATION, CORE, native_changes
 from bot.core.errors import InputError
-from bot.core.compare.moved_pins import moved_pins
-from bot.core.run import STOCK_SUITES, Gap, Sources
+from bot.core.run import STOCK_SUITES, Gap, Selection, Sources
+from bot.core.settings import Settings
 from bot.measure.env.environments import BuildFailed, Environments
-from bot.measure.source.git import Commit, GitRepository
 from bot.measure.env.install import Install
-from bot.measure.system.host import Options
-from bot.measure.source.pins import Pins, pins_of
-from bot.measure.source.package_layout import PackageLayout, layout_of
-from bot.measure.source.requirements import Line
 from bot.measure.source.digests import (
     COMPILED,
     application_sources,
@@ -30,8 +26,13 @@ from bot.measure.source.digests import (
     native_files,
     with_essences,
 )
+from bot.measure.source.git import Commit, GitRepository
+from bot.measure.source.package_layout import PackageLayout, layout_of
+from bot.measure.source.pins import Pins, pins_of
+from bot.measure.source.requirements import Line
+from bot.measure.source.revisions import RELEASE
+from bot.measure.system.host import Host
 
-RELEASE = re.compile(r"executorch\s*[=<>~]=.*")
 EXACT_RELEASE = re.compile(rf"executorch\s*==\s*{VERSION_PATTERN}", re.VERBOSE | re.IGNORECASE)
 
 
@@ -48,21 +49,28 @@ class Target:
 
 
 def resolve_targets(
-    revisions: Sequence[str | None], options: Options, stack: ExitStack
+    revisions: Sequence[str | None],
+    selection: Selection,
+    settings: Settings,
+    host: Host,
+    stack: ExitStack,
 ) -> list[Target]:
     for revision in revisions:
         if revision and RELEASE.fullmatch(revision) and not EXACT_RELEASE.fullmatch(revision):
             raise InputError(f"{revision!r} names no release. Write it as in executorch==1.5.1.")
-    python = options.python or Path(sys.executable)
+    python = host.python or Path(sys.executable)
     python = (python / "bin/python" if python.is_dir() else python).absolute()
-    active = Install.of(python, options.environ)
-    environments = Environments(options, python, stack)
+    active = Install.of(python, host.environ)
+    environments = Environments(host, selection, python, stack)
     names = [name for name in revisions if name is not None and not RELEASE.fullmatch(name)]
     commits = {}
     if names:
-        repository = GitRepository.at(options.repo, options.environ)
+        repository = GitRepository.at(host.repo, host.environ)
         found = [repository.commit(name) for name in names]
-        commits = dict(zip(names, _of_commits(found, active, environments, options), strict=True))
+        targets = _of_commits(
+            found, active, environments, selection, settings, keeps_active=bool(host.python)
+        )
+        commits = dict(zip(names, targets, strict=True))
 
     def resolve(revision: str | None) -> Target:
         if revision is None:
@@ -78,9 +86,16 @@ def _of_release(requirement: str, environments: Environments) -> Target:
 
 
 def _of_commits(
-    commits: list[Commit], active: Install, environments: Environments, options: Options
+    commits: list[Commit],
+    active: Install,
+    environments: Environments,
+    selection: Selection,
+    settings: Settings,
+    *,
+    keeps_active: bool,
 ) -> list[Target]:
-    flows, layouts = options.selection.flows, [layout_of(commit) for commit in commits]
+    """`keeps_active`: the user named that environment, so only the PR is a reason to leave it."""
+    flows, layouts = selection.flows, [layout_of(commit) for commit in commits]
     pins = [pins_of(commit, layout) for commit, layout in zip(commits, layouts, strict=True)]
     sources = _sources_of(commits, layouts)
     changes = native_changes(sources[0], sources[-1])
@@ -88,7 +103,7 @@ def _of_commits(
     moved = moved_pins(pins[0].recorded({}), pins[-1].recorded({}))
     wanted = pins[0].requirements
     if is_application and not (moved or CORE in changes or wanted != pins[-1].requirements):
-        _refuse_stock_suites_alone(options)
+        _refuse_stock_suites_alone(commits[0].repository.root, selection, settings)
 
     def target(side: int, install: Install, installed: bool, read: Sequence[str] = ()) -> Target:
         recorded = msgspec.structs.replace(
@@ -115,19 +130,18 @@ def _of_commits(
         compiles = any(map(COMPILED.search, read))
         return replace(target(side, install, False, [*files] if compiles else read), built=compiles)
 
-    sides, command = range(len(commits)), options.settings.build_for(flows)
+    sides, command = range(len(commits)), settings.build_for(flows)
     areas = areas_bearing_on({*sources[0].native, *sources[-1].native}, flows)
     is_native_change = bool(areas & changes.keys())
     # A flow's own build supplies a runtime that the default install lacks.
-    is_flows_own = command != options.settings.build and not options.python
+    is_flows_own = command != settings.build and not keeps_active
     if command and (is_application or is_flows_own or active.missing or is_native_change):
         return [built(side, command) for side in sides]
 
-    # An environment that the user names is used as it is, unless the PR is about the pins.
     is_unmet = wanted and (active.missing or not pins[0].met_by(active.versions))
     differences = {*wanted} ^ {*pins[-1].requirements}
     gaps: tuple[Gap, ...] = ()
-    if differences or (is_unmet and not options.python):
+    if differences or (is_unmet and not keeps_active):
         try:
             installs = _installs(commits, pins, environments)
             return [target(side, installs[side], True) for side in sides]
@@ -163,12 +177,11 @@ def _installs(commits: list[Commit], pins: list[Pins], environments: Environment
         return [base, environments.with_packages(new.requirements, commits[-1])]
 
 
-def _refuse_stock_suites_alone(options: Options) -> None:
+def _refuse_stock_suites_alone(repo: Path, selection: Selection, settings: Settings) -> None:
     """They import nothing of an application's, so they would pass whatever its PR broke."""
-    has_own_flow = any(flow.define for flow in options.settings.flow.values())
-    is_stock = set(options.selection.suites) <= set(STOCK_SUITES)
-    if is_stock and not has_own_flow and not options.selection.export:
+    is_stock = set(selection.suites) <= set(STOCK_SUITES)
+    if is_stock and not settings.definitions() and not selection.export:
         raise InputError(
-            f"{options.repo} is not ExecuTorch's repository, so the stock suites do not test it. "
+            f"{repo} is not ExecuTorch's repository, so the stock suites do not test it. "
             "Name its tests with --suite PATH, or run `drpte init`."
         )

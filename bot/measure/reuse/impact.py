@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bot.core.run import Reads, Run
-from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
-from bot.measure.source.digests import COMPILED, INERT, native_bearing_on
 from bot.measure.env.targets import Target
+from bot.measure.source.digests import COMPILED, INERT, native_bearing_on
+from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 
 # Native code reads files unseen, so of an application's unread files only these are harmless.
 HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")

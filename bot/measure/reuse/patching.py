@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from bot.core.attempts import BROKEN, LOWERING_STAGES
+from bot.core.compare.absences import source_of
 from bot.core.compare.native_changes import with_compiled
-from bot.core.compare.outcomes import BROKEN, LOWERING_STAGES
+from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.run import Case, Reads, Run
-from bot.core.compare.absences import EXPORT_COMMAND, EXPORT_FLOW, source_of
 
 DIED = ("crash", "timeout")
 # Errors that say more about the machine than about the commit.

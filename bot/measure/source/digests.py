@@ -1,14 +1,16 @@
 """Sorts a commit's files by what they bear on: the binaries, a backend, or one of our facts."""
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.compare.native_changes import APPLICATION, CORE, FOLDERS, NOT_BACKENDS, differing
-from bot.core.run import Fact, Sources
+from bot.backends import all_backends, backend_of
+from bot.core.compare.catalogue import FACTS
+from bot.core.compare.native_changes import APPLICATION, CORE, NOT_BACKENDS, differing
+from bot.core.digests import digest
+from bot.core.run import FactName, Sources
 from bot.measure.source.comments import essence
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout
@@ -44,14 +46,6 @@ MAYBE_NATIVE = re.compile(r"(^|/)(setup\.py|Makefile|BUILD(\.bazel)?|\w*(ops|fun
 SPEAKS_OF_NATIVE = re.compile(rb"\.(c|cc|cpp|cu|o|pyx)\b|Extension\(|C(XX)?FLAGS|cmake|kernel_name")
 LANDMARK = "exir/__init__.py"
 TEST_OR_DOC = re.compile(r"(^|/)(tests?|docs?|androidTest)/|(^|/)test_[^/]*$|_test\.\w+$")
-SUPPLIERS: dict[Fact, tuple[str, ...]] = {
-    "delegation": ("exir/lowered_backend_module.py",),
-    "reasons": ("exir/backend/utils.py",),
-    "parts": ("schema/program.fbs", "exir/_serialize/_program.py"),
-    "kernels": ("devtools/etdump/", "devtools/inspector/", "backends/xnnpack/runtime/profiling/"),
-    "handles": ("exir/passes/debug_handle_generator_pass.py", "exir/emit/_emitter.py"),
-    "accuracy": ("backends/test/harness/", "backends/test/suite/runner.py"),
-}
 
 
 def backend_folder(path: str) -> str | None:
@@ -75,7 +69,7 @@ def native_area(path: str, mode: str) -> str | None:
 def executorch_sources(commit: Commit, layout: PackageLayout) -> Sources:
     native, backends = defaultdict(list), defaultdict(list)
     files: dict[str, dict[str, str]] = defaultdict(dict)
-    suppliers: dict[Fact, list[str]] = {fact: [] for fact in SUPPLIERS}
+    suppliers: dict[FactName, list[str]] = defaultdict(list)
     for full_path, entry in commit.entries.items():
         path = full_path.removeprefix(layout.root)
         if INERT.search(path):
@@ -86,9 +80,9 @@ def executorch_sources(commit: Commit, layout: PackageLayout) -> Sources:
             files[area][full_path] = entry.object[:16]
         if folder := backend_folder(path):
             backends[folder].append(line)
-        for fact, prefixes in SUPPLIERS.items():
-            if path.startswith(prefixes) and "/tests/" not in path:
-                suppliers[fact].append(line)
+        for fact in FACTS:
+            if path.startswith(fact.suppliers) and "/tests/" not in path:
+                suppliers[fact.name].append(line)
     return Sources(
         native={area: digest(lines) for area, lines in native.items()},
         backends={folder: digest(lines) for folder, lines in backends.items()},
@@ -145,18 +139,13 @@ def with_essences(sources: Sources, commit: Commit, other: Sources | None) -> So
 def areas_bearing_on(areas: Iterable[str], flows: Sequence[str]) -> set[str]:
     """A flow's name usually starts with its backend's. One that does not may use any area."""
     areas = set(areas)
-    known = {**{name: (name,) for name in (*areas, "portable")}, **FOLDERS}
     bearing = {CORE}
-    for flow in flows:
-        matches = [folders for backend, folders in known.items() if flow.startswith(backend)]
-        bearing.update(*matches or [tuple(areas)])
+    for backend in map(backend_of, flows):
+        is_known = backend in all_backends() or backend.name in areas
+        bearing.update(backend.folders if is_known else areas)
     return bearing & areas
 
 
 def native_bearing_on(sources: Sources | None, flows: Sequence[str]) -> list[str]:
     native = sources.native if sources else {}
     return [f"{area} {native[area]}" for area in sorted(areas_bearing_on(native, flows))]
-
-
-def digest(lines: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(lines).encode(errors="surrogateescape")).hexdigest()[:16]

@@ -53,6 +53,13 @@ class GitRepository:
     def text(self, *arguments: str) -> str:
         return os.fsdecode(self.git(*arguments)).strip()
 
+    def ask(self, *arguments: str) -> str | None:
+        """None if git fails, which is how it says no."""
+        try:
+            return self.text(*arguments)
+        except InputError:
+            return None
+
     def commit_id(self, revision: str) -> str:
         try:
             return self._resolve(self._resolve(revision) + "^{commit}")

@@ -13,11 +13,11 @@ from packaging.utils import canonicalize_name
 
 from bot.core.errors import InputError
 from bot.core.run import Pin
-from bot.measure.source.git import Commit
-from bot.measure.source.pin_mentions import OTHER_MANIFEST, VERSION_FILE, mentions
-from bot.measure.source.package_layout import PackageLayout
-from bot.measure.source.requirements import Line, parse_line, read_requirements, text_of
 from bot.measure.source.digests import BUILD_SCRIPTS
+from bot.measure.source.git import Commit
+from bot.measure.source.package_layout import PackageLayout
+from bot.measure.source.pin_mentions import OTHER_MANIFEST, VERSION_FILE, mentions
+from bot.measure.source.requirements import Line, parse_line, read_requirements, text_of
 
 PINNED = ("executorch", "torch")
 LOCK_FILE = re.compile(r"(^|/)(uv|poetry|pdm)\.lock$")
@@ -117,8 +117,7 @@ def _used(commit: Commit, pins: Asked) -> Asked:
     imported = {"numpy"}
     if pins:
         search = ("grep", "-hIoE", r"^\s*(import|from) \w+", commit.sha, "--", "*.py", ":!docs")
-        with suppress(InputError):  # git fails when nothing matches
-            imported.update(commit.repository.git(*search).decode().lower().split())
+        imported.update((commit.repository.ask(*search) or "").lower().split())
     imported -= {"pytest", "setuptools"}
     return [
         (file, line)

@@ -10,9 +10,9 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
+from bot.core.digests import digest
 from bot.formats.files import as_utf8
 from bot.measure.source.git import Commit
-from bot.measure.source.digests import digest
 
 INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*[\"']?([^\"']+)[\"']?")
 EDITABLE = re.compile(r"^(?:-e|--editable)[ =]*")

@@ -1,6 +1,7 @@
 """Works out which two things `drpte run` compares, from the revisions that were named."""
 
 import logging
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,14 +9,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
+from bot.core.ids import WORKING_TREE
 from bot.core.run import Run
-from bot.core.working_tree import WORKING_TREE
 from bot.formats.own_files import is_output
 from bot.measure.source.git import GitRepository
-from bot.measure.system.host import Options
 from bot.measure.source.snapshot import has_edits, snapshot
-from bot.measure.env.targets import RELEASE
+from bot.measure.system.host import Host
 
+RELEASE = re.compile(r"executorch\s*[=<>~]=.*")
 REMOTES = ("upstream", "origin")
 EDITS_LEFT_OUT = "Uncommitted edits were left out. To measure them, give `drpte run` no HEAD."
 
@@ -35,12 +36,12 @@ class Revision:
 
 
 def choose_pair(
-    base: str | None, head: str | None, options: Options, *, exact: bool
+    base: str | None, head: str | None, host: Host, *, exact: bool
 ) -> tuple[Revision, Revision]:
-    after = _working_tree(options) if head is None else choose_one(head, options)
+    after = _working_tree(host) if head is None else choose_one(head, host)
     if base is not None and RELEASE.fullmatch(base):
         return Revision(base), after
-    repository = GitRepository.at(options.repo, options.environ)
+    repository = GitRepository.at(host.repo, host.environ)
     notes = []
     if base is None:
         base = _default_branch(repository)
@@ -62,23 +63,23 @@ def choose_pair(
     return Revision(commit, notes=tuple(notes)), after
 
 
-def choose_one(name: str, options: Options) -> Revision:
+def choose_one(name: str, host: Host) -> Revision:
     if RELEASE.fullmatch(name):
         return Revision(name)
-    repository = GitRepository.at(options.repo, options.environ)
+    repository = GitRepository.at(host.repo, host.environ)
     commit = repository.commit_id(name)
-    is_edited = has_edits(repository, partial(_is_ours, options))
+    is_edited = has_edits(repository, partial(_is_ours, host))
     return Revision(commit, notes=(EDITS_LEFT_OUT,) if is_edited else ())
 
 
-def _working_tree(options: Options) -> Revision:
-    repository = GitRepository.at(options.repo, options.environ)
-    commit = snapshot(repository, partial(_is_ours, options))
+def _working_tree(host: Host) -> Revision:
+    repository = GitRepository.at(host.repo, host.environ)
+    commit = snapshot(repository, partial(_is_ours, host))
     return Revision(commit, "" if commit == repository.commit_id("HEAD") else WORKING_TREE)
 
 
-def _is_ours(options: Options, path: Path) -> bool:
-    return path.is_relative_to(options.cache) or is_output(path)
+def _is_ours(host: Host, path: Path) -> bool:
+    return path.is_relative_to(host.cache) or is_output(path)
 
 
 def _default_branch(repository: GitRepository) -> str:

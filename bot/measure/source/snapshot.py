@@ -36,7 +36,9 @@ def snapshot(repository: GitRepository, is_left_out: IsLeftOut) -> str:
         own_index = repository.root / repository.text("rev-parse", "--git-path", "index")
         if own_index.exists():
             shutil.copy2(own_index, index)  # git needs its time to notice the latest edits
-        private = GitRepository(repository.root, {**repository.environ, "GIT_INDEX_FILE": str(index)})
+        private = GitRepository(
+            repository.root, {**repository.environ, "GIT_INDEX_FILE": str(index)}
+        )
         _stage_all(private, is_left_out)
         for path in _fetched_submodules(private):
             inner = snapshot(GitRepository(repository.root / path, repository.environ), is_left_out)

@@ -7,29 +7,29 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
+from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.run import Case
-from bot.core.compare.absences import EXPORT_COMMAND, EXPORT_FLOW
 from bot.formats.pte.file_cases import cases_from_files, is_data, is_program
 from bot.measure.suite.diagnoses import Diagnoses
-from bot.measure.suite.journal import shorten
-from bot.measure.system.processes import run_to_end
+from bot.measure.suite.journal import short_error
 from bot.measure.suite.tracebacks import fatal_stack, last_traceback, root_message
 from bot.measure.suite.workspace import Workspace
+from bot.measure.system.processes import run_to_end
 
 logger = logging.getLogger(__name__)
 
 
 def export_cases(workspace: Workspace) -> tuple[Case, ...]:
     workspace.prepare()
-    options, tree = workspace.options, workspace.tree
+    setup, tree = workspace.setup, workspace.tree
     environ = workspace.environ(*workspace.import_roots())
     before = _programs(tree)
     failure, output = run_to_end(
-        ["sh", "-ec", options.selection.export],
+        ["sh", "-ec", setup.selection.export],
         tree,
         environ,
         workspace.log("export"),
-        options.settings.timeout,
+        setup.timeout,
     )
     written = [file for file, time in _programs(tree).items() if before.get(file) != time]
     logger.debug("The export wrote %d files. %s", len(written), failure)
@@ -48,7 +48,7 @@ def export_cases(workspace: Workspace) -> tuple[Case, ...]:
     if workspace.terminal:
         _open_shell(workspace, environ)
     diagnosis = Diagnoses(workspace).of("collect", traceback, output)
-    error = shorten(workspace.shareable(error))
+    error = short_error(workspace.shareable(error))
     return (Case(EXPORT_COMMAND, 0, "", "failed", "collect", error, diagnosis=diagnosis),)
 
 

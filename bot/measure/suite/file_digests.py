@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 
+from bot.core.digests import digest
 from bot.core.run import STOCK_SUITES
-from bot.measure.source.digests import digest
 
 LARGEST_HASHED_BYTES = 2**20
 

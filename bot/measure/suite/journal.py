@@ -3,18 +3,17 @@
 import shutil
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
+from bot.core.attempts import BROKEN
 from bot.core.errors import InputError
-from bot.core.compare.outcomes import BROKEN
 from bot.core.run import Case, Pte
 from bot.formats.pte.reader import read_pte
 from bot.measure.suite.diagnoses import Diagnoses
 from bot.measure.suite.workspace import Workspace
+from bot.probe.protocol import CaseUpdate, Fields, TestDied, TestEnded
 
-Event = dict[str, Any]
 LONGEST_ERROR, LONGEST_REASON = 600, 300
 
 
@@ -23,38 +22,35 @@ class Journal:
         self._flows = flows  # by test
         self._shareable = workspace.shareable
         self._diagnoses = Diagnoses(workspace)
-        self._open: dict[str, dict[int, Event]] = defaultdict(dict)
+        self._open: dict[str, dict[int, Fields]] = defaultdict(dict)
         self.finished: dict[str, list[Case]] = {}
         self.died_in_etdump: list[str] = []
 
-    def add(self, event: Event) -> None:
-        test = event["test"]
-        if event["event"] == "case":
-            fields = self._open[test].setdefault(event["index"], {})
-            fields.update(event["case"])
+    def add(self, test: str, event: CaseUpdate | TestEnded | TestDied) -> None:
+        if isinstance(event, CaseUpdate):
+            fields = self._open[test].setdefault(event.index, {})
+            fields.update(event.fields)
             if folder := fields.pop("pte_folder", None):
                 fields["pte"] = _take_pte(Path(folder))
             return
         records = self._open.pop(test, {})
-        if event["event"] == "died":
+        if isinstance(event, TestDied):
             # A start with no end is the lowering that died. Otherwise the test's own code did.
             index = next((i for i, r in records.items() if "outcome" not in r), len(records))
             record = records.setdefault(index, {})
             record.update(outcome="failed", ended_test=True)
-            record.update(stage=event["stage"], error=event["error"])
+            record.update(stage=event.stage, error=event.error)
             if record.get("in_etdump"):
                 self.died_in_etdump.append(test)
         for fields in records.values():
             if fields.get("outcome") in BROKEN:
                 traceback = fields.get("traceback", "")
-                fields["diagnosis"] = self._diagnoses.of(
-                    fields["stage"], traceback, event["output"]
-                )
+                fields["diagnosis"] = self._diagnoses.of(fields["stage"], traceback, event.output)
         self.finished[test] = [self._case(test, i, fields) for i, fields in records.items()]
 
-    def _case(self, test: str, index: int, fields: Event) -> Case:
+    def _case(self, test: str, index: int, fields: Fields) -> Case:
         fields = {**fields, "test": test, "index": index, "flow": self._flows[test]}
-        fields["error"] = shorten(self._shareable(fields.get("error", "")))
+        fields["error"] = short_error(self._shareable(fields.get("error", "")))
         for fallback in fields.get("fallbacks", []):
             fallback["source"] = self._brief(fallback["source"])
             fallback["reason"] = self._brief(fallback["reason"])
@@ -67,7 +63,7 @@ class Journal:
         return " ".join(self._shareable(text).split())[:LONGEST_REASON]
 
 
-def shorten(error: str) -> str:
+def short_error(error: str) -> str:
     return error if len(error) <= LONGEST_ERROR else error[:LONGEST_ERROR] + "…"
 
 

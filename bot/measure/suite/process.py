@@ -9,20 +9,38 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from multiprocessing.connection import Pipe
+from typing import get_args
 
+import msgspec
 from msgspec.structs import replace
 
+from bot.backends import all_backends, backend_of
 from bot.core.errors import InputError
-from bot.core.run import Case, Flow
-from bot.measure.suite.diagnoses import Diagnoses
+from bot.core.run import STOCK_SUITES, Case, Flow
 from bot.measure.env.install import PROBE_FOLDER
-from bot.measure.suite.journal import Event, Journal, shorten
+from bot.measure.suite.diagnoses import Diagnoses
+from bot.measure.suite.journal import Journal, short_error
+from bot.measure.suite.workspace import Workspace
 from bot.measure.system.logs import end_of
 from bot.measure.system.processes import started
-from bot.measure.suite.workspace import Workspace
+from bot.probe.protocol import (
+    CaseUpdate,
+    Collected,
+    Config,
+    Debugging,
+    Event,
+    FlowsLoaded,
+    Request,
+    SuiteBroken,
+    TestDied,
+    TestEnded,
+    Touched,
+    encode,
+)
 
 logger = logging.getLogger(__name__)
 
+EVENTS = {event.__name__: event for event in get_args(Event)}
 LEAST_SECONDS_TO_START = 300
 USAGE_ERROR = 4  # pytest's exit status
 # One thread a worker, and nothing of the user's pytest set-up.
@@ -57,15 +75,14 @@ class SuiteProcess:
     def __init__(self, workspace: Workspace, stack: ExitStack) -> None:
         self._workspace = workspace
         self._collection: Collection | None = None
-        self.reads: dict[str, set[str]] = {"paths": set(), "listed": set(), "programs": set()}
-        self.strays: set[str] = set()
+        self.touched: list[Touched] = []
         self._ids: dict[str, str] = {}  # by the probe's id for a test, which can hold a secret
 
         workspace.prepare()
         folder = workspace.folder
         self._log = workspace.log("suite")
         shutil.copytree(PROBE_FOLDER, folder / "probe/drpte_probe")
-        (folder / "config.json").write_text(json.dumps(workspace.probe_config()))
+        (folder / "config.json").write_bytes(encode(_config(workspace)))
         self._channel, theirs = Pipe()
         stack.enter_context(self._channel)
         # Not `-m`, which would put the starting folder ahead of the overlay.
@@ -105,11 +122,11 @@ class SuiteProcess:
             probe_ids = {ours: theirs for theirs, ours in self._ids.items()}
             tests = {probe_ids[test]: limit for test, limit in limits.items()}
             with contextlib.suppress(OSError):  # if it is dead, reading will tell
-                request = {"tests": tests, "jobs": jobs, "etdump": etdump}
-                self._channel.send_bytes(json.dumps(request).encode())
-            while (event := self._receive(max(limits.values()) + 60)) and "test" in event:
-                test = self._ids[event["test"]]
-                journal.add({**event, "test": test})
+                self._channel.send_bytes(encode(Request(tests, jobs, etdump)))
+            patience = max(limits.values()) + 60
+            while isinstance(event := self._receive(patience), CaseUpdate | TestEnded | TestDied):
+                test = self._ids[event.test]
+                journal.add(test, event)
                 for case in journal.finished.get(test, []):
                     logger.debug("%s: %r %s in %.1f s", role, case.id, case.outcome, case.seconds)
                 advance(len(journal.finished))
@@ -121,37 +138,39 @@ class SuiteProcess:
                 logger.debug("The suite said nothing for %.0f s, so it is ended", patience)
                 self._process.kill()
                 return None
-            event: Event = json.loads(self._channel.recv_bytes())
+            name, fields = json.loads(self._channel.recv_bytes())
         except (EOFError, OSError):
             return None
-        if event["event"] == "debugging":
+        event: Event = msgspec.convert(fields, EVENTS[name])
+        if isinstance(event, Debugging):
             return self._receive(None)
-        for name, paths in event.get("reads", {}).items():
-            self.reads[name].update(paths)
-        self.strays.update(map(self._workspace.redact, event.get("strays", [])))
+        if isinstance(event, Collected | TestEnded):
+            self.touched.append(event.touched)
         return event
 
     def _collect(self) -> Collection:
         def tidy(text: str) -> str:
-            return shorten(self._workspace.shareable(text))
+            return short_error(self._workspace.shareable(text))
 
         collection = Collection()
-        patience = max(LEAST_SECONDS_TO_START, self._workspace.options.settings.timeout)
+        patience = max(LEAST_SECONDS_TO_START, self._workspace.setup.timeout)
         event = self._receive(patience)
-        if event and event["event"] == "flows":
-            collection.backends = event["backends"]
-            collection.import_errors = {n: tidy(error) for n, error in event["errors"].items()}
+        if isinstance(event, FlowsLoaded):
+            collection.backends = event.backends
+            collection.import_errors = {n: tidy(error) for n, error in event.errors.items()}
             event = self._receive(patience)
-        if not event or event["event"] != "ready":
-            collection.error = tidy(event["error"] if event else self._why_gone())
+        if not isinstance(event, Collected):
+            collection.error = tidy(
+                event.error if isinstance(event, SuiteBroken) else self._why_gone()
+            )
             return collection
-        self._ids = _without_secrets(event["tests"], self._workspace.redact)
-        collection.tests = {self._ids[test]: flow for test, flow in event["tests"].items()}
-        smoke = [self._ids[test] for test in event["smoke"]]
+        self._ids = _without_secrets(event.tests, self._workspace.redact)
+        collection.tests = {self._ids[test]: flow for test, flow in event.tests.items()}
+        smoke = [self._ids[test] for test in event.smoke]
         collection.smoke = {test: collection.tests.pop(test) for test in smoke}
-        collection.files = event["files"]
+        collection.files = event.files
         diagnoses = Diagnoses(self._workspace)
-        for test, each in {each["test"]: each for each in event["uncollected"]}.items():
+        for test, each in event.uncollected.items():
             case = Case(test, 0, "", each["outcome"], "collect", tidy(each["error"]))
             if "traceback" in each:
                 case = replace(case, diagnosis=diagnoses.of("collect", each["traceback"], ""))
@@ -164,7 +183,7 @@ class SuiteProcess:
         self._running.close()  # which completes the log
         lines = end_of(self._log).splitlines()
         if status == USAGE_ERROR and any("passed to '-k'" in line for line in lines[-20:]):
-            keyword = self._workspace.options.selection.keyword
+            keyword = self._workspace.setup.selection.keyword
             raise InputError(f"-k {keyword!r} is not an expression. Write it as for pytest's -k.")
         return f"the suite ended with status {status} before any test: " + "\n".join(lines[-2:])
 
@@ -178,3 +197,31 @@ def _without_secrets(tests: Iterable[str], redact: Callable[[str], str]) -> dict
         seen[hidden] += 1
         ids[test] = hidden if seen[hidden] == 1 else f"{hidden} ({seen[hidden]})"
     return ids
+
+
+def _config(workspace: Workspace) -> Config:
+    commit, selection = workspace.target.commit, workspace.setup.selection
+    installed = workspace.target.install.installed_from(commit.repository.root) if commit else []
+    return Config(
+        flows={
+            flow: backend_of(flow).flow_module or backend_of(flow).name for flow in selection.flows
+        },
+        reason_hooks=[backend.reasons for backend in all_backends() if backend.reasons],
+        definitions=dict(workspace.setup.definitions),
+        suites=[
+            suite.name if suite.name in STOCK_SUITES else str(workspace.path_of(suite))
+            for suite in workspace.suites
+            if suite.name in STOCK_SUITES or workspace.path_of(suite).exists()
+        ],
+        keyword=selection.keyword,
+        seed=workspace.setup.seed,
+        shortcuts=workspace.setup.tuning.shortcuts,
+        scratch=str(workspace.folder),
+        package=str(workspace.package),
+        tree=str(workspace.tree) if workspace.needs_tree else "",
+        import_roots=[str(root) for root in workspace.import_roots()],
+        working_tree=str(commit.repository.root) if commit else "",
+        own_modules=[module for package in installed for module in package.modules],
+        watched=[str(workspace.folder / "site"), str(workspace.tree)] if commit else [],
+        terminal=workspace.terminal,
+    )

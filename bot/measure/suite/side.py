@@ -7,33 +7,35 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from bot.core.attempts import BROKEN
 from bot.core.compare.native_changes import APPLICATION, with_compiled
-from bot.core.compare.outcomes import BROKEN
+from bot.core.digests import digest_of
+from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW, TestId
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Reads, Run
-from bot.core.compare.absences import EXPORT_COMMAND, EXPORT_FLOW
-from bot.measure.suite.exports import export_cases
-from bot.measure.system.file_access import files_read
-from bot.measure.env.install import PROBE_FOLDER
-from bot.measure.system.capacity import default_jobs
+from bot.measure.env.install import PACKAGE
 from bot.measure.env.overlay import SCHEMA_COPIES
 from bot.measure.source.digests import native_files
-from bot.measure.suite.process import SuiteProcess
+from bot.measure.suite.exports import export_cases
 from bot.measure.suite.file_digests import digests_of
+from bot.measure.suite.process import SuiteProcess
+from bot.measure.suite.setup import SuiteSetup
 from bot.measure.suite.workspace import Workspace
+from bot.measure.system.capacity import default_jobs
+from bot.measure.system.file_access import files_read
 
 SMOKE_SECONDS = 300
-# All the code that decides what a Run says.
-MEASURING_CODE = ("probe/*.py", "measure/*.py", "formats/pte*.py", "formats/flatbuffer.py")
+MEASURING_CODE = ("backends", "formats/pte", "measure", "probe")
 
 
 class Side:
     def __init__(
-        self, role: str, workspace: Workspace, durations: Mapping[str, float], stack: ExitStack
+        self, workspace: Workspace, durations: Mapping[str, float], stack: ExitStack
     ) -> None:
-        self.role = role
+        self.role = workspace.role
         self.target = workspace.target
         self._workspace = workspace
-        self._options = workspace.options
+        self._setup, self._tuning = workspace.setup, workspace.setup.tuning
+        self._progress = workspace.host.progress
         self._durations = durations
         self._stack = stack
         self._process: SuiteProcess | None = None
@@ -44,13 +46,15 @@ class Side:
     @cached_property
     def blank(self) -> Run:
         """This side's Run before anything is measured, which is enough to look one up."""
-        target, options, commit = self.target, self._options, self.target.commit
+        target, tuning, commit = self.target, self._tuning, self.target.commit
         environment = (
-            target.install.environment(options.environ, overlaid=bool(target.layout))
+            target.install.environment(self._workspace.host.environ, overlaid=bool(target.layout))
             if not target.build_error
             else Environment()
         )
-        selection = replace(options.selection, suites=tuple(s.name for s in self._workspace.suites))
+        selection = replace(
+            self._setup.selection, suites=tuple(s.name for s in self._workspace.suites)
+        )
         return Run(
             schema=RUN_SCHEMA,
             origin="suite",
@@ -60,11 +64,11 @@ class Side:
             commit=commit.sha if commit else "" if target.label else environment.binaries_commit,
             tree=commit.tree if commit else "",
             label=target.label,
-            seed=options.settings.seed,
-            probe=self._probe_digest(),
+            seed=self._setup.seed,
+            probe=_digest_of_measuring(self._setup),
             environment=environment,
             sources=target.sources,
-            shard=options.plan.shard(options.shard) if options.plan else None,
+            shard=tuning.shards.shard(tuning.shard) if tuning.shards else None,
             gaps=target.gaps,
         )
 
@@ -75,7 +79,7 @@ class Side:
             suite.outside or (suite.is_in_checkout and not self.target.commit)
             for suite in self._workspace.suites
         )
-        has_own_flow = not self.target.commit and self._options.settings.flow
+        has_own_flow = not self.target.commit and self._setup.definitions
         return not (uses_outside_files or has_own_flow or self.target.build_error)
 
     def start(self) -> SuiteProcess:
@@ -90,11 +94,11 @@ class Side:
     def holds(self, case: Case) -> bool:
         """Whether this side's shard would have measured a case."""
         if case.flow == EXPORT_FLOW:
-            return self._options.shard == 1
+            return self._tuning.shard == 1
         return case.stage == "collect" or self._is_in_shard(case.test)
 
     def _is_in_shard(self, test: str) -> bool:
-        return not self._options.plan or self._options.plan.shard_of(test) == self._options.shard
+        return not self._tuning.shards or self._tuning.shards.shard_of(test) == self._tuning.shard
 
     def measure(self, units: Collection[str] | None = None, task: str = "") -> Run:
         """`units` are tests, test files or the export command. None stands for all."""
@@ -108,27 +112,27 @@ class Side:
             )
         if run.selection.export and (units is None or EXPORT_COMMAND in units):
             self.measured.add(EXPORT_COMMAND)
-            self._options.progress(f"{self.role}: export", 0, None)
+            self._progress(f"{self.role}: export", 0, None)
             # Which files there are is known only afterwards, so one shard takes them all.
             self._workspace.prepare()
             with files_read(self._workspace.tree, native_files(run.sources, APPLICATION)) as read:
-                cases = export_cases(self._workspace) if self._options.shard == 1 else ()
+                cases = export_cases(self._workspace) if self._tuning.shard == 1 else ()
             run = replace(run, sources=with_compiled(run.sources, read))
-            self._options.progress(f"{self.role}: export", 1, 1)
+            self._progress(f"{self.role}: export", 1, 1)
             flow = Flow(EXPORT_FLOW, "lowered_only", built=self.target.built)
             flows = {**run.flows, EXPORT_FLOW: flow}
             run = replace(run, flows=flows, cases=run.cases + cases, reads=None)
         return run
 
     def _run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
-        process, timeout = self.start(), self._options.settings.timeout
+        process, timeout = self.start(), self._setup.timeout
         collection = process.collection()
         present = sorted(collection.tests.keys() & tests, key=self._expected_order)
         limits = {test: min(SMOKE_SECONDS, timeout) for test in collection.smoke if test in tests}
         limits |= {test: min(self.limits.get(test, timeout), timeout) for test in present}
-        jobs = self._options.jobs or default_jobs(self._options.selection)
-        self._options.progress(task, 0, len(limits))
-        return process.run(limits, jobs, lambda n: self._options.progress(task, n, len(limits)))
+        jobs = self._tuning.jobs or default_jobs(self._setup.selection)
+        self._progress(task, 0, len(limits))
+        return process.run(limits, jobs, lambda n: self._progress(task, n, len(limits)))
 
     def _expected_order(self, test: str) -> tuple[float, str]:
         """Longest first, so that no worker is left alone with a long one at the end."""
@@ -136,9 +140,9 @@ class Side:
 
     def _measure_suite(self, units: Collection[str] | None, task: str) -> Run:
         def wanted(test: str) -> bool:
-            return units is None or test in units or test.partition("::")[0] in units
+            return units is None or test in units or TestId.parse(test).file in units
 
-        self._options.progress(task, 0, None)
+        self._progress(task, 0, None)
         process = self.start()
         collection = process.collection()
         tests = sorted(
@@ -156,8 +160,9 @@ class Side:
         self.measured.update(units or (), (case.test for case in cases))
         suites = {suite.name: self._workspace.path_of(suite) for suite in self._workspace.suites}
         gaps = self.blank.gaps
-        if process.strays:
-            detail = f"{self.blank.name} imported code that is not its own: {min(process.strays)}"
+        if strays := [stray for touched in process.touched for stray in touched.strays]:
+            stray = self._workspace.redact(min(strays))
+            detail = f"{self.blank.name} imported code that is not its own: {stray}"
             gaps += (Gap("wrong_tree", detail),)
         return replace(
             self.blank,
@@ -173,29 +178,30 @@ class Side:
     def _reads(self, process: SuiteProcess) -> Reads | None:
         collection = process.collection()
         # Another program, and a process that died, leave no record of what they read.
-        if not self.target.commit or collection.error or process.reads["programs"]:
+        if (
+            not self.target.commit
+            or collection.error
+            or any(each.programs for each in process.touched)
+        ):
             return None
+        opened = {path for each in process.touched for path in each.paths}
+        listed = {path for each in process.touched for path in each.listed}
         locate, layout = self._workspace.in_repository, self.target.layout
-        paths = {path for path in map(locate, process.reads["paths"]) if path is not None}
+        paths = {path for path in map(locate, opened) if path is not None}
         if layout:
             paths |= {layout.root + source for source in SCHEMA_COPIES.values()}
         return Reads(
             paths=tuple(sorted(path for path in paths if "__pycache__" not in path)),
-            listed=tuple(
-                sorted({p for p in map(locate, process.reads["listed"]) if p is not None})
-            ),
+            listed=tuple(sorted({p for p in map(locate, listed) if p is not None})),
             tests={path: name for file, name in collection.files.items() if (path := locate(file))},
         )
 
-    def _probe_digest(self) -> str:
-        definitions = sorted(
-            (n, f.define) for n, f in self._options.settings.flow.items() if f.define
-        )
-        digest = hashlib.sha256(repr([definitions, self._options.shortcuts]).encode())
-        for pattern in MEASURING_CODE:
-            for file in sorted(PROBE_FOLDER.parent.glob(pattern)):
-                digest.update(file.read_bytes())
-        return digest.hexdigest()[:16]
+
+def _digest_of_measuring(setup: SuiteSetup) -> str:
+    """Runs can stand for each other only if the same code measured them in the same way."""
+    files = sorted(file for room in MEASURING_CODE for file in (PACKAGE / room).rglob("*.py"))
+    code = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    return digest_of(setup.definitions, setup.tuning.shortcuts, code)
 
 
 def _after_smoke(flow: Flow, cases: list[Case]) -> Flow:

@@ -1,4 +1,4 @@
-"""Puts one side's files in a scratch folder, and tells the probe where they are."""
+"""Puts one side's files in a scratch folder."""
 
 import contextlib
 import logging
@@ -9,16 +9,17 @@ import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES
-from bot.measure.source.git import Commit
-from bot.measure.system.host import Options
 from bot.measure.env.overlay import lay_over
+from bot.measure.env.targets import Target
+from bot.measure.source.git import Commit
+from bot.measure.suite.setup import SuiteSetup
+from bot.measure.suite.suites import Suite
+from bot.measure.system.host import Host
 from bot.measure.system.processes import activated
 from bot.measure.system.redaction import Redactor
-from bot.measure.env.targets import Target
 
 logger = logging.getLogger(__name__)
 
@@ -26,57 +27,27 @@ SUITE_FOLDER = "backends/test/suite"
 
 
 @dataclass(frozen=True)
-class Suite:
-    name: str  # as a Run records it
-    outside: Path | None = None  # set if neither commit holds it, so that both use this copy
-    is_in_checkout: bool = False
-
-
-def locate_suites(options: Options, targets: list[Target]) -> list[Suite]:
-    commits = [target.commit for target in targets if target.commit]
-    suites = []
-    for name in options.selection.suites:
-        if name in STOCK_SUITES:
-            suites.append(Suite(name))
-            continue
-        candidates = [(options.repo / name).resolve(), Path(name).resolve()]
-        inside = {
-            candidate: candidate.relative_to(options.repo.resolve()).as_posix()
-            for candidate in candidates
-            if commits and candidate.is_relative_to(options.repo.resolve())
-        }
-        tracked = [path for path in inside.values() if any(each.has(path) for each in commits)]
-        existing = next((each for each in reversed(candidates) if each.exists()), None)
-        if not tracked and not existing:
-            raise InputError(
-                f"There is no suite {name!r}. Use operators, models, or the path of pytest files."
-            )
-        path = tracked[0] if tracked else inside.get(existing or Path(), name)
-        outside = None if tracked else existing
-        path = f"./{path}" if path in STOCK_SUITES else path
-        suites.append(Suite(path, outside, is_in_checkout=bool(tracked) or existing in inside))
-    return suites
-
-
-@dataclass(frozen=True)
 class Workspace:
     folder: Path
     target: Target
     suites: list[Suite]
-    options: Options
+    setup: SuiteSetup
+    host: Host
     role: str = "head"  # or "base"
 
     def __post_init__(self) -> None:
-        if self.options.pdb and not (sys.stdin and sys.stdin.isatty()):
+        if self.setup.tuning.pdb and not (sys.stdin and sys.stdin.isatty()):
             raise InputError("--pdb needs a terminal, and standard input is not one.")
 
     @property
     def terminal(self) -> str:
         """The device on which to debug this side's first failure, if any."""
-        return os.ttyname(sys.stdin.fileno()) if self.options.pdb and self.role != "base" else ""
+        return (
+            os.ttyname(sys.stdin.fileno()) if self.setup.tuning.pdb and self.role != "base" else ""
+        )
 
     def log(self, step: str) -> Path:
-        return (self.options.logs or self.folder) / f"{self.role}-{step}.log"
+        return (self.host.logs or self.folder) / f"{self.role}-{step}.log"
 
     @property
     def tree(self) -> Path:
@@ -91,11 +62,10 @@ class Workspace:
     @cached_property
     def needs_tree(self) -> bool:
         """ExecuTorch's stock suites need its package alone, which is far quicker to lay out."""
-        layout, flows = self.target.layout, self.options.settings.flow
         return self.target.commit is not None and (
-            layout is None
-            or bool(self.options.selection.export)
-            or any(flows[name].define for name in self.options.selection.flows if name in flows)
+            self.target.layout is None
+            or bool(self.setup.selection.export)
+            or any(flow in self.setup.definitions for flow in self.setup.selection.flows)
             or any(self.path_of(suite).is_relative_to(self.tree) for suite in self.suites)
         )
 
@@ -123,7 +93,7 @@ class Workspace:
     @property
     def start_folder(self) -> Path:
         if self.target.commit is None:
-            return self.options.repo  # as pytest would: tests and simulators use relative paths
+            return self.host.repo  # as pytest would: tests and simulators use relative paths
         return self.tree if self.needs_tree else self.folder / "tmp"
 
     def import_roots(self) -> list[Path]:
@@ -132,9 +102,9 @@ class Workspace:
         if commit is None:
             has_own = (
                 any(suite.name not in STOCK_SUITES for suite in self.suites)
-                or self.options.settings.flow
+                or self.setup.definitions
             )
-            return [self.options.repo.resolve()] if has_own else []
+            return [self.host.repo.resolve()] if has_own else []
         if not self.needs_tree:
             return []
         root, install = commit.repository.root, self.target.install
@@ -154,46 +124,22 @@ class Workspace:
         ]
 
     def environ(self, *first: Path) -> dict[str, str]:
-        python_path = [*first, self.folder / "site", self.options.environ.get("PYTHONPATH")]
+        python_path = [*first, self.folder / "site", self.host.environ.get("PYTHONPATH")]
         return {
-            **activated(self.target.install.python, self.options.environ),
+            **activated(self.target.install.python, self.host.environ),
             "PYTHONPATH": os.pathsep.join(str(entry) for entry in python_path if entry),
-            "PYTHONHASHSEED": str(self.options.settings.seed),
+            "PYTHONHASHSEED": str(self.setup.seed),
             "PYTHONDONTWRITEBYTECODE": "1",  # the user's environment stays as it is
             "PYTHONUNBUFFERED": "1",  # or a crash would lose the last lines
             "PYTHONFAULTHANDLER": "1",
             "TMPDIR": str(self.folder / "tmp"),
         }
 
-    def probe_config(self) -> dict[str, Any]:
-        commit, selection = self.target.commit, self.options.selection
-        installed = self.target.install.installed_from(commit.repository.root) if commit else []
-        return {
-            "flows": selection.flows,
-            "definitions": {n: f.define for n, f in self.options.settings.flow.items() if f.define},
-            "suites": [
-                suite.name if suite.name in STOCK_SUITES else str(self.path_of(suite))
-                for suite in self.suites
-                if suite.name in STOCK_SUITES or self.path_of(suite).exists()
-            ],
-            "keyword": selection.keyword,
-            "seed": self.options.settings.seed,
-            "shortcuts": self.options.shortcuts,
-            "scratch": str(self.folder),
-            "package": str(self.package),
-            "tree": str(self.tree) if self.needs_tree else "",
-            "import_roots": [str(root) for root in self.import_roots()],
-            "working_tree": str(commit.repository.root) if commit else "",
-            "own_modules": [module for package in installed for module in package.modules],
-            "watched": [str(self.folder / "site"), str(self.tree)] if commit else [],
-            "terminal": self.terminal,
-        }
-
     def path_of(self, suite: Suite) -> Path:
         if suite.name in STOCK_SUITES:
             return self.package / SUITE_FOLDER / suite.name
         if not (self.target.commit and suite.is_in_checkout):
-            return suite.outside or self.options.repo.resolve() / suite.name
+            return suite.outside or self.host.repo.resolve() / suite.name
         inside = self.target.layout.in_package(suite.name) if self.target.layout else None
         return self.package / inside if inside else self.tree / suite.name
 
@@ -222,7 +168,7 @@ class Workspace:
 
     @cached_property
     def redact(self) -> Redactor:
-        return Redactor(self.options.environ)
+        return Redactor(self.host.environ)
 
     def shareable(self, text: str) -> str:
         """Measured code's text without secrets, and the same on any side or machine."""

@@ -1,4 +1,4 @@
-"""A private copy of the model as it was before any backend touched it."""
+"""Fingerprints the model, and compares the outputs with those of an untouched copy of it."""
 
 import copy
 import hashlib
@@ -8,6 +8,9 @@ from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves
+
+from ..collector import Collector
+from ..protocol import Fields
 
 # Stands for "no noise", which JSON cannot write as infinity.
 EXACT_DB = 200.0
@@ -36,6 +39,19 @@ class _CallHasher(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(result)):
             self.add(getattr(function, "__name__", ""), (args, kwargs or {}))
         return result
+
+
+class Accuracy(Collector):
+    fact = "accuracy"
+    _float_model: "FloatModel | None" = None
+
+    def before_export(self) -> Fields:
+        self._float_model = FloatModel(self.seen.model)
+        return {"fingerprint": self._float_model.fingerprint(self.seen.inputs)}
+
+    def at_end(self) -> Fields:
+        execution, model = self.seen.execution, self._float_model
+        return {"snr_db": model.snr_db(*execution)} if execution and model else {}
 
 
 class FloatModel:

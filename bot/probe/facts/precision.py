@@ -6,12 +6,21 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from .reasons import op_name
+from ..collector import Collector
+from ..graphs import all_nodes, op_name
+from ..protocol import Fields
 
 FINEST_FIRST = ("float32", "int16", "float16", "bfloat16", "int8", "int4")
 FLOATS = {torch.float16: "float16", torch.bfloat16: "bfloat16"}
 # Wider integers hold biases and sums, which lose nothing.
 MOST_STEPS = {"int4": 2**4, "int8": 2**8, "int16": 2**16}
+
+
+class CoarsestPrecision(Collector):
+    fact = "accuracy"
+
+    def after_lowering(self) -> Fields:
+        return {"precision": coarsest_precision(all_nodes(self.seen.graph))}
 
 
 def coarsest_precision(nodes: Iterable[Any]) -> str:

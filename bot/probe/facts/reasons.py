@@ -1,43 +1,67 @@
 """Catches a partitioner's own words for why it rejects a node."""
 
 import contextlib
-import logging
+import pkgutil
+import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from types import FrameType
 from typing import Any
 
 import torch
 
-XNNPACK_LOGGER = "executorch.backends.xnnpack.partition"
+from ..collector import Collector
+from ..graphs import op_name, portable_nodes
+from ..protocol import Fields
+
+FRAME = re.compile(r'File "(?P<file>[^"]+)", line (?P<line>\d+), in .*\n(?:\s{4,}(?P<code>.*))?')
 
 
-def op_name(node: Any) -> str:
-    name = getattr(node.target, "name", None)
-    return str(name() if callable(name) else getattr(node.target, "__name__", node.target))
+class Reasons(Collector):
+    fact = "reasons"
 
-
-class Reasons(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
+    @contextlib.contextmanager
+    def while_lowering(self) -> Iterator[None]:
         self._by_key: dict[tuple[str, ...], str] = {}
+        with contextlib.ExitStack() as stack:
+            for hook in self.seen.config.reason_hooks:
+                owner, _, method = hook.rpartition(".")
+                if hook.partition(":")[0] in sys.modules:  # or else no flow uses that backend
+                    stack.enter_context(self._listening(pkgutil.resolve_name(owner), method))
+            yield
 
-    def emit(self, record: logging.LogRecord) -> None:
-        # XNNPACK and Vulkan both log from a helper that takes `node` and `reason`.
-        frame: FrameType | None = sys._getframe()
-        while frame and frame.f_code.co_filename != record.pathname:
-            frame = frame.f_back
-        if not frame or not {"node", "reason"} <= set(frame.f_code.co_varnames):
-            return
-        node, reason = frame.f_locals.get("node"), frame.f_locals.get("reason")
-        if isinstance(node, torch.fx.Node) and reason:
-            exact, same_op, same_call = _keys(node)
-            # An ATen op that is rejected gets decomposed, and its pieces inherit its reason.
-            is_aten = isinstance(node.target, torch._ops.OpOverload) and "torch_fn" in node.meta
-            for key in (exact, same_op, same_call) if is_aten else (exact, same_op):
-                self._by_key.setdefault(key, str(reason))
+    @contextlib.contextmanager
+    def _listening(self, owner: type, method: str) -> Iterator[None]:
+        original = getattr(owner, method)
 
-    def of(self, node: Any) -> str:
+        def listen(instance: Any, *arguments: Any, **keywords: Any) -> Any:
+            node, reason, *_ = *arguments, *keywords.values(), None, None
+            if isinstance(node, torch.fx.Node) and reason:
+                self._note(node, str(reason))
+            return original(instance, *arguments, **keywords)
+
+        setattr(owner, method, listen)
+        try:
+            yield
+        finally:
+            setattr(owner, method, original)
+
+    def _note(self, node: Any, reason: str) -> None:
+        exact, same_op, same_call = _keys(node)
+        # An ATen op that is rejected gets decomposed, and its pieces inherit its reason.
+        is_aten = isinstance(node.target, torch._ops.OpOverload) and "torch_fn" in node.meta
+        for key in (exact, same_op, same_call) if is_aten else (exact, same_op):
+            self._by_key.setdefault(key, reason)
+
+    def after_lowering(self) -> Fields:
+        nodes = portable_nodes(self.seen.graph)
+        counts = Counter((op_name(node), self._reason(node), _source_line(node)) for node in nodes)
+        fields = ("op", "reason", "source", "count")
+        return {
+            "fallbacks": [dict(zip(fields, (*key, n), strict=True)) for key, n in counts.items()]
+        }
+
+    def _reason(self, node: Any) -> str:
         return next((self._by_key[key] for key in _keys(node) if key in self._by_key), "")
 
 
@@ -47,15 +71,12 @@ def _keys(node: Any) -> tuple[tuple[str, ...], ...]:
     return (*call, op_name(node), node.name), (*call, op_name(node)), call
 
 
-@contextlib.contextmanager
-def recorded_reasons() -> Iterator[Reasons]:
-    reasons = Reasons()
-    xnnpack, root = logging.getLogger(XNNPACK_LOGGER), logging.getLogger()
-    level = xnnpack.level
-    xnnpack.setLevel(logging.DEBUG)
-    root.addHandler(reasons)
-    try:
-        yield reasons
-    finally:
-        root.removeHandler(reasons)
-        xnnpack.setLevel(level)
+def _source_line(node: Any) -> str:
+    """The innermost line of the model's own code, or of torch's if the model is one of torch's."""
+    stack = FRAME.finditer(node.meta.get("stack_trace") or "")
+    frames = [frame for frame in stack if "/torch/_dynamo/" not in frame["file"]]
+    own = [frame for frame in frames if not frame["file"].startswith(torch.__path__[0] + "/")]
+    if not frames:
+        return ""
+    frame = (own or frames)[-1]
+    return f"{frame['file']}:{frame['line']}: {(frame['code'] or '').strip()}"

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bot.core.compare.outcomes import can_pass
-from bot.core.report import Finding, Kind, finding
+from bot.core.attempts import can_pass
+from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
+from bot.core.compare.matching import model_changed
+from bot.core.report import Finding
 from bot.core.run import Case, Precision
-from bot.core.settings import Thresholds
 
 QUANTIZING_OP = re.compile(r"quantize_(?:per|affine)")
 
@@ -29,7 +30,32 @@ EXPECTED: dict[Precision, Expected] = {
 }
 
 
-def accuracy_findings(base: Case, head: Case, limits: Thresholds) -> Iterator[Finding]:
+def _describe(alike: Alike) -> str:
+    first = alike.findings[0]
+    words = f"from {first.base_value:.1f} dB to {first.head_value:.1f} dB"
+    if len(alike.findings) > 1:
+        words = f"at {'worst' if first.kind == 'accuracy_lost' else 'best'} {words}"
+    return f"{words} ({first.detail})" if first.detail else words
+
+
+ACCURACY_LOST = FindingKind(
+    "accuracy_lost",
+    "Accuracy fell in {cases}",
+    "regressed",
+    "new-failures",
+    200,
+    as_regression=Heading(
+        "Accuracy Regression", "ACCURACY", "still passes, with less signal to noise"
+    ),
+    describe=_describe,
+)
+ACCURACY_GAINED = FindingKind(
+    "accuracy_gained", "Accuracy rose in {cases}", rank=600, describe=_describe
+)
+
+
+def _compare(match: Match) -> Iterator[Finding]:
+    base, head, limits = match.base, match.head, match.thresholds
     before, after = base.snr_db, head.snr_db
     if before is None or after is None or not (can_pass(base) and can_pass(head)):
         return
@@ -38,13 +64,11 @@ def accuracy_findings(base: Case, head: Case, limits: Thresholds) -> Iterator[Fi
     fall = min(before, cap) - min(after, cap)
     if not fall or not abs(fall) >= limits.snr_db:
         return
-    kind: Kind = "accuracy_lost" if fall > 0 else "accuracy_gained"
     why = _explanation(base, head, fall - limits.snr_db) if fall > 0 else ""
     is_poor = after < EXPECTED[new].poor_db
-    yield finding(
-        kind,
+    yield (ACCURACY_LOST if fall > 0 else ACCURACY_GAINED).of(
         head,
-        "regressed" if fall > 0 and (is_poor or not why) else "changed",
+        excused=not match.is_seeded or (bool(why) and not is_poor),
         detail=f"{why}, and poor for that precision" if why and is_poor else why,
         base_value=before,
         head_value=after,
@@ -76,3 +100,23 @@ def _precision(case: Case) -> Precision:
 def _quantized_ops(case: Case) -> int:
     ops = [*(case.delegated or {}).items(), *(case.undelegated or {}).items()]
     return sum(count for op, count in ops if QUANTIZING_OP.search(op))
+
+
+def _is_expected(case: Case, other: Case) -> bool:
+    """Another model may have no float output."""
+    is_explained = model_changed(case, other) and "accuracy" not in case.unavailable
+    return other.snr_db is not None and not is_explained
+
+
+ACCURACY = Fact(
+    "accuracy",
+    "accuracy",
+    _compare,
+    order=20,
+    suppliers=("backends/test/harness/", "backends/test/suite/runner.py"),
+    shown_with="accuracy_lost",
+    needs_a_run=True,
+    is_recorded=lambda case: case.snr_db is not None,
+    is_expected=_is_expected,
+    gap="accuracy_missing",
+)

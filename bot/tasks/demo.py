@@ -1,15 +1,21 @@
-"""A repository made from the installed ExecuTorch, and edits whose effects are known."""
+"""The demo: a repository made from the installed ExecuTorch, and edits with known effects."""
 
 import os
 import re
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.errors import InputError
-from bot.measure.source.git import GitRepository
+from bot.core.report import Comparison
 from bot.measure.env.install import BINARY, Install
 from bot.measure.env.overlay import SCHEMA_COPIES
+from bot.measure.source.git import GitRepository
+from bot.measure.suite.setup import Tuning
+from bot.measure.system.host import Progress
+from bot.measure.system.processes import scratch_folder
+from bot.tasks.review import open_session, review
 
 DEMO_TESTS = "test_sigmoid_ or test_abs_dtype or test_linear_unbatched or test_relu_dtype"
 # None of the user's git settings, which could ask for a signature or run hooks.
@@ -54,6 +60,16 @@ EDITS = {
         r"\g<1>4096",
     ),
 }
+
+
+def review_demo(out: Path | None, progress: Progress) -> tuple[Comparison, Path]:
+    with scratch_folder("drpte-demo-") as repo:
+        create_repository(repo, Path(sys.executable))
+        for edit in EDITS.values():
+            edit.apply(repo)
+        commit_all(repo, "Make three innocent-looking edits")
+        session = open_session(repo, keyword=DEMO_TESTS, tuning=Tuning(fresh=True))
+        return review(session, "HEAD~", "HEAD", out, progress)
 
 
 def create_repository(folder: Path, python: Path) -> None:

@@ -1,13 +1,21 @@
-"""Reads one exported file, method by method."""
+"""Compares or inspects files that already exist."""
 
 from pathlib import Path
 
+from bot.core.compare.comparison import compare
 from bot.core.inspection import INSPECTION_SCHEMA, Inspection
+from bot.core.report import Comparison
 from bot.formats.files import name_of
-from bot.formats.load import magic_of
-from bot.formats.pte.reader import measure, read_layout
+from bot.formats.load import load_pair, magic_of
 from bot.formats.pte.file_cases import WeightsNotFoundError, layouts_of
 from bot.formats.pte.parser import PTE_MAGIC
+from bot.formats.pte.reader import measure, read_layout
+from bot.tasks.surroundings import load_settings
+
+
+def compare_files(base: Path, head: Path, repo: Path) -> Comparison:
+    settings = load_settings(repo)
+    return compare(*load_pair(base, head), settings)
 
 
 def inspect_file(path: Path) -> Inspection:

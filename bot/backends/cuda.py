@@ -1,0 +1,3 @@
+from bot.backends import Backend
+
+BACKEND = Backend("cuda", folders=("cuda", "aoti"))

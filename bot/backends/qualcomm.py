@@ -1,0 +1,3 @@
+from bot.backends import Backend
+
+BACKEND = Backend("qnn", folders=("qualcomm",), flow_module="qualcomm")

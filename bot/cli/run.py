@@ -1,0 +1,43 @@
+"""`drpte run`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bot.cli.flags import display_flags, flags_to_repeat, measuring_flags, out_flag, session_from
+
+
+@click.command()
+@click.argument("base", required=False)
+@click.argument("head", required=False)
+@click.option("--exact", is_flag=True, help="Use BASE itself, not its merge base with HEAD.")
+@measuring_flags
+@out_flag
+@display_flags
+def run(
+    base: str | None,
+    head: str | None,
+    exact: bool,
+    out: Path | None,
+    output_format: str,
+    debug_data: bool,
+    **flags: Any,
+) -> None:
+    """Measures BASE and HEAD, and reports what changed.
+
+    Each is a git revision, or a release such as executorch==1.5.1. With no HEAD, it measures the
+    working tree. With no BASE, it takes the default branch.
+    Exits 0 if clean or changed, 1 if regressed, 2 on bad input, 3 if inconclusive.
+    """
+    from bot.cli.printing import progress_bars, show
+    from bot.tasks.outputs import EXIT_STATUS
+    from bot.tasks.review import review
+
+    session, typed = session_from(**flags), flags_to_repeat(exact=exact, **flags)
+    with progress_bars(animated=not flags["pdb"]) as progress:
+        comparison, folder = review(session, base, head, out, progress, typed)
+    show(comparison, output_format, debug_data)
+    click.echo(f"Full report: {folder / 'report.html'}", err=True)
+    sys.exit(EXIT_STATUS[comparison.report.verdict])

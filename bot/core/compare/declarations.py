@@ -1,0 +1,81 @@
+"""How a fact and a kind of finding are declared. Renderers and labels know only these fields."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from bot.core.compare.shifts import Shift
+from bot.core.report import Finding, Pair, Severity
+from bot.core.run import Case, FactName, GapKind
+from bot.core.settings import Thresholds
+
+Label = Literal[
+    "new-failures", "delegation-lost", "size-regression", "other-regression", "improved"
+]
+
+
+class Alike(NamedTuple):
+    """Findings of one kind with one cause, the largest first."""
+
+    subject: str  # what they share, such as an op or an error
+    findings: Sequence[Finding]
+    pairs: Sequence[Pair]
+
+
+class Heading(NamedTuple):
+    """How the comment presents a kind. A noun is "One" or "One|Several"."""
+
+    noun: str = ""  # counted in its first line
+    section: str = ""  # none: under "CHANGES"
+    subtitle: str = ""
+    folded: bool = False
+
+
+NO_HEADING = Heading()
+
+
+@dataclass(frozen=True, eq=False)
+class FindingKind:
+    name: str
+    title: str | Callable[[Alike], str]  # of a cause; it can hold {cases}, {ptes} and {subject}
+    severity: Severity = "changed"  # unless something excuses it
+    label: Label | None = None  # a regression with none gets "other-regression"
+    rank: int = 500  # the most important first
+    as_regression: Heading = NO_HEADING
+    as_change: Heading = NO_HEADING
+    rows: Literal["causes", "failures", "ops", "sizes"] = "causes"
+    subjects: Callable[[Finding, Pair], Iterable[str]] = lambda finding, _: [finding.detail]
+    describe: Callable[[Alike], str] = lambda alike: alike.findings[0].detail
+    if_failing: "FindingKind | None" = None  # presents it where the head's case fails
+
+    def of(self, case: Case, *, excused: bool = False, **fields: Any) -> Finding:
+        severity = "changed" if excused else self.severity
+        return Finding(self.name, case.id, severity, case.flow, **fields)
+
+
+class Match(NamedTuple):
+    """A case that both sides have."""
+
+    base: Case
+    head: Case
+    shift: Shift
+    thresholds: Thresholds
+    is_cured: bool  # it failed on the base, and passes
+    is_seeded: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Fact:
+    name: FactName
+    words: str
+    compare: Callable[[Match], Iterable[Finding]] = lambda match: ()
+    order: int = 100  # of its findings within a case
+    suppliers: tuple[str, ...] = ()  # the paths of ExecuTorch's code that reports it
+    shown_with: str = ""  # the kind whose section takes its caveat
+    needs_a_run: bool = False
+    is_recorded: Callable[[Case], bool] = lambda case: True
+    is_expected: Callable[[Case, Case], bool] = lambda case, other: True
+    gap: GapKind | None = None  # raised if the base records it and the head does not
+
+    def is_missing(self, case: Case, other: Case) -> bool:
+        return not self.is_recorded(case) and self.is_expected(case, other)

@@ -1,0 +1,96 @@
+"""Ops that leave or enter a delegate, and the partitioner's reasons."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
+from bot.core.compare.failures import COMPANION
+from bot.core.report import Finding, Pair
+from bot.core.run import Case, Fallback
+from bot.core.words import counted, quote
+
+
+def _ops(finding: Finding, pair: Pair) -> Iterable[str]:
+    return [op for op in finding.ops if not COMPANION.search(op)] or finding.ops
+
+
+def _new_fallbacks(op: str, base: Case, head: Case) -> list[Fallback]:
+    """The head's fallbacks of an op that the base did not have for the same reason."""
+    before, after = ([each for each in case.fallbacks if each.op == op] for case in (base, head))
+    growth: Counter[str] = Counter()
+    for sign, fallbacks in ((-1, before), (1, after)):
+        for each in fallbacks:
+            growth[each.reason] += sign * each.count
+    known = set(before)
+    return [each for each in after if growth[each.reason] > 0 and each not in known]
+
+
+def _describe_loss(alike: Alike) -> str:
+    """The commonest reason, and a line of a model that it applied to."""
+    sides = [(pair.base, pair.head) for pair in alike.pairs if pair.base and pair.head]
+    fallbacks = [each for both in sides for each in _new_fallbacks(alike.subject, *both)]
+    reasons = Counter(each.reason for each in fallbacks)
+    if not reasons:
+        return "not recorded"
+    reason = max(reasons, key=lambda reason: (bool(reason), reasons[reason]))
+    words = quote(reason) or "the partitioner gave no reason"
+    if others := sum(map(bool, reasons)) - bool(reason):
+        words += f" and {counted(others, 'other reason')}"
+    source = next((each.source for each in fallbacks if each.reason == reason and each.source), "")
+    return f"{words}, at {quote(source, 120)}" if source else words
+
+
+DELEGATION_LOST = FindingKind(
+    "delegation_lost",
+    "{subject} fell back in {cases}",
+    "regressed",
+    "delegation-lost",
+    110,
+    as_regression=Heading(
+        "Op Lost Delegation|Ops Lost Delegation", "LOST DELEGATION", "now on portable kernels"
+    ),
+    rows="ops",
+    subjects=_ops,
+    describe=_describe_loss,
+)
+# It explains the sizes and kernels that move with it, so it ranks ahead of them.
+DELEGATION_GAINED = FindingKind(
+    "delegation_gained",
+    "{subject} is newly delegated in {cases}",
+    label="improved",
+    rank=120,
+    as_change=Heading("Op Gained Delegation|Ops Gained Delegation"),
+    rows="ops",
+    subjects=_ops,
+)
+
+
+def _compare(match: Match) -> Iterator[Finding]:
+    head, shift = match.head, match.shift
+    if shift.lost:
+        yield DELEGATION_LOST.of(
+            head,
+            excused=match.is_cured,  # leaving a delegate is a fair way to cure a wrong result
+            ops=dict(shift.lost),
+            detail="no portable kernel, so it cannot run" if head.outcome == "no_kernel" else "",
+            methods=shift.losers,
+        )
+    if shift.gained:
+        yield DELEGATION_GAINED.of(head, ops=dict(shift.gained), methods=shift.gainers)
+
+
+DELEGATION = Fact(
+    "delegation",
+    "delegated ops",
+    _compare,
+    order=10,
+    suppliers=("exir/lowered_backend_module.py",),
+    shown_with="delegation_lost",
+)
+REASONS = Fact(
+    "reasons",
+    "the partitioner's reasons",
+    order=11,
+    suppliers=("exir/backend/utils.py",),
+    shown_with="delegation_lost",
+)

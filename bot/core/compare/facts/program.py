@@ -1,0 +1,138 @@
+"""What a program asks of the app: its methods, the kernels to link, partitions and memory."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
+from bot.core.compare.figures import (
+    byte_change,
+    byte_totals,
+    count_change,
+    first_few,
+    is_past,
+    total,
+)
+from bot.core.compare.methods import (
+    MethodPair,
+    changed_methods,
+    left_a_backend,
+    method_pairs,
+    names_of,
+)
+from bot.core.report import Finding
+from bot.core.run import Case, Method, Pte
+from bot.core.words import listed, named, quote
+
+
+def _describe_kernels(alike: Alike) -> str:
+    return first_few([quote(name, 80) for name in total(each.ops for each in alike.findings)])
+
+
+_partitions = partial(FindingKind, describe=lambda alike: f"{count_change(alike)} partitions")
+_memory = partial(FindingKind, describe=lambda alike: byte_change(*byte_totals(alike.findings)))
+_linking = partial(FindingKind, describe=_describe_kernels)
+
+SIGNATURE_CHANGED = FindingKind(
+    "signature_changed",
+    "What an app calls changed in {cases}",
+    "regressed",
+    rank=100,
+    as_regression=Heading(
+        "Breaking Change", "SIGNATURE", "an app that used the base's file must change"
+    ),
+)
+MEMORY_GREW = _memory(
+    "memory_grew",
+    "Planned memory grew in {cases}",
+    "regressed",
+    "size-regression",
+    240,
+    as_regression=Heading("Memory Regression", "PLANNED MEMORY"),
+)
+MEMORY_SHRANK = _memory("memory_shrank", "Planned memory shrank in {cases}", rank=630)
+PARTITIONS_GREW = _partitions(
+    "partitions_grew", "The graph splits into more partitions in {cases}", rank=250
+)
+PARTITIONS_SHRANK = _partitions(
+    "partitions_shrank", "The graph has fewer partitions in {cases}", rank=640
+)
+KERNELS_LINKED = _linking(
+    "kernels_linked", "An app must link more portable kernels for {cases}", rank=260
+)
+KERNELS_UNLINKED = _linking(
+    "kernels_unlinked", "An app needs fewer portable kernels for {cases}", rank=650
+)
+
+
+def _compare(match: Match) -> Iterator[Finding]:
+    old, new = match.base.pte, match.head.pte
+    if old and new and old != new:
+        yield from _compare_linked(match.head, old, new)
+        yield from _compare_signatures(match.head, old, new)
+        yield from _compare_partitions(match.head, changed_methods(old, new))
+        yield from _compare_memory(match, changed_methods(old, new))
+
+
+def _compare_linked(head: Case, old: Pte, new: Pte) -> Iterator[Finding]:
+    before, after = old.kernel_calls, new.kernel_calls
+    if before is None or after is None:
+        return
+    if added := {name: calls for name, calls in after.items() if name not in before}:
+        yield KERNELS_LINKED.of(head, ops=added)
+    if dropped := {name: calls for name, calls in before.items() if name not in after}:
+        yield KERNELS_UNLINKED.of(head, ops=dropped)
+
+
+def _compare_signatures(head: Case, old: Pte, new: Pte) -> Iterator[Finding]:
+    breaking: dict[str, str] = {}
+    harmless: dict[str, str] = {}
+    if old.methods is not None and new.methods is not None:
+        breaking = {name: f"{named(name)} is gone" for name in old.methods.keys() - new.methods}
+        harmless = {name: f"{named(name)} is new" for name in new.methods.keys() - old.methods}
+    for method in method_pairs(old, new):
+        before, after = sorted(method.old.delegate_calls), sorted(method.new.delegate_calls)
+        if before and after and before != after:
+            subject = named(method.name) if method.name else "it"
+            words = f"{subject} runs on {listed(after)}, and ran on {listed(before)}"
+            (breaking if left_a_backend(method) else harmless)[method.name] = words
+    if breaking or harmless:
+        changes = [*sorted(breaking.values()), *sorted(harmless.values())]
+        more = [f"{len(changes) - 4:,} more"] if len(changes) > 4 else []
+        yield SIGNATURE_CHANGED.of(
+            head,
+            excused=not breaking,
+            detail="; ".join([*changes[:4], *more]),
+            methods=tuple(sorted(filter(None, breaking or harmless))),
+        )
+
+
+def _compare_partitions(head: Case, methods: list[MethodPair]) -> Iterator[Finding]:
+    def count(method: Method) -> int:
+        return sum(method.delegate_calls.values())
+
+    # A first or last partition is no split or merge.
+    split = [each for each in methods if 0 < count(each.old) < count(each.new)]
+    merged = [each for each in methods if 0 < count(each.new) < count(each.old)]
+    for kind, group in ((PARTITIONS_GREW, split), (PARTITIONS_SHRANK, merged)):
+        before, after = sum(count(m.old) for m in group), sum(count(m.new) for m in group)
+        if group:
+            yield kind.of(head, base_value=before, head_value=after, methods=names_of(group))
+
+
+def _compare_memory(match: Match, methods: list[MethodPair]) -> Iterator[Finding]:
+    limits = match.thresholds.memory_bytes, match.thresholds.memory_percent
+    grown = [each for each in methods if each.new.planned_memory > each.old.planned_memory]
+    shrunk = [each for each in methods if each.new.planned_memory < each.old.planned_memory]
+    for kind, group in ((MEMORY_GREW, grown), (MEMORY_SHRANK, shrunk)):
+        if sizes := [(each.old.planned_memory, each.new.planned_memory) for each in group]:
+            yield kind.of(
+                match.head,
+                excused=match.is_cured or not any(is_past(*each, *limits) for each in sizes),
+                base_bytes=sum(before for before, _ in sizes),
+                head_bytes=sum(after for _, after in sizes),
+                methods=names_of(group),
+                follows_lost_delegation=kind is MEMORY_GREW and bool(match.shift.lost),
+            )
+
+
+PROGRAM = Fact("program", "the program's methods", _compare, order=40)

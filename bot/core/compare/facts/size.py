@@ -1,0 +1,131 @@
+"""A PTE's size, the parts that it is made of, and its budget."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
+from bot.core.compare.figures import byte_change, byte_totals, changes, is_past, total
+from bot.core.report import Finding, Pair
+from bot.core.run import Case
+from bot.core.units import signed_size, size
+from bot.core.words import quote
+
+BYTES_PER_DELEGATED_OP = 8192  # the most that one more op adds to a blob and its tables
+DUPLICATES = "duplicates"
+
+
+def part_name(part: str) -> str:
+    backend = part.removeprefix("delegate:")
+    if backend != part:
+        return f"{quote(backend, 60)} delegate data"
+    return part if part in ("program", "weights", "constants", "padding") else quote(part, 60)
+
+
+def where(findings: Sequence[Finding]) -> str:
+    """The parts of the PTEs that moved."""
+    parts = {part: n for part, n in total(each.parts for each in findings).items() if n}
+    if not parts:
+        return "parts not known"
+    before, after = byte_totals(findings)
+    # A part that moved by less than a twentieth of the whole change explains nothing.
+    main = [part for part, n in parts.items() if 20 * abs(n) >= abs(after - before)][:3]
+    if len(main) > 1:
+        words = ", ".join(f"{part_name(part)} {signed_size(parts[part])}" for part in main)
+    else:
+        words = part_name(next(iter(parts)))
+    duplicates = sum(each.duplicate_bytes for each in findings)
+    if duplicates > 0:
+        return f"{words}, of which {size(duplicates)} are duplicates"
+    return f"{words}, with {size(-duplicates)} fewer duplicates" if duplicates else words
+
+
+def _main_part(finding: Finding, pair: Pair) -> list[str]:
+    change = (finding.head_bytes or 0) - (finding.base_bytes or 0)
+    if 2 * finding.duplicate_bytes / change > 1:
+        return [DUPLICATES]
+    return [max(finding.parts, key=lambda part: finding.parts[part] * change, default="")]
+
+
+def _title(alike: Alike) -> str:
+    grew = alike.findings[0].kind == "size_grew"
+    if not alike.subject:
+        return "{ptes} grew" if grew else "{ptes} shrank"
+    part = "duplicated weights" if alike.subject == DUPLICATES else part_name(alike.subject)
+    return f"{{ptes}} gained {part}" if grew else f"{{ptes}} shrank in {part}"
+
+
+def _describe(alike: Alike) -> str:
+    return f"{byte_change(*byte_totals(alike.findings))}, {where(alike.findings)}"
+
+
+def _describe_budget(alike: Alike) -> str:
+    first = alike.findings[0]
+    return f"{size(first.head_bytes or 0)}, with a budget of {size(int(first.head_value or 0))}"
+
+
+_size = partial(FindingKind, rows="sizes", subjects=_main_part, describe=_describe)
+
+SIZE_GREW = _size(
+    "size_grew",
+    _title,
+    "regressed",
+    "size-regression",
+    220,
+    as_regression=Heading("Size Regression", "PTE SIZE"),
+    as_change=Heading("Larger PTE"),
+)
+SIZE_SHRANK = _size(
+    "size_shrank", _title, label="improved", rank=610, as_change=Heading("Smaller PTE")
+)
+OVER_BUDGET = FindingKind(
+    "over_budget",
+    "The budget for {subject} is exceeded in {cases}",
+    "regressed",
+    "size-regression",
+    210,
+    as_regression=Heading("Over Budget|Over Budget", "OVER BUDGET"),
+    describe=_describe_budget,
+)
+
+
+def _compare(match: Match) -> Iterator[Finding]:
+    old, new, limits = match.base.pte, match.head.pte, match.thresholds
+    if not (old and new) or old.size == new.size:
+        return
+    parts = changes(old.parts, new.parts) if old.parts and new.parts else {}
+    # Delegating an op does not add weights.
+    beside_weights = max(0, new.size - old.size - max(0, parts.get("weights", 0)))
+    explained = min(beside_weights, BYTES_PER_DELEGATED_OP * sum(match.shift.gained.values()))
+    duplicates = 0
+    if old.duplicate_bytes is not None and new.duplicate_bytes is not None:
+        duplicates = new.duplicate_bytes - old.duplicate_bytes
+    yield (SIZE_GREW if new.size > old.size else SIZE_SHRANK).of(
+        match.head,
+        excused=not is_past(old.size, new.size - explained, limits.size_bytes, limits.size_percent),
+        base_bytes=old.size,
+        head_bytes=new.size,
+        parts=parts,
+        duplicate_bytes=duplicates,
+    )
+
+
+def _has_parts(case: Case) -> bool:
+    """A file of weights has no calls, and plans no memory."""
+    if not case.pte or case.pte.parts is None:
+        return False
+    return case.test.endswith(".ptd") or None not in (
+        case.pte.planned_memory,
+        case.pte.kernel_calls,
+    )
+
+
+PARTS = Fact(
+    "parts",
+    "the parts of a PTE",
+    _compare,
+    order=30,
+    suppliers=("schema/program.fbs", "exir/_serialize/_program.py"),
+    shown_with="size_grew",
+    is_recorded=_has_parts,
+    gap="parts_missing",
+)

@@ -1,0 +1,59 @@
+"""Arithmetic and phrases that several facts share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from bot.core.compare.declarations import Alike
+from bot.core.report import Finding
+from bot.core.run import Case
+from bot.core.units import percent_change, signed_size
+from bot.core.words import counted, named
+
+
+def changes(before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, int]:
+    moved = {name: after.get(name, 0) - before.get(name, 0) for name in {**before, **after}}
+    return {name: change for name, change in moved.items() if change}
+
+
+def is_past(before: int, after: int, least_bytes: float, least_percent: float) -> bool:
+    return after - before > least_bytes and 100 * (after - before) > before * least_percent
+
+
+def total(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    """The sum of each count, the furthest from zero first."""
+    sums: dict[str, int] = {}
+    for each in counts:
+        for name, count in each.items():
+            sums[name] = sums.get(name, 0) + count
+    return dict(sorted(sums.items(), key=lambda item: (-abs(item[1]), item[0])))
+
+
+def byte_totals(findings: Sequence[Finding]) -> tuple[int, int]:
+    return (
+        sum(each.base_bytes or 0 for each in findings),
+        sum(each.head_bytes or 0 for each in findings),
+    )
+
+
+def byte_change(before: int, after: int) -> str:
+    percent = percent_change(before, after)
+    return signed_size(after - before) + (f" ({percent})" if percent else "")
+
+
+def count_change(alike: Alike) -> str:
+    before = sum(each.base_value or 0 for each in alike.findings)
+    after = sum(each.head_value or 0 for each in alike.findings)
+    return f"{before:,.0f} → {after:,.0f}"
+
+
+def first_few(phrases: Sequence[str]) -> str:
+    shown = ", ".join(phrases[:3])
+    return f"{shown} and {len(phrases) - 3:,} more" if len(phrases) > 3 else shown
+
+
+def some(cases: Sequence[Case], noun: str = "case") -> str:
+    example = named(cases[0].test_id.short)
+    return (
+        f"1 {noun} ({example})"
+        if len(cases) == 1
+        else f"{counted(len(cases), noun)} (such as {example})"
+    )

@@ -1,0 +1,29 @@
+"""The parts of a test's id, as in `operators/test_add.py::TestAdd::test_add[xnnpack-float32]`."""
+
+from typing import NamedTuple
+
+EXPORT_FLOW = "export"
+EXPORT_COMMAND = "export command"  # the case that stands for all its files when it fails
+WORKING_TREE = "working tree"  # the label of a Run of uncommitted edits
+
+
+class TestId(NamedTuple):
+    """The id of an exported file, or of a file that was not collected, has no name."""
+
+    file: str
+    name: str  # with its class and its parameters
+
+    @classmethod
+    def parse(cls, text: str) -> "TestId":
+        file, _, name = text.partition("::")
+        return cls(file, name)
+
+    @property
+    def short(self) -> str:
+        """The name with its parameters and without its class, or else the file."""
+        function, bracket, parameters = (self.name or self.file).partition("[")
+        return function.rpartition("::")[2] + bracket + parameters
+
+    @property
+    def function(self) -> str:
+        return self.short.partition("[")[0]

@@ -1,0 +1,1 @@
+"""A collector for each fact. `all_collectors` finds them."""

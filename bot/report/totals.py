@@ -1,0 +1,64 @@
+"""The block of totals, in the form of a diff."""
+
+from collections.abc import Callable, Iterator
+
+from bot.core.report import Comparison, Pair, SideTotals
+from bot.core.units import percent_change, size
+
+
+def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
+    """A diff of the totals, or nothing if they are the same. It holds no text from a Run."""
+    rows = list(_total_rows(comparison))
+    if all(sign == " " for sign, *_ in rows):
+        return []
+    width = max(9, *(len(value) for row in rows for value in row[2:4]))
+    change = max(6, *(len(row[4]) for row in rows))
+
+    def line(sign: str, name: str, before: str, after: str, difference: str) -> str:
+        return f"{sign:<2}{name:<9} {before:>{width}} {after:>{width}} {difference:>{change}}"
+
+    header = line("##", "", "base", f"#{pr_number}" if pr_number else "head", "+/-") + " ##"
+    title = f"@@{'Backend Diff':^{len(header) - 4}}@@"
+    return [title, header, "=" * len(header), *(line(*row).rstrip() for row in rows)]
+
+
+def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, str]]:
+    base, head = comparison.report.base, comparison.report.head
+    pairs = list(filter(_is_gain_or_loss, comparison.pairs))
+    for name, outcome, good in (("Passing", "passed", 1), ("Failing", "failed", -1)):
+        before = sum(pair.base is not None and pair.base.outcome == outcome for pair in pairs)
+        after = sum(pair.head is not None and pair.head.outcome == outcome for pair in pairs)
+        if before or after:
+            yield _row(name, before, after, good, "{:,}".format, f"{after - before:+,}")
+    old, new = _share(base), _share(head)
+    if old is not None and new is not None:
+        points = f"{new - old:+.{1 if abs(new - old) >= 0.1 else 2}f}%"
+        yield _row("Delegated", old, new, 1, "{:.1f}%".format, points)
+    if base.pte_bytes is not None and head.pte_bytes is not None:
+        change = percent_change(base.pte_bytes, head.pte_bytes)
+        yield _row("PTE size", base.pte_bytes, head.pte_bytes, -1, lambda n: size(int(n)), change)
+
+
+def _is_gain_or_loss(pair: Pair) -> bool:
+    """Whether the pair's outcomes can count in the totals."""
+    before, after = (case and case.outcome for case in (pair.base, pair.head))
+    kinds = {finding.kind for finding in pair.findings}
+    if not kinds and (not (before and after) or "unmeasured" in (before, after)):
+        return False  # one side never tried it
+    if before == "failed" and after not in ("failed", "passed") and "fixed" not in kinds:
+        return False  # a failure that is out of sight is not cured
+    # Nor is it a pass to run only by leaving a delegate whose runtime is absent.
+    moved = any(kind.startswith("delegation") for kind in kinds)
+    return not (moved and {before, after} == {"lowered", "passed"})
+
+
+def _row(
+    name: str, before: float, after: float, good: int, show: Callable[[float], str], change: str
+) -> tuple[str, str, str, str, str]:
+    sign = " " if before == after else "+" if (after - before) * good > 0 else "-"
+    return sign, name, show(before), show(after), change if before != after else ""
+
+
+def _share(side: SideTotals) -> float | None:
+    ops = (side.delegated_ops or 0) + (side.undelegated_ops or 0)
+    return 100 * (side.delegated_ops or 0) / ops if ops else None

@@ -64,7 +64,7 @@ def test_a_gain_comes_before_the_growth_that_it_explains():
 def test_regressions_come_first():
     base = [failed("a"), case("b"), case("c"), case("d")]
     head = [failed("a"), case("b", size=2000), undelegated("c"), failed("d")]
-    assert [cause.kind for cause in causes(comparison(base, head))] == [
+    assert [cause.kind.name for cause in causes(comparison(base, head))] == [
         "new_failure",
         "delegation_lost",
         "kernels_linked",
@@ -76,7 +76,7 @@ def test_regressions_come_first():
 def test_a_new_case_that_fails_comes_before_harmless_changes():
     head = [case(size=2000), *map(case, NAMES), failed("new")]
     ranked = causes(comparison([case()], head))
-    assert [(cause.kind, cause.failing) for cause in ranked] == [
+    assert [(cause.kind.name, cause.kind.rows == "failures") for cause in ranked] == [
         ("added", True),
         ("size_shrank", False),
         ("added", False),

@@ -39,7 +39,7 @@ def find_caveats(base: Run, head: Run, pairs: Iterable[Pair]) -> dict[FactName, 
         if cases := lacking[fact]:
             count = counted(len(cases), "case")
             sentences.append(f"Not measured in {count}: {fact.words}{_because(fact, cases)}.")
-        if before and after and before.get(fact.name) != after.get(fact.name):
+        if base.sources and head.sources and before.get(fact.name) != after.get(fact.name):
             sentences.append(f"The code that reports {fact.words} differs between the two sides.")
         if sentences:
             caveats[fact.name] = " ".join(sentences)

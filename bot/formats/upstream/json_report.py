@@ -23,7 +23,7 @@ class Crash(Struct):
     message: str = ""
 
 
-class Phase(Struct):
+class PytestPhase(Struct):
     outcome: str = "passed"
     crash: Crash | None = None
     longrepr: str = ""
@@ -38,13 +38,13 @@ class Test(Struct):
     outcome: str
     keywords: list[str] = []
     metadata: Metadata = field(default_factory=Metadata)
-    setup: Phase | None = None
-    call: Phase | None = None
-    teardown: Phase | None = None
-    died: Phase | None = field(name="???", default=None)  # xdist's name for a lost worker's phase
+    setup: PytestPhase | None = None
+    call: PytestPhase | None = None
+    teardown: PytestPhase | None = None
+    died: PytestPhase | None = field(name="???", default=None)  # xdist's name for a lost worker's phase
 
 
-class Collector(Struct):
+class PytestCollector(Struct):
     nodeid: str
     outcome: str
     longrepr: str = ""
@@ -61,7 +61,7 @@ class PytestReport(Struct):
     exitcode: int = 0
     root: str = ""
     summary: PytestSummary = field(default_factory=PytestSummary)
-    collectors: list[Collector] = []
+    collectors: list[PytestCollector] = []
 
 
 def read_json_report(content: bytes, name: str) -> tuple[list[Case], list[Gap]]:
@@ -120,7 +120,7 @@ def _suite_path(path: str, root: str, keywords: list[str]) -> str:
     return parts[-1] if parts[-1] in STOCK_SUITES else path
 
 
-def _uncollected(collector: Collector, root: str) -> Case:
+def _uncollected(collector: PytestCollector, root: str) -> Case:
     outcome: Outcome = "disabled" if collector.outcome == "skipped" else "failed"
     test = _suite_path(collector.nodeid, root, []) or "conftest.py"
     return Case(test, 0, "", outcome, "collect", _last_words(collector.longrepr), ended_test=True)

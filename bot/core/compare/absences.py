@@ -1,4 +1,4 @@
-"""What a Run set out to measure, and so what it means that a case is not in it."""
+"""Works out why a Run lacks a case that the other Run has."""
 
 from typing import Literal
 
@@ -20,7 +20,7 @@ def is_file(case: Case, run: Run) -> bool:
 
 
 def source_of(case: Case) -> str:
-    """What a collection error would name, if this case could not be collected."""
+    """The test file that the case comes from, or the export command."""
     return EXPORT_COMMAND if case.flow == EXPORT_FLOW else case.test_id.file
 
 

@@ -8,6 +8,7 @@ from bot.core.compare.left_out import without_left_out
 from bot.core.compare.missing_facts import find_caveats
 from bot.core.compare.native_changes import unmeasured_backends
 from bot.core.compare.notes import find_notes
+from bot.core.compare.outcome_kinds import ADDED, NEW_FAILURE
 from bot.core.compare.pairing import Pairing
 from bot.core.compare.shifts import delegates
 from bot.core.report import REPORT_SCHEMA, Comparison, Finding, Report, SideTotals, Verdict
@@ -56,10 +57,10 @@ def _verdict(findings: Sequence[Finding], gaps: Sequence[Gap]) -> Verdict:
 
 
 def _lowered_only(run: Run) -> set[str]:
-    """A flow's state comes from its smoke case, which may never have reached the runtime."""
+    """Asks the cases too, since a flow's smoke case can fail before it tries the runtime."""
     by_state = {name for name, flow in run.flows.items() if flow.state == "lowered_only"}
     lowered = {case.flow for case in run.cases if case.outcome == "lowered"}
-    return by_state | (lowered and lowered - _delegates_ran(run))
+    return by_state | (lowered - _delegates_ran(run))
 
 
 def _delegates_ran(run: Run) -> set[str]:
@@ -70,17 +71,16 @@ def _flow_findings(base: Run, head: Run) -> Iterator[Finding]:
     had_no_runtime, has_runtime = _lowered_only(base), _delegates_ran(head)
     for name in sorted(base.flows.keys() & head.flows.keys()):
         before, after = base.flows[name].state, head.flows[name].state
-        case = f"flow:{name}"
         if before == after:
             continue
         if after == "missing":
-            yield Finding("new_failure", case, "regressed", name, "the flow is missing")
+            yield NEW_FAILURE.of_flow(name, "the flow is missing")
         elif before == "missing":
-            yield Finding("added", case, "changed", name, _arrival(base.flows[name]))
+            yield ADDED.of_flow(name, _arrival(base.flows[name]))
         elif after == "lowered_only" and not (name in had_no_runtime or base.flows[name].error):
-            yield Finding("new_failure", case, "regressed", name, "its runtime is missing")
+            yield NEW_FAILURE.of_flow(name, "its runtime is missing")
         elif after == "runs" and name in has_runtime:
-            yield Finding("added", case, "changed", name, "its runtime is new")
+            yield ADDED.of_flow(name, "its runtime is new")
 
 
 def _arrival(before: Flow) -> str:

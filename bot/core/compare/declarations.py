@@ -52,6 +52,9 @@ class FindingKind:
         severity = "changed" if excused else self.severity
         return Finding(self.name, case.id, severity, case.flow, **fields)
 
+    def of_flow(self, flow: str, detail: str) -> Finding:
+        return Finding(self.name, f"flow:{flow}", self.severity, flow, detail)
+
 
 class Match(NamedTuple):
     """A case that both sides have."""

@@ -24,13 +24,9 @@ def _describe_added(alike: Alike) -> str:
 
 
 NEW_FAILURE = _failure(
-    "new_failure",
-    _new_failure_title,
-    "regressed",
-    "new-failures",
-    10,
+    "new_failure", _new_failure_title, "regressed", "new-failures", 10,
     as_regression=Heading("New Failure", "NEW FAILURE|NEW FAILURES", "did not fail on the base"),
-)
+)  # fmt: skip
 NEWLY_SKIPPED = _failure(
     "newly_skipped",
     "The runner now skips {cases}",
@@ -63,36 +59,24 @@ CHANGED_FAILURE = _failure(
     ),
 )
 FIXED = FindingKind(
-    "fixed",
-    "{cases} fixed",
-    label="improved",
-    rank=60,
+    "fixed", "{cases} fixed", label="improved", rank=60,
     as_change=Heading("Fixed|Fixed", "FIXED", folded=True),
-)
+)  # fmt: skip
 FLAKY = _failure(
-    "flaky",
-    "A flaky result in {cases}",
-    rank=70,
+    "flaky", "A flaky result in {cases}", rank=70,
     as_change=Heading("Flaky|Flaky", "FLAKY", folded=True),
-)
+)  # fmt: skip
 DISABLED = FindingKind(
-    "disabled",
-    "{cases} disabled",
-    "regressed",
-    rank=130,
+    "disabled", "{cases} disabled", "regressed", rank=130,
     as_regression=Heading("Case No Longer Runs|Cases No Longer Run", "NO LONGER RUN", _UNEXPLAINED),
     as_change=Heading("Disabled|Disabled"),
-    subjects=lambda finding, pair: [""],
-    describe=lambda alike: quote(alike.findings[0].detail),
-)
+    subjects=lambda finding, pair: [""], describe=lambda alike: quote(alike.findings[0].detail),
+)  # fmt: skip
 REMOVED = FindingKind(
-    "removed",
-    "{cases} removed",
-    "regressed",
-    rank=140,
+    "removed", "{cases} removed", "regressed", rank=140,
     as_regression=Heading("Case Vanished|Cases Vanished", "VANISHED", _UNEXPLAINED),
     as_change=Heading("Removed|Removed"),
-)
+)  # fmt: skip
 ADDED = FindingKind(
     "added",
     "{cases} added",
@@ -113,9 +97,6 @@ NOT_REACHED = FindingKind(
     "not_reached", "{cases} not reached, after a test or its file ended early", "clean", rank=920
 )
 BROKEN_TRUNK = _failure(
-    "broken_trunk",
-    "The same failure on the base in {cases}",
-    "clean",
-    rank=930,
+    "broken_trunk", "The same failure on the base in {cases}", "clean", rank=930,
     as_change=Heading("", "BROKEN TRUNK", "fails alike on the base", folded=True),
-)
+)  # fmt: skip

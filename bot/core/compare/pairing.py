@@ -5,22 +5,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from bot.core.compare import outcome_kinds as kinds
 from bot.core.compare.absences import Absence, Absences, is_file, source_of
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Match
 from bot.core.compare.dropped_tests import with_lost_tests
 from bot.core.compare.facts.size import OVER_BUDGET
 from bot.core.compare.matching import by_test, follow_moves, match, model_changed, renamed_files
-from bot.core.compare.outcome_kinds import (
-    ADDED,
-    DISABLED,
-    FIXED,
-    NEW_FAILURE,
-    NOT_REACHED,
-    REMOVED,
-    RENAMED,
-    UNMATCHED_FAILURE,
-)
 from bot.core.compare.outcomes import newly_broken, outcome_finding
 from bot.core.compare.shifts import delegates, delegation_shift
 from bot.core.patterns import Patterns
@@ -34,21 +25,21 @@ OUTSIDE_LOWERING = ("test", "crash", "timeout")
 
 class Pairing:
     def __init__(self, base: Run, head: Run, settings: Settings) -> None:
-        self._base, self._head = base, head
-        self._base_scope, self._head_scope = Absences(base, head), Absences(head, base)
+        self._head = head
+        self._base_absences, self._head_absences = Absences(base, head), Absences(head, base)
         self._thresholds = settings.thresholds
         self._unstable = Patterns(settings.unstable)
         self._budgets = settings.budget_bytes()
         self._budget_patterns = Patterns(self._budgets)
         self._upstream = "upstream" in (base.origin, head.origin)
         self._head_files = set(map(source_of, head.cases))
-        # The cases that one side lacks for no known fault of the commit's, by the reason.
+        # The cases that only one side has, by the reason that the other lacks them.
         self.base_only: dict[Absence, list[Case]] = defaultdict(list)
         self.head_only: dict[Absence, list[Case]] = defaultdict(list)
         self.unused_budgets = set(self._budgets)
         self.already_over_budget: list[Case] = []
         base_tests, head_tests = by_test(base.cases), by_test(head.cases)
-        if not self._upstream:  # whose reports cannot prove a test gone from its old file
+        if not self._upstream:  # Upstream's reports cannot prove that a test left its file.
             base_tests = follow_moves(base_tests, head_tests)
         renames = renamed_files(
             _files_only_in(base_tests, head_tests, base),
@@ -91,42 +82,42 @@ class Pairing:
         if outcome := outcome_finding(base, head, shift):
             yield outcome
         if base.test != head.test and is_file(head, self._head):
-            yield RENAMED.of(head, detail=f"was {named(base.test)}")
+            yield kinds.RENAMED.of(head, detail=f"was {named(base.test)}")
         is_cured = outcome is not None and outcome.kind == "fixed" and head.outcome == "passed"
         both = Match(base, head, shift, self._thresholds, is_cured, not self._upstream)
         for fact in FACTS:
             yield from fact.compare(both)
 
     def _new(self, head: Case, bases: list[Case], trailing: bool) -> Iterator[Finding]:
-        why = self._base_scope.why_absent(head, bases, after_last_match=trailing)
+        why = self._base_absences.why_absent(head, bases, after_last_match=trailing)
         self.head_only[why].append(head)
         if head.outcome == "unmeasured":
             return
         failed = head.outcome == "failed"
-        tests_own = head.stage == "collect" or (bases and _outside_lowering(head))
-        if head.outcome == "disabled" and why == "absent" and (bases or tests_own):
-            yield DISABLED.of(head, excused=True, detail=head.error)
-        elif why == "absent" and tests_own and head.outcome in ("failed", "skipped"):
+        is_outside_lowering = head.stage == "collect" or (bases and _outside_lowering(head))
+        if head.outcome == "disabled" and why == "absent" and (bases or is_outside_lowering):
+            yield kinds.DISABLED.of(head, excused=True, detail=head.error)
+        elif why == "absent" and is_outside_lowering and head.outcome in ("failed", "skipped"):
             yield newly_broken(head)
         elif failed and (why == "broken_flow" or (head.stage == "collect" and why != "unselected")):
-            yield NEW_FAILURE.of(head, detail="no result on the base")
+            yield kinds.NEW_FAILURE.of(head, detail="no result on the base")
         elif why == "absent" or (why == "no_flow" and failed):
             size = head.pte.size if head.pte and is_file(head, self._head) else None
-            yield ADDED.of(head, head_bytes=size)
+            yield kinds.ADDED.of(head, head_bytes=size)
         elif failed:
-            yield UNMATCHED_FAILURE.of(head)
+            yield kinds.UNMATCHED_FAILURE.of(head)
 
     def _gone(self, base: Case, heads: list[Case], trailing: bool) -> Iterator[Finding]:
-        why = self._head_scope.why_absent(base, heads, after_last_match=trailing)
+        why = self._head_absences.why_absent(base, heads, after_last_match=trailing)
         if why == "absent" and self._head.origin == "upstream":
             why = "unknown"  # a filter, a time-out and a removal all leave no row
         self.base_only[why].append(base)
         if why == "not_reached":
-            yield NOT_REACHED.of(base)
+            yield kinds.NOT_REACHED.of(base)
         elif why == "absent":
             collected = base.stage == "collect" and base.test in self._head_files
             cured = base.outcome == "failed" and (collected or (heads and _outside_lowering(base)))
-            yield FIXED.of(base) if cured else REMOVED.of(base, excused=True)
+            yield kinds.FIXED.of(base) if cured else kinds.REMOVED.of(base, excused=True)
 
     def _over_budget(self, base: Case | None, head: Case) -> Iterator[Finding]:
         patterns = self._budget_patterns.matching(head)

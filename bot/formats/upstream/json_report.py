@@ -41,7 +41,9 @@ class Test(Struct):
     setup: PytestPhase | None = None
     call: PytestPhase | None = None
     teardown: PytestPhase | None = None
-    died: PytestPhase | None = field(name="???", default=None)  # xdist's name for a lost worker's phase
+    died: PytestPhase | None = field(
+        name="???", default=None
+    )  # xdist's name for a lost worker's phase
 
 
 class PytestCollector(Struct):

@@ -109,14 +109,8 @@ def _is_expected(case: Case, other: Case) -> bool:
 
 
 ACCURACY = Fact(
-    "accuracy",
-    "accuracy",
-    _compare,
-    order=20,
+    "accuracy", "accuracy", _compare, order=20,
     suppliers=("backends/test/harness/", "backends/test/suite/runner.py"),
-    shown_with="accuracy_lost",
-    needs_a_run=True,
-    is_recorded=lambda case: case.snr_db is not None,
-    is_expected=_is_expected,
-    gap="accuracy_missing",
-)
+    shown_with="accuracy_lost", needs_a_run=True, is_recorded=lambda case: case.snr_db is not None,
+    is_expected=_is_expected, gap="accuracy_missing",
+)  # fmt: skip

@@ -55,14 +55,10 @@ DELEGATION_LOST = FindingKind(
 )
 # It explains the sizes and kernels that move with it, so it ranks ahead of them.
 DELEGATION_GAINED = FindingKind(
-    "delegation_gained",
-    "{subject} is newly delegated in {cases}",
-    label="improved",
-    rank=120,
+    "delegation_gained", "{subject} is newly delegated in {cases}", label="improved", rank=120,
     as_change=Heading("Op Gained Delegation|Ops Gained Delegation"),
-    rows="ops",
-    subjects=_ops,
-)
+    rows="ops", subjects=_ops,
+)  # fmt: skip
 
 
 def _compare(match: Match) -> Iterator[Finding]:
@@ -80,17 +76,10 @@ def _compare(match: Match) -> Iterator[Finding]:
 
 
 DELEGATION = Fact(
-    "delegation",
-    "delegated ops",
-    _compare,
-    order=10,
-    suppliers=("exir/lowered_backend_module.py",),
-    shown_with="delegation_lost",
-)
+    "delegation", "delegated ops", _compare, order=10,
+    suppliers=("exir/lowered_backend_module.py",), shown_with="delegation_lost",
+)  # fmt: skip
 REASONS = Fact(
-    "reasons",
-    "the partitioner's reasons",
-    order=11,
-    suppliers=("exir/backend/utils.py",),
+    "reasons", "the partitioner's reasons", order=11, suppliers=("exir/backend/utils.py",),
     shown_with="delegation_lost",
-)
+)  # fmt: skip

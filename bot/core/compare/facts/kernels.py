@@ -26,13 +26,10 @@ def _describe(alike: Alike) -> str:
 
 
 KERNELS_GREW = FindingKind(
-    "kernels_grew",
-    "More kernels run in {cases}",
-    "regressed",
-    rank=230,
+    "kernels_grew", "More kernels run in {cases}", "regressed", rank=230,
     as_regression=Heading("Kernel Regression", "KERNELS", "more work for the same model"),
     describe=_describe,
-)
+)  # fmt: skip
 KERNELS_SHRANK = FindingKind(
     "kernels_shrank", "Fewer kernels run in {cases}", rank=620, describe=_describe
 )
@@ -99,20 +96,13 @@ def _is_expected(case: Case, other: Case) -> bool:
 
 
 KERNELS = Fact(
-    "kernels",
-    "kernels inside delegates",
-    _compare,
-    order=50,
+    "kernels", "kernels inside delegates", _compare, order=50,
     suppliers=("devtools/etdump/", "devtools/inspector/", "backends/xnnpack/runtime/profiling/"),
-    shown_with="kernels_grew",
-    needs_a_run=True,
-    is_recorded=lambda case: bool(case.delegate_kernels),
-    is_expected=_is_expected,
+    shown_with="kernels_grew", needs_a_run=True,
+    is_recorded=lambda case: bool(case.delegate_kernels), is_expected=_is_expected,
     gap="kernels_missing",
-)
+)  # fmt: skip
 HANDLES = Fact(
-    "handles",
-    "debug handles",
-    order=60,
+    "handles", "debug handles", order=60,
     suppliers=("exir/passes/debug_handle_generator_pass.py", "exir/emit/_emitter.py"),
-)
+)  # fmt: skip

@@ -42,13 +42,9 @@ SIGNATURE_CHANGED = FindingKind(
     ),
 )
 MEMORY_GREW = _memory(
-    "memory_grew",
-    "Planned memory grew in {cases}",
-    "regressed",
-    "size-regression",
-    240,
+    "memory_grew", "Planned memory grew in {cases}", "regressed", "size-regression", 240,
     as_regression=Heading("Memory Regression", "PLANNED MEMORY"),
-)
+)  # fmt: skip
 MEMORY_SHRANK = _memory("memory_shrank", "Planned memory shrank in {cases}", rank=630)
 PARTITIONS_GREW = _partitions(
     "partitions_grew", "The graph splits into more partitions in {cases}", rank=250

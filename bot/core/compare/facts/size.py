@@ -66,14 +66,10 @@ def _describe_budget(alike: Alike) -> str:
 _size = partial(FindingKind, rows="sizes", subjects=_main_part, describe=_describe)
 
 SIZE_GREW = _size(
-    "size_grew",
-    _title,
-    "regressed",
-    "size-regression",
-    220,
+    "size_grew", _title, "regressed", "size-regression", 220,
     as_regression=Heading("Size Regression", "PTE SIZE"),
     as_change=Heading("Larger PTE"),
-)
+)  # fmt: skip
 SIZE_SHRANK = _size(
     "size_shrank", _title, label="improved", rank=610, as_change=Heading("Smaller PTE")
 )
@@ -120,12 +116,7 @@ def _has_parts(case: Case) -> bool:
 
 
 PARTS = Fact(
-    "parts",
-    "the parts of a PTE",
-    _compare,
-    order=30,
-    suppliers=("schema/program.fbs", "exir/_serialize/_program.py"),
-    shown_with="size_grew",
-    is_recorded=_has_parts,
-    gap="parts_missing",
-)
+    "parts", "the parts of a PTE", _compare, order=30,
+    suppliers=("schema/program.fbs", "exir/_serialize/_program.py"), shown_with="size_grew",
+    is_recorded=_has_parts, gap="parts_missing",
+)  # fmt: skip

@@ -292,3 +292,40 @@ def test_an_added_file_shows_its_size_and_counts_in_the_total():
     compared = comparison(files(a=pte()), files(a=pte(), b=pte(2**20)))
     assert compared.report.head.pte_bytes == 2048 + 2**20
     assert "1 file added (`b.pte`): 1.00 MiB" in render_comment(compared)
+
+
+def with_norms(blob, weights, norms):
+    parts = {"delegate:XnnpackBackend": blob, "weights": weights}
+    calls = {"kernel_calls": {"norm": norms}, "delegate_calls": {"XnnpackBackend": norms + 1}}
+    return files(model=pte(blob + weights, parts=parts, **calls))
+
+
+@pytest.mark.parametrize(
+    ("shallow", "deep"),
+    [((9000, 3_000_000, 1), (9500, 3_004_000, 2)), ((900_000, 0, 1), (904_000, 0, 2))],
+    ids=["under 1% more weights", "weights inside the blob"],
+)
+def test_one_layer_more_or_less_in_a_file_moves_no_delegation(shallow, deep):
+    for base, head in ((shallow, deep), (deep, shallow)):
+        report = comparison(with_norms(*base), with_norms(*head)).report
+        assert report.verdict == "changed"
+        assert not [each for each in report.findings if each.kind.startswith("delegation")]
+
+
+def test_steps_appended_to_a_file_are_not_more_work_for_the_same_model():
+    compared = comparison(program(2000, 50_000), program(2000, 50_000, "erf argmax"))
+    assert compared.report.verdict == "changed"
+
+
+def test_an_output_of_nan_is_named():
+    assert "NaN" in render_comment(comparison([case()], [case(snr_db=-200.0)]))
+
+
+def test_each_missing_kernel_has_its_own_line():
+    def lacking(name):
+        return undelegated(name, outcome="no_kernel", error=f"no portable kernel for {name}")
+
+    text = render_comment(
+        comparison(map(undelegated, ["sort", "erf"]), map(lacking, ["sort", "erf"]))
+    )
+    assert "kernel for sort" in text and "kernel for erf" in text

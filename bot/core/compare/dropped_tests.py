@@ -12,7 +12,7 @@ from bot.core.run import Case, Run
 
 DROPPED = ("removed", "disabled")
 # Without a record of the test files, so few cases say nothing of whether the PR meant it.
-LEAST_CASES_TO_JUDGE = 10
+LEAST_TESTS_TO_JUDGE = 10
 
 
 def with_lost_tests(pairs: Sequence[Pair], base: Run, head: Run) -> tuple[Pair, ...]:
@@ -21,24 +21,17 @@ def with_lost_tests(pairs: Sequence[Pair], base: Run, head: Run) -> tuple[Pair, 
     if not dropped:
         return tuple(pairs)
     unedited = list(_unedited(dropped, pairs, base, head))
-    lost = Counter(_case(pair).flow for pair in unedited)
-    tests = Counter(flow for flow, _ in _enabled_tests(base))
-    lost_tests = Counter(flow for flow, _ in {(_case(p).flow, _case(p).test) for p in unedited})
-    # A conftest or a flow's list of skips explains a few, but not most.
-    may_be_meant = not (base.test_files and head.test_files) or any(
-        digest != head.test_files.get(name)
-        for name, digest in base.test_files.items()
-        if name.endswith("/")
-    )
-    guilty = {
-        id(pair)
-        for pair in unedited
-        if not may_be_meant
-        or (
-            lost[flow := _case(pair).flow] >= LEAST_CASES_TO_JUDGE
-            and (not flow or 2 * lost_tests[flow] > tests[flow])
-        )
-    }
+    enabled = {(case.flow, case.test) for case in base.cases if case.outcome != "disabled"}
+    tests = Counter(flow for flow, _ in enabled)
+    lost = Counter(flow for flow, _ in {(_case(p).flow, _case(p).test) for p in unedited})
+    is_recorded = base.test_files and head.test_files
+    suites = [name for name in base.test_files if name.endswith("/")]
+    if is_recorded and all(base.test_files[name] == head.test_files.get(name) for name in suites):
+        flows = set(lost)
+    else:  # A conftest or a flow's list of skips explains a few, but not most.
+        least = 2 if is_recorded else LEAST_TESTS_TO_JUDGE
+        flows = {flow for flow, count in lost.items() if count >= least and 2 * count > tests[flow]}
+    guilty = {id(pair) for pair in unedited if _case(pair).flow in flows}
     return tuple(
         with_fields(pair, findings=tuple(map(_regressed, pair.findings)))
         if id(pair) in guilty
@@ -66,10 +59,6 @@ def _unedited(dropped: list[Pair], pairs: Sequence[Pair], base: Run, head: Run) 
             replacements[_function(case)] -= 1
             continue
         yield pair
-
-
-def _enabled_tests(run: Run) -> set[tuple[str, str]]:
-    return {(case.flow, case.test) for case in run.cases if case.outcome != "disabled"}
 
 
 def _case(pair: Pair) -> Case:

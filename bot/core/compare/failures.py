@@ -63,7 +63,7 @@ def _what_failed(case: Case) -> str:
 def shared_error(finding: Finding, pair: Pair) -> list[str]:
     head = pair.head
     if not head or head.outcome not in BROKEN:
-        return [finding.detail]
+        return [f"{finding.detail} {error_line(head.error) if head else ''}"]
     error = _suspect_ops(head) if head.stage == "compare" else _error_and_place(head)
     return [NUMBER.sub("", f"{head.outcome} {head.stage} {error} {finding.detail}")]
 

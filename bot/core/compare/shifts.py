@@ -12,6 +12,7 @@ from bot.core.run import Case, Method, Pte
 
 # Ops that compute nothing. Passes delete them freely, so one that vanishes did not fall back.
 NO_OP = re.compile(r"(?:^|::|\.)_?(?:alias|clone|detach|dropout|getitem|lift_fresh)")
+WEIGHT_DRIFT_BYTES = 1024  # an op that falls back takes its scalars along
 
 
 class Shift(NamedTuple):
@@ -88,15 +89,14 @@ def _beyond_growth(more: Counter[str], before: Mapping[str, int], growth: float)
 
 
 def _shift_in_file(before: Pte, after: Pte) -> Shift:
-    same_model = same_weights(before, after)
-    # A larger model that merely lacks a kernel has gained nothing.
-    may_gain = same_model or _weights(after) < _weights(before)
+    same_model, growth = same_weights(before, after), _weights(after) - _weights(before)
     lost: dict[str, Counter[str]] = {}
     gained: dict[str, Counter[str]] = {}
     for method in method_pairs(before, after):
         lost[method.name] = _lost_in_file(method.old, method.new, same_model)
-        if may_gain and not left_a_backend(method):
-            gained[method.name] = _gained_in_file(method.old, method.new)
+        # A larger model that merely lacks a kernel has gained nothing.
+        if growth <= WEIGHT_DRIFT_BYTES and not left_a_backend(method):
+            gained[method.name] = _gained_in_file(method.old, method.new, same_model)
     return Shift(
         dict(sum(lost.values(), Counter())),
         dict(sum(gained.values(), Counter())),
@@ -105,9 +105,9 @@ def _shift_in_file(before: Pte, after: Pte) -> Shift:
     )
 
 
-def _gained_in_file(old: Method, new: Method) -> Counter[str]:
+def _gained_in_file(old: Method, new: Method, same_model: bool) -> Counter[str]:
     """Kernels that vanish as the delegates grow or merge have entered them."""
-    merged = sum(new.delegate_calls.values()) < sum(old.delegate_calls.values())
+    merged = same_model and sum(new.delegate_calls.values()) < sum(old.delegate_calls.values())
     took_more = new.delegate_calls and (new.delegate_bytes > old.delegate_bytes or merged)
     return rises(new.kernel_calls, old.kernel_calls) if took_more else Counter()
 
@@ -130,12 +130,8 @@ def _lost_in_file(old: Method, new: Method, same_model: bool) -> Counter[str]:
 
 
 def same_weights(before: Pte, after: Pte) -> bool:
-    """A file has no fingerprint, so this is the best sign of the same model.
-
-    An op that falls back moves the weights a little: it takes its scalars along, or is unfused.
-    """
-    old, new = _weights(before), _weights(after)
-    return abs(new - old) <= max(1024, max(old, new) / 100)
+    """The best sign that two files hold one model. Core ML hides its weights, so it gives none."""
+    return bool(_weights(before)) and abs(_weights(after) - _weights(before)) <= WEIGHT_DRIFT_BYTES
 
 
 def _weights(pte: Pte) -> int:

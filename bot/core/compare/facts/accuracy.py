@@ -11,6 +11,7 @@ from bot.core.compare.matching import model_changed
 from bot.core.report import Finding
 from bot.core.run import Case, Precision
 
+NO_SIGNAL_DB = -200
 QUANTIZING_OP = re.compile(r"quantize_(?:per|affine)")
 
 
@@ -25,14 +26,16 @@ EXPECTED: dict[Precision, Expected] = {
     "int16": Expected(35, 80),
     "float16": Expected(30, 45),
     "bfloat16": Expected(20, 35),
-    "int8": Expected(15, 80),
-    "int4": Expected(5, 80),
+    "int8": Expected(10, 80),
+    "int4": Expected(3, 80),
 }
 
 
 def _describe(alike: Alike) -> str:
     first = alike.findings[0]
     words = f"from {first.base_value:.1f} dB to {first.head_value:.1f} dB"
+    if first.head_value == NO_SIGNAL_DB:
+        words += ", which stands for NaN or a wrong shape"
     if len(alike.findings) > 1:
         words = f"at {'worst' if first.kind == 'accuracy_lost' else 'best'} {words}"
     return f"{words} ({first.detail})" if first.detail else words

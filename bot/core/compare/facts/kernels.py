@@ -67,7 +67,12 @@ def _explained(match: Match, old: Pte, new: Pte) -> float:
     """How many more kernels the head may run. Another model may run any number."""
     base, head = match.base, match.head
     if base.delegated is None or head.delegated is None:
-        is_same, entered = same_weights(old, new), sum(match.shift.gained.values())
+        # In a file, new kernels that split no partition can be steps that the PR appended.
+        is_split = rises(old.delegate_calls or {}, new.delegate_calls or {})
+        is_same, entered = (
+            bool(is_split) and same_weights(old, new),
+            sum(match.shift.gained.values()),
+        )
     else:
         is_same = not model_changed(base, head)
         entered = rises(base.delegated, head.delegated).total()

@@ -121,7 +121,7 @@ class Case(Record, frozen=True):
     error: str = ""
     # Whether this outcome ended the test, so that its later lowerings were not reached.
     ended_test: bool = False
-    fingerprint: str = ""  # of the model's exported graph, before any backend code saw it
+    fingerprint: str = ""  # of the torch calls that the float model makes
     pte: Pte | None = None
     delegated: Counts | None = None  # by op, named as in "aten::add.Tensor"
     undelegated: Counts | None = None

@@ -62,14 +62,9 @@ def measure(
     jobs: int | None = None,
 ) -> Run:
     """As `drpte measure`. With no revision, measures the install as it is."""
-    session = open_session(
-        Path(repo),
-        _several(flows),
-        tuple(map(_suite, _several(suites))),
-        keyword,
-        python=Path(python) if python else None,
-        tuning=Tuning(jobs),
-    )
+    suite_names = tuple(map(_suite_name, _as_tuple(suites)))
+    interpreter, tuning = Path(python) if python else None, Tuning(jobs)
+    session = open_session(Path(repo), _as_tuple(flows), suite_names, keyword, interpreter, tuning)
     return session.measure_one(revision)
 
 
@@ -82,7 +77,7 @@ def load(path: AnyPath) -> Run:
 @explaining_shortages()
 def read_pte(path: AnyPath, data_files: Sequence[AnyPath] | AnyPath = ()) -> Pte:
     """The facts of a .pte or .bpte file, with the bytes of the given .ptd files added."""
-    return _read_pte(Path(path), [Path(file) for file in _several(data_files)])
+    return _read_pte(Path(path), [Path(file) for file in _as_tuple(data_files)])
 
 
 @explaining_shortages()
@@ -105,11 +100,11 @@ def kernel_statistics(case: Case) -> KernelStatistics:
     return KernelStatistics(*(None if each is None else sum(each.values()) for each in counts))
 
 
-def _several(value: Any) -> tuple[Any, ...]:
-    """One name given alone is not a list of letters."""
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    """Wraps a single name or path, which tuple() would split into letters."""
     return (value,) if isinstance(value, str | os.PathLike) else tuple(value)
 
 
-def _suite(suite: AnyPath) -> str:
+def _suite_name(suite: AnyPath) -> str:
     """A path object drops its "./", but still means a folder and not a stock suite."""
     return suite if isinstance(suite, str) else f"{Path(suite)}/"

@@ -1,1 +1,1 @@
-"""Argument parsing and wiring: the only place that reads the environment and builds clients."""
+"""The command line. Each command parses its arguments, calls a task and prints the result."""

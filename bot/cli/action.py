@@ -7,22 +7,17 @@ from pathlib import Path
 
 import click
 
+from bot.cli.flags import ANY_PATH
+
+MODES = click.Choice(["plan", "fetch", "measure", "publish"])
+MODE_HELP = "`fetch` readies the checkout for `measure`, which then needs no token."
+PYTHON_HELP = "The Python that holds torch and executorch."
+
 
 @click.command()
-@click.option(
-    "--mode",
-    type=click.Choice(["plan", "fetch", "measure", "publish"]),
-    envvar="DRPTE_MODE",
-    required=True,
-    help="`fetch` readies the checkout for `measure`, which then needs no token.",
-)
+@click.option("--mode", type=MODES, envvar="DRPTE_MODE", required=True, help=MODE_HELP)
 @click.option("--job", type=int, envvar="DRPTE_JOB", help="The plan's job to measure.")
-@click.option(
-    "--python",
-    type=click.Path(path_type=Path),
-    envvar="DRPTE_PYTHON",
-    help="The Python that holds torch and executorch.",
-)
+@click.option("--python", type=ANY_PATH, envvar="DRPTE_PYTHON", help=PYTHON_HELP)
 @click.option(
     "--fail-on-regression",
     type=bool,
@@ -34,8 +29,7 @@ def action(mode: str, job: int | None, python: Path | None, fail_on_regression: 
     """Run as a step of GitHub Actions. `drpte init` writes the workflows."""
     from bot.core.errors import InputError
     from bot.github.client.api import ApiError
-    from bot.github.jobs.actions_job import ActionsJob
-    from bot.github.jobs.connection import connect
+    from bot.github.jobs.actions_job import ActionsJob, connect
 
     actions_job = ActionsJob(os.environ)
     try:

@@ -5,19 +5,14 @@ from pathlib import Path
 
 import click
 
-from bot.cli.flags import display_flags
+from bot.cli.flags import ANY_PATH, output_flags, repo_flag
 
 
 @click.command()
-@click.argument("base", type=click.Path(path_type=Path))
-@click.argument("head", type=click.Path(path_type=Path))
-@click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=".",
-    help="The repository whose .github/drpte.toml applies. Default: the current folder.",
-)
-@display_flags
+@click.argument("base", type=ANY_PATH)
+@click.argument("head", type=ANY_PATH)
+@repo_flag("The repository whose .github/drpte.toml applies. Default: the current folder.")
+@output_flags
 def compare(base: Path, head: Path, repo: Path, output_format: str, debug_data: bool) -> None:
     """Compare two results or exported programs that you already have.
 

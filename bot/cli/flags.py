@@ -11,9 +11,26 @@ if TYPE_CHECKING:
     from bot.measure.session import Session
 
 Callback = Callable[..., Any]
+Decorator = Callable[[Callback], Callback]
+
+ANY_PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+JOB_COUNT = click.IntRange(1, 1024)
 
 
-def _together(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+def repo_flag(help: str) -> Decorator:
+    folder = click.Path(exists=True, file_okay=False, path_type=Path)
+    return click.option("--repo", type=folder, default=".", help=help)
+
+
+def format_flag(*others: str) -> Decorator:
+    kind = click.Choice(["text", *others])
+    return click.option(
+        "--format", "output_format", type=kind, default="text", help="What to print."
+    )
+
+
+def _together(*options: Decorator) -> Decorator:
     def decorate(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
@@ -22,14 +39,8 @@ def _together(*options: Callable[[Callback], Callback]) -> Callable[[Callback], 
     return decorate
 
 
-display_flags = _together(
-    click.option(
-        "--format",
-        "output_format",
-        type=click.Choice(["text", "markdown", "json", "tsv", "html"]),
-        default="text",
-        help="What to print.",
-    ),
+output_flags = _together(
+    format_flag("markdown", "json", "tsv", "html"),
     click.option(
         "--include-delegate-debug-data",
         "debug_data",
@@ -38,30 +49,18 @@ display_flags = _together(
     ),
 )
 
+PYTHON_HELP = "The environment that holds torch and executorch. Default: the active one."
+SUITE_FORMS = "operators|models|PATH"
+
 measuring_flags = _together(
-    click.option(
-        "--repo",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        default=".",
-        help="The git checkout. Default: the current folder.",
-    ),
-    click.option(
-        "--python",
-        type=click.Path(path_type=Path),
-        help="The environment that holds torch and executorch. Default: the active one.",
-    ),
+    repo_flag("The git checkout. Default: the current folder."),
+    click.option("--python", type=ANY_PATH, help=PYTHON_HELP),
     click.option("--flow", "flows", multiple=True, metavar="NAME", help="Default: xnnpack."),
     click.option(
-        "--suite",
-        "suites",
-        multiple=True,
-        metavar="operators|models|PATH",
-        help="Default: operators.",
+        "--suite", "suites", multiple=True, metavar=SUITE_FORMS, help="Default: operators."
     ),
     click.option("-k", "keyword", metavar="EXPR", help="Selects tests, as in pytest."),
-    click.option(
-        "--jobs", type=click.IntRange(1, 1024), help="Default: what the cores and memory allow."
-    ),
+    click.option("--jobs", type=JOB_COUNT, help="Default: what the cores and memory allow."),
     click.option("--fresh", is_flag=True, help="Reuse no earlier result."),
     click.option(
         "--shortcuts/--no-shortcuts", default=True, help="Skip torch's repeated work. Default: on."
@@ -97,6 +96,7 @@ out_flag = click.option(
 def flags_to_repeat(
     repo: Path, python: Path | None, exact: bool, shortcuts: bool, **others: Any
 ) -> tuple[str, ...]:
+    """The flags that a "reproduce" command must repeat to get the same result."""
     from bot.formats.files import name_of
 
     return (
@@ -115,7 +115,7 @@ def session_from(
     shard: tuple[int, int] | None = None,
     **selection: Any,
 ) -> "Session":
-    """Takes `measuring_flags`."""
+    """Opens a session from the values of `measuring_flags`."""
     from bot.core.shards import ShardPlan
     from bot.measure.suite.setup import Tuning
     from bot.tasks.review import open_session

@@ -4,33 +4,20 @@ from pathlib import Path
 
 import click
 
+from bot.cli.flags import repo_flag
+
+ACTION_HELP = "Where the action lives. By default, the GitHub commit that drpte was installed from."
+WORKFLOW_HELP = "Publish what this workflow of yours uploads, instead of adding one that measures."
+FLOW_HELP = (
+    "A flow that every PR must measure. By default, xnnpack, or the one in --workflow's name."
+)
+
 
 @click.command()
-@click.option(
-    "--action",
-    metavar="OWNER/REPO@REF",
-    help="Where the action lives. By default, the GitHub commit that drpte was installed from.",
-)
-@click.option(
-    "--workflow",
-    "workflows",
-    metavar="FILE",
-    multiple=True,
-    help="Publish what this workflow of yours uploads, instead of adding one that measures.",
-)
-@click.option(
-    "--flow",
-    "flows",
-    metavar="NAME",
-    multiple=True,
-    help="A flow that every PR must measure. By default, xnnpack, or the one in --workflow's name.",
-)
-@click.option(
-    "--repo",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default=".",
-    help="The repository.",
-)
+@click.option("--action", metavar="OWNER/REPO@REF", help=ACTION_HELP)
+@click.option("--workflow", "workflows", metavar="FILE", multiple=True, help=WORKFLOW_HELP)
+@click.option("--flow", "flows", metavar="NAME", multiple=True, help=FLOW_HELP)
+@repo_flag("The repository.")
 @click.option("--force", is_flag=True, help="Replace the bot's workflows if they differ.")
 def init(
     action: str | None, workflows: tuple[str, ...], flows: tuple[str, ...], repo: Path, force: bool

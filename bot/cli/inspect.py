@@ -4,16 +4,12 @@ from pathlib import Path
 
 import click
 
+from bot.cli.flags import ANY_PATH, format_flag
+
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="What to print.",
-)
+@click.argument("file", type=ANY_PATH)
+@format_flag("json")
 def inspect(file: Path, output_format: str) -> None:
     """Show a .pte, .bpte or .ptd file's sizes, kernels, delegates and planned memory."""
     from rich.console import Console

@@ -4,7 +4,6 @@ import logging
 import signal
 import sys
 import traceback
-from types import FrameType
 
 import click
 
@@ -32,14 +31,10 @@ for command in (demo, run, measure, compare, inspect, init, action):
     drpte.add_command(verbose_flag(command))
 
 
-def _terminate(number: int, frame: FrameType | None) -> None:
-    # Unwinds the stack, which stops the workers and removes the scratch folders.
-    raise SystemExit(128 + number)
-
-
 def main() -> None:
+    # Exiting unwinds the stack, which stops the workers and removes the scratch folders.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, _terminate)
+        signal.signal(number, lambda received, frame: sys.exit(128 + received))
     guard_streams()
     logging.getLogger("bot").addHandler(logging.NullHandler())  # or Python would print warnings
     try:
@@ -47,7 +42,7 @@ def main() -> None:
             try:
                 drpte()
             finally:
-                sys.stdout.flush()  # a failure to write must come before the exit status
+                sys.stdout.flush()  # so that a failed write can still change the exit status
     except InputError as error:
         click.echo(f"drpte: {error}", err=True)
         sys.exit(2)

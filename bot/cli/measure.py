@@ -7,20 +7,14 @@ from typing import Any
 
 import click
 
-from bot.cli.flags import flags_to_repeat, measuring_flags, session_from
+from bot.cli.flags import FILE, flags_to_repeat, measuring_flags, session_from
 
 
 @click.command()
 @click.argument("rev", required=False)
 @measuring_flags
 @click.option("--shard", metavar="I/N", help="Runs the I-th of N parts, counting from 1.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    help="The Run.",
-)
+@click.option("-o", "--output", type=FILE, required=True, help="The Run.")
 def measure(rev: str | None, shard: str | None, output: Path, **flags: Any) -> None:
     """Measures REV, or the install as it is, into a Run file for `drpte compare`."""
     from bot.cli.printing import progress_bars
@@ -32,9 +26,9 @@ def measure(rev: str | None, shard: str | None, output: Path, **flags: Any) -> N
         raise click.BadParameter("write I/N, from 1/1 to 256/256", param_hint="--shard")
     session = session_from(**flags, shard=(int(match[1]), int(match[2])) if match else None)
     # `drpte compare` takes two Runs as they are, which `drpte run` does only with --exact.
-    typed = flags_to_repeat(exact=True, **flags)
+    repeated = flags_to_repeat(exact=True, **flags)
     with progress_bars(animated=not flags["pdb"]) as progress:
-        result, logs = measure_to_file(session, rev, output, progress, typed)
+        result, logs = measure_to_file(session, rev, output, progress, repeated)
 
     failing = sum(case.outcome == "failed" for case in result.cases)
     click.echo(f"{output}: {len(result.cases):,} cases, {failing:,} failing", err=True)

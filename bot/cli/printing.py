@@ -8,13 +8,7 @@ from functools import partial
 
 import rich.progress
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    TaskID,
-    TextColumn,
-    TimeElapsedColumn,
-)
+from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeElapsedColumn
 
 from bot.core.report import Comparison
 from bot.core.words import plain
@@ -47,7 +41,7 @@ def show(comparison: Comparison, output_format: str, debug_data: bool) -> None:
 
 @contextmanager
 def progress_bars(*, animated: bool = True) -> Iterator[Progress]:
-    """On stderr. Where that is no terminal, a line for each tenth of the work."""
+    """Draws bars on stderr. If that is not a terminal, prints a line per tenth of the work."""
     console = Console(stderr=True)
     # Bars would draw over the lines of --verbose.
     animated &= console.is_terminal and not log.isEnabledFor(logging.DEBUG)

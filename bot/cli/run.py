@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from bot.cli.flags import display_flags, flags_to_repeat, measuring_flags, out_flag, session_from
+from bot.cli.flags import flags_to_repeat, measuring_flags, out_flag, output_flags, session_from
 
 
 @click.command()
@@ -15,7 +15,7 @@ from bot.cli.flags import display_flags, flags_to_repeat, measuring_flags, out_f
 @click.option("--exact", is_flag=True, help="Use BASE itself, not its merge base with HEAD.")
 @measuring_flags
 @out_flag
-@display_flags
+@output_flags
 def run(
     base: str | None,
     head: str | None,
@@ -35,9 +35,9 @@ def run(
     from bot.tasks.outputs import EXIT_STATUS
     from bot.tasks.review import review
 
-    session, typed = session_from(**flags), flags_to_repeat(exact=exact, **flags)
+    session, repeated = session_from(**flags), flags_to_repeat(exact=exact, **flags)
     with progress_bars(animated=not flags["pdb"]) as progress:
-        comparison, folder = review(session, base, head, out, progress, typed)
+        comparison, folder = review(session, base, head, out, progress, repeated)
     show(comparison, output_format, debug_data)
     click.echo(f"Full report: {folder / 'report.html'}", err=True)
     sys.exit(EXIT_STATUS[comparison.report.verdict])

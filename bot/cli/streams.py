@@ -10,7 +10,7 @@ from bot.core.errors import InputError
 
 
 class _Sink(io.FileIO):
-    """After its first failure it drops what it is given, so that the command can end in order."""
+    """Discards all output after the first failed write, so that the command can exit cleanly."""
 
     must_arrive = False
     has_failed = False
@@ -21,7 +21,7 @@ class _Sink(io.FileIO):
                 return os.write(self.fileno(), content)
             except OSError as error:
                 self.has_failed = True
-                # A reader such as `head` has all that it wants.
+                # A broken pipe is not an error: a reader such as `head` stops on purpose.
                 if self.must_arrive and not isinstance(error, BrokenPipeError):
                     raise InputError(
                         f"Cannot write to standard output: {error.strerror}. It is cut short."
@@ -41,6 +41,6 @@ def _guarded(stream: TextIO | None, *, must_arrive: bool) -> TextIO:
         return stream
     sink = _Sink(stream.fileno(), "w", closefd=False)
     sink.must_arrive = must_arrive
-    # The buffer repeats a short write, which an unbuffered stream would let pass.
+    # The buffer retries after a partial write. An unbuffered stream would lose the rest.
     buffer = io.BufferedWriter(sink)
     return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)

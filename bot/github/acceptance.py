@@ -10,7 +10,7 @@ from bot.core.attempts import BROKEN, signature
 from bot.core.report import Comparison, Finding
 from bot.core.run import Case, Gap, Record
 
-# How concerns are keyed. Format 1 knew a failure by its stage alone, and a gap by its wording.
+# How concerns are keyed. Format 1 keyed a failure by its stage only, a gap by its wording.
 CONCERNS_FORMAT = 2
 # Concerns are stored in the comment. Past this many, only the very same set stays accepted.
 MAX_ITEMISED = 1000
@@ -37,14 +37,14 @@ def concerns(comparison: Comparison, patch: str) -> dict[str, int]:
     A gap can hide anything, so it is accepted only for `patch`, a digest of the PR's own change.
     """
     found: Counter[str] = Counter()
-    for finding, head in concerning(comparison):
+    for finding, head in findings_to_accept(comparison):
         found.update(finding_concerns(finding, head))
     for gap in comparison.report.gaps:
         found.update(gap_concerns(gap, patch))
     return condensed(found)
 
 
-def concerning(comparison: Comparison) -> Iterator[tuple[Finding, Case | None]]:
+def findings_to_accept(comparison: Comparison) -> Iterator[tuple[Finding, Case | None]]:
     heads = {pair.id: pair.head for pair in comparison.pairs if pair.head}
     for finding in comparison.report.findings:
         if finding.severity == "regressed" or finding.kind == "unmatched_failure":
@@ -73,12 +73,12 @@ def finding_concerns(finding: Finding, head: Case | None) -> dict[str, int]:
 
 
 def magnitude(error: float | None) -> int:
-    """In powers of two, above 0, since another machine rounds the same error differently."""
+    """The error's power of two, shifted to be positive. Its digits vary between machines."""
     return 2000 + math.frexp(error)[1] if error else 1
 
 
 def gap_concerns(gap: Gap, patch: str) -> dict[str, int]:
-    """A gap is known by the names and figures in it, so that its words can change."""
+    """Keys a gap by the names and figures in it, so that rewording it keeps it accepted."""
     facts = NAME_OR_FIGURE.findall(COMMIT.sub("", gap.detail))
     return {key_of(gap.kind, gap.flow, fact, patch): 1 for fact in ("", *facts)}
 

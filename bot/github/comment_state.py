@@ -23,13 +23,13 @@ MAX_STATE_BYTES = 2**20
 
 
 class Result(Record, frozen=True):
-    key: str  # of all that it was computed from
+    key: str  # a digest of everything that the result was computed from
     head: str
     verdict: Verdict
     labels: tuple[str, ...]
     concerns: dict[str, int]
     shown_at: str = ""  # empty in the write that first shows it
-    text: str = ""  # not in the first line, since the comment holds it anyway
+    text: str = ""  # read back from the comment's body, so not stored in the state line
     format: int = 1  # of the concerns
 
 
@@ -37,7 +37,7 @@ class CommentState(Record, frozen=True):
     result: Result | None = None
     acceptance: Acceptance | None = None
     obeyed: int = 0  # the last comment whose commands were carried out
-    settled: str = ""  # the runs whose end the comment shows
+    settled: str = ""  # a digest of the finished runs that the comment shows
     view: str = ""  # a digest of the visible text
 
 

@@ -96,7 +96,7 @@ def select(
 
 
 def may_be_requested(label: str, settings: FileSettings) -> bool:
-    """Ours and pytorchbot's labels carry permissions of their own, whatever the list allows."""
+    """Our labels and pytorchbot's have their own permission rules, so they are never allowed."""
     name = label.lower()
     return not name.startswith(("drpte:", "ciflow/")) and any(
         fnmatchcase(name, pattern.lower()) for pattern in settings.github.allowed_labels

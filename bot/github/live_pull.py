@@ -10,15 +10,8 @@ from msgspec.structs import replace
 from bot.core.digests import digest_of
 from bot.core.run import Selection
 from bot.github import labels
-from bot.github.client.payloads import (
-    ChangedFile,
-    Compared,
-    IssueEvent,
-    Pull,
-    WorkflowRun,
-    iso,
-    login_of,
-)
+from bot.github.client import payloads
+from bot.github.client.payloads import IssueEvent, Pull, WorkflowRun, iso, login_of
 from bot.github.client.repository import Repository, ignoring
 from bot.github.settings import FileSettings
 
@@ -36,12 +29,11 @@ class LivePull:
     repository: Repository
     settings: FileSettings
     data: Pull
-    labels: set[str] = field(init=False)
     _just_added: dict[str, IssueEvent] = field(default_factory=dict)
     _within_run: bool = False
 
     def __post_init__(self) -> None:
-        self.labels = self.data.label_names
+        self.labels = self.data.label_names  # kept current as we add and remove labels
 
     @property
     def number(self) -> int:
@@ -56,8 +48,8 @@ class LivePull:
         return self.data.state == "open"
 
     @cached_property
-    def _compared(self) -> Compared:
-        # `base.sha` can lag, so the branch is asked, until a merge puts the head in it.
+    def _compared(self) -> payloads.Compared:
+        # `base.sha` can lag behind the branch. But after a merge, the branch contains the head.
         base = self.data.base.ref if self.is_open else self.data.base.sha
         return self.repository.compare(base, self.head)
 
@@ -66,7 +58,7 @@ class LivePull:
         return self._compared.merge_base_commit.sha
 
     @cached_property
-    def _files(self) -> list[ChangedFile] | None:
+    def _files(self) -> list[payloads.ChangedFile] | None:
         """None if the PR changes more files than GitHub lists."""
         files = list(self._compared.files)
         if len(files) >= MAX_COMPARED_FILES:
@@ -84,14 +76,10 @@ class LivePull:
         """A digest of the PR's own change. A rebase moves line numbers, so they are left out."""
         if self._files is None:
             return self.head
-        changes = {
-            file.filename: (
-                file.previous_filename,
-                file.status,
-                HUNK_HEADER.sub("@@", file.patch) or file.sha or self.head,
-            )
-            for file in self._files
-        }
+        changes = {}
+        for file in self._files:
+            content = HUNK_HEADER.sub("@@", file.patch) or file.sha or self.head
+            changes[file.filename] = file.previous_filename, file.status, content
         return digest_of(changes)
 
     @property
@@ -102,19 +90,23 @@ class LivePull:
     def _events(self) -> list[IssueEvent]:
         return self.repository.events(self.number)
 
-    def _history(self, label: str) -> list[IssueEvent]:
+    def _label_events(self, label: str) -> list[IssueEvent]:
         name = label.lower()
         return [event for event in self._events if event.label and event.label.name.lower() == name]
 
     def _last_event(self, label: str) -> IssueEvent | None:
-        return next(reversed(self._history(label)), None)
+        return next(reversed(self._label_events(label)), None)
 
     def was_added(self, label: str, since: str) -> bool:
-        return any(e.event == "labeled" and e.created_at >= since for e in self._history(label))
+        return any(
+            e.event == "labeled" and e.created_at >= since for e in self._label_events(label)
+        )
 
     def last_added(self, label: str, by: str) -> str:
-        """When, though it may have come off since. Empty if never."""
-        times = (event.created_at for event in self._history(label) if event.event == "labeled")
+        """When the label was last added, up to the time `by`. Empty if it never was."""
+        times = (
+            event.created_at for event in self._label_events(label) if event.event == "labeled"
+        )
         return max((time for time in times if time <= by), default="")
 
     def added(self, label: str) -> IssueEvent | None:
@@ -125,12 +117,9 @@ class LivePull:
 
     def removed_by_a_person(self, label: str, since: str = "") -> bool:
         event = self._last_event(label)
-        return bool(
-            event
-            and event.event == "unlabeled"
-            and event.created_at >= since
-            and login_of(event.actor) != self.settings.github.login
-        )
+        if not event or event.event != "unlabeled":
+            return False
+        return event.created_at >= since and login_of(event.actor) != self.settings.github.login
 
     @cached_property
     def skipped_by(self) -> str:
@@ -141,6 +130,12 @@ class LivePull:
             if login not in ("", self.settings.github.login) and self.repository.can_write(login):
                 return login
         return ""
+
+    def runs_before_rerun_label(self) -> list[WorkflowRun]:
+        asked = self.added(labels.RERUN)
+        if not asked:
+            return list(self.runs.values()) if labels.RERUN in self.labels else []
+        return [run for run in self.runs.values() if run.run_started_at < asked.created_at]
 
     def add_labels(self, names: set[str]) -> None:
         if missing := {name for name in names if name.lower() not in self.labels}:

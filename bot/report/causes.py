@@ -12,6 +12,7 @@ from bot.core.report import Comparison, Finding, Pair, Severity
 from bot.core.words import counted, quote
 
 SEVERITY_RANK = {"regressed": 0, "changed": 1, "clean": 2}
+CauseKey = tuple[FindingKind, Severity, bool, str]  # the bool is `follows_lost_delegation`
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ class Cause:
     title: str
     detail: str
     findings: tuple[Finding, ...]  # the largest first
-    pairs: tuple[Pair, ...]  # one for each finding; a flow's has no cases
+    pairs: tuple[Pair, ...]  # one for each finding; a finding about a whole flow has an empty pair
 
     @property
     def is_regression(self) -> bool:
@@ -45,17 +46,15 @@ class Cause:
 
 
 def causes(comparison: Comparison) -> list[Cause]:
-    groups: dict[tuple[FindingKind, Severity, bool, str], list[tuple[Finding, Pair]]] = defaultdict(
-        list
-    )
-    for finding, pair in _members(comparison):
+    groups: dict[CauseKey, list[tuple[Finding, Pair]]] = defaultdict(list)
+    for finding, pair in _findings_with_pairs(comparison):
         kind = KINDS[finding.kind]
         if kind.if_failing and pair.head and pair.head.outcome == "failed":
             kind = kind.if_failing
         for subject in [pair.id] if _is_flow(pair) else kind.subjects(finding, pair):
             key = kind, finding.severity, finding.follows_lost_delegation, subject
             groups[key].append((finding, pair))
-    sized = sum(bool(p.base and p.head and p.base.pte and p.head.pte) for p in comparison.pairs)
+    pte_count = sum(bool(p.base and p.head and p.base.pte and p.head.pte) for p in comparison.pairs)
     found = []
     for (kind, severity, _, subject), members in groups.items():
         members.sort(key=lambda member: -_magnitude(member[0]))
@@ -66,12 +65,12 @@ def causes(comparison: Comparison) -> list[Cause]:
             detail = f"{findings[0].detail}: {error}" if error else findings[0].detail
         else:
             alike = Alike(subject, findings, pairs)
-            title, detail = _title(kind, alike, sized), kind.describe(alike)
+            title, detail = _title(kind, alike, pte_count), kind.describe(alike)
         found.append(Cause(kind, severity, subject, title, detail, findings, pairs))
     return sorted(found, key=_rank)
 
 
-def _members(comparison: Comparison) -> Iterator[tuple[Finding, Pair]]:
+def _findings_with_pairs(comparison: Comparison) -> Iterator[tuple[Finding, Pair]]:
     for finding in comparison.report.findings:
         if finding.case == f"flow:{finding.flow}" and finding.flow in comparison.head.flows:
             yield finding, Pair(finding.case, None, None, (finding,))
@@ -95,11 +94,11 @@ def _rank(cause: Cause) -> tuple[float, ...]:
     return SEVERITY_RANK[cause.severity], cause.kind.rank, not _is_flow(cause.pairs[0]), -weight
 
 
-def _title(kind: FindingKind, alike: Alike, sized: int) -> str:
+def _title(kind: FindingKind, alike: Alike, pte_count: int) -> str:
     count, is_file = len(alike.pairs), alike.pairs[0].id.endswith((".pte#0", ".ptd#0"))
     words = {
         "{cases}": counted(count, "file" if is_file else "case"),
-        "{ptes}": "Every PTE" if count == sized > 1 else counted(count, "PTE"),
+        "{ptes}": "Every PTE" if count == pte_count > 1 else counted(count, "PTE"),
         "{subject}": quote(alike.subject, 100),
     }
     title = kind.title if isinstance(kind.title, str) else kind.title(alike)

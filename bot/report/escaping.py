@@ -30,7 +30,7 @@ def cell(text: str, limit: int = 400) -> str:
 
 
 def spans(sentence: str, limit: int = 1000) -> Iterator[tuple[str, bool]]:
-    """A sentence's pieces, each with whether it is code: quoted, or a word that could act."""
+    """Yields (text, is_code). Code is what was in backticks, or could act as Markdown."""
     for position, token in enumerate(TOKEN.finditer(plain(shorten(sentence, limit)))):
         word = token[0]
         if position:

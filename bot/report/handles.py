@@ -1,7 +1,7 @@
 """Attributes the steps of a trace to source ops, through their debug handles."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,7 +36,7 @@ class Attribution:
 
 
 def merge_handles(handles_at: Mapping[int, tuple[int, ...]]) -> list[HandleGroup]:
-    """Groups positions by overlapping handles, in linear time but for sorting the results."""
+    """Groups positions by overlapping handles, in linear time apart from the final sort."""
     positions_of: dict[int, list[int]] = defaultdict(list)
     for position, handles in handles_at.items():
         for handle in handles:
@@ -70,25 +70,16 @@ def attribute(case: Case) -> list[Attribution]:
             continue
         is_last = group.last == position
         handles = group.handles if is_last else tuple(sorted(set(step.handles)))
-        attributions.append(
-            Attribution(
-                position=position,
-                step=step,
-                scope="partition" if step.kind == "delegate" else "own",
-                handles=handles,
-                source_ops=tuple(map(case.source_ops.get, handles)),
-                merged_into=None if is_last else group.last,
-            )
-        )
+        scope: HandleScope = "partition" if step.kind == "delegate" else "own"
+        ops = tuple(map(case.source_ops.get, handles))
+        merged_into = None if is_last else group.last
+        attributions.append(Attribution(position, step, scope, handles, ops, merged_into))
     return attributions
 
 
-def _groups(trace: tuple[Step, ...]) -> Iterator[HandleGroup]:
+def _groups(trace: tuple[Step, ...]) -> list[HandleGroup]:
     # A delegate call overlaps every event inside it. Merged with them, it would credit the whole
     # partition to the last event, so instructions and events are merged apart.
-    instructions: dict[int, tuple[int, ...]] = {}
-    events: dict[int, tuple[int, ...]] = {}
-    for position, step in enumerate(trace):
-        (events if step.kind == "event" else instructions)[position] = step.handles
-    yield from merge_handles(instructions)
-    yield from merge_handles(events)
+    events = {at: step.handles for at, step in enumerate(trace) if step.kind == "event"}
+    instructions = {at: step.handles for at, step in enumerate(trace) if step.kind != "event"}
+    return merge_handles(instructions) + merge_handles(events)

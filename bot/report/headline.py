@@ -18,7 +18,8 @@ NOT_RUN: dict[Outcome, str] = {
 }
 
 
-def _is_other_failure(cause: Cause) -> bool:
+def _is_excused_failure(cause: Cause) -> bool:
+    """A failure that does not count as a regression."""
     return cause.kind.rows == "failures" and cause.severity == "changed"
 
 
@@ -26,7 +27,7 @@ def icon(comparison: Comparison, causes: Sequence[Cause]) -> str:
     verdict = comparison.report.verdict
     if verdict == "regressed":
         return "❌"
-    doubtful = any(_is_other_failure(cause) and not cause.heading.folded for cause in causes)
+    doubtful = any(_is_excused_failure(cause) and not cause.heading.folded for cause in causes)
     mostly_dropped = 2 * _dropped(comparison) > comparison.report.base.cases
     return "⚠️" if verdict == "inconclusive" or doubtful or mostly_dropped else "✅"
 
@@ -41,11 +42,11 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     report = comparison.report
     flows = f" ({listed(report.flows, 5)})" if report.flows else ""
     regressed = [cause for cause in causes if cause.is_regression]
-    counts = [*_counts(regressed), *_counts(filter(_is_other_failure, causes))]
+    counts = [*_counts(regressed), *_counts(filter(_is_excused_failure, causes))]
     if report.verdict == "inconclusive":
         counts.insert(0, "Inconclusive")
     elif not regressed:
-        changes = [cause for cause in causes if not _is_other_failure(cause)]
+        changes = [cause for cause in causes if not _is_excused_failure(cause)]
         counts = [_all_clear(comparison, bool(counts)), *counts, *_counts(changes)][:5]
         if report.verdict == "changed" and len(counts) == 1:
             changed = sum(finding.severity == "changed" for finding in report.findings)
@@ -55,14 +56,14 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     return f"{words} ({counted(unrelated, 'Unrelated Failure')})" if unrelated else words
 
 
-def _all_clear(comparison: Comparison, other_failures: bool) -> str:
+def _all_clear(comparison: Comparison, excused_failures: bool) -> str:
     """Says "No Failures" only if all was run and nothing failed."""
     report = comparison.report
     ran = report.head.passing and all(case.outcome != "lowered" for case in comparison.head.cases)
     partial = report.lowered_only or report.unmeasured_backends or report.caveats
     unselected = any(pair.head is None and not pair.findings for pair in comparison.pairs)
     left_out = unselected or _dropped(comparison)
-    if not ran or partial or left_out or other_failures or comparison.head.origin != "suite":
+    if not ran or partial or left_out or excused_failures or comparison.head.origin != "suite":
         return "No Regressions"
     return "No New Failures" if report.head.failing else "No Failures"
 
@@ -102,7 +103,7 @@ def _binaries(side: SideTotals) -> str:
 
 
 def limits(comparison: Comparison) -> Iterator[str]:
-    """What the verdict does not speak for."""
+    """The backends and flows that the verdict does not fully cover."""
     report = comparison.report
     if report.unmeasured_backends:
         yield f"Not measured: {', '.join(name[:40] for name in report.unmeasured_backends[:12])}"

@@ -16,7 +16,7 @@ from bot.core.words import plain
 from bot.report import headline
 from bot.report.causes import Cause, causes
 from bot.report.rows import flow_of, severity_of
-from bot.report.templates import environment
+from bot.report.templates import render
 
 STYLES = ("page.css", "cases.css")
 SCRIPTS = ("elements.js", "bytes.js", "detail.js", "cases.js")
@@ -27,8 +27,8 @@ QUOTED = re.compile("`([^`]+)`")
 def render_html(comparison: Comparison) -> str:
     ranked = causes(comparison)
     style, script = _inlined(STYLES), _inlined(SCRIPTS)
-    template = environment().get_template("html/report.html.j2")
-    return template.render(
+    return render(
+        "html/report.html.j2",
         report=comparison.report,
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, None),
@@ -36,10 +36,10 @@ def render_html(comparison: Comparison) -> str:
         causes=ranked[:MOST_CAUSES],
         causes_left_out=len(ranked[MOST_CAUSES:]),
         sentence=_sentence,
-        policy=_policy(style, script),
+        policy=_content_security_policy(style, script),
         style=Markup(style),
         script=Markup(script),
-        data=Markup(_data(comparison, ranked[:MOST_CAUSES])),
+        data=Markup(_cases_json(comparison, ranked[:MOST_CAUSES])),
     )
 
 
@@ -53,8 +53,8 @@ def _inlined(names: tuple[str, ...]) -> str:
     return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
 
 
-def _policy(style: str, script: str) -> str:
-    """Allows this style and this script, and no request or markup made from a string."""
+def _content_security_policy(style: str, script: str) -> str:
+    """Allows only this style and script. Forbids requests, and markup built from strings."""
     return (
         f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
         "base-uri 'none'; form-action 'none'; "
@@ -66,7 +66,7 @@ def _digest(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
-def _data(comparison: Comparison, ranked: list[Cause]) -> str:
+def _cases_json(comparison: Comparison, ranked: list[Cause]) -> str:
     """The cases as JSON, from which the script draws only those in view."""
     # By identity, since a removed case and an added one can have one id.
     position = {id(pair): at for at, pair in enumerate(comparison.pairs)}
@@ -80,13 +80,13 @@ def _data(comparison: Comparison, ranked: list[Cause]) -> str:
 
 
 def _pair_data(pair: Pair) -> tuple[object, ...]:
-    base, head = _shown(pair.base), _shown(pair.head)
+    base, head = _trimmed(pair.base), _trimmed(pair.head)
     findings = [replace(finding, case="", flow="") for finding in pair.findings]
-    same = base == head
-    return pair.id, flow_of(pair), severity_of(pair), findings, base, "same" if same else head
+    head_or_same = "same" if base == head else head
+    return pair.id, flow_of(pair), severity_of(pair), findings, base, head_or_same
 
 
-def _shown(case: Case | None) -> Case | None:
+def _trimmed(case: Case | None) -> Case | None:
     """A case without what the page never shows, which is most of its bytes."""
     if case is None:
         return None

@@ -35,19 +35,11 @@ def print_inspection(inspection: Inspection, console: Console) -> None:
     if pte.duplicate_bytes:
         rows.append(row("weights stored twice", pte.duplicate_bytes))
     _print_table(console, ("Part", "Size", "Bytes", "Share"), rows)
-    _print_table(
-        console,
-        ("Method", "Planned memory", "Delegate calls", "Kernel calls"),
-        [
-            (
-                name,
-                size(method.planned_memory),
-                f"{sum(method.delegate_calls.values()):,}",
-                f"{sum(method.kernel_calls.values()):,}",
-            )
-            for name, method in (pte.methods or {}).items()
-        ],
-    )
+    rows = []
+    for name, method in (pte.methods or {}).items():
+        totals = (f"{sum(c.values()):,}" for c in (method.delegate_calls, method.kernel_calls))
+        rows.append((name, size(method.planned_memory), *totals))
+    _print_table(console, ("Method", "Planned memory", "Delegate calls", "Kernel calls"), rows)
     for title, calls in (("Delegate", pte.delegate_calls), ("Kernel to link", pte.kernel_calls)):
         rows = [(name, f"{count:,}") for name, count in _largest_first(calls or {})]
         _print_table(console, (title, "Calls"), rows)

@@ -12,7 +12,7 @@ from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Run
 from bot.core.words import plain
 
-LONGEST = 1000
+MAX_COMMAND_LENGTH = 1000
 MOST_TESTS = 6
 MOST_SELECTED = 200  # flows and suites; each command looks through them all
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
@@ -23,7 +23,7 @@ PATH_FLAGS = ("--repo", "--python")
 
 
 def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[str, list[Pair]]]:
-    """Short commands, each with the pairs that it runs. None if there are no revisions to run."""
+    """Short commands, each with the pairs that it runs. Empty if a side has no revision to run."""
     revisions = [_revision(comparison.base), _revision(comparison.head)]
     selection = comparison.head.selection
     if not all(revisions) or len(selection.flows) + len(selection.suites) > MOST_SELECTED:
@@ -34,7 +34,7 @@ def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[st
     if comparison.head.label == WORKING_TREE:
         revisions.pop()
     if WORKING_TREE in revisions:
-        return  # it can only be the head
+        return  # `drpte run` takes the working tree only as the head
     start_of_command = ["drpte", "run", *revisions, *chain.from_iterable(flags.values())]
     by_function: dict[str, list[Pair]] = defaultdict(list)
     for pair in pairs:
@@ -46,12 +46,12 @@ def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[st
         flows = [pair.head.flow if pair.head else pair.id.removeprefix("flow:") for pair in chosen]
         command = shlex.join([*start_of_command, *_options(comparison, flows, cases)])
         # A command that had to be cut or cleaned is no longer the same command.
-        if len(command) <= LONGEST and plain(command) == command and "``" not in command:
+        if len(command) <= MAX_COMMAND_LENGTH and plain(command) == command and "``" not in command:
             yield command, chosen
 
 
 def _known_flags(run: Run) -> dict[str, tuple[str, ...]]:
-    """Each with its words. Anyone can have written a Run, so all else in it is ignored."""
+    """Maps each allowed flag to its arguments. A Run is untrusted, so others are ignored."""
     known: dict[str, tuple[str, ...]] = {}
     words = iter(run.flags)
     for word in words:

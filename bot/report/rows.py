@@ -18,7 +18,7 @@ Cell = str | int | float | None  # None: not measured
 UNKNOWN_OP = "?"
 
 
-class Facts(NamedTuple):
+class SideCells(NamedTuple):
     """What a row says of one side of a case."""
 
     outcome: str = "absent"
@@ -53,7 +53,7 @@ class StepRow(NamedTuple):
 
 CASE_COLUMNS = (
     *("case", "flow", "severity", "findings", "pte_bytes_change"),
-    *(f"{side}_{fact}" for fact in Facts._fields for side in ("base", "head")),
+    *(f"{side}_{fact}" for fact in SideCells._fields for side in ("base", "head")),
 )
 
 
@@ -76,7 +76,7 @@ def severity_of(pair: Pair) -> str:
 
 def case_rows(comparison: Comparison) -> Iterator[tuple[Cell, ...]]:
     for pair in comparison.pairs:
-        base, head = _facts(pair.base), _facts(pair.head)
+        base, head = _side_cells(pair.base), _side_cells(pair.head)
         change = None
         if base.pte_bytes is not None and head.pte_bytes is not None:
             change = head.pte_bytes - base.pte_bytes
@@ -121,11 +121,11 @@ def _table(rows: list[StepRow]) -> Table:
     return table
 
 
-def _facts(case: Case | None) -> Facts:
+def _side_cells(case: Case | None) -> SideCells:
     if case is None:
-        return Facts()
+        return SideCells()
     pte = case.pte
-    return Facts(
+    return SideCells(
         outcome=case.outcome,
         stage=case.stage,
         pte_bytes=pte.size if pte else None,

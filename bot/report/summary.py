@@ -1,4 +1,4 @@
-"""What the comment and the terminal both say. Its sentences go through `escaping.spans`."""
+"""What the comment and the terminal both say. Each escapes these sentences when it prints them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from bot.core.compare.catalogue import FACTS
-from bot.core.compare.declarations import NO_HEADING, FindingKind, Heading
+from bot.core.compare.declarations import NO_HEADING, Heading
 from bot.core.compare.facts.size import where
 from bot.core.compare.figures import byte_change, byte_totals
 from bot.core.compare.outcome_kinds import CHANGED_FAILURE, NEW_FAILURE
@@ -36,7 +36,7 @@ class Section:
     subtitle: str
     rows: tuple[Row, ...]
     count: int  # of findings, in these rows or not
-    columns: tuple[str, ...] = ()  # none: a list
+    columns: tuple[str, ...] = ()  # empty if the rows are a list, not a table
     folded: bool = False
     caveats: tuple[str, ...] = ()
 
@@ -83,7 +83,7 @@ def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Ro
 
 
 def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Section]:
-    """For the failures that share a row, and that its one command does not cover."""
+    """A row shows one command. This section holds the commands for the rest of its failures."""
     rest = [each for cause in group for each in islice(commands(comparison, cause.pairs), 1, None)]
     rows = tuple(
         Row((counted(len(pairs), "case"),), len(pairs), command, "reproduce")
@@ -94,7 +94,7 @@ def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[S
         yield Section("REPRODUCE THE REST", "", rows, count, folded=True)
 
 
-def _delegation_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
+def _op_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         cases = f"{len(cause.pairs):,}, such as " if len(cause.pairs) > 1 else ""
         cases += case_name(cause.pairs[0].id) + _qualifiers(cause.findings)
@@ -115,9 +115,8 @@ def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
             yield from (row(case_name(each.case), [each]) for each in cause.findings)
         else:
             most = case_name(cause.findings[0].case)
-            yield row(
-                f"{cause.title} (sum of {len(cause.pairs):,}; most in {most})", cause.findings
-            )
+            name = f"{cause.title} (sum of {len(cause.pairs):,}; most in {most})"
+            yield row(name, cause.findings)
 
 
 def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -129,12 +128,7 @@ def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]
         yield Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs))
 
 
-ROWS = {
-    "causes": _cause_rows,
-    "failures": _failure_rows,
-    "ops": _delegation_rows,
-    "sizes": _size_rows,
-}
+ROWS = {"causes": _cause_rows, "failures": _failure_rows, "ops": _op_rows, "sizes": _size_rows}
 COLUMNS = {
     "ops": ("Op", "Cases", "Partitioner's reason"),
     "sizes": ("Case", "Base", "PR", "Change", "Where"),
@@ -152,33 +146,35 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
     others = [group for group in groups.values() if not group[0].is_regression]
     caveats = dict(report.caveats)
 
-    found = []
+    sections = []
     for group in regressions:
         facts = [fact.name for fact in FACTS if fact.shown_with == group[0].kind.name]
         shown = tuple(caveats.pop(name) for name in facts if name in caveats)
-        found.append(replace(_section(comparison, group), caveats=shown))
+        sections.append(replace(_section(comparison, group), caveats=shown))
     if report.gaps:
         rows = tuple(Row((gap.sentence,), 1) for gap in report.gaps[:MOST_ROWS])
-        found.append(
-            Section("NOT MEASURED", "the PR could have broken this", rows, len(report.gaps))
-        )
+        subtitle = "the PR could have broken this"
+        sections.append(Section("NOT MEASURED", subtitle, rows, len(report.gaps)))
     for group in (group for group in others if not group[0].heading.folded):
         # What was broken already must not push the regressions off the screen.
         is_old_news = bool(regressions) and group[0].kind is CHANGED_FAILURE
-        found.append(replace(_section(comparison, group), folded=is_old_news))
+        sections.append(replace(_section(comparison, group), folded=is_old_news))
     if changes:
         rows = tuple(islice(_cause_rows(comparison, changes), MOST_ROWS))
-        title, count = "OTHER CHANGES" if found else "CHANGES", sum(len(c.pairs) for c in changes)
-        found.append(Section(title, "", rows, count, folded=bool(found)))
-    found += (_section(comparison, group) for group in others if group[0].heading.folded)
-    found += _more_commands(comparison, groups[NEW_FAILURE.as_regression][:MOST_ROWS])
+        title, count = (
+            "OTHER CHANGES" if sections else "CHANGES",
+            sum(len(c.pairs) for c in changes),
+        )
+        sections.append(Section(title, "", rows, count, folded=bool(sections)))
+    sections += (_section(comparison, group) for group in others if group[0].heading.folded)
+    sections += _more_commands(comparison, groups[NEW_FAILURE.as_regression][:MOST_ROWS])
     return Summary(
         icon=headline.icon(comparison, ranked),
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, pr_number),
         limits=tuple(headline.limits(comparison)),
         totals=tuple(totals(comparison, pr_number)),
-        sections=tuple(found),
+        sections=tuple(sections),
         notes=(*caveats.values(), *report.notes),
     )
 
@@ -188,9 +184,7 @@ def _section(comparison: Comparison, group: Sequence[Cause]) -> Section:
     count, titles = sum(cause.count for cause in group), heading.section.split("|")
     return Section(
         title=titles[-1] if count > 1 else titles[0],
-        subtitle=_subtitle(
-            kind, heading.subtitle, [pair for cause in group for pair in cause.pairs]
-        ),
+        subtitle=_subtitle(group),
         rows=tuple(islice(ROWS[kind.rows](comparison, group), MOST_ROWS)),
         count=count,
         columns=COLUMNS.get(kind.rows, ()),
@@ -198,8 +192,10 @@ def _section(comparison: Comparison, group: Sequence[Cause]) -> Section:
     )
 
 
-def _subtitle(kind: FindingKind, declared: str, pairs: Sequence[Pair]) -> str:
-    """Says more than was declared, where that holds for every case."""
+def _subtitle(group: Sequence[Cause]) -> str:
+    """The heading's subtitle, made more specific when the same is true of every case."""
+    kind, declared = group[0].kind, group[0].heading.subtitle
+    pairs = [pair for cause in group for pair in cause.pairs]
     if kind is NEW_FAILURE:
         if any(pair.head and not pair.base for pair in pairs):
             return ""

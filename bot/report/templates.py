@@ -29,3 +29,7 @@ def environment() -> Environment:
         size=units.size,
     )
     return jinja
+
+
+def render(template: str, **values: object) -> str:
+    return environment().get_template(template).render(values)

@@ -3,7 +3,7 @@
 from rich import box
 from rich.console import Console, RenderableType
 from rich.segment import Segment, Segments
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from bot.core.report import Comparison
@@ -13,23 +13,18 @@ from bot.report.summary import Section, summarize
 
 ROWS = 12
 FOLDED_ROWS = 6
-VERDICT_STYLES = {
-    "clean": "green",
-    "changed": "green",
-    "regressed": "red",
-    "inconclusive": "yellow",
-}
+COLORS = {"clean": "green", "changed": "green", "regressed": "red", "inconclusive": "yellow"}
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "#": "dim", "=": "dim", " ": ""}
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
     summary = summarize(comparison)
     verdict = comparison.report.verdict
-    style = f"bold {VERDICT_STYLES[verdict]}"
-    _wrap(console, Text.assemble(f"{summary.icon} ", _text(summary.headline), style=style))
-    _wrap(console, _text(summary.provenance, "dim"))
+    style = f"bold {COLORS[verdict]}"
+    _print_wrapped(console, Text.assemble(f"{summary.icon} ", _text(summary.headline), style=style))
+    _print_wrapped(console, _text(summary.provenance, "dim"))
     for limit in summary.limits:
-        _wrap(console, _text(limit, "bold yellow"))
+        _print_wrapped(console, _text(limit, "bold yellow"))
     if summary.totals:
         console.print()
     for line in summary.totals:
@@ -39,12 +34,12 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
         _print_section(section, console)
     console.print()
     for note in summary.notes:
-        _wrap(console, _text(note, "dim"))
+        _print_wrapped(console, _text(note, "dim"))
     console.print(Text(f"Verdict: {verdict}", style))
 
 
-def _wrap(console: Console, renderable: RenderableType) -> None:
-    """Folding a long name can bring its "::" to a line's start, where Actions reads commands."""
+def _print_wrapped(console: Console, renderable: RenderableType) -> None:
+    """Keeps a wrapped line from starting with "::", which GitHub Actions reads as a command."""
     for line in console.render_lines(renderable, pad=False, new_lines=True):
         exposed = "".join(segment.text for segment in line).lstrip().startswith("::")
         console.print(Segments([Segment("…" if exposed else ""), *line]), crop=False)
@@ -62,22 +57,19 @@ def _print_section(section: Section, console: Console) -> None:
     console.print(Text.assemble((title, "bold"), subtitle))
     shown = FOLDED_ROWS if section.folded else ROWS
     if section.columns:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
-        for column in section.columns:
-            table.add_column(column, overflow="fold")
+        columns = (Column(title, overflow="fold") for title in section.columns)
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
         for row in section.rows[:shown]:
             table.add_row(*map(_text, row.cells))
-        _wrap(console, table)
+        _print_wrapped(console, table)
     else:
         for row in section.rows[:shown]:
-            item = Table.grid(padding=(0, 1))
-            item.add_column()
-            item.add_column(overflow="fold")
+            item = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
             item.add_row("-", _text(row.cells[0]))
-            _wrap(console, item)
+            _print_wrapped(console, item)
             if row.command:  # on one line, so that it can be copied
                 console.print(Text(f"  {row.command_label}: {row.command}"), soft_wrap=True)
     if left_out := section.left_out(shown):
         console.print(Text(f"  {left_out:,} more left out; --format html or json has all.", "dim"))
     for caveat in section.caveats:
-        _wrap(console, _text(caveat, "dim"))
+        _print_wrapped(console, _text(caveat, "dim"))

@@ -24,13 +24,13 @@ def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
 
 def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, str]]:
     base, head = comparison.report.base, comparison.report.head
-    pairs = list(filter(_is_gain_or_loss, comparison.pairs))
+    pairs = list(filter(_counts_in_totals, comparison.pairs))
     for name, outcome, good in (("Passing", "passed", 1), ("Failing", "failed", -1)):
         before = sum(pair.base is not None and pair.base.outcome == outcome for pair in pairs)
         after = sum(pair.head is not None and pair.head.outcome == outcome for pair in pairs)
         if before or after:
             yield _row(name, before, after, good, "{:,}".format, f"{after - before:+,}")
-    old, new = _share(base), _share(head)
+    old, new = _delegated_percent(base), _delegated_percent(head)
     if old is not None and new is not None:
         points = f"{new - old:+.{1 if abs(new - old) >= 0.1 else 2}f}%"
         yield _row("Delegated", old, new, 1, "{:.1f}%".format, points)
@@ -39,15 +39,14 @@ def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, st
         yield _row("PTE size", base.pte_bytes, head.pte_bytes, -1, lambda n: size(int(n)), change)
 
 
-def _is_gain_or_loss(pair: Pair) -> bool:
-    """Whether the pair's outcomes can count in the totals."""
+def _counts_in_totals(pair: Pair) -> bool:
     before, after = (case and case.outcome for case in (pair.base, pair.head))
     kinds = {finding.kind for finding in pair.findings}
     if not kinds and (not (before and after) or "unmeasured" in (before, after)):
         return False  # one side never tried it
     if before == "failed" and after not in ("failed", "passed") and "fixed" not in kinds:
-        return False  # a failure that is out of sight is not cured
-    # Nor is it a pass to run only by leaving a delegate whose runtime is absent.
+        return False  # a failing case that stopped running was not fixed
+    # A case that runs only because it left a delegate with no runtime here is not a new pass.
     moved = any(kind.startswith("delegation") for kind in kinds)
     return not (moved and {before, after} == {"lowered", "passed"})
 
@@ -59,6 +58,6 @@ def _row(
     return sign, name, show(before), show(after), change if before != after else ""
 
 
-def _share(side: SideTotals) -> float | None:
+def _delegated_percent(side: SideTotals) -> float | None:
     ops = (side.delegated_ops or 0) + (side.undelegated_ops or 0)
     return 100 * (side.delegated_ops or 0) / ops if ops else None

@@ -18,7 +18,7 @@ from bot.measure.system.processes import scratch_folder
 from bot.tasks.review import open_session, review
 
 DEMO_TESTS = "test_sigmoid_ or test_abs_dtype or test_linear_unbatched or test_relu_dtype"
-# None of the user's git settings, which could ask for a signature or run hooks.
+# The user's git settings are ignored, since they could ask for a signature or run hooks.
 GIT_VARIABLES = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",

@@ -27,9 +27,5 @@ def inspect_file(path: Path) -> Inspection:
         warning = f"External weights are not counted. {error}".encode(errors="replace").decode()
     if layouts[path].start:
         warning = f"Only the program counts, not the tests bundled with it. {warning}".strip()
-    return Inspection(
-        schema=INSPECTION_SCHEMA,
-        files={name_of(file): layout.size for file, layout in layouts.items()},
-        pte=measure(layouts),
-        warning=warning,
-    )
+    sizes = {name_of(file): layout.size for file, layout in layouts.items()}
+    return Inspection(INSPECTION_SCHEMA, sizes, measure(layouts), warning)

@@ -22,25 +22,22 @@ from bot.report.templates import environment
 ACTION = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
 GITHUB_URL = re.compile(r"(?:https://|ssh://git@)github\.com/([\w-]+/[\w.-]+?)(?:\.git)?/?")
 WORKFLOWS = ".github/workflows"
-MEASURER = "drpte.yml"
-# A team's own pytest run skips hidden folders, and would lack the fixture.
+MEASURING_WORKFLOW = "drpte.yml"
+# In a hidden folder, so that the team's own pytest run, which lacks our fixture, skips it.
 FIRST_CASE = ".github/drpte/test_models.py"
 
 
 def install(
-    repo: Path,
-    action: str | None,
-    workflows: Sequence[str],
-    flows: Sequence[str] = (),
-    *,
-    force: bool,
+    repo: Path, action: str | None, workflows: Sequence[str], flows: Sequence[str], *, force: bool
 ) -> Iterator[str]:
     """Yields a line for the user about each step."""
     repository = GitRepository(repo, os.environ)
     root = Path(repository.ask("rev-parse", "--show-toplevel") or "")
     if not root.is_absolute():
         raise InputError(f"{repo} is not in a git repository. Run `git init` first.")
-    action = _checked(action or _installed_from())
+    action = action or _installed_from()
+    if not ACTION.fullmatch(action):
+        raise InputError(f"--action {action!r} is not of the form OWNER/REPO@REF.")
     theirs = [Path(workflow).name for workflow in workflows]
     contents = {name: _read_workflow(root / WORKFLOWS / name) for name in theirs}
     # `workflow_run` knows a workflow by its name, and the API by its file.
@@ -58,19 +55,19 @@ def install(
         "workflow_names": titles or ["Dr. PTE"],
         "status_labels": list(labels.STATUS_LABELS),
     }
-    # Workflows have braces of their own.
+    # Workflow files use {{ }} themselves, so these templates use << >>.
     jinja = environment().overlay(variable_start_string="<<", variable_end_string=">>")
 
     def render(path: str) -> str:
         return jinja.get_template(f"init/{Path(path).name}.j2").render(values)
 
-    ours = [f"{WORKFLOWS}/{name}" for name in ([] if theirs else [MEASURER]) + [PUBLISHER]]
-    files = {path: render(path) for path in ours}
-    changed = [path for path in ours if _differs(root / path, files[path])]
+    ours = [PUBLISHER] if theirs else [MEASURING_WORKFLOW, PUBLISHER]
+    files = {f"{WORKFLOWS}/{name}": render(name) for name in ours}
+    changed = [path for path in files if _differs(root / path, files[path])]
     if changed and not force:
         raise InputError(f"{changed[0]} exists and differs. Pass --force to replace it.")
     if (root / SETTINGS_PATH).is_file():
-        _check_settings(root / SETTINGS_PATH, theirs or [MEASURER], flows)
+        _check_settings(root / SETTINGS_PATH, theirs or [MEASURING_WORKFLOW], flows)
         yield f"Kept {SETTINGS_PATH}"
     else:
         always_run = [name for name in theirs if name not in filtered] or theirs
@@ -98,7 +95,7 @@ def _default_branch(repository: GitRepository) -> str:
 
 
 def _installed_from() -> str:
-    """No other default is safe: a stranger could register any name that we made up."""
+    """The GitHub commit that pip installed. A made-up default could be claimed by a stranger."""
     origin = json.loads(distribution("drpte").read_text("direct_url.json") or "{}")
     on_github = GITHUB_URL.fullmatch(origin.get("url", ""))
     if not on_github or "vcs_info" not in origin:
@@ -107,12 +104,6 @@ def _installed_from() -> str:
             "and that holds Dr. PTE."
         )
     return f"{on_github[1]}@{origin['vcs_info']['commit_id']}"
-
-
-def _checked(action: str) -> str:
-    if not ACTION.fullmatch(action):
-        raise InputError(f"--action {action!r} is not of the form OWNER/REPO@REF.")
-    return action
 
 
 def _read_workflow(workflow: Path) -> dict[object, object]:

@@ -50,9 +50,8 @@ def _new_folder(parent: Path) -> Path:
         parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix=now, dir=parent))
     except OSError as error:
-        raise InputError(
-            f"Cannot write in {parent}: {error.strerror}. Pass --out, or set XDG_CACHE_HOME."
-        ) from None
+        advice = "Pass --out, or set XDG_CACHE_HOME."
+        raise InputError(f"Cannot write in {parent}: {error.strerror}. {advice}") from None
     for old in sorted(set(parent.iterdir()) - {folder}, reverse=True)[KEPT_FOLDERS - 1 :]:
         with suppress(InputError, OSError), _locked(old):
             shutil.rmtree(old)
@@ -66,9 +65,8 @@ def _locked(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(
-                f"Another drpte is writing to {folder}. Wait for it, or choose another --out."
-            ) from None
+            advice = "Wait for it, or choose another --out."
+            raise InputError(f"Another drpte is writing to {folder}. {advice}") from None
         except OSError as error:  # some network file systems cannot lock a folder
             log.debug("cannot lock %s: %s", folder, error)
         yield
@@ -86,9 +84,8 @@ def _own_logs(logs: Path) -> Iterator[None]:
             if name in listed:
                 file.unlink()
     elif logs.exists() and (not logs.is_dir() or any(logs.iterdir())):
-        raise InputError(
-            f"{logs} exists, and drpte did not write it. Move it, or choose another --out."
-        )
+        advice = "Move it, or choose another --out."
+        raise InputError(f"{logs} exists, and drpte did not write it. {advice}")
     write_whole(listing, "")
     earlier = _files_in(logs)
     try:

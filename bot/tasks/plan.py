@@ -10,9 +10,9 @@ from bot.core.errors import InputError
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
 from bot.github.client.repository import Repository
-from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.jobs.actions_job import ActionsJob
 from bot.github.jobs.plan_files import Plan, read_plan
-from bot.github.jobs.planning import Planner
+from bot.github.jobs.planning import plan_run
 from bot.measure.source.fetch import fetch_commits
 from bot.measure.source.git import GitRepository
 
@@ -30,7 +30,7 @@ def plan(job: ActionsJob, repository: Repository) -> None:
 
 
 def fetch(job: ActionsJob, repository: Repository) -> None:
-    """With no planning job before it, this job plans for itself."""
+    """Fetches the commits to measure. If no planning job ran first, it also makes the plan."""
     planned = (job.folder / "plan").exists()
     made = read_plan(job.folder) if planned else _make_plan(job, repository, sharded=False)
     if made.groups:
@@ -46,11 +46,7 @@ def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Pla
     settings = repository.settings()
     if not sharded:
         settings = replace(settings, github=replace(settings.github, max_shards=1))
-    planner = Planner(repository, settings, event.repository, job.workflow, job.attempt, warn)
-    if event.pull_request:
-        made, baselines = planner.for_pull(event.pull_request.number, event.pull_request.head.sha)
-    else:
-        made, baselines = planner.for_push(job["GITHUB_SHA"])
+    made, baselines = plan_run(job, repository, settings, event.repository, event.pull_request)
     write_whole(job.folder / "plan/plan.json", msgspec.json.encode(made))
     for index, group in enumerate(made.groups):
         if group.selection in baselines:

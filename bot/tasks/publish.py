@@ -31,7 +31,7 @@ def publish(job: ActionsJob, repository: Repository, fail_on_regression: bool) -
     github = replace(settings.github, workflows=(job.workflow,))
     publisher = _publisher(job, repository, replace(settings, github=github))
     outcome = publisher.reconcile(event.pull_request.number, repository.run(job.run_id))
-    _report(job, outcome)
+    _write_step_results(job, outcome)
     if not outcome.display:
         job.add_summary("Dr. PTE left the PR alone: it is closed, or has a newer commit.")
     if not fail_on_regression or (outcome.display and outcome.display.passes):
@@ -49,20 +49,19 @@ def _sweep(job: ActionsJob, repository: Repository, event: WebhookEvent) -> int:
     sweep.discover(old_runs=not (event.workflow_run or event.comment))
     try:
         named = sweep.pulls_of(event.workflow_run) if event.workflow_run else []
-        if event.comment and (number := sweep.pull_ordered_by(event.comment)):
+        if event.comment and (number := sweep.pull_commanded_by(event.comment)):
             named.append(number)
         for number in named:
             sweep.cursor.enqueue(number)
         for number, outcome in sweep.work():
             if outcome.display:
                 job.add_summary(f"# PR {number}")
-            _report(job, outcome, outputs=number in named)
+            _write_step_results(job, outcome, outputs=number in named)
     finally:
         write_whole(job.folder / "cursor/cursor.json", msgspec.json.encode(sweep.cursor))
     if sweep.failures:
-        raise InputError(
-            f"Publishing failed on {sweep.failures} of the PRs. See the warnings above."
-        )
+        failed = sweep.failures
+        raise InputError(f"Publishing failed on {failed} of the PRs. See the warnings above.")
     return 0
 
 
@@ -73,7 +72,7 @@ def _publisher(job: ActionsJob, repository: Repository, settings: FileSettings) 
     return Publisher(repository, settings, job.artifacts_url, keep_report, warn)
 
 
-def _report(job: ActionsJob, outcome: Reconciled, *, outputs: bool = True) -> None:
+def _write_step_results(job: ActionsJob, outcome: Reconciled, *, outputs: bool = True) -> None:
     if outcome.display:
         job.add_summary(outcome.display.text)
         if outputs:

@@ -42,10 +42,10 @@ def review(
     progress: Progress,
     flags: tuple[str, ...] = (),
 ) -> tuple[Comparison, Path]:
-    """Returns the comparison, and the folder that holds its files. `flags` can repeat it."""
+    """Returns the comparison and its output folder. "Reproduce" commands repeat `flags`."""
     before, after = choose_pair(base, head, session.host, exact="--exact" in flags)
     with out_folder(out, session.host.cache) as folder:
-        runs = _watched(session, folder / LOGS, progress).measure_pair(before.name, after.name)
+        runs = _reporting_to(session, folder / LOGS, progress).measure_pair(before.name, after.name)
         base_run = replace(before.describe(runs[0]), flags=flags)
         head_run = replace(after.describe(runs[1]), flags=flags)
         comparison = compare(base_run, head_run, session.settings)
@@ -61,12 +61,14 @@ def measure_to_file(
     require_replaceable(output, RUN_START)
     require_writable(output.parent)
     with log_folder(session.host.cache) as logs:
-        run = _watched(session, logs, progress).measure_one(revision.name if revision else None)
+        run = _reporting_to(session, logs, progress).measure_one(
+            revision.name if revision else None
+        )
     run = replace(revision.describe(run) if revision else run, flags=flags)
     write_run(run, output)
     return run, logs if logs and logs.exists() else None
 
 
-def _watched(session: Session, logs: Path | None, progress: Progress) -> Session:
+def _reporting_to(session: Session, logs: Path | None, progress: Progress) -> Session:
     host = dataclasses.replace(session.host, logs=logs and logs.absolute(), progress=progress)
     return dataclasses.replace(session, host=host)

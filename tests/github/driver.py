@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from bot.formats.run_file import encode_run
 from bot.github.comment_state import MARKER
-from bot.github.jobs.actions_job import ActionsJob
-from bot.github.jobs.connection import connect
+from bot.github.jobs.actions_job import ActionsJob, connect
 from bot.github.jobs.plan_files import Manifest, read_plan
 from bot.tasks.plan import plan
 from bot.tasks.publish import publish

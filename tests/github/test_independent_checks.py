@@ -11,8 +11,7 @@ import pytest
 
 from bot.github.client import payloads
 from bot.github.client.repository import Repository
-from bot.github.jobs.actions_job import ActionsJob
-from bot.github.jobs.connection import connect
+from bot.github.jobs.actions_job import ActionsJob, connect
 from bot.github.jobs.matrix import plan_groups
 from bot.github.jobs.plan_files import FORMAT, Plan, Subject
 from bot.github.publish.reconcile import Publisher

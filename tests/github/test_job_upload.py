@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.formats.run_file import decode_run, encode_run
-from bot.github.client.repository import Repository
+from bot.measure.source.git import GitRepository
 from bot.tasks.measure_job import measure
 from tests.github.driver import ONE_JOB, failing
 
@@ -44,10 +44,10 @@ def test_a_real_job_covers_a_suite_behind_a_link(hub, monkeypatch):
     run = hub.latest_run(number := hub.open_pull(files={"README": "x"}))
     job = hub.plan(run)[0].job
     workspace = Path(job["GITHUB_WORKSPACE"])
-    Repository(hub.folder, os.environ).git("clone", "-q", str(hub.git_dir), str(workspace))
+    GitRepository(hub.folder, os.environ).git("clone", "-q", str(hub.git_dir), str(workspace))
     (workspace / "linked").symlink_to("real")
     monkeypatch.setenv("XDG_CACHE_HOME", str(hub.folder / "cache"))
-    measure(job, 0, None)
+    measure(job, 0, None, lambda *progress: None)
     files = {path.name: path.read_bytes() for path in job.folder.glob("upload/*.json")}
     assert decode_run(files["head-0-1.json"], "head").flags == ()
     hub.upload(run, "drpte-job-1-0-1", files)

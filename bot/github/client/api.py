@@ -85,7 +85,7 @@ class Api:
                     verb, path, parameters=dict(query), input=body
                 )
             except GithubException as error:
-                self._observe(error.headers or {})
+                self._note_clock_and_quota(error.headers or {})
                 wait = self._rate_limit_wait(error)
                 if wait is not None:
                     if wait > LONGEST_WAIT or attempt == ATTEMPTS:
@@ -98,13 +98,13 @@ class Api:
             except (requests.RequestException, ValueError) as error:
                 problem = f"GitHub did not answer {verb} {path} ({type(error).__name__})"
             else:
-                self._observe(headers)
+                self._note_clock_and_quota(headers)
                 return headers, data
             if verb == "POST" or attempt == ATTEMPTS:
                 raise Unavailable(problem)
             self.sleep(attempt)
 
-    def _observe(self, headers: Mapping[str, str]) -> None:
+    def _note_clock_and_quota(self, headers: Mapping[str, str]) -> None:
         if "date" in headers:
             self.now = parsedate_to_datetime(headers["date"])
         if "x-ratelimit-remaining" in headers:

@@ -44,11 +44,11 @@ class Archives:
         self.downloaded += artifact.size_in_bytes
         if self.count > MAX_ARTIFACTS:
             raise InputError(f"There are more than {MAX_ARTIFACTS} artifacts.")
-        _within(artifact.name, artifact.size_in_bytes, MAX_ARCHIVE_BYTES)
-        _within("The download", self.downloaded, MAX_DOWNLOADED_BYTES)
+        _require_within(artifact.name, artifact.size_in_bytes, MAX_ARCHIVE_BYTES)
+        _require_within("The download", self.downloaded, MAX_DOWNLOADED_BYTES)
         with tempfile.TemporaryFile(buffering=0) as raw, _SmallReads(raw) as file:
             self.repository.download(artifact.id, file, MAX_ARCHIVE_BYTES)
-            _within(artifact.name, file.tell(), MAX_ARCHIVE_BYTES)
+            _require_within(artifact.name, file.tell(), MAX_ARCHIVE_BYTES)
             try:
                 with zipfile.ZipFile(file) as archive:
                     for entry in archive.infolist():
@@ -58,16 +58,16 @@ class Archives:
                 raise InputError(f"{artifact.name} is not a sound archive: {error}.") from None
 
     def _read(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-        # zipfile stops at the declared size, but only for these methods does it stop early.
+        # With other methods, zipfile can unpack far more than the declared size before it stops.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise zipfile.BadZipFile("it is compressed as GitHub never does")
         self.unpacked += entry.file_size
-        _within(entry.filename, entry.file_size, MAX_FILE_BYTES)
-        _within("The unpacked JSON", self.unpacked, MAX_UNPACKED_BYTES)
+        _require_within(entry.filename, entry.file_size, MAX_FILE_BYTES)
+        _require_within("The unpacked JSON", self.unpacked, MAX_UNPACKED_BYTES)
         with archive.open(entry) as member:
             return b"".join(iter(lambda: member.read(MIB), b""))
 
 
-def _within(name: str, size: int, limit: int) -> None:
+def _require_within(name: str, size: int, limit: int) -> None:
     if size > limit:
         raise InputError(f"{name} is over the limit of {limit // MIB} MiB.")

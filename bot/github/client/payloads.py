@@ -10,7 +10,7 @@ def iso(time: datetime, before: timedelta = timedelta()) -> str:
 
 
 class Payload(Struct, frozen=True, kw_only=True):
-    pass
+    """Fields that we do not declare are ignored."""
 
 
 class User(Payload, frozen=True):
@@ -98,9 +98,8 @@ class WorkflowRun(Payload, frozen=True):
     triggering_actor: User | None = None
 
     def comes_from(self, repository: Repo | None) -> bool:
-        return bool(
-            repository and self.head_repository and self.head_repository.id == repository.id
-        )
+        source = self.head_repository
+        return bool(repository and source and source.id == repository.id)
 
     @property
     def awaits_approval(self) -> bool:

@@ -9,23 +9,9 @@ from urllib.parse import quote
 
 import httpx
 
+from bot.github.client import payloads
 from bot.github.client.api import Api, OutOfQuota, Refused, Unavailable
-from bot.github.client.payloads import (
-    Annotation,
-    Artifact,
-    ChangedFile,
-    CheckRun,
-    Comment,
-    Compared,
-    IssueEvent,
-    Named,
-    Pull,
-    Reaction,
-    Repo,
-    RunJob,
-    WorkflowRun,
-    login_of,
-)
+from bot.github.client.payloads import Artifact, Comment, Named, Pull, WorkflowRun, login_of
 from bot.github.settings import SETTINGS_PATH, FileSettings, parse_settings
 
 
@@ -48,8 +34,8 @@ class Repository:
     def path(self) -> str:
         return f"/repos/{self.name}"
 
-    def home(self) -> Repo:
-        return self.api.get(self.path, Repo)
+    def home(self) -> payloads.Repo:
+        return self.api.get(self.path, payloads.Repo)
 
     def settings(self, commit: str = "") -> FileSettings:
         """The default branch's settings, unless a commit is named."""
@@ -70,12 +56,12 @@ class Repository:
         path = f"{self.path}/pulls"
         return self.api.pages(path, Pull, state="all", sort="updated", direction="desc")
 
-    def compare(self, base: str, head: str) -> Compared:
+    def compare(self, base: str, head: str) -> payloads.Compared:
         basehead = quote(f"{base}...{head}", safe="")
-        return self.api.get(f"{self.path}/compare/{basehead}", Compared, per_page=1)
+        return self.api.get(f"{self.path}/compare/{basehead}", payloads.Compared, per_page=1)
 
-    def files(self, number: int) -> list[ChangedFile]:
-        return self.api.all(f"{self.path}/pulls/{number}/files", ChangedFile)
+    def files(self, number: int) -> list[payloads.ChangedFile]:
+        return self.api.all(f"{self.path}/pulls/{number}/files", payloads.ChangedFile)
 
     def can_write(self, login: str) -> bool | None:
         """None when the token may not ask."""
@@ -103,15 +89,15 @@ class Repository:
 
     def thumbs_up_from(self, comment: int) -> set[str]:
         path = f"{self.path}/issues/comments/{comment}/reactions"
-        return {login_of(found.user) for found in self.api.all(path, Reaction, content="+1")}
+        return {login_of(each.user) for each in self.api.all(path, payloads.Reaction, content="+1")}
 
     def thumb_up(self, comment: int) -> None:
         with ignoring(404):
             path = f"{self.path}/issues/comments/{comment}/reactions"
             self.api.request("POST", path, {"content": "+1"})
 
-    def events(self, number: int) -> list[IssueEvent]:
-        return self.api.all(f"{self.path}/issues/{number}/events", IssueEvent)
+    def events(self, number: int) -> list[payloads.IssueEvent]:
+        return self.api.all(f"{self.path}/issues/{number}/events", payloads.IssueEvent)
 
     def label(self, name: str) -> str | None:
         """The label's name as the repository spells it, if it exists."""
@@ -134,9 +120,9 @@ class Repository:
         with ignoring(404):
             self.api.request("DELETE", f"{self.path}/issues/{number}/labels/{quote(name, safe='')}")
 
-    def checks(self, commit: str, name: str) -> list[CheckRun]:
+    def checks(self, commit: str, name: str) -> list[payloads.CheckRun]:
         path = f"{self.path}/commits/{commit}/check-runs"
-        return self.api.all(path, CheckRun, "check_runs", check_name=name)
+        return self.api.all(path, payloads.CheckRun, "check_runs", check_name=name)
 
     def add_check(self, commit: str, fields: Mapping[str, object]) -> None:
         self.api.request("POST", f"{self.path}/check-runs", {"head_sha": commit, **fields})
@@ -144,14 +130,14 @@ class Repository:
     def edit_check(self, check: int, fields: Mapping[str, object]) -> None:
         self.api.request("PATCH", f"{self.path}/check-runs/{check}", fields)
 
-    def annotations(self, check: int) -> list[Annotation]:
-        return self.api.all(f"{self.path}/check-runs/{check}/annotations", Annotation)
+    def annotations(self, check: int) -> list[payloads.Annotation]:
+        return self.api.all(f"{self.path}/check-runs/{check}/annotations", payloads.Annotation)
 
     def run(self, run: int) -> WorkflowRun:
         return self.api.get(f"{self.path}/actions/runs/{run}", WorkflowRun)
 
     def run_pages(self, workflow: str, first: int = 1, **query: str) -> Iterator[list[WorkflowRun]]:
-        """Newest first. GitHub knows no workflow until it has run."""
+        """Newest first. GitHub answers 404 for a workflow that has never run."""
         with ignoring(404):
             path = f"{self.path}/actions/workflows/{quote(workflow)}/runs"
             yield from self.api.pages(path, WorkflowRun, "workflow_runs", first, **query)
@@ -160,9 +146,9 @@ class Repository:
         pages = self.run_pages(workflow, 1, event=event, head_sha=commit)
         return [run for page in pages for run in page]
 
-    def jobs(self, run: int) -> list[RunJob]:
-        """Those of the latest attempt."""
-        return self.api.all(f"{self.path}/actions/runs/{run}/jobs", RunJob, "jobs")
+    def jobs(self, run: int) -> list[payloads.RunJob]:
+        """The jobs of the run's latest attempt."""
+        return self.api.all(f"{self.path}/actions/runs/{run}/jobs", payloads.RunJob, "jobs")
 
     def rerun(self, run: int) -> None:
         self.api.request("POST", f"{self.path}/actions/runs/{run}/rerun", {})
@@ -176,7 +162,7 @@ class Repository:
         return sorted(found, key=lambda artifact: -artifact.id)
 
     def download(self, artifact: int, into: IO[bytes], limit: int) -> None:
-        """Stops just past the limit. httpx keeps the token from the host that GitHub names."""
+        """Stops just past the limit. httpx does not send the token on to a redirect's host."""
         path = f"{self.path}/actions/artifacts/{artifact}/zip"
         try:
             with self.downloads.stream("GET", path, follow_redirects=True) as response:

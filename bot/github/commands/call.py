@@ -1,4 +1,4 @@
-"""One use of a command: what it can see and do."""
+"""What a command's handler is given: the command, its comment, the PR and the bot's state."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from bot.github.live_pull import LivePull
 
 
 class NotDone(Exception):
-    """Says why not, in Markdown."""
+    """A command was refused. The message gives the reason, in Markdown."""
 
 
 @dataclass

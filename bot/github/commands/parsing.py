@@ -31,16 +31,17 @@ def parse_commands(body: str, prefix: str) -> list[Command]:
     if prefix.lower() not in body.lower():
         return []
     start = re.compile(rf"{re.escape(prefix)}(?:\s+(\S+)\s*(.*))?", re.IGNORECASE)
-    found = (start.fullmatch(line.strip()[:MAX_LINE]) for line in _own_words(body))
+    found = (start.fullmatch(line.strip()[:MAX_LINE]) for line in _masked_lines(body))
     return [Command((match[1] or "help").lower(), match[2] or "") for match in found if match]
 
 
-def _own_words(body: str) -> list[str]:
+def _masked_lines(body: str) -> list[str]:
+    """The lines of a comment. Quotes and code get backticks, so they cannot start a command."""
     lines = [""]
     quoted = 0
     for block in MARKDOWN.parse(body):
         for token in block.children or [block]:
-            quoted = max(0, quoted + _quoting(token))
+            quoted = max(0, quoted + _quote_depth_change(token))
             if token.type in ("softbreak", "hardbreak") or token.block:
                 lines.append("")
             elif token.type == "code_inline" or quoted:
@@ -50,8 +51,7 @@ def _own_words(body: str) -> list[str]:
     return lines
 
 
-def _quoting(token: Token) -> int:
-    """By how many levels a token enters or leaves quoted matter."""
+def _quote_depth_change(token: Token) -> int:
     if token.tag == "blockquote":
         return token.nesting
     if token.type in ("html_block", "html_inline"):

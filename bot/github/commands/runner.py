@@ -19,7 +19,7 @@ from bot.github.commands.rerun import rerun
 from bot.github.comment_state import CommentState
 from bot.github.live_pull import LivePull
 from bot.report.escaping import code
-from bot.report.templates import environment
+from bot.report.templates import render
 
 REPLY = re.compile(r"<!-- drpte:reply (\d+) -->")
 HANDLERS = {"rerun": rerun, "label": label, "accept": accept}
@@ -31,41 +31,36 @@ def commands_in(comment: Comment, prefix: str, bot: str) -> list[Command]:
     if not comment.user or comment.user.type == "Bot" or comment.user.login == bot:
         return []
     commands = parse_commands(comment.body, prefix)
-    # A mention is shared with the account that it names, which has commands of its own.
-    return [
-        command for command in commands if command.verb in (*HANDLERS, "help") or prefix[0] != "@"
-    ]
+    if prefix.startswith("@"):  # The mentioned account has commands of its own. Leave those to it.
+        return [command for command in commands if command.verb in (*HANDLERS, "help")]
+    return commands
 
 
 @dataclass
 class CommandRunner:
     pull: LivePull
     state: CommentState
-    to_thank: list[int] = field(default_factory=list)  # once the state is saved
-    more: bool = False
-
-    def __post_init__(self) -> None:
-        self._repository = self.pull.repository
-        self._github = self.pull.settings.github
+    to_thumb_up: list[int] = field(default_factory=list)  # once the state is saved
+    has_more: bool = False  # some commands wait for the next pass
 
     def carry_out_all(self, comments: Sequence[Comment]) -> None:
-        bot = self._github.login
+        bot, prefix = self.pull.settings.github.login, self.pull.settings.github.prefix
         replies = (REPLY.match(each.body) for each in comments if login_of(each.user) == bot)
         answered = {int(match[1]) for match in replies if match}
         carried_out = 0
         for comment in comments:
-            commands = commands_in(comment, self._github.prefix, bot)
+            commands = commands_in(comment, prefix, bot)
             if not commands or comment.id in answered:
                 continue
             thumbs = comment.reactions.thumbs_up
             if comment.id <= self.state.obeyed:
                 if not thumbs and comment.updated_at == comment.created_at:
-                    self.to_thank.append(comment.id)
+                    self.to_thumb_up.append(comment.id)
                 continue
             if carried_out == MAX_COMMENTS_AT_ONCE:
-                self.more = True
+                self.has_more = True
                 return
-            if not (thumbs and bot in self._repository.thumbs_up_from(comment.id)):
+            if not (thumbs and bot in self.pull.repository.thumbs_up_from(comment.id)):
                 self._answer(comment, commands)
                 carried_out += 1
             self.state = replace(self.state, obeyed=comment.id)
@@ -84,14 +79,14 @@ class CommandRunner:
             replies += filter(None, (self._carry_out(comment, command) for command in commands))
         if replies:
             body = "\n\n".join([f"<!-- drpte:reply {comment.id} -->", *replies])
-            self._repository.add_comment(self.pull.number, body)
+            self.pull.repository.add_comment(self.pull.number, body)
         else:
-            self.to_thank.append(comment.id)
+            self.to_thumb_up.append(comment.id)
 
     def _carry_out(self, comment: Comment, command: Command) -> str:
         """Returns the reply, if a reaction is not enough."""
         if command.verb not in HANDLERS:
-            table = environment().get_template("github/help.md.j2").render(github=self._github)
+            table = render("github/help.md.j2", github=self.pull.settings.github)
             unknown = f"There is no command {code(command.verb, 40)}.\n\n"
             return table if command.verb == "help" else unknown + table
         call = Call(command, comment, self.pull, self.state)

@@ -1,16 +1,21 @@
-"""The Actions job that we run in: its event, and the files through which it reports."""
+"""The Actions job that we run in: its event, its API clients, and the files it reports through."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
+
 from bot.core.errors import InputError
 from bot.core.words import plain
+from bot.github.client.api import Api
 from bot.github.client.payloads import Comment, Payload, Pull, Repo, WorkflowRun
+from bot.github.client.repository import Repository
 from bot.github.jobs.plan_files import decode
 
-MAX_SUMMARY_BYTES = 2**20  # GitHub drops a longer one whole.
+MAX_SUMMARY_BYTES = 2**20  # GitHub discards a longer summary.
 
 
 class WebhookEvent(Payload, frozen=True):
@@ -70,6 +75,16 @@ class ActionsJob:
         with Path(self["GITHUB_STEP_SUMMARY"]).open("ab") as file:
             if file.tell() + len(content) <= MAX_SUMMARY_BYTES:
                 file.write(content)
+
+
+@contextmanager
+def connect(
+    job: ActionsJob, sleep: Callable[[float], None], timeout: int = 20
+) -> Iterator[Repository]:
+    url, token = job["GITHUB_API_URL"], job["GITHUB_TOKEN"]
+    headers = {"Authorization": f"Bearer {token}"}
+    with httpx.Client(base_url=url, headers=headers, timeout=timeout) as downloads:
+        yield Repository(Api(url, token, sleep, timeout), downloads, job["GITHUB_REPOSITORY"])
 
 
 def warn(message: str) -> None:

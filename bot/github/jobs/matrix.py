@@ -30,16 +30,15 @@ def plan_groups(
     groups = []
     for runner, part in split_selection(selection, settings):
         seconds = durations(baselines[part]) if part in baselines else {}
-        groups.append(
-            JobGroup(runner, part, plan_shards(_shard_count(part, seconds, settings), seconds))
-        )
+        shards = plan_shards(_shard_count(part, seconds, settings), seconds)
+        groups.append(JobGroup(runner, part, shards))
     if sum(group.shards.count for group in groups) > MAX_JOBS:
         raise InputError(f"This needs over {MAX_JOBS} jobs. Lower `max_shards` in the settings.")
     return tuple(groups)
 
 
 def split_selection(selection: Selection, settings: FileSettings) -> list[tuple[str, Selection]]:
-    """The flows of the settings stay apart from any that a PR adds, to match their baseline."""
+    """Flows that a PR adds get their own groups, so the usual groups match their baselines."""
     usual = settings.selection().flows
     flows: dict[tuple[bool, str, str], list[str]] = defaultdict(list)
     for name in selection.flows:

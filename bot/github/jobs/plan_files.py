@@ -52,7 +52,7 @@ class Plan(Record, frozen=True):
 
 
 class Manifest(Record, frozen=True):
-    """Lies beside a job's Runs, which are named base-*.json and head-*.json."""
+    """Uploaded with a job's Runs, which are named base-*.json and head-*.json."""
 
     subject: Subject
     error: str = ""

@@ -26,7 +26,7 @@ class JobUpload:
     head: list[Run] = field(default_factory=list)
 
 
-class _Keys(Struct):
+class _TopLevelKeys(Struct):
     """Tells a Run from a pytest report, and both from other JSON."""
 
     schema: Raw = Raw()
@@ -59,7 +59,7 @@ class Uploads:
         for artifact in artifacts:
             for name, content in self._files(artifact):
                 is_object = content.lstrip().startswith(b"{") or not content.strip()
-                keys = decode(content, _Keys, name) if is_object else _Keys()
+                keys = decode(content, _TopLevelKeys, name) if is_object else _TopLevelKeys()
                 if keys.tests:
                     reports[f"{artifact.name}/{name}"] = content
                 elif keys.schema:
@@ -80,8 +80,8 @@ class Uploads:
         self.cases += len(run.cases)
         if self.cases > MAX_CASES:
             raise InputError(f"There are more than {MAX_CASES:,} cases.")
-        # The comment names a side by its label if it has one, and must name the commit.
-        # A fork must not choose the --python of a command that a maintainer will paste.
+        # The label is dropped, since the comment would show it in place of the commit.
+        # So are the flags: a fork must not choose the --python that a maintainer will paste.
         return replace(run, label="", flags=())
 
 

@@ -14,18 +14,8 @@ from bot.core.compare.failures import error_line
 from bot.core.report import Comparison, Finding
 from bot.core.run import Case, Gap
 from bot.core.words import quote
-from bot.github.acceptance import (
-    COMMIT,
-    CONCERNS_FORMAT,
-    FAILURES,
-    Acceptance,
-    concerning,
-    concerns,
-    condensed,
-    finding_concerns,
-    gap_concerns,
-    key_of,
-)
+from bot.github import acceptance
+from bot.github.acceptance import COMMIT, CONCERNS_FORMAT, FAILURES, Acceptance, key_of
 
 LIST_ITEM = re.compile(r"^- (.*)", re.MULTILINE)
 MAX_ERROR = re.compile(r"max error `?(\d+(?:\.\d+)?(?:e[-+]\d+)?)")
@@ -33,26 +23,26 @@ MAX_ERROR = re.compile(r"max error `?(\d+(?:\.\d+)?(?:e[-+]\d+)?)")
 
 def migrated(old: Acceptance, shown: str, comparison: Comparison, patch: str) -> Acceptance:
     """`shown` is the text of the last result that the comment had."""
-    then: Counter[str] = Counter()  # today's concerns, as format 1 keyed them
+    old_keys: Counter[str] = Counter()  # today's concerns, as format 1 keyed them
     kept: Counter[str] = Counter()
-    for finding, head in concerning(comparison):
-        now = finding_concerns(finding, head)
+    for finding, head in acceptance.findings_to_accept(comparison):
+        now = acceptance.finding_concerns(finding, head)
         if head and head.outcome in BROKEN and finding.kind in FAILURES:
             key = _failure_key(finding, head)
-            then[key] += 1
+            old_keys[key] += 1
             if key in old.concerns and _was_shown(head, shown):
                 kept.update(now)
         elif finding.follows_lost_delegation:  # which format 1 counted as part of that loss
             kept.update(now)
         else:
-            then.update(now)
+            old_keys.update(now)
     for gap in comparison.report.gaps:
-        then[_gap_key(gap, gap.detail, patch)] += 1
+        old_keys[_gap_key(gap, gap.detail, patch)] += 1
         for wording in {gap.detail, *LIST_ITEM.findall(shown)}:
             if _gap_key(gap, wording, patch) in old.concerns:
-                kept.update(gap_concerns(replace(gap, detail=wording), patch))
-    is_same_set = len(then) > 1 and condensed(then) == old.concerns != then
-    covered = concerns(comparison, patch) if is_same_set else old.concerns | kept
+                kept.update(acceptance.gap_concerns(replace(gap, detail=wording), patch))
+    is_same_set = len(old_keys) > 1 and acceptance.condensed(old_keys) == old.concerns != old_keys
+    covered = acceptance.concerns(comparison, patch) if is_same_set else old.concerns | kept
     return replace(old, concerns=covered, format=CONCERNS_FORMAT)
 
 

@@ -1,4 +1,4 @@
-"""What the latest attempt of a workflow run came to."""
+"""How the latest attempt of a workflow run ended, and which uploads count for it."""
 
 from bot.github.client.payloads import Artifact, WorkflowRun
 from bot.github.client.repository import ignoring

@@ -1,4 +1,4 @@
-"""Keeps the check run on a PR's head commit as the display has it."""
+"""Creates or updates the check run on a PR's head commit."""
 
 import re
 
@@ -14,9 +14,9 @@ RETIRED = {"conclusion": "neutral", "output": {"title": "Moved", "summary": f"Se
 
 
 def write_check(pull: LivePull, display: Display) -> int | None:
-    """Returns the PR that holds the plain name, if another does."""
+    """If another PR on this commit owns the check, writes a numbered one and returns that PR."""
     shared = _latest(pull, NAME)
-    sibling = _sibling_that_keeps(pull, shared) if shared else None
+    sibling = _other_owner(pull, shared) if shared else None
     if shared and _owner(shared) != pull.number:
         numbered = f"{NAME} (#{pull.number})"
         own = _latest(pull, numbered)
@@ -32,22 +32,18 @@ def write_check(pull: LivePull, display: Display) -> int | None:
 
 def _write(pull: LivePull, display: Display, name: str, existing: CheckRun | None) -> None:
     external_id = f"drpte:{pull.number}:{display.key}"
-    if existing and (existing.external_id, existing.conclusion) == (
-        external_id,
-        display.conclusion,
-    ):
+    wanted = external_id, display.conclusion
+    if existing and (existing.external_id, existing.conclusion) == wanted:
         return
     if not existing and display.status == "no_run":
         return
     fits = len(display.text.encode()) <= MAX_SUMMARY_BYTES
+    summary = display.text if fits else "The result is in the bot's comment on the PR."
     fields: dict[str, object] = {
         "name": name,
         "external_id": external_id,
         "status": "completed" if display.conclusion else "in_progress",
-        "output": {
-            "title": display.status.replace("_", " ").capitalize(),
-            "summary": display.text if fits else "The result is in the bot's comment on the PR.",
-        },
+        "output": {"title": display.status.replace("_", " ").capitalize(), "summary": summary},
     }
     if display.conclusion:
         fields["conclusion"] = display.conclusion
@@ -65,20 +61,20 @@ def _latest(pull: LivePull, name: str) -> CheckRun | None:
     return max(ours, key=lambda check: check.id, default=None)
 
 
-def _sibling_that_keeps(pull: LivePull, check: CheckRun) -> int | None:
-    """Checks hang on commits, which PRs can share. A PR into the default branch comes first."""
+def _other_owner(pull: LivePull, check: CheckRun) -> int | None:
+    """PRs on one commit share its check. One that targets the default branch has priority."""
     if _owner(check) == pull.number:
         return None
     owner = pull.repository.pull(_owner(check))
     if owner.state != "open" or owner.head.sha != pull.head:
         return None
-    return None if _gates_default(pull.data) and not _gates_default(owner) else owner.number
+    return None if _targets_default(pull.data) and not _targets_default(owner) else owner.number
 
 
 def _owner(check: CheckRun) -> int:
     return int((check.external_id or "").split(":")[1])
 
 
-def _gates_default(pull: Pull) -> bool:
+def _targets_default(pull: Pull) -> bool:
     base = pull.base
     return bool(pull.state == "open" and base.repo and base.ref == base.repo.default_branch)

@@ -17,19 +17,19 @@ MAX_REMEMBERED = 10_000
 
 
 class Cursor(Struct):
-    """It only says where to look. What a PR shows never depends on it."""
+    """Only says which PRs to look at. What a PR shows never depends on it."""
 
     format: int
     began: str
     since: str
     queue: list[int] = []  # PRs to reconcile, oldest first
     pulls: dict[int, str] = {}  # by PR: its `pull_digest`
-    runs: dict[int, str] = {}  # progress
-    awaited: dict[int, tuple[int, ...]] = {}  # runs, by PR
+    runs: dict[int, str] = {}  # by run: its `progress`
+    awaited: dict[int, tuple[int, ...]] = {}  # by PR: the runs that it waits for
     siblings: dict[int, tuple[int, str]] = {}  # by PR: the one with its check, and its digest
     retries: dict[int, tuple[int, str]] = {}  # by PR: how often it failed, and when to try again
-    commands: list[int] = []  # the latest comments that hold one
-    old_page: int = 0
+    commands: list[int] = []  # the ids of recent comments that hold a command
+    old_page: int = 0  # which page of older runs to check next
     labels: str = ""  # a digest of the labels that were created
 
     def enqueue(self, number: int) -> None:
@@ -57,9 +57,6 @@ def load_cursor(repository: Repository, default_branch: str) -> Cursor:
 def _trusted(artifact: Artifact, default_branch: str) -> bool:
     """A search by name also finds what PRs uploaded."""
     run = artifact.workflow_run
-    return bool(
-        run
-        and not artifact.expired
-        and run.head_repository_id == run.repository_id
-        and run.head_branch == default_branch
-    )
+    if not run or artifact.expired:
+        return False
+    return run.head_repository_id == run.repository_id and run.head_branch == default_branch

@@ -1,15 +1,15 @@
-"""The comment, labels and check that a PR should have. Pure."""
+"""Works out the comment, labels and check that a PR should have. Writes nothing."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.core.digests import digest_of
 from bot.github import labels
 from bot.github.acceptance import Acceptance
 from bot.github.comment_state import RESULT_END, RESULT_START, CommentState, Result
+from bot.github.live_pull import LivePull
+from bot.github.publish.pull_notes import notes_on
 from bot.github.publish.pull_status import WAITING, PullStatus
-from bot.github.settings import GitHubSettings
-from bot.report.templates import environment
+from bot.report.templates import render
 
 # Branch protection takes "skipped" as a pass, which is what a maintainer's `drpte: skip` means.
 CONCLUSIONS = {
@@ -26,7 +26,7 @@ CONCLUSIONS = {
 class Display:
     status: str  # a verdict, "accepted", or a phase with no result
     text: str
-    key: str  # like a digest of the text, but whichever run of the publisher it links to
+    key: str  # changes with the text, except for its link to the publisher's run
     labels: frozenset[str]
     conclusion: str | None  # None: the check is in progress
     wants_comment: bool  # A comment that exists is kept up to date in any case.
@@ -36,30 +36,22 @@ class Display:
         return self.conclusion in ("success", "skipped")
 
 
-def display_for(
-    pull_status: PullStatus,
-    state: CommentState,
-    head: str,
-    notes: Sequence[str],
-    github: GitHubSettings,
-) -> Display:
+def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) -> Display:
+    head, github, notes = pull.head, pull.settings.github, list(notes_on(pull))
     result, acceptance = pull_status.result, state.acceptance
     accepted = bool(result and acceptance and acceptance.covers(result.concerns))
     status = "accepted" if accepted else result.verdict if result else pull_status.phase
-    text = (
-        environment()
-        .get_template("github/comment.md.j2")
-        .render(
-            status=pull_status,
-            shown=state.result,
-            acceptance=acceptance,
-            accepted=accepted,
-            head=head,
-            notes=notes,
-            github=github,
-            result_start=RESULT_START,
-            result_end=RESULT_END,
-        )
+    text = render(
+        "github/comment.md.j2",
+        status=pull_status,
+        shown=state.result,
+        acceptance=acceptance,
+        accepted=accepted,
+        head=head,
+        notes=notes,
+        github=github,
+        result_start=RESULT_START,
+        result_end=RESULT_END,
     )
     if result:
         wanted = _labels_of(result, acceptance)

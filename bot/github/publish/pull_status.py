@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Literal
+from typing import Literal, get_args
 
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
@@ -11,41 +11,25 @@ from bot.github.acceptance import CONCERNS_FORMAT, concerns
 from bot.github.client.api import Refused
 from bot.github.client.payloads import WorkflowRun, login_of
 from bot.github.comment_state import Result
-from bot.github.labels import RERUN, report_labels
+from bot.github.labels import report_labels
 from bot.github.live_pull import RUN_TITLE, LivePull
 from bot.github.publish.attempts import timed_out
-from bot.github.publish.uploaded_results import (
-    MustRerun,
-    MustWait,
-    NothingMeasured,
-    UploadedResults,
-)
+from bot.github.publish.uploaded_results import MustRerun, MustWait, NoHeadRuns, UploadedResults
 from bot.report.comment import render_comment
 
 # The rest of a comment's 65,536 characters is for the state and the notes.
 RESULT_LIMIT = 32_000
-# A PR can edit its workflow so that it never measures what is expected.
+# Reruns are limited, since a PR can edit its workflow to never measure what is expected.
 LAST_AUTOMATIC_ATTEMPT = 3
 
-Phase = Literal[
-    "no_run",
-    "conflict",
-    "awaiting_approval",
-    "pending",
-    "cancelled",
-    "timed_out",
-    "failed",
-    "refused",
-    "stale",
-    "skipped",
-    "result",
-]
-WAITING = ("no_run", "conflict", "awaiting_approval", "pending")
+Waiting = Literal["no_run", "conflict", "awaiting_approval", "pending"]
+Ended = Literal["cancelled", "timed_out", "failed", "refused", "stale", "skipped", "result"]
+WAITING = get_args(Waiting)
 
 
 @dataclass(frozen=True)
 class PullStatus:
-    phase: Phase
+    phase: Waiting | Ended
     run: WorkflowRun | None = None  # the one that explains the phase
     detail: str = ""
     result: Result | None = None
@@ -53,15 +37,8 @@ class PullStatus:
     rerun: tuple[WorkflowRun, ...] = ()
 
 
-def runs_before_rerun_label(pull: LivePull) -> list[WorkflowRun]:
-    asked = pull.added(RERUN)
-    if not asked:
-        return list(pull.runs.values()) if RERUN in pull.labels else []
-    return [run for run in pull.runs.values() if run.run_started_at < asked.created_at]
-
-
 def assess(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
-    """Reads, and changes nothing."""
+    """Only reads. The caller starts any reruns that the answer lists."""
     if pull.skipped_by:
         return PullStatus("skipped", detail=pull.skipped_by)
     runs = list(pull.runs.values())
@@ -71,7 +48,7 @@ def assess(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
         return PullStatus("pending", run)
     if run := next((run for run in runs if run.awaits_approval), None):
         return PullStatus("awaiting_approval", run)
-    if pull.is_open and (outdated := runs_before_rerun_label(pull)):
+    if pull.is_open and (outdated := pull.runs_before_rerun_label()):
         return _rerun(pull, outdated, "a rerun was asked for")
     try:
         return _result(pull, shown, report_url)
@@ -82,7 +59,7 @@ def assess(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
         if by_bot and stale.run.run_attempt >= LAST_AUTOMATIC_ATTEMPT:
             return cannot_rerun(stale.run, str(stale), "it has been rerun enough")
         return _rerun(pull, [stale.run], str(stale))
-    except NothingMeasured as nothing:
+    except NoHeadRuns as nothing:
         if run := next((run for run in runs if run.was_stopped), None):
             return PullStatus("timed_out" if timed_out(pull, run) else "cancelled", run)
         return PullStatus("failed", runs[0], str(nothing))
@@ -120,17 +97,9 @@ def _result(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus
         text = render_comment(
             comparison, report_url=report_url, pr_number=pull.number, limit=RESULT_LIMIT
         )
-        report = comparison.report
-        result = Result(
-            key,
-            pull.head,
-            report.verdict,
-            report_labels(report),
-            concerns(comparison, pull.patch),
-            "",
-            text.strip(),
-            CONCERNS_FORMAT,
-        )
+        verdict, labels = comparison.report.verdict, report_labels(comparison.report)
+        found, text = concerns(comparison, pull.patch), text.strip()
+        result = Result(key, pull.head, verdict, labels, found, text=text, format=CONCERNS_FORMAT)
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         # A Run can fit the schema and still make no sense. It must not stop other PRs.
         raise InputError(f"Its Runs do not fit together ({error!r}).") from None

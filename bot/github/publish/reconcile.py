@@ -19,14 +19,8 @@ from bot.github.live_pull import LivePull
 from bot.github.publish.acceptance_migration import migrated
 from bot.github.publish.check import write_check
 from bot.github.publish.display import Display, display_for
-from bot.github.publish.pull_notes import missing_release_note, notes_on
-from bot.github.publish.pull_status import (
-    WAITING,
-    PullStatus,
-    assess,
-    cannot_rerun,
-    runs_before_rerun_label,
-)
+from bot.github.publish.pull_notes import missing_release_note
+from bot.github.publish.pull_status import WAITING, PullStatus, assess, cannot_rerun
 from bot.github.settings import FileSettings
 
 MERGEABILITY_WAIT = timedelta(hours=1)
@@ -37,12 +31,12 @@ class Reconciled:
     pull_digest: str
     display: Display | None = None  # None: the PR was left alone
     awaited: tuple[int, ...] = ()  # runs whose end may come with no event
-    again: bool = False
+    again: bool = False  # the PR must stay in the queue
     sibling: int | None = None  # the PR that holds the check on this one's commit
 
 
 def pull_digest(pull: Pull, names: set[str]) -> str:
-    """Changes when the PR changes in a way that matters. Chatter does not."""
+    """Changes with the PR's commits, state and our labels, but not with its comments."""
     ours = sorted(name for name in names if name.startswith((labels.PREFIX, labels.RELEASE_NOTES)))
     return digest_of(pull.head.sha, pull.base.ref, pull.base.sha, pull.state, ours)
 
@@ -61,7 +55,7 @@ class Publisher:
         try:
             return self._reconcile(number, own_run)
         except (Unavailable, Refused):
-            # A POST may have landed, or a comment gone, so all is read before it is tried again.
+            # The failed write may have taken effect, so start over and read the PR again.
             self.repository.api.sleep(2)
             return self._reconcile(number, own_run)
 
@@ -82,7 +76,7 @@ class Publisher:
             pull.adopt(own_run)
         comments = self.repository.comments(number)
         posted = find_posted(comments, self.settings.github.login)
-        if not pull.is_open and (not pull.runs or posted.state.settled == _progress(pull)):
+        if not pull.is_open and (not pull.runs or posted.state.settled == _runs_digest(pull)):
             return left_alone
 
         commands = CommandRunner(pull, posted.state)
@@ -97,11 +91,10 @@ class Publisher:
             shown = commands.state.result.text if commands.state.result else ""
             acceptance = migrated(state.acceptance, shown, status.comparison, pull.patch)
             state = replace(state, acceptance=acceptance)
-        notes = list(notes_on(pull))
-        display = display_for(status, state, pull.head, notes, self.settings.github)
-        settled = "" if status.phase in WAITING else _progress(pull)
+        display = display_for(pull, status, state)
+        settled = "" if status.phase in WAITING else _runs_digest(pull)
 
-        # The comment holds the state, so it goes after the writes that the state vouches for.
+        # The comment is written last, since its state records that the other writes are done.
         with self._if_allowed("set labels"):
             self._write_labels(pull, display, status)
         sibling = None
@@ -109,17 +102,14 @@ class Publisher:
             sibling = write_check(pull, display)
         with self._if_allowed("comment"):
             self._write_comment(pull, posted, replace(state, settled=settled), display)
-            for comment in commands.to_thank:
+            for comment in commands.to_thumb_up:
                 self.repository.thumb_up(comment)
 
         awaited = (*pull.runs.values(), status.run) if status.phase == "pending" else ()
-        return Reconciled(
-            pull_digest(pull.data, pull.labels),
-            display,
-            tuple({run.id for run in awaited if run}),
-            again=commands.more or self._may_turn_out_a_conflict(pull, status),
-            sibling=sibling if pull.is_open else None,
-        )
+        run_ids = tuple({run.id for run in awaited if run})
+        again = commands.has_more or self._may_turn_out_a_conflict(pull, status)
+        digest = pull_digest(pull.data, pull.labels)
+        return Reconciled(digest, display, run_ids, again, sibling if pull.is_open else None)
 
     def _may_turn_out_a_conflict(self, pull: LivePull, status: PullStatus) -> bool:
         recent = pull.data.updated_at > iso(self.repository.api.now, before=MERGEABILITY_WAIT)
@@ -150,7 +140,7 @@ class Publisher:
         for label in sorted(pull.labels.intersection(labels.STATUS_LABELS) - display.labels):
             pull.remove_label(label)
         ended = status.phase not in WAITING and labels.RERUN in pull.labels
-        if ended and (status.phase == "skipped" or not runs_before_rerun_label(pull)):
+        if ended and (status.phase == "skipped" or not pull.runs_before_rerun_label()):
             pull.remove_label(labels.RERUN)
 
     def _write_comment(
@@ -177,5 +167,5 @@ class Publisher:
             self.warn(f"The token may not {doing}. {error}")
 
 
-def _progress(pull: LivePull) -> str:
+def _runs_digest(pull: LivePull) -> str:
     return digest_of(sorted(run.progress for run in pull.runs.values()))

@@ -22,7 +22,7 @@ from bot.github.publish.reconcile import Publisher, Reconciled, pull_digest
 OVERLAP = timedelta(minutes=5)  # GitHub's lists lag behind its writes.
 RESERVED_REQUESTS = 100  # All the repository's workflows share the quota.
 TIME_ALLOWED = timedelta(minutes=10)
-RETRY_WAIT = timedelta(minutes=10)  # under one tick of the timer
+RETRY_WAIT = timedelta(minutes=10)  # shorter than the time between scheduled runs
 MAX_RETRIES = 5
 
 
@@ -37,13 +37,13 @@ class Sweep:
         self._github = self.publisher.settings.github
 
     def discover(self, *, old_runs: bool) -> None:
-        """Queues what changed. The cursor is sound only if this returns."""
+        """Queues the PRs that changed. If this raises, the cursor must not be saved."""
         since = iso(self._repository.api.now, before=OVERLAP)
         changes = [*self._changed_pulls(), *self._commands(), *self._changed_runs(old_runs)]
         now = iso(self._repository.api.now)
         changes += [(due, number) for number, (_, due) in self.cursor.retries.items() if due <= now]
         for number, (sibling, seen) in list(self.cursor.siblings.items()):
-            if self.cursor.pulls.get(sibling, "") != seen:  # It may have let go of the check.
+            if self.cursor.pulls.get(sibling, "") != seen:  # The check may be free now.
                 changes.append((now, number))
                 del self.cursor.siblings[number]
         for _, number in sorted(changes):
@@ -88,7 +88,7 @@ class Sweep:
         self.publisher.warn(f"PR {number} was not brought up to date: {error!r}")
         denied = isinstance(error, Refused) and error.status in (401, 403)
         if not denied and not isinstance(error, Unavailable):
-            # It may fail alike until something happens on the PR, so the retries are bounded.
+            # This error may repeat until the PR changes, so the retries are limited.
             self.cursor.queue.remove(number)
             self.cursor.awaited.pop(number, None)
             failed, _ = self.cursor.retries.pop(number, (0, ""))
@@ -129,11 +129,13 @@ class Sweep:
 
     def _commands(self) -> Iterator[tuple[str, int]]:
         for comment in self._repository.comments_since(self.cursor.since):
-            if comment.id not in self.cursor.commands and (number := self.pull_ordered_by(comment)):
+            if comment.id not in self.cursor.commands and (
+                number := self.pull_commanded_by(comment)
+            ):
                 self.cursor.commands.append(comment.id)
                 yield comment.created_at, number
 
-    def pull_ordered_by(self, comment: Comment) -> int | None:
+    def pull_commanded_by(self, comment: Comment) -> int | None:
         on_pull = re.search(r"/pull/(\d+)#", comment.html_url)
         if on_pull and commands_in(comment, self._github.prefix, self._github.login):
             return int(on_pull[1])

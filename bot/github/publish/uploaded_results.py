@@ -32,8 +32,8 @@ class MustWait(Exception):
         self.run = run
 
 
-class NothingMeasured(Exception):
-    pass
+class NoHeadRuns(Exception):
+    """No job uploaded a Run of the head."""
 
 
 @dataclass
@@ -54,8 +54,8 @@ class UploadedResults:
         for workflow, run in self.pull.runs.items():
             self._add(workflow, run)
         if not self.head:
-            raise NothingMeasured(" ".join(gap.detail for gap in self.gaps[:3]))
-        gaps = (*self._stopped(), *self.gaps, *_uncovered(self.pull.selection, self.head))
+            raise NoHeadRuns(" ".join(gap.detail for gap in self.gaps[:3]))
+        gaps = (*self._stopped(), *self.gaps, *_lost_jobs(self.pull.selection, self.head))
         head = merge_runs(self.head)
         if self.base:
             base = merge_runs(self.base)
@@ -98,7 +98,7 @@ class UploadedResults:
         for artifact in jobs:
             self._add_job(run, self._uploads.of_job(artifact))
         if others:
-            self._add_others(workflow, others)
+            self._add_other_jobs(workflow, others)
         if not (jobs or others):
             if run.conclusion == "success" and workflow not in self.base_runs:
                 raise MustRerun(run, "its run measured nothing")  # as under `drpte: skip`
@@ -119,15 +119,14 @@ class UploadedResults:
         if subject.selection != pull.selection:
             raise MustRerun(run, "the labels, paths and settings now select other tests")
         if upload.manifest.error:
-            self.gaps.append(
-                Gap("job_failed", f"A job failed: {quote(upload.manifest.error, 600)}")
-            )
+            error = quote(upload.manifest.error, 600)
+            self.gaps.append(Gap("job_failed", f"A job failed: {error}"))
         if len(upload.base) != len(upload.head):
             raise InputError("It holds one side of a comparison only.")
         self.base += upload.base
         self.head += upload.head
 
-    def _add_others(self, workflow: str, artifacts: Sequence[Artifact]) -> None:
+    def _add_other_jobs(self, workflow: str, artifacts: Sequence[Artifact]) -> None:
         base_run = self.base_runs.get(workflow)
         if base_run and base_run.under_way:
             raise MustWait(base_run)
@@ -145,23 +144,21 @@ class UploadedResults:
         base_only |= {flow for run in base for flow in run.selection.flows} - flows
         base = [run for run in base if not run.selection.flows or flows & set(run.selection.flows)]
         if not base:
-            detail = (
-                f"{quote(workflow)} has no result for the merge base, so no failure is excused."
-            )
-            self.base_gaps.append(Gap("no_base", detail))
+            problem = f"{quote(workflow)} has no result for the merge base"
+            self.base_gaps.append(Gap("no_base", f"{problem}, so no failure is excused."))
         self.base += [_narrowed(run, flows) for run in base]
         self.head += head
 
 
 def _is_variant(name: str, measured: set[str], wanted: Selection) -> bool:
-    """A push often runs more flows of a backend than any PR does: `xnnpack_int8` by `xnnpack`."""
+    """Whether `name` is an extra flow of a measured backend, which often only a push runs."""
     backends = set(map(backend_of, measured))
     words = set(re.findall(r"\w+", name)) - measured - set(wanted.flows)
     return any("_" in word and backend_of(word) in backends for word in words)
 
 
 def _narrowed(run: Run, flows: set[str]) -> Run:
-    """Upstream's reports stay whole: in them, a flow that the PR broke is just absent."""
+    """Keeps only `flows`. Upstream's reports keep all, since a head omits a flow that broke."""
     if run.origin == "upstream":
         return run
     dropped = set(run.selection.flows) - flows
@@ -174,8 +171,8 @@ def _narrowed(run: Run, flows: set[str]) -> Run:
     )
 
 
-def _uncovered(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
-    """A manifest only says what was planned. The Runs must bear it out."""
+def _lost_jobs(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
+    """A manifest only says what was planned, so check that the Runs cover all of it."""
     covered = {
         (flow, suite)
         for run in runs

@@ -15,10 +15,11 @@ from bot.measure.suite.side import Side
 MOST_TESTS = 20  # when more fail on the head alone, chance is not the cause
 # Where the base has just failed in the same way, the head gets this many more chances to pass.
 EXTRA_ROUNDS = 4
+FAILURE_FIELDS = ("outcome", "stage", "error", "max_error", "diagnosis")
 
 
 def with_second_try(side: Side, run: Run, settings: Settings) -> Run:
-    """A chance failure on the base would excuse the head's, or pass for a fix."""
+    """Retries failures once, since a chance one on the base would excuse the head's."""
     if not settings.reruns or any(flow.error for flow in run.flows.values()):
         return run
     untried = {case.test for case in run.cases if _may_rerun(case, run) and not case.reruns}
@@ -40,22 +41,22 @@ def with_reruns(
     suspects &= {case.test for case in head.cases if _may_rerun(case, head)}
     tests = set(sorted(suspects)[:MOST_TESTS])
     on_base = tests & {case.test for case in base.cases}
-    undecided = tests
+    undecided = set(tests)
     for round_ in range(1, settings.reruns + 1):
-        # One recurrence settles the head, while every pass on the base adds evidence.
+        # The head stops once its failure recurs. The base runs every round, to expose flakes.
         head = _tried_again(head_side, head, undecided, f"rerun {round_}")
-        undecided = undecided - _recurring(head)
+        undecided -= {c.test for c in head.cases if c.outcome in BROKEN and c.rerun_failures}
         base = _tried_again(base_side, base, on_base, f"rerun {round_}", is_base=True)
 
     flaky_on_base = {case.test for case in base.cases if case.rerun_failures} & tests
     for round_ in range(settings.reruns + 1, settings.reruns + 1 + EXTRA_ROUNDS):
-        passed = {c.test for c in head.cases if c.outcome in BROKEN and _passed_once(c)}
+        passed = {case.test for case in head.cases if _recovered(case)}
         head = _tried_again(head_side, head, flaky_on_base - passed, f"rerun {round_}")
     return base, head
 
 
 def _may_rerun(case: Case, run: Run) -> bool:
-    """A process collects its files once, and `export` has changed its checkout."""
+    """Only tests can rerun: files are collected once, and `export` changes its checkout."""
     return case.outcome in BROKEN and case.flow in run.selection.flows
 
 
@@ -69,12 +70,8 @@ def _tests_with(kinds: Collection[str], base: Run, head: Run, settings: Settings
     }
 
 
-def _recurring(run: Run) -> set[str]:
-    return {case.test for case in run.cases if case.outcome in BROKEN and case.rerun_failures}
-
-
-def _passed_once(case: Case) -> bool:
-    return any(outcome not in (*BROKEN, "unmeasured") for outcome in case.reruns)
+def _recovered(case: Case) -> bool:
+    return case.outcome in BROKEN and bool(set(case.reruns) - {*BROKEN, "unmeasured"})
 
 
 def _tried_again(
@@ -109,7 +106,7 @@ def _attempt_at(case: Case, again: list[Case]) -> Case | None:
         return again[case.index]
     if again[-1].ended_test:
         return None  # the test stopped earlier this time
-    # The case only marked the test's bad end, and this time there was none.
+    # The case only recorded that the test ended badly, and this time it ended well.
     return Case(case.test, case.index, case.flow, "passed")
 
 
@@ -119,14 +116,7 @@ def _merged(case: Case, again: Case | None, is_base: bool) -> Case:
     has_recovered = case.outcome in BROKEN and again.outcome not in BROKEN
     kept, other = (again, case) if has_recovered and is_base else (case, again)
     if has_recovered and not is_base:
-        kept = replace(
-            again,
-            outcome=case.outcome,
-            stage=case.stage,
-            error=case.error,
-            max_error=case.max_error,
-            diagnosis=case.diagnosis,
-        )
+        kept = replace(again, **{name: getattr(case, name) for name in FAILURE_FIELDS})
     failures = (failure_of(other),) if other.outcome in BROKEN else ()
     return replace(
         kept, reruns=(*case.reruns, other.outcome), rerun_failures=case.rerun_failures + failures

@@ -13,17 +13,10 @@ from bot.core.shards import durations
 from bot.core.words import counted
 from bot.measure.env.targets import resolve_targets
 from bot.measure.reruns import with_reruns, with_second_try
+from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache, key_of
 from bot.measure.reuse.impact import Reuse, changed_paths, plan_reuse
 from bot.measure.reuse.patching import DIED, patched
-from bot.measure.reuse.stored_runs import (
-    completed,
-    confirmed,
-    is_sound,
-    matching_baseline,
-    standing_for,
-    suspect_units,
-)
 from bot.measure.suite.setup import DEFAULT_TUNING, SuiteSetup, Tuning
 from bot.measure.suite.side import Side
 from bot.measure.suite.suites import locate_suites
@@ -47,29 +40,30 @@ class Session:
         with self._sides({"measuring": revision}) as (side,):
             if not (stored := self._stored(side)):
                 _check_selection([side])
-            run = with_second_try(side, completed(side, stored), self.settings)
+            run = with_second_try(side, stored_runs.completed(side, stored), self.settings)
             self._store(side, run)
             return run
 
     def measure_pair(self, base: str, head: str, baseline: Run | None = None) -> tuple[Run, Run]:
-        """`baseline` is a Run from another machine. It stands for the base only if it matches."""
+        """`baseline`, a Run from another machine, is used as the base if its key matches."""
         settings, fresh = self.settings, self.tuning.fresh
         with self._sides({"base": base, "head": head}) as (base_side, head_side):
             local = self._stored(base_side)
-            foreign = None if local or fresh else matching_baseline(baseline, base_side)
+            foreign = None if local or fresh else stored_runs.matching_baseline(baseline, base_side)
             if not (local or foreign):
                 if head_side.has_suite and (fresh or _changes_python(base_side, head_side)):
                     head_side.start()  # the two imports then overlap
                 _check_selection([base_side, head_side])
-            base_run = with_second_try(base_side, completed(base_side, local or foreign), settings)
+            base_run = stored_runs.completed(base_side, local or foreign)
+            base_run = with_second_try(base_side, base_run, settings)
             head_run = self._measure_head(base_side, head_side, base_run)
 
-            suspects = suspect_units(base_run, head_run, settings)
-            base_run = confirmed(base_side, base_run, suspects, settings)
+            suspects = stored_runs.suspect_units(base_run, head_run, settings)
+            base_run = stored_runs.confirmed(base_side, base_run, suspects, settings)
             base_run = with_second_try(base_side, base_run, settings)
-            head_run = confirmed(head_side, head_run, suspects, settings)
+            head_run = stored_runs.confirmed(head_side, head_run, suspects, settings)
             base_run, head_run = with_reruns(base_side, head_side, base_run, head_run, settings)
-            # The cache stands for this machine, so nothing in it may come from another.
+            # The cache holds only this machine's results.
             if not foreign:
                 self._store(base_side, base_run)
                 self._store(head_side, head_run)
@@ -103,20 +97,23 @@ class Session:
     def _measure_head(self, base_side: Side, side: Side, base: Run) -> Run:
         side.limits = _limits(base)
         if stored := self._stored(side):
-            return completed(side, stored)
-        is_set_up_alike = key_of(replace(side.blank, tree=base.tree)) == key_of(base)
-        may_reuse = is_set_up_alike and self._may_reuse(side) and is_sound(base)
+            return stored_runs.completed(side, stored)
+        is_set_up_alike = key_of(replace(side.empty_run, tree=base.tree)) == key_of(base)
+        may_reuse = is_set_up_alike and self._may_reuse(side) and stored_runs.is_sound(base)
         reuse = plan_reuse(base, base_side.target, side.target) if may_reuse else None
         return _reusing(base, side, reuse) if reuse else side.measure()
 
     def _stored(self, side: Side) -> Run | None:
-        run = RunCache(self.host.cache).get(key_of(side.blank)) if self._may_reuse(side) else None
-        return run and standing_for(run, side, "this machine's earlier Run of the same tree.")
+        run = (
+            RunCache(self.host.cache).get(key_of(side.empty_run)) if self._may_reuse(side) else None
+        )
+        why = "this machine's earlier Run of the same tree."
+        return run and stored_runs.reused_for(run, side, why)
 
     def _store(self, side: Side, run: Run) -> None:
         cache = RunCache(self.host.cache)
         cache.remember_durations(run)
-        if side.is_repeatable and is_sound(run):
+        if side.is_repeatable and stored_runs.is_sound(run):
             cache.put(run)
 
 
@@ -126,13 +123,13 @@ def _changes_python(base: Side, head: Side) -> bool:
 
 
 def _check_selection(sides: Sequence[Side]) -> None:
-    """A selection is at fault only if no side has it. What one side lacks is a finding."""
+    """Refuses a selection that matches nothing on any side. A one-sided lack is a finding."""
     if not all(side.has_suite for side in sides):
         return
-    selection, collections = sides[0].blank.selection, []
+    selection, collections = sides[0].empty_run.selection, []
     unknown = set(selection.flows)
     for side in sides:
-        collection = side.start().collection()
+        collection = side.start().collection
         collections.append(collection)
         unknown -= {f for f in unknown if f in collection.backends or collection.flow(f).error}
         has_trouble = any(collection.flow(flow).error for flow in selection.flows)
@@ -163,11 +160,9 @@ def _reusing(base: Run, side: Side, reuse: Reuse) -> Run:
             "base's result holds, since the run reads nothing else that the PR changes."
         )
     else:
-        changed = counted(reuse.changed_files, "file")
-        why = (
-            f"the base's result holds, since the run reads nothing that the PR changes ({changed})."
-        )
-    run = standing_for(base, side, why)
+        files = counted(reuse.changed_files, "file")
+        why = f"the base's result holds, since the run reads nothing that the PR changes ({files})."
+    run = stored_runs.reused_for(base, side, why)
     # A test that died or never ran left no record of what it reads.
     unknown = {c.test for c in base.cases if c.stage in DIED or c.outcome == "unmeasured"}
     if not (stale := reuse.stale_tests | unknown):

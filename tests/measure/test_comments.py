@@ -1,10 +1,10 @@
 import pytest
 
-from bot.measure.source.comments import essence
+from bot.measure.source.comments import normalized
 
 
 def alike(path, before, after):
-    first, second = essence(path, before.encode()), essence(path, after.encode())
+    first, second = normalized(path, before.encode()), normalized(path, after.encode())
     return first is not None and first == second
 
 

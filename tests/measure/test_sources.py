@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.run import Selection, Sources
-from bot.measure.source.digests import native_area, native_bearing_on
+from bot.measure.source.digests import native_area, native_digests
 from bot.measure.system.capacity import GIB, jobs_for
 
 
@@ -39,7 +39,7 @@ def test_native_area(path, area):
 )
 def test_what_bears_on_a_flow(flow, areas):
     sources = Sources(native=dict.fromkeys(["core", "qualcomm", "xnnpack"], "0"))
-    assert [line.split()[0] for line in native_bearing_on(sources, [flow])] == areas
+    assert [line.split()[0] for line in native_digests(sources, [flow])] == areas
 
 
 def test_workers_fit_in_memory():

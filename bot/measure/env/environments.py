@@ -9,6 +9,7 @@ import sysconfig
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -35,20 +36,19 @@ class BuildFailed(Exception):
     """The commit's own `build` command failed, which is a result and not a usage error."""
 
 
+@dataclass
 class Environments:
-    def __init__(self, host: Host, selection: Selection, python: Path, stack: ExitStack) -> None:
-        self._host = host
-        self._selection = selection
-        self._python = python
-        self._stack = stack
-        self._root = host.cache / "environments"
-        self._open: dict[str, Install] = {}
+    host: Host
+    selection: Selection
+    python: Path
+    stack: ExitStack
+    _open: dict[str, Install] = field(default_factory=dict)
 
     def with_packages(self, lines: Sequence[Line], commit: Commit | None = None) -> Install:
-        """`commit` holds the wheels that the lines name."""
+        """Installs `lines` with uv. `commit` holds any wheels that they name by path."""
         versions = [line.name + line.specifier for line in lines if line.name and line.applies]
         texts = [line.text for line in lines]
-        wanted = sorted({*texts, *companions_of(versions, self._selection)})
+        wanted = sorted({*texts, *companions_of(versions, self.selection)})
         contents = sorted(line.contents for line in lines if line.contents)
 
         def fill(folder: Path, python: Path) -> None:
@@ -58,15 +58,14 @@ class Environments:
                 commit.check_out(tree)
             listing.write_text("\n".join(wanted), encoding="utf-8")
             # The folder's own uv.toml or pyproject.toml must not steer the install.
-            uv: list[str | Path] = [_uv(self._host), "--no-config"]
-            create = [*uv, "venv", "--python", self._python, folder / "venv"]
+            uv: list[str | Path] = [_uv(self.host), "--no-config"]
+            create = [*uv, "venv", "--python", self.python, folder / "venv"]
             install = [*uv, "pip", "install", "--compile-bytecode", "--python", python]
             try:
                 for command in (create, [*install, "-r", listing]):
-                    if error := run_logged(command, tree, self._host.environ, folder / "log"):
-                        raise InputError(
-                            f"Cannot install {' '.join(texts)} ({error}). Check the versions."
-                        )
+                    if error := run_logged(command, tree, self.host.environ, folder / "log"):
+                        names = " ".join(texts)
+                        raise InputError(f"Cannot install {names} ({error}). Check the versions.")
             finally:
                 shutil.rmtree(tree, ignore_errors=True)
 
@@ -76,9 +75,9 @@ class Environments:
     def built(
         self, commit: Commit, command: str, inputs: Sequence[str], watched: Sequence[str]
     ) -> tuple[Install, list[str]]:
-        """`inputs` name all that the build depends on, so commits that agree on it share it.
+        """Returns the built install, and which of the `watched` files the command read.
 
-        Also returns those of the `watched` files that the command read.
+        `inputs` is all that the build depends on, so commits with the same inputs share it.
         """
 
         def fill(folder: Path, python: Path) -> None:
@@ -86,19 +85,19 @@ class Environments:
             # Its CMakeLists.txt insists on the folder's name.
             source, log = folder / "executorch", folder / "log"
             steps: list[list[str | Path]] = [
-                [self._python, "-m", "venv", folder / "venv"],
+                [self.python, "-m", "venv", folder / "venv"],
                 ["git", "init", "--quiet", source],
                 ["git", "-C", source, "fetch", "--depth=1", commit.repository.root, commit.sha],
                 ["git", "-C", source, "checkout", "--quiet", commit.sha],
                 ["git", "-C", source, "config", "core.trustctime", "false"],
             ]
             for step in steps:
-                if error := run_logged(step, folder, self._host.environ, log):
+                if error := run_logged(step, folder, self.host.environ, log):
                     raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
-            environ, build_log = activated(python, self._host.environ), folder / "build.log"
-            if self._host.logs:
-                build_log = self._host.logs / f"build-{commit.sha[:7]}.log"
-            # `git status` reads each file whose ctime moved, or that is as new as the index.
+            environ, build_log = activated(python, self.host.environ), folder / "build.log"
+            if self.host.logs:
+                build_log = self.host.logs / f"build-{commit.sha[:7]}.log"
+            # Postdate the index, or a `git status` in the build would read every file.
             os.utime(source / ".git/index", (time.time() + 2,) * 2)
             with files_read(source, watched) as read:
                 if error := run_logged(["sh", "-ec", command], source, environ, build_log):
@@ -108,7 +107,7 @@ class Environments:
             install = Install.of(python, environ)
             if install.missing:
                 raise BuildFailed(f"the build did not install {', '.join(install.missing)}")
-            # ExecuTorch stamps its commit on a real build, which is proof without access times.
+            # A real build stamps the commit on its binaries, so all its sources count as read.
             is_stamped = install.binaries_commit == commit.sha
             (folder / READ_LIST).write_text(json.dumps(watched if is_stamped else read))
 
@@ -118,42 +117,45 @@ class Environments:
     def _cached(
         self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]
     ) -> Install:
-        key = digest([str(self._python.resolve()), *inputs])
+        key = digest([str(self.python.resolve()), *inputs])
         if key in self._open:
             return self._open[key]
-        folder = self._root / key
+        root = self.host.cache / "environments"
+        folder = root / key
         python, complete = folder / "venv/bin/python", folder / "complete"
-        self._root.mkdir(parents=True, exist_ok=True)
+        root.mkdir(parents=True, exist_ok=True)
         # Held until the run ends, so that another run does not evict what this one uses.
-        lock = self._stack.enter_context((self._root / f"{key}.lock").open("w"))
+        lock = self.stack.enter_context((root / f"{key}.lock").open("w"))
         fcntl.flock(lock, fcntl.LOCK_SH)
-        with (self._root / f"{key}.filling").open("w") as filling:
+        with (root / f"{key}.filling").open("w") as filling:
             fcntl.flock(filling, fcntl.LOCK_EX)
             if not complete.exists():
-                self._host.progress(task, 0, None)
+                self.host.progress(task, 0, None)
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 fill(folder, python)
-                self._host.progress(task, 1, 1)
+                self.host.progress(task, 1, 1)
             complete.touch()
-        self._evict()
-        self._open[key] = Install.of(python, self._host.environ).require_complete()
+        _evict(root)
+        self._open[key] = Install.of(python, self.host.environ).require_complete()
         return self._open[key]
 
-    def _evict(self) -> None:
-        # Every use rewrites the lock file, so its time is that of the last use.
-        locks = sorted(self._root.glob("*.lock"), key=lambda lock: -lock.stat().st_mtime)
-        for path in locks[MOST_ENVIRONMENTS:]:
-            with path.open() as lock:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    continue
-                (path.with_suffix("") / "complete").unlink(missing_ok=True)
-                shutil.rmtree(path.with_suffix(""), ignore_errors=True)
+
+def _evict(root: Path) -> None:
+    # Every use rewrites the lock file, so its time is that of the last use.
+    locks = sorted(root.glob("*.lock"), key=lambda lock: -lock.stat().st_mtime)
+    for path in locks[MOST_ENVIRONMENTS:]:
+        with path.open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            (path.with_suffix("") / "complete").unlink(missing_ok=True)
+            shutil.rmtree(path.with_suffix(""), ignore_errors=True)
 
 
 def companions_of(requirements: Sequence[str], selection: Selection) -> list[str]:
+    """What the suite needs besides `requirements`."""
     companions = ["executorch", "pytest", "torch"]
     if set(selection.suites) - {"operators"}:
         companions.append("torchvision")

@@ -97,14 +97,13 @@ class Install:
 
     @cached_property
     def package(self) -> Path:
-        folders = [Path(folder) for folder in self.description.executorch]
-        package = next((folder for folder in folders if (folder / "version.py").exists()), None)
-        if package is None:
-            raise InputError(f"The executorch in {self.python} is not built. Install it again.")
-        return package
+        for folder in map(Path, self.description.executorch):
+            if (folder / "version.py").exists():
+                return folder
+        raise InputError(f"The executorch in {self.python} is not built. Install it again.")
 
     def files(self) -> Iterator[str]:
-        """The package's sources and binaries. An editable install links to a whole checkout."""
+        """The package's sources and binaries. Follows links, as an editable install needs."""
         for folder, subfolders, names in os.walk(self.package, followlinks=True):
             prefix = f"{folder}/"[len(str(self.package)) + 1 :]
             subfolders[:] = sorted(set(subfolders) - SKIPPED_FOLDERS) if len(prefix) < 300 else []
@@ -138,19 +137,14 @@ class Install:
             if not overlaid or BINARY.search(path):
                 contents.update(path.encode() + (self.package / path).read_bytes())
         unrelated = {"drpte", "pip", "uv"}
+        python, platform = self.description.python, self.description.platform
+        packages = sorted(f"{n}=={v}" for n, v in self.versions.items() if n not in unrelated)
+        variables = sorted(f"{n}={v}" for n, v in environ.items() if STEERING_VARIABLES.match(n))
         return Environment(
-            python=self.description.python,
-            platform=self.description.platform,
+            python=python,
+            platform=platform,
             torch=self.versions["torch"],
             executorch=self.versions["executorch"],
             binaries_commit=self.binaries_commit,
-            digest=digest(
-                [
-                    self.description.python,
-                    self.description.platform,
-                    contents.hexdigest(),
-                    *sorted(f"{n}=={v}" for n, v in self.versions.items() if n not in unrelated),
-                    *sorted(f"{n}={v}" for n, v in environ.items() if STEERING_VARIABLES.match(n)),
-                ]
-            ),
+            digest=digest([python, platform, contents.hexdigest(), *packages, *variables]),
         )

@@ -12,16 +12,15 @@ from bot.measure.source.digests import COMPILED, INERT
 from bot.measure.source.git import EXECUTABLE, SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout
 
-# What ExecuTorch's setup.py copies at build time.
+BUNDLED = "devtools/bundled_program"
+# The schemas that ExecuTorch's setup.py copies at build time: each copy with its original.
 SCHEMA_COPIES = {
-    "exir/_serialize/program.fbs": "schema/program.fbs",
-    "exir/_serialize/scalar_type.fbs": "schema/scalar_type.fbs",
-    "devtools/bundled_program/serialize/bundled_program_schema.fbs": (
-        "devtools/bundled_program/schema/bundled_program_schema.fbs"
-    ),
-    "devtools/bundled_program/serialize/scalar_type.fbs": (
-        "devtools/bundled_program/schema/scalar_type.fbs"
-    ),
+    f"{copies}/{name}": f"{originals}/{name}"
+    for copies, originals, schema in (
+        ("exir/_serialize", "schema", "program.fbs"),
+        (f"{BUNDLED}/serialize", f"{BUNDLED}/schema", "bundled_program_schema.fbs"),
+    )
+    for name in (schema, "scalar_type.fbs")
 }
 
 
@@ -41,9 +40,8 @@ def lay_over(commit: Commit, layout: PackageLayout, install: Install, package: P
 
     for name in install.files():
         if name in sources:
-            if _copy_if_same(
-                install.package / name, commit.entries[sources[name]].object, package / name
-            ):
+            blob = commit.entries[sources[name]].object
+            if _copy_if_same(install.package / name, blob, package / name):
                 del sources[name]
         elif BINARY.search(name) or name.startswith(tuple(submodules)):
             (package / name).parent.mkdir(parents=True, exist_ok=True)
@@ -61,9 +59,8 @@ def _copy_if_same(installed: Path, blob: str, destination: Path) -> bool:
     destination.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy2(installed, destination)
     # Python checks bytecode against its source's time and size, so a stale copy does no harm.
-    bytecode = destination.parent / "__pycache__"
     with contextlib.suppress(FileExistsError):
-        bytecode.symlink_to(installed.parent / "__pycache__")
+        (destination.parent / "__pycache__").symlink_to(installed.parent / "__pycache__")
     return True
 
 

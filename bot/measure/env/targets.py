@@ -17,15 +17,7 @@ from bot.core.run import STOCK_SUITES, Gap, Selection, Sources
 from bot.core.settings import Settings
 from bot.measure.env.environments import BuildFailed, Environments
 from bot.measure.env.install import Install
-from bot.measure.source.digests import (
-    COMPILED,
-    application_sources,
-    areas_bearing_on,
-    executorch_sources,
-    native_bearing_on,
-    native_files,
-    with_essences,
-)
+from bot.measure.source import digests
 from bot.measure.source.git import Commit, GitRepository
 from bot.measure.source.package_layout import PackageLayout, layout_of
 from bot.measure.source.pins import Pins, pins_of
@@ -63,122 +55,128 @@ def resolve_targets(
     active = Install.of(python, host.environ)
     environments = Environments(host, selection, python, stack)
     names = [name for name in revisions if name is not None and not RELEASE.fullmatch(name)]
-    commits = {}
+    targets: dict[str | None, Target] = {}
     if names:
         repository = GitRepository.at(host.repo, host.environ)
-        found = [repository.commit(name) for name in names]
-        targets = _of_commits(
-            found, active, environments, selection, settings, keeps_active=bool(host.python)
-        )
-        commits = dict(zip(names, targets, strict=True))
-
-    def resolve(revision: str | None) -> Target:
-        if revision is None:
-            return Target(active.require_complete(), built=True)
-        return commits.get(revision) or _of_release(revision.replace(" ", ""), environments)
-
-    return [resolve(revision) for revision in revisions]
-
-
-def _of_release(requirement: str, environments: Environments) -> Target:
-    line = Line(requirement, "executorch", requirement.removeprefix("executorch"))
-    return Target(environments.with_packages([line]), label=requirement, built=True)
+        sides = _inspect([repository.commit(name) for name in names])
+        _refuse_stock_suites_alone(sides[0], sides[-1], selection, settings)
+        chooser = _Chooser(sides, selection.flows, active, bool(host.python), environments)
+        targets.update(zip(names, chooser.targets(settings), strict=True))
+    for name in revisions:
+        if name is None:
+            targets[name] = Target(active.require_complete(), built=True)
+        elif name not in targets:
+            text = name.replace(" ", "")
+            line = Line(text, "executorch", text.removeprefix("executorch"))
+            targets[name] = Target(environments.with_packages([line]), label=text, built=True)
+    return [targets[name] for name in revisions]
 
 
-def _of_commits(
-    commits: list[Commit],
-    active: Install,
-    environments: Environments,
-    selection: Selection,
-    settings: Settings,
-    *,
-    keeps_active: bool,
-) -> list[Target]:
-    """`keeps_active`: the user named that environment, so only the PR is a reason to leave it."""
-    flows, layouts = selection.flows, [layout_of(commit) for commit in commits]
-    pins = [pins_of(commit, layout) for commit, layout in zip(commits, layouts, strict=True)]
-    sources = _sources_of(commits, layouts)
-    changes = native_changes(sources[0], sources[-1])
-    is_application = not any(layouts)
-    moved = moved_pins(pins[0].recorded({}), pins[-1].recorded({}))
-    wanted = pins[0].requirements
-    if is_application and not (moved or CORE in changes or wanted != pins[-1].requirements):
-        _refuse_stock_suites_alone(commits[0].repository.root, selection, settings)
+@dataclass(frozen=True)
+class _Inspected:
+    """What a commit holds, before an environment is chosen for it."""
 
-    def target(side: int, install: Install, installed: bool, read: Sequence[str] = ()) -> Target:
-        recorded = msgspec.structs.replace(
-            sources[side],
-            pins=pins[side].recorded(install.versions, installed=installed, read=read),
-            compiled=tuple(sorted(native_files(sources[side], APPLICATION).keys() & read)),
-        )
-        return Target(install, commits[side], layouts[side], recorded)
+    commit: Commit
+    layout: PackageLayout | None
+    pins: Pins
+    sources: Sources
 
-    def built(side: int, command: str) -> Target:
-        commit, files = commits[side], {file for file, _ in pins[side].wanted + pins[side].noticed}
-        # What an application's build reads is unknown, so its whole tree counts.
-        inputs = [commit.tree]
-        if layouts[side]:
-            inputs = native_bearing_on(sources[side if is_native_change else 0], flows)
-        try:
-            watched = [*files, *native_files(sources[side])]
-            install, read = environments.built(commit, command, inputs, watched)
-        except BuildFailed as error:
-            return replace(target(side, active, False), build_error=str(error))
-        if not layouts[side]:
-            return replace(target(side, install, False, read), built=True)
-        # A `build` that only installs a wheel has compiled nothing of this commit.
-        compiles = any(map(COMPILED.search, read))
-        return replace(target(side, install, False, [*files] if compiles else read), built=compiles)
-
-    sides, command = range(len(commits)), settings.build_for(flows)
-    areas = areas_bearing_on({*sources[0].native, *sources[-1].native}, flows)
-    is_native_change = bool(areas & changes.keys())
-    # A flow's own build supplies a runtime that the default install lacks.
-    is_flows_own = command != settings.build and not keeps_active
-    if command and (is_application or is_flows_own or active.missing or is_native_change):
-        return [built(side, command) for side in sides]
-
-    is_unmet = wanted and (active.missing or not pins[0].met_by(active.versions))
-    differences = {*wanted} ^ {*pins[-1].requirements}
-    gaps: tuple[Gap, ...] = ()
-    if differences or (is_unmet and not keeps_active):
-        try:
-            installs = _installs(commits, pins, environments)
-            return [target(side, installs[side], True) for side in sides]
-        except InputError as error:
-            # A location can be out of this machine's reach though nothing is wrong with the PR.
-            if active.missing or not any(line.is_direct for line in differences):
-                raise
-            gaps = (Gap("pins", " ".join(str(error).split())),)
-    active.require_complete()
-    return [replace(target(side, active, False), gaps=gaps) for side in sides]
+    def target(self, install: Install, read: Sequence[str] = (), by_uv: bool = False) -> Target:
+        """`read`: the files that `build` read. `by_uv`: the install was made from these pins."""
+        pins = self.pins.recorded(install.versions, installed=by_uv, read=read)
+        compiled = tuple(sorted(digests.native_files(self.sources, APPLICATION).keys() & read))
+        sources = msgspec.structs.replace(self.sources, pins=pins, compiled=compiled)
+        return Target(install, self.commit, self.layout, sources)
 
 
-def _sources_of(commits: list[Commit], layouts: list[PackageLayout | None]) -> list[Sources]:
-    sources = [
-        executorch_sources(commit, layout) if layout else application_sources(commit)
-        for commit, layout in zip(commits, layouts, strict=True)
-    ]
+def _inspect(commits: list[Commit]) -> list[_Inspected]:
+    layouts = list(map(layout_of, commits))
+    pins = list(map(pins_of, commits, layouts))
+    sources = list(map(digests.sources_of, commits, layouts))
     others = sources[::-1] if len(sources) > 1 else [None]
-    return list(map(with_essences, sources, commits, others))
+    sources = list(map(digests.with_normalized_digests, sources, commits, others))
+    return list(map(_Inspected, commits, layouts, pins, sources))
 
 
-def _installs(commits: list[Commit], pins: list[Pins], environments: Environments) -> list[Install]:
-    """A loose pin that the PR leaves alone keeps the base's version, if the new ones allow it."""
-    old, new = pins[0], pins[-1]
-    base = environments.with_packages(old.requirements, commits[0])
-    if old.requirements == new.requirements:
-        return [base, base]
-    kept = sorted(new.unmoved_since(old) & base.versions.keys())
-    held = [Line(f"{n}=={base.versions[n]}", n, f"=={base.versions[n]}") for n in kept]
-    try:
-        return [base, environments.with_packages([*new.requirements, *held], commits[-1])]
-    except InputError:
-        return [base, environments.with_packages(new.requirements, commits[-1])]
+@dataclass(frozen=True)
+class _Chooser:
+    """Gives each commit an environment: from `build`, from its pins, or else the active one."""
+
+    sides: list[_Inspected]  # the base and the head, or one commit
+    flows: Sequence[str]
+    active: Install
+    keeps_active: bool  # the user named that environment, so only the PR is a reason to leave it
+    environments: Environments
+
+    def targets(self, settings: Settings) -> list[Target]:
+        base, head = self.sides[0].sources, self.sides[-1].sources
+        areas = digests.areas_used_by({*base.native, *head.native}, self.flows)
+        is_native_change = bool(areas & native_changes(base, head).keys())
+        is_application = not any(side.layout for side in self.sides)
+        command = settings.build_for(self.flows)
+        # A flow's own build supplies a runtime that the default install lacks.
+        is_flows_own = command != settings.build and not self.keeps_active
+        if command and (is_application or is_flows_own or self.active.missing or is_native_change):
+            # With no native change, the head shares the base's build.
+            return [
+                self._built(s, command, s.sources if is_native_change else base) for s in self.sides
+            ]
+        return self._installed()
+
+    def _built(self, side: _Inspected, command: str, native: Sources) -> Target:
+        # What an application's build reads is unknown, so its whole tree counts.
+        inputs = digests.native_digests(native, self.flows) if side.layout else [side.commit.tree]
+        pin_files = list({file for file, _ in side.pins.wanted + side.pins.noticed})
+        watched = [*pin_files, *digests.native_files(side.sources)]
+        try:
+            install, read = self.environments.built(side.commit, command, inputs, watched)
+        except BuildFailed as error:
+            return replace(side.target(self.active), build_error=str(error))
+        if not side.layout:
+            return replace(side.target(install, read), built=True)
+        # A `build` that only installs a wheel has compiled nothing of this commit.
+        compiles = any(map(digests.COMPILED.search, read))
+        return replace(side.target(install, pin_files if compiles else read), built=compiles)
+
+    def _installed(self) -> list[Target]:
+        old, new, active = self.sides[0].pins, self.sides[-1].pins, self.active
+        is_unmet = old.requirements and (active.missing or not old.met_by(active.versions))
+        differences = {*old.requirements} ^ {*new.requirements}
+        gaps: tuple[Gap, ...] = ()
+        if differences or (is_unmet and not self.keeps_active):
+            try:
+                return self._from_pins(self.sides[0], self.sides[-1])
+            except InputError as error:
+                # A pinned URL or path can be unreachable from here, through no fault of the PR.
+                if active.missing or not any(line.is_direct for line in differences):
+                    raise
+                gaps = (Gap("pins", " ".join(str(error).split())),)
+        return [replace(side.target(active.require_complete()), gaps=gaps) for side in self.sides]
+
+    def _from_pins(self, base: _Inspected, head: _Inspected) -> list[Target]:
+        """A loose pin that the PR leaves alone keeps the base's version, if the others allow it."""
+        install, wanted = self.environments.with_packages, head.pins.requirements
+        before = install(base.pins.requirements, base.commit)
+        if base.pins.requirements == wanted:
+            return [side.target(before, by_uv=True) for side in self.sides]
+        kept = sorted(head.pins.unmoved_since(base.pins) & before.versions.keys())
+        held = [Line(f"{n}=={before.versions[n]}", n, f"=={before.versions[n]}") for n in kept]
+        try:
+            after = install([*wanted, *held], head.commit)
+        except InputError:
+            after = install(wanted, head.commit)
+        return [base.target(before, by_uv=True), head.target(after, by_uv=True)]
 
 
-def _refuse_stock_suites_alone(repo: Path, selection: Selection, settings: Settings) -> None:
-    """They import nothing of an application's, so they would pass whatever its PR broke."""
+def _refuse_stock_suites_alone(
+    base: _Inspected, head: _Inspected, selection: Selection, settings: Settings
+) -> None:
+    """The stock suites import none of an application's code, so they miss what its PR breaks."""
+    if base.layout or head.layout or CORE in native_changes(base.sources, head.sources):
+        return
+    old, new, repo = base.pins, head.pins, base.commit.repository.root
+    if moved_pins(old.recorded({}), new.recorded({})) or old.requirements != new.requirements:
+        return  # they do test a change of ExecuTorch's version
     is_stock = set(selection.suites) <= set(STOCK_SUITES)
     if is_stock and not settings.definitions() and not selection.export:
         raise InputError(

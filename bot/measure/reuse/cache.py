@@ -19,7 +19,7 @@ MOST_DURATIONS = 50_000
 
 
 def key_of(run: Run) -> str:
-    """Runs with one key are interchangeable, whether they are stored here or on GitHub."""
+    """Runs with the same key are interchangeable, whether stored here or on GitHub."""
     identity = [run.tree, run.selection, run.seed, run.probe, run.environment.digest, run.shard]
     return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
 

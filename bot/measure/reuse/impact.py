@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from bot.core.run import Reads, Run
 from bot.measure.env.targets import Target
-from bot.measure.source.digests import COMPILED, INERT, native_bearing_on
+from bot.measure.source.digests import COMPILED, INERT, native_digests
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
+from bot.measure.source.package_layout import PackageLayout
 
-# Native code reads files unseen, so of an application's unread files only these are harmless.
+# Native code can read files unseen, so in an application only these are safe to ignore.
 HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")
 
 
@@ -25,16 +26,16 @@ def changed_paths(base: Commit, head: Commit) -> set[str]:
 
 
 def plan_reuse(run: Run, base: Target, head: Target) -> Reuse | None:
-    """`run` is the base's, measured in the environment that the head would be measured in."""
+    """Says what the head must rerun of `run`, the base's Run. None means everything."""
     if run.reads is None or not base.commit or not head.commit or base.layout != head.layout:
         return None
     if base.install != head.install:  # each build can have installed its own commit's code
         return None
     flows = run.selection.flows
-    if native_bearing_on(base.sources, flows) != native_bearing_on(head.sources, flows):
+    if native_digests(base.sources, flows) != native_digests(head.sources, flows):
         return None
     changed = changed_paths(base.commit, head.commit)
-    relevant = _relevant(changed, run.reads, base.commit, head.commit, head)
+    relevant = _relevant(changed, run.reads, base.commit, head.commit, head.layout)
     if not relevant <= run.reads.tests.keys() & head.commit.entries.keys():
         return None
     if relevant and _mentioned_elsewhere(relevant, run.reads, head.commit):
@@ -43,12 +44,13 @@ def plan_reuse(run: Run, base: Target, head: Target) -> Reuse | None:
 
 
 def _relevant(
-    changed: set[str], reads: Reads, base: Commit, head: Commit, target: Target
+    changed: set[str], reads: Reads, base: Commit, head: Commit, layout: PackageLayout | None
 ) -> set[str]:
+    """The changed paths that could affect a result."""
     touched, listed = set(reads.paths), set(reads.listed)
     folders_in_use = {posixpath.dirname(path) for path in touched & base.entries.keys()}
-    # With its folders, since a new one can be what an import or a listing finds.
-    come_or_gone = _with_folders(base.entries) ^ _with_folders(head.entries)
+    # Folders count too, since an import or a listing can find a new one.
+    added_or_removed = _with_folders(base.entries) ^ _with_folders(head.entries)
     # What is read through a link is recorded under the link's name, not its own.
     link_in_use = any(
         base.entries[path].mode == SYMLINK for path in _with_folders(touched) & base.entries.keys()
@@ -56,7 +58,7 @@ def _relevant(
 
     def matters(path: str) -> bool:
         if path in touched or any(
-            each in come_or_gone and (each in touched or posixpath.dirname(each) in listed)
+            each in added_or_removed and (each in touched or posixpath.dirname(each) in listed)
             for each in _with_folders([path])
         ):
             return True
@@ -67,12 +69,12 @@ def _relevant(
             return True
         if HARMLESS.search(path):
             return False
-        if target.layout is None:
+        if layout is None:
             return True
         if COMPILED.search(path):
-            return False  # the binaries that the selected flows use are the same, see above
-        is_own_suite = any(target.layout.in_package(test) is None for test in reads.tests)
-        is_packaged = target.layout.in_package(path) is not None
+            return False  # plan_reuse has checked that the flows' binaries are the same
+        is_own_suite = any(layout.in_package(test) is None for test in reads.tests)
+        is_packaged = layout.in_package(path) is not None
         # A tool such as flatc follows includes to the neighbours of a file.
         return is_own_suite or (is_packaged and posixpath.dirname(path) in folders_in_use)
 
@@ -89,7 +91,7 @@ def _with_folders(paths: Iterable[str]) -> set[str]:
 
 
 def _mentioned_elsewhere(test_files: set[str], reads: Reads, head: Commit) -> bool:
-    """A test file that another file imports is a module like any other."""
+    """Whether another module names one of the test files, and so may import it."""
     modules = [path for path in reads.paths if path.endswith(".py") and path in head.entries]
     names = "|".join(re.escape(posixpath.basename(path)[:-3]) for path in test_files)
     mention = re.compile(rf"(?<!def )\b({names})\b".encode())

@@ -20,7 +20,7 @@ MACHINE_ERROR = re.compile(
 
 
 def unit_of(case: Case) -> str:
-    """The least that must run to measure a case: its test, its file, or the export command."""
+    """A unit is the least that must run to measure a case: a test, a file or the export."""
     return EXPORT_COMMAND if case.flow == EXPORT_FLOW else case.test
 
 
@@ -34,7 +34,7 @@ def is_self_contained(case: Case) -> bool:
 
 
 def doubtful_units(run: Run) -> set[str]:
-    """What might end otherwise if it ran again. Bad luck must not outlive its run."""
+    """The units that might end differently next time, so that bad luck is not reused."""
     return {unit_of(case) for case in run.cases if _is_doubtful(case)}
 
 
@@ -43,21 +43,19 @@ def _is_doubtful(case: Case) -> bool:
         return True
     if not is_self_contained(case):
         return case.outcome in (*BROKEN, "disabled")
-    is_the_commits = case.stage in (*LOWERING_STAGES, "run", "compare")
-    return case.outcome in BROKEN and (not is_the_commits or bool(MACHINE_ERROR.search(case.error)))
+    is_from_code = case.stage in (*LOWERING_STAGES, "run", "compare")
+    return case.outcome in BROKEN and (not is_from_code or bool(MACHINE_ERROR.search(case.error)))
 
 
 def patched(stored: Run, fresh: Run, units: Collection[str]) -> Run:
-    """`fresh` holds the cases of `units`, and `stored` the rest."""
+    """Takes the cases of `units` from `fresh`, and the rest from `stored`."""
     cases = [*fresh.cases, *(case for case in stored.cases if not is_among(case, units))]
     cases.sort(key=lambda case: (case.test, case.index))
     reads = None
     if stored.reads and fresh.reads:
-        reads = Reads(
-            tuple(sorted({*stored.reads.paths, *fresh.reads.paths})),
-            tuple(sorted({*stored.reads.listed, *fresh.reads.listed})),
-            fresh.reads.tests,
-        )
+        paths = tuple(sorted({*stored.reads.paths, *fresh.reads.paths}))
+        listed = tuple(sorted({*stored.reads.listed, *fresh.reads.listed}))
+        reads = Reads(paths, listed, fresh.reads.tests)
     return replace(
         fresh,
         flows=stored.flows | fresh.flows,

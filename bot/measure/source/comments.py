@@ -38,8 +38,8 @@ CHECKERS = {
 PROJECT_BLURB = {"authors", "classifiers", "description", "keywords", "maintainers", "urls"}
 
 
-def essence(path: str, content: bytes) -> str | None:
-    """None if every byte counts."""
+def normalized(path: str, content: bytes) -> str | None:
+    """The text without comments or formatting. None if every byte must count."""
     reduce = next((each for pattern, each in REDUCERS if re.search(pattern, path)), None)
     try:
         text = content.decode().replace("\r\n", "\n")
@@ -94,8 +94,8 @@ def _python(text: str) -> str:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = ast.parse(text.encode())  # as bytes, so that a `coding` comment applies
+    scopes = (ast.Module, ast.ClassDef, ast.FunctionDef)
     for node in ast.walk(tree) if "__doc__" not in text else ():
-        scopes = (ast.Module, ast.ClassDef, ast.FunctionDef)
         if isinstance(node, scopes) and ast.get_docstring(node) is not None:
             del node.body[0]
     return ast.dump(tree)

@@ -1,4 +1,4 @@
-"""Sorts a commit's files by what they bear on: the binaries, a backend, or one of our facts."""
+"""Digests a commit's files by what they affect: the binaries, a backend, or a fact."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from bot.core.compare.catalogue import FACTS
 from bot.core.compare.native_changes import APPLICATION, CORE, NOT_BACKENDS, differing
 from bot.core.digests import digest
 from bot.core.run import FactName, Sources
-from bot.measure.source.comments import essence
+from bot.measure.source.comments import normalized
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout
 
@@ -41,9 +41,9 @@ APPLICATION_NATIVE = re.compile(
     r"|glslh?|wgsl|metal|cmake)(\.in)?$|\.(a|so|dylib|aar)$"
     r"|(^|/)(CMakeLists\.txt|CMakePresets\.json|meson\.build|Cargo\.(toml|lock))$"
 )
-# These are build inputs only if they speak of native code, or of the kernels to register.
+# These are build inputs only if they mention native code, or the kernels to register.
 MAYBE_NATIVE = re.compile(r"(^|/)(setup\.py|Makefile|BUILD(\.bazel)?|\w*(ops|functions)\.yaml)$")
-SPEAKS_OF_NATIVE = re.compile(rb"\.(c|cc|cpp|cu|o|pyx)\b|Extension\(|C(XX)?FLAGS|cmake|kernel_name")
+MENTIONS_NATIVE = re.compile(rb"\.(c|cc|cpp|cu|o|pyx)\b|Extension\(|C(XX)?FLAGS|cmake|kernel_name")
 LANDMARK = "exir/__init__.py"
 TEST_OR_DOC = re.compile(r"(^|/)(tests?|docs?|androidTest)/|(^|/)test_[^/]*$|_test\.\w+$")
 
@@ -91,19 +91,19 @@ def executorch_sources(commit: Commit, layout: PackageLayout) -> Sources:
     )
 
 
-def application_sources(commit: Commit) -> Sources:
+def sources_of(commit: Commit, layout: PackageLayout | None) -> Sources:
+    if layout:
+        return executorch_sources(commit, layout)
     files: dict[str, dict[str, str]] = {CORE: {}}
     for area, path, blob in _application_files(commit):
         files.setdefault(area, {})[path] = blob
-    return Sources(
-        native={area: digest(map(" ".join, found.items())) for area, found in files.items()},
-        files=files,
-    )
+    native = {area: digest(map(" ".join, found.items())) for area, found in files.items()}
+    return Sources(native=native, files=files)
 
 
 def _application_files(commit: Commit, prefix: str = "") -> Iterator[tuple[str, str, str]]:
     paths = [path for path in commit.entries if not TEST_OR_DOC.search(prefix + path)]
-    # A copy of ExecuTorch is built and installed, so neither side would import its own.
+    # A vendored ExecuTorch runs from its install, so any change to it needs a build.
     copies = tuple(p.removesuffix(LANDMARK) for p in paths if f"/{p}".endswith(f"/{LANDMARK}"))
     for path in paths:
         if path.startswith(copies) and not INERT.search(path):
@@ -111,11 +111,11 @@ def _application_files(commit: Commit, prefix: str = "") -> Iterator[tuple[str, 
     paths = [path for path in paths if not path.startswith(copies)]
     native = list(filter(APPLICATION_NATIVE.search, paths))
     for path, content in commit.read(list(filter(MAYBE_NATIVE.search, paths))):
-        if content is None or SPEAKS_OF_NATIVE.search(content):
+        if content is None or MENTIONS_NATIVE.search(content):
             native.append(path)
     yield from ((APPLICATION, prefix + path, commit.entries[path].object[:16]) for path in native)
     for path, submodule in commit.submodules().items():
-        # A submodule is beyond an overlay if it is not fetched, or if it is built and installed.
+        # A submodule needs a build if it is not fetched, or is torch or ExecuTorch itself.
         if submodule is None or "torch" in path.lower():
             yield CORE, prefix + path, commit.entries[path].object
         else:
@@ -127,25 +127,27 @@ def native_files(sources: Sources | None, area: str | None = None) -> dict[str, 
     return {p: d for name in areas if area in (None, name) for p, d in areas[name].items()}
 
 
-def with_essences(sources: Sources, commit: Commit, other: Sources | None) -> Sources:
-    """Reads the files that differ from the other side's, or all if that side is not known yet."""
+def with_normalized_digests(sources: Sources, commit: Commit, other: Sources | None) -> Sources:
+    """Covers the files that differ from the other side's, or all if there is no other."""
     ours, theirs = native_files(sources), native_files(other)
     paths = differing(ours, theirs) & (theirs if other else ours).keys() & commit.entries.keys()
     regular = sorted(p for p in paths if commit.entries[p].mode not in (SUBMODULE, SYMLINK))
-    found = {p: essence(p, content) for p, content in commit.read(regular) if content is not None}
+    found = {
+        p: normalized(p, content) for p, content in commit.read(regular) if content is not None
+    }
     return replace(sources, essences={p: digest([e]) for p, e in found.items() if e is not None})
 
 
-def areas_bearing_on(areas: Iterable[str], flows: Sequence[str]) -> set[str]:
-    """A flow's name usually starts with its backend's. One that does not may use any area."""
+def areas_used_by(areas: Iterable[str], flows: Sequence[str]) -> set[str]:
+    """The native areas that the flows run on. A flow of an unknown backend may use any."""
     areas = set(areas)
-    bearing = {CORE}
+    used = {CORE}
     for backend in map(backend_of, flows):
         is_known = backend in all_backends() or backend.name in areas
-        bearing.update(backend.folders if is_known else areas)
-    return bearing & areas
+        used.update(backend.folders if is_known else areas)
+    return used & areas
 
 
-def native_bearing_on(sources: Sources | None, flows: Sequence[str]) -> list[str]:
+def native_digests(sources: Sources | None, flows: Sequence[str]) -> list[str]:
     native = sources.native if sources else {}
-    return [f"{area} {native[area]}" for area in sorted(areas_bearing_on(native, flows))]
+    return [f"{area} {native[area]}" for area in sorted(areas_used_by(native, flows))]

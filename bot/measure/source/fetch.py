@@ -20,31 +20,22 @@ def fetch_commits(
             "The checkout holds credentials, which the PR's code could read. "
             "Give actions/checkout `persist-credentials: false`."
         )
-    missing = [
-        c for c in commits if c and repository.ask("cat-file", "-e", c + "^{commit}") is None
-    ]
+    wanted = filter(None, commits)
+    missing = [c for c in wanted if repository.ask("cat-file", "-e", c + "^{commit}") is None]
     if not missing:
         return
     # Passed in the environment, the token reaches neither the disk nor the list of processes.
     secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    variables = {
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"http.{server}/.extraheader",
+        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
+    }
     depth = ["--depth=1"] if is_shallow == "true" else []
+    options = ["--quiet", "--no-tags", "--no-recurse-submodules", *depth]
     try:
-        repository.git(
-            *(
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--no-recurse-submodules",
-                *depth,
-                "origin",
-                *missing,
-            ),
-            stdin=b"",
-            GIT_TERMINAL_PROMPT="0",
-            GIT_CONFIG_COUNT="1",
-            GIT_CONFIG_KEY_0=f"http.{server}/.extraheader",
-            GIT_CONFIG_VALUE_0=f"Authorization: Basic {secret}",
-        )
+        repository.with_variables(variables).git("fetch", *options, "origin", *missing)
     except InputError as error:
         names = " and ".join(sha[:7] for sha in missing)
         raise InputError(f"Cannot fetch {names}: {error}. Rerun the job.") from None

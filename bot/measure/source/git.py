@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -35,15 +36,14 @@ class GitRepository:
             raise InputError(f"{folder} is not a git checkout ({error}). Pass --repo.") from None
         return cls(Path(root), environ)
 
+    def with_variables(self, variables: Mapping[str, str]) -> "GitRepository":
+        return GitRepository(self.root, {**self.environ, **variables})
+
     def git(self, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
         log.debug("git -C %s %s", self.root, shlex.join(arguments))
+        command, environ = ["git", "-C", str(self.root), *arguments], {**self.environ, **variables}
         try:
-            result = subprocess.run(
-                ["git", "-C", str(self.root), *arguments],
-                input=stdin,
-                capture_output=True,
-                env={**self.environ, **variables},
-            )
+            result = subprocess.run(command, input=stdin, capture_output=True, env=environ)
         except FileNotFoundError:
             raise InputError("git is not on PATH; install it") from None
         if result.returncode:
@@ -54,7 +54,7 @@ class GitRepository:
         return os.fsdecode(self.git(*arguments)).strip()
 
     def ask(self, *arguments: str) -> str | None:
-        """None if git fails, which is how it says no."""
+        """Like `text`, but None if git exits with an error."""
         try:
             return self.text(*arguments)
         except InputError:
@@ -64,9 +64,8 @@ class GitRepository:
         try:
             return self._resolve(self._resolve(revision) + "^{commit}")
         except InputError:
-            raise InputError(
-                f"{self.root} has no commit {revision!r}. Check the name, or fetch it."
-            ) from None
+            message = f"{self.root} has no commit {revision!r}. Check the name, or fetch it."
+            raise InputError(message) from None
 
     def commit(self, revision: str) -> "Commit":
         sha = self.commit_id(revision)
@@ -89,7 +88,7 @@ class Commit:
     entries: Mapping[str, Entry]
 
     def read(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
-        """None stands for a file that a partial copy of the repository lacks."""
+        """Yields each path with its content, or with None if a partial clone lacks it."""
         names = "".join(f"{self.entries[path].object}\n" for path in paths)
         output = self.repository.git("cat-file", "--batch", stdin=names.encode())
         position = 0
@@ -104,19 +103,18 @@ class Commit:
         return path in self.entries or any(each.startswith(prefix) for each in self.entries)
 
     def submodules(self) -> dict[str, "Commit | None"]:
-        """None stands for one that the user's checkout has not fetched."""
+        """Each submodule's commit by its path, or None if it is not fetched."""
         found: dict[str, Commit | None] = {}
         for path, entry in self.entries.items():
             if entry.mode == SUBMODULE:
                 inner = GitRepository(self.repository.root / path, self.repository.environ)
-                try:
+                found[path] = None
+                with suppress(InputError):
                     found[path] = inner.commit(entry.object)
-                except InputError:
-                    found[path] = None
         return found
 
     def check_out(self, folder: Path) -> None:
-        """Through an index of its own, so that filters such as Git LFS apply."""
+        """Writes the files through a private index, so that filters such as Git LFS apply."""
         folder.mkdir(parents=True, exist_ok=True)
         present = self._present_paths()
         with tempfile.TemporaryDirectory() as scratch:

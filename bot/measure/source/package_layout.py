@@ -21,7 +21,7 @@ def is_executorch(repo: Path) -> bool:
 @dataclass(frozen=True)
 class PackageLayout:
     root: str  # the prefix of backends/, exir/ and the rest
-    folders: dict[str, str]  # by prefix inside the package: the prefix in the repository
+    folders: dict[str, str]  # maps a prefix inside the package to its prefix in the repository
 
     def in_package(self, path: str) -> str | None:
         return _rebase(path, {source: name for name, source in self.folders.items()})
@@ -43,11 +43,7 @@ def layout_of(commit: Commit) -> PackageLayout | None:
     root = next(roots, None)
     if root is None:
         return None
-    links = [
-        path
-        for path, entry in commit.entries.items()
-        if path.startswith(LINKS) and entry.mode == SYMLINK
-    ]
+    links = [p for p, e in commit.entries.items() if p.startswith(LINKS) and e.mode == SYMLINK]
     if root or not links:
         return PackageLayout(root, {"": root})
     folders = {"": LINKS}

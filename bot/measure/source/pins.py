@@ -31,7 +31,7 @@ Asked = list[tuple[str, Line]]  # each line with its file
 @dataclass(frozen=True)
 class Pins:
     wanted: tuple[tuple[str, Line], ...] = ()  # what uv is to install, each line with its file
-    noticed: tuple[tuple[str, Line], ...] = ()  # what it is not given, though a model can need it
+    noticed: tuple[tuple[str, Line], ...] = ()  # pins that uv is not given, but a model may need
 
     @property
     def requirements(self) -> tuple[Line, ...]:
@@ -41,7 +41,7 @@ class Pins:
         return all(_admits(line, versions) for line in self.requirements)
 
     def unmoved_since(self, other: "Pins") -> set[str]:
-        """The packages that both ask for alike. torch and its kin move with executorch."""
+        """The packages whose pins did not change. All torch packages move with executorch."""
         moved = {line.name for line in {*self.requirements} ^ {*other.requirements}}
         names = {line.name for line in self.requirements} | {*PINNED}
         if moved & {*PINNED}:
@@ -113,7 +113,7 @@ def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
 
 
 def _used(commit: Commit, pins: Asked) -> Asked:
-    """The lines that a model can depend on: of torch's kin, or of a package that is imported."""
+    """The lines that a model can depend on: torch packages, and those that are imported."""
     imported = {"numpy"}
     if pins:
         search = ("grep", "-hIoE", r"^\s*(import|from) \w+", commit.sha, "--", "*.py", ":!docs")
@@ -141,12 +141,10 @@ def _project_lines(
 ) -> tuple[list[Line], list[Line]]:
     """The lines to install, and the others."""
     project = pyproject.get("project", {})
-    groups = [
-        *project.get("optional-dependencies", {}).values(),
-        *pyproject.get("dependency-groups", {}).values(),
-    ]
+    extras = project.get("optional-dependencies", {})
+    groups = pyproject.get("dependency-groups", {})
     needed, optional = list(project.get("dependencies", [])), list[str]()
-    for group in groups:
+    for group in (*extras.values(), *groups.values()):
         (needed if "executorch" in str(group) else optional).extend(group)
 
     def parsed(lines: list[Any]) -> list[Line]:
@@ -172,6 +170,6 @@ def _locked(lock: dict[str, Any]) -> Iterator[Line]:
         elif "version" in package:
             versions[name].add(package["version"].partition("+")[0])
     for name, found in versions.items():
-        # With a version for each platform, we cannot choose.
+        # If the lock has a version for each platform, we cannot tell which to install.
         for version in sorted(found):
             yield Line(f"{name}=={version}", name, f"=={version}", is_installable=len(found) == 1)

@@ -45,7 +45,7 @@ def text_of(content: bytes | None) -> str:
 
 
 def lines_in(text: str) -> list[str]:
-    """Without comments or hashes."""
+    """The non-empty lines, without comments or hashes."""
     uncommented = "\n".join(re.sub(r"(^|\s)#.*", "", line) for line in text.splitlines())
     lines = uncommented.replace("\\\n", "").splitlines()
     return [kept for line in lines if (kept := re.sub(r"\s--hash[ =]\S+", "", line).strip())]
@@ -79,7 +79,7 @@ def parse_line(text: str, commit: Commit, file: str) -> Line:
             parsed.name = canonicalize_name(parsed.name)
             return Line(str(parsed), parsed.name, str(parsed.specifier), applies=applies)
     if bare.startswith("-") or not (archive or is_remote):
-        # An index is the user's to choose. A folder is the commit's code, which is on the path.
+        # Skip options (the user chooses the index) and folders (already on the import path).
         return Line(text, name, is_direct=True, is_installable=False)
     contents = ""
     if archive:

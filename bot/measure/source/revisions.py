@@ -3,15 +3,12 @@
 import logging
 import re
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.ids import WORKING_TREE
 from bot.core.run import Run
-from bot.formats.own_files import is_output
 from bot.measure.source.git import GitRepository
 from bot.measure.source.snapshot import has_edits, snapshot
 from bot.measure.system.host import Host
@@ -68,25 +65,23 @@ def choose_one(name: str, host: Host) -> Revision:
         return Revision(name)
     repository = GitRepository.at(host.repo, host.environ)
     commit = repository.commit_id(name)
-    is_edited = has_edits(repository, partial(_is_ours, host))
-    return Revision(commit, notes=(EDITS_LEFT_OUT,) if is_edited else ())
+    return Revision(commit, notes=(EDITS_LEFT_OUT,) if has_edits(repository, host.cache) else ())
 
 
 def _working_tree(host: Host) -> Revision:
     repository = GitRepository.at(host.repo, host.environ)
-    commit = snapshot(repository, partial(_is_ours, host))
+    commit = snapshot(repository, host.cache)
     return Revision(commit, "" if commit == repository.commit_id("HEAD") else WORKING_TREE)
 
 
-def _is_ours(host: Host, path: Path) -> bool:
-    return path.is_relative_to(host.cache) or is_output(path)
-
-
 def _default_branch(repository: GitRepository) -> str:
-    """Of its local and remote copies, the nearest to HEAD, since any of them can be stale."""
+    """Picks the local or remote copy that is nearest to HEAD, since any can be stale."""
 
     def refs(field: str, *names: str) -> list[str]:
         return repository.text("for-each-ref", f"--format=%({field})", *names).split()
+
+    def distance(ref: str) -> int:
+        return int(repository.text("rev-list", "--count", f"{ref}..HEAD"))
 
     declared = refs("symref:lstrip=3", *(f"refs/remotes/{remote}/HEAD" for remote in REMOTES))
     configured = repository.text("config", "--default", "main", "init.defaultBranch")
@@ -96,20 +91,15 @@ def _default_branch(repository: GitRepository) -> str:
         if not copies or name != repository.text("branch", "--show-current"):
             copies = refs("refname:short", f"refs/heads/{name}") + copies
         if copies := [copy for copy in copies if copy.endswith(name)]:
-            return min(
-                copies, key=lambda ref: int(repository.text("rev-list", "--count", f"{ref}..HEAD"))
-            )
+            return min(copies, key=distance)
     raise InputError(f"{repository.root} has no default branch. Name the base: drpte run BASE.")
 
 
 def _merge_base(repository: GitRepository, base: str, head: str, names: str) -> str:
-    try:
-        return repository.text("merge-base", base, head)
-    except InputError:
-        if repository.text("rev-parse", "--is-shallow-repository") == "true":
-            cure = "in this shallow clone. Run `git fetch --unshallow`, or pass"
-        else:
-            cure = "as their histories are unrelated. Pass"
-        raise InputError(
-            f"{names} have no merge base {cure} --exact to compare them as named."
-        ) from None
+    if shared := repository.ask("merge-base", base, head):
+        return shared
+    if repository.text("rev-parse", "--is-shallow-repository") == "true":
+        cure = "in this shallow clone. Run `git fetch --unshallow`, or pass"
+    else:
+        cure = "as their histories are unrelated. Pass"
+    raise InputError(f"{names} have no merge base {cure} --exact to compare them as named.")

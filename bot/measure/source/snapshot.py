@@ -3,32 +3,24 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
+from bot.formats.own_files import is_output
 from bot.measure.source.git import SUBMODULE, GitRepository
 
-IsLeftOut = Callable[[Path], bool]
-
 # Fixed, so that the same files give the same commit, and the user needs no git identity.
-IDENTITY = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (
-        ("NAME", "drpte"),
-        ("EMAIL", "drpte@example.invalid"),
-        ("DATE", "@0 +0000"),
-    )
-}
+PERSON = {"NAME": "drpte", "EMAIL": "drpte@example.invalid", "DATE": "@0 +0000"}
+IDENTITY = {f"GIT_{role}_{key}": PERSON[key] for role in ("AUTHOR", "COMMITTER") for key in PERSON}
 TURNED_OFF = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "core.safecrlf")
 
 
-def has_edits(repository: GitRepository, is_left_out: IsLeftOut) -> bool:
+def has_edits(repository: GitRepository, cache: Path) -> bool:
     status = repository.git("--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
-    return bool(status or _untracked(repository, is_left_out))
+    return bool(status or _untracked(repository, cache))
 
 
-def snapshot(repository: GitRepository, is_left_out: IsLeftOut) -> str:
+def snapshot(repository: GitRepository, cache: Path) -> str:
     """Returns HEAD itself if nothing was edited."""
     head = repository.commit_id("HEAD")
     with tempfile.TemporaryDirectory(prefix="drpte-index-") as scratch:
@@ -36,21 +28,19 @@ def snapshot(repository: GitRepository, is_left_out: IsLeftOut) -> str:
         own_index = repository.root / repository.text("rev-parse", "--git-path", "index")
         if own_index.exists():
             shutil.copy2(own_index, index)  # git needs its time to notice the latest edits
-        private = GitRepository(
-            repository.root, {**repository.environ, "GIT_INDEX_FILE": str(index)}
-        )
-        _stage_all(private, is_left_out)
+        private = repository.with_variables({"GIT_INDEX_FILE": str(index)})
+        _stage_all(private, cache)
         for path in _fetched_submodules(private):
-            inner = snapshot(GitRepository(repository.root / path, repository.environ), is_left_out)
+            inner = snapshot(GitRepository(repository.root / path, repository.environ), cache)
             _edit(private, "update-index", "--cacheinfo", SUBMODULE, inner, path)
         tree = _edit(private, "write-tree")
     if tree == repository.text("rev-parse", f"{head}^{{tree}}"):
         return head
-    author = GitRepository(repository.root, {**repository.environ, **IDENTITY})
+    author = repository.with_variables(IDENTITY)
     return author.text("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Working tree", tree)
 
 
-def _stage_all(private: GitRepository, is_left_out: IsLeftOut) -> None:
+def _stage_all(private: GitRepository, cache: Path) -> None:
     # Git overlooks edits to files with these marks. An absent one is outside a sparse checkout.
     marked = [(line[0], line[2:]) for line in _listed(private, "-v") if line[0] != "H"]
     assumed = [path for mark, path in marked if mark.islower()]
@@ -58,14 +48,15 @@ def _stage_all(private: GitRepository, is_left_out: IsLeftOut) -> None:
     _edit(private, "update-index", "--no-assume-unchanged", "-z", "--stdin", paths=assumed)
     _edit(private, "update-index", "--no-skip-worktree", "-z", "--stdin", paths=skipped)
     _edit(private, "add", "--update")
-    new = _untracked(private, is_left_out)
+    new = _untracked(private, cache)
     _edit(private, "update-index", "--add", "--replace", "-z", "--stdin", paths=new)
 
 
-def _untracked(repository: GitRepository, is_left_out: IsLeftOut) -> list[str]:
-    """A name that ends in a slash is another repository, such as a second worktree."""
+def _untracked(repository: GitRepository, cache: Path) -> list[str]:
+    """Leaves out drpte's own files, and nested repositories, whose names end in a slash."""
     paths = _listed(repository, "--others", "--exclude-standard")
-    return [p for p in paths if not p.endswith("/") and not is_left_out(repository.root / p)]
+    files = {path: repository.root / path for path in paths if not path.endswith("/")}
+    return [p for p, file in files.items() if not (file.is_relative_to(cache) or is_output(file))]
 
 
 def _fetched_submodules(repository: GitRepository) -> list[str]:

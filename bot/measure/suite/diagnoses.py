@@ -8,7 +8,7 @@ from bot.measure.suite.tracebacks import fatal_stack, frames_by_blame
 from bot.measure.suite.workspace import Workspace
 
 LONGEST_TRACEBACK, LONGEST_OUTPUT, LONGEST_RUNTIME_LINE = 8000, 4000, 300
-# Past either limit a failure keeps only its location and the runtime's message.
+# Past either limit, a failure keeps only its location and the runtime's message.
 MOST_ALIKE, MOST_CHARACTERS = 10, 1_000_000
 LEFT_OUT = "Left out, since many cases failed. The suite's log has it."
 
@@ -55,12 +55,9 @@ class Diagnoses:
 
 
 def _runtime_message(output: str) -> str:
-    lines = (f"{at}: {said}" for at, said in RUNTIME_LINE.findall(CASE_START.split(output)[-1]))
-    said = [
-        line[:LONGEST_RUNTIME_LINE].rstrip(": ")
-        for line in lines
-        if not RUNTIME_CHATTER.search(line)
-    ]
+    lines = (f"{at}: {text}" for at, text in RUNTIME_LINE.findall(CASE_START.split(output)[-1]))
+    useful = (line for line in lines if not RUNTIME_CHATTER.search(line))
+    said = [line[:LONGEST_RUNTIME_LINE].rstrip(": ") for line in useful]
     return "\n".join(list(dict.fromkeys(said))[-4:])
 
 

@@ -23,15 +23,10 @@ def export_cases(workspace: Workspace) -> tuple[Case, ...]:
     workspace.prepare()
     setup, tree = workspace.setup, workspace.tree
     environ = workspace.environ(*workspace.import_roots())
-    before = _programs(tree)
-    failure, output = run_to_end(
-        ["sh", "-ec", setup.selection.export],
-        tree,
-        environ,
-        workspace.log("export"),
-        setup.timeout,
-    )
-    written = [file for file, time in _programs(tree).items() if before.get(file) != time]
+    before = _export_times(tree)
+    command = ["sh", "-ec", setup.selection.export]
+    failure, output = run_to_end(command, tree, environ, workspace.log("export"), setup.timeout)
+    written = [file for file, time in _export_times(tree).items() if before.get(file) != time]
     logger.debug("The export wrote %d files. %s", len(written), failure)
     traceback = ""
     if failure:
@@ -66,15 +61,11 @@ def _why(failure: str, traceback: str, output: str) -> str:
 
 def _open_shell(workspace: Workspace, environ: dict[str, str]) -> None:
     """An export is any command, so there is no Python frame to stop in."""
-    with Path(workspace.terminal).open("w") as terminal:
-        print("\nThe export failed. This shell is in its checkout; `exit` goes on.", file=terminal)
-        terminal.flush()
-        subprocess.run(
-            ["sh", "-i"], cwd=workspace.tree, env=environ, stdout=terminal, stderr=terminal
-        )
+    with Path(workspace.terminal).open("w", buffering=1) as tty:
+        print("\nThe export failed. This shell is in its checkout; `exit` goes on.", file=tty)
+        subprocess.run(["sh", "-i"], cwd=workspace.tree, env=environ, stdout=tty, stderr=tty)
 
 
-def _programs(tree: Path) -> dict[Path, int]:
+def _export_times(tree: Path) -> dict[Path, int]:
     named = (file for file in tree.rglob("*") if is_program(file) or is_data(file))
-    files = sorted(file for file in named if file.is_file())
-    return {file: file.stat().st_ctime_ns for file in files}
+    return {file: file.stat().st_ctime_ns for file in sorted(named) if file.is_file()}

@@ -11,7 +11,7 @@ LARGEST_HASHED_BYTES = 2**20
 
 
 def digests_of(suites: Mapping[str, Path], collected: Mapping[str, str]) -> dict[str, str]:
-    """`suites` has each suite's path by its name; `collected` each test file's name by its path."""
+    """`suites` maps a suite's name to its path, and `collected` a file's path to its name."""
     digests = {name: _digest(Path(file)) for file, name in collected.items() if name != "<smoke>"}
     for suite, path in suites.items():
         # A file that a conftest now hides was not deleted.
@@ -32,7 +32,7 @@ def _support(suite: str, path: Path) -> Iterator[Path]:
         files = list(path.parent.rglob("*.py"))  # the flows, and their lists of skips
     elif path.is_dir() and "test" in suite:
         files = [file for file in path.rglob("*") if "__pycache__" not in file.parts]
-    else:  # among the product's own code
+    else:  # the tests sit among the product's code, which must not count
         files = [*path.rglob("conftest.py"), path.parent / "conftest.py"]
     return (file for file in files if file.is_file() and not _is_test(file))
 

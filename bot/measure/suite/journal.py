@@ -35,11 +35,10 @@ class Journal:
             return
         records = self._open.pop(test, {})
         if isinstance(event, TestDied):
-            # A start with no end is the lowering that died. Otherwise the test's own code did.
+            # The case with no outcome died. If there is none, the test's own code did.
             index = next((i for i, r in records.items() if "outcome" not in r), len(records))
             record = records.setdefault(index, {})
-            record.update(outcome="failed", ended_test=True)
-            record.update(stage=event.stage, error=event.error)
+            record.update(outcome="failed", ended_test=True, stage=event.stage, error=event.error)
             if record.get("in_etdump"):
                 self.died_in_etdump.append(test)
         for fields in records.values():

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from multiprocessing.connection import Pipe
 from typing import get_args
 
@@ -21,22 +22,9 @@ from bot.measure.env.install import PROBE_FOLDER
 from bot.measure.suite.diagnoses import Diagnoses
 from bot.measure.suite.journal import Journal, short_error
 from bot.measure.suite.workspace import Workspace
-from bot.measure.system.logs import end_of
-from bot.measure.system.processes import started
-from bot.probe.protocol import (
-    CaseUpdate,
-    Collected,
-    Config,
-    Debugging,
-    Event,
-    FlowsLoaded,
-    Request,
-    SuiteBroken,
-    TestDied,
-    TestEnded,
-    Touched,
-    encode,
-)
+from bot.measure.system.processes import end_of, started
+from bot.probe import protocol
+from bot.probe.protocol import CaseUpdate, Collected, Event, TestDied, TestEnded, encode
 
 logger = logging.getLogger(__name__)
 
@@ -74,9 +62,8 @@ class Collection:
 class SuiteProcess:
     def __init__(self, workspace: Workspace, stack: ExitStack) -> None:
         self._workspace = workspace
-        self._collection: Collection | None = None
-        self.touched: list[Touched] = []
-        self._ids: dict[str, str] = {}  # by the probe's id for a test, which can hold a secret
+        self.touched: list[protocol.Touched] = []
+        self._ids: dict[str, str] = {}  # maps the probe's test ids to ours, which hide secrets
 
         workspace.prepare()
         folder = workspace.folder
@@ -92,44 +79,39 @@ class SuiteProcess:
         command = [*map(str, [*python, launcher, folder / "config.json", theirs.fileno()])]
         environ = {**workspace.environ(), **PROBE_VARIABLES}
         self._running = stack.enter_context(ExitStack())
+        probe = started(command, workspace.start_folder, environ, self._log, [theirs.fileno()])
         with theirs:
-            self._process = self._running.enter_context(
-                started(command, workspace.start_folder, environ, self._log, [theirs.fileno()])
-            )
-
-    def collection(self) -> Collection:
-        if self._collection is None:
-            self._collection = self._collect()
-        return self._collection
+            self._process = self._running.enter_context(probe)
 
     def run(
         self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None]
     ) -> dict[str, list[Case]]:
         """Runs the tests in order, each case within its test's limit. Omits those not reached."""
         journal = self._request(limits, jobs, advance, etdump=True)
-        # Tracing is our doing, so it must not be what decides an outcome.
+        # A test that died under our ETDump tracing runs again without it.
         again = {test: limits[test] for test in journal.died_in_etdump}
         return journal.finished | self._request(again, jobs, lambda _: None, etdump=False).finished
 
     def _request(
         self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None], etdump: bool
     ) -> Journal:
-        collection, role = self.collection(), self._workspace.role
+        collection, role = self.collection, self._workspace.role
         journal = Journal(collection.tests | collection.smoke, self._workspace)
-        if limits:
-            jobs = 1 if self._workspace.terminal else jobs
-            logger.debug("Running %d tests on the %s, %d at once", len(limits), role, jobs)
-            probe_ids = {ours: theirs for theirs, ours in self._ids.items()}
-            tests = {probe_ids[test]: limit for test, limit in limits.items()}
-            with contextlib.suppress(OSError):  # if it is dead, reading will tell
-                self._channel.send_bytes(encode(Request(tests, jobs, etdump)))
-            patience = max(limits.values()) + 60
-            while isinstance(event := self._receive(patience), CaseUpdate | TestEnded | TestDied):
-                test = self._ids[event.test]
-                journal.add(test, event)
-                for case in journal.finished.get(test, []):
-                    logger.debug("%s: %r %s in %.1f s", role, case.id, case.outcome, case.seconds)
-                advance(len(journal.finished))
+        if not limits:
+            return journal
+        jobs = 1 if self._workspace.terminal else jobs
+        logger.debug("Running %d tests on the %s, %d at once", len(limits), role, jobs)
+        probe_ids = {ours: theirs for theirs, ours in self._ids.items()}
+        tests = {probe_ids[test]: limit for test, limit in limits.items()}
+        with contextlib.suppress(OSError):  # a dead probe is noticed by the next read
+            self._channel.send_bytes(encode(protocol.Request(tests, jobs, etdump)))
+        patience = max(limits.values()) + 60
+        while isinstance(event := self._receive(patience), CaseUpdate | TestEnded | TestDied):
+            test = self._ids[event.test]
+            journal.add(test, event)
+            for case in journal.finished.get(test, []):
+                logger.debug("%s: %r %s in %.1f s", role, case.id, case.outcome, case.seconds)
+            advance(len(journal.finished))
         return journal
 
     def _receive(self, patience: float | None) -> Event | None:
@@ -142,27 +124,27 @@ class SuiteProcess:
         except (EOFError, OSError):
             return None
         event: Event = msgspec.convert(fields, EVENTS[name])
-        if isinstance(event, Debugging):
+        if isinstance(event, protocol.Debugging):
             return self._receive(None)
         if isinstance(event, Collected | TestEnded):
             self.touched.append(event.touched)
         return event
 
-    def _collect(self) -> Collection:
+    @cached_property
+    def collection(self) -> Collection:
         def tidy(text: str) -> str:
             return short_error(self._workspace.shareable(text))
 
         collection = Collection()
         patience = max(LEAST_SECONDS_TO_START, self._workspace.setup.timeout)
         event = self._receive(patience)
-        if isinstance(event, FlowsLoaded):
+        if isinstance(event, protocol.FlowsLoaded):
             collection.backends = event.backends
             collection.import_errors = {n: tidy(error) for n, error in event.errors.items()}
             event = self._receive(patience)
         if not isinstance(event, Collected):
-            collection.error = tidy(
-                event.error if isinstance(event, SuiteBroken) else self._why_gone()
-            )
+            error = event.error if isinstance(event, protocol.SuiteBroken) else self._why_gone()
+            collection.error = tidy(error)
             return collection
         self._ids = _without_secrets(event.tests, self._workspace.redact)
         collection.tests = {self._ids[test]: flow for test, flow in event.tests.items()}
@@ -199,13 +181,12 @@ def _without_secrets(tests: Iterable[str], redact: Callable[[str], str]) -> dict
     return ids
 
 
-def _config(workspace: Workspace) -> Config:
+def _config(workspace: Workspace) -> protocol.Config:
     commit, selection = workspace.target.commit, workspace.setup.selection
     installed = workspace.target.install.installed_from(commit.repository.root) if commit else []
-    return Config(
-        flows={
-            flow: backend_of(flow).flow_module or backend_of(flow).name for flow in selection.flows
-        },
+    backends = {flow: backend_of(flow) for flow in selection.flows}
+    return protocol.Config(
+        flows={flow: each.flow_module or each.name for flow, each in backends.items()},
         reason_hooks=[backend.reasons for backend in all_backends() if backend.reasons],
         definitions=dict(workspace.setup.definitions),
         suites=[

@@ -39,26 +39,22 @@ class Side:
         self._durations = durations
         self._stack = stack
         self._process: SuiteProcess | None = None
-        self.limits: Mapping[str, float] = {}  # by test, where the setting is too generous
+        self.limits: Mapping[str, float] = {}  # seconds for each test, where less than the setting
         self.measured: set[str] = set()  # the tests that have run here, and the export command
-        self._flows: dict[str, Flow] = {}  # once their smoke cases have run
+        self._flows: dict[str, Flow] = {}  # filled once their smoke cases have run
 
     @cached_property
-    def blank(self) -> Run:
+    def empty_run(self) -> Run:
         """This side's Run before anything is measured, which is enough to look one up."""
         target, tuning, commit = self.target, self._tuning, self.target.commit
-        environment = (
-            target.install.environment(self._workspace.host.environ, overlaid=bool(target.layout))
-            if not target.build_error
-            else Environment()
-        )
-        selection = replace(
-            self._setup.selection, suites=tuple(s.name for s in self._workspace.suites)
-        )
+        environment, environ = Environment(), self._workspace.host.environ
+        if not target.build_error:
+            environment = target.install.environment(environ, overlaid=bool(target.layout))
+        suites = tuple(suite.name for suite in self._workspace.suites)
         return Run(
             schema=RUN_SCHEMA,
             origin="suite",
-            selection=selection,
+            selection=replace(self._setup.selection, suites=suites),
             flows={},
             cases=(),
             commit=commit.sha if commit else "" if target.label else environment.binaries_commit,
@@ -75,12 +71,11 @@ class Side:
     @property
     def is_repeatable(self) -> bool:
         """Whether the Run's key covers all that it depends on."""
-        uses_outside_files = any(
-            suite.outside or (suite.is_in_checkout and not self.target.commit)
-            for suite in self._workspace.suites
-        )
-        has_own_flow = not self.target.commit and self._setup.definitions
-        return not (uses_outside_files or has_own_flow or self.target.build_error)
+        suites = self._workspace.suites
+        if self.target.build_error or any(suite.outside for suite in suites):
+            return False
+        uses_checkout = self._setup.definitions or any(suite.is_in_checkout for suite in suites)
+        return bool(self.target.commit) or not uses_checkout
 
     def start(self) -> SuiteProcess:
         if self._process is None:
@@ -102,31 +97,32 @@ class Side:
 
     def measure(self, units: Collection[str] | None = None, task: str = "") -> Run:
         """`units` are tests, test files or the export command. None stands for all."""
-        run = self.blank
+        run = self.empty_run
         if self.target.build_error:
             missing = Flow(state="missing", error=self.target.build_error, built=True)
             return replace(run, flows=dict.fromkeys(run.selection.flows or [EXPORT_FLOW], missing))
         if self.has_suite and (units is None or set(units) - {EXPORT_COMMAND}):
-            run = self._measure_suite(
-                units, f"{self.role}{': ' if task else ' '}{task or run.name}"
-            )
+            title = f"{self.role}: {task}" if task else f"{self.role} {run.name}"
+            run = self._measure_suite(units, title)
         if run.selection.export and (units is None or EXPORT_COMMAND in units):
-            self.measured.add(EXPORT_COMMAND)
-            self._progress(f"{self.role}: export", 0, None)
-            # Which files there are is known only afterwards, so one shard takes them all.
-            self._workspace.prepare()
-            with files_read(self._workspace.tree, native_files(run.sources, APPLICATION)) as read:
-                cases = export_cases(self._workspace) if self._tuning.shard == 1 else ()
-            run = replace(run, sources=with_compiled(run.sources, read))
-            self._progress(f"{self.role}: export", 1, 1)
-            flow = Flow(EXPORT_FLOW, "lowered_only", built=self.target.built)
-            flows = {**run.flows, EXPORT_FLOW: flow}
-            run = replace(run, flows=flows, cases=run.cases + cases, reads=None)
+            run = self._with_export(run)
         return run
+
+    def _with_export(self, run: Run) -> Run:
+        self.measured.add(EXPORT_COMMAND)
+        self._progress(f"{self.role}: export", 0, None)
+        self._workspace.prepare()
+        with files_read(self._workspace.tree, native_files(run.sources, APPLICATION)) as read:
+            # The exported files are not known in advance, so the first shard takes them all.
+            cases = export_cases(self._workspace) if self._tuning.shard == 1 else ()
+        self._progress(f"{self.role}: export", 1, 1)
+        flow = Flow(EXPORT_FLOW, "lowered_only", built=self.target.built)
+        flows, sources = run.flows | {EXPORT_FLOW: flow}, with_compiled(run.sources, read)
+        return replace(run, flows=flows, cases=run.cases + cases, reads=None, sources=sources)
 
     def _run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
         process, timeout = self.start(), self._setup.timeout
-        collection = process.collection()
+        collection = process.collection
         present = sorted(collection.tests.keys() & tests, key=self._expected_order)
         limits = {test: min(SMOKE_SECONDS, timeout) for test in collection.smoke if test in tests}
         limits |= {test: min(self.limits.get(test, timeout), timeout) for test in present}
@@ -144,13 +140,12 @@ class Side:
 
         self._progress(task, 0, None)
         process = self.start()
-        collection = process.collection()
-        tests = sorted(
-            test for test in collection.tests if wanted(test) and self._is_in_shard(test)
-        )
+        collection = process.collection
+        tests = sorted(filter(self._is_in_shard, filter(wanted, collection.tests)))
         results = self._run_tests({*tests, *(() if self._flows else collection.smoke)}, task)
         if not self._flows:
-            self._flows = {name: collection.flow(name) for name in self.blank.selection.flows}
+            for name in self._setup.selection.flows:
+                self._flows[name] = replace(collection.flow(name), built=self.target.built)
             for test, name in collection.smoke.items():
                 self._flows[name] = _after_smoke(self._flows[name], results.get(test, []))
         cases = [case for case in collection.uncollected if wanted(case.test)]
@@ -159,16 +154,14 @@ class Side:
             cases += results.get(test) or [stopped]
         self.measured.update(units or (), (case.test for case in cases))
         suites = {suite.name: self._workspace.path_of(suite) for suite in self._workspace.suites}
-        gaps = self.blank.gaps
+        gaps = self.empty_run.gaps
         if strays := [stray for touched in process.touched for stray in touched.strays]:
             stray = self._workspace.redact(min(strays))
-            detail = f"{self.blank.name} imported code that is not its own: {stray}"
+            detail = f"{self.empty_run.name} imported code that is not its own: {stray}"
             gaps += (Gap("wrong_tree", detail),)
         return replace(
-            self.blank,
-            flows={
-                name: replace(flow, built=self.target.built) for name, flow in self._flows.items()
-            },
+            self.empty_run,
+            flows=dict(self._flows),
             cases=tuple(cases),
             test_files=digests_of(suites, collection.files),
             reads=self._reads(process),
@@ -176,13 +169,10 @@ class Side:
         )
 
     def _reads(self, process: SuiteProcess) -> Reads | None:
-        collection = process.collection()
+        collection = process.collection
         # Another program, and a process that died, leave no record of what they read.
-        if (
-            not self.target.commit
-            or collection.error
-            or any(each.programs for each in process.touched)
-        ):
+        ran_programs = any(each.programs for each in process.touched)
+        if ran_programs or collection.error or not self.target.commit:
             return None
         opened = {path for each in process.touched for path in each.paths}
         listed = {path for each in process.touched for path in each.listed}
@@ -198,7 +188,7 @@ class Side:
 
 
 def _digest_of_measuring(setup: SuiteSetup) -> str:
-    """Runs can stand for each other only if the same code measured them in the same way."""
+    """Part of the key, so that a Run is reused only by the code that measured it."""
     files = sorted(file for room in MEASURING_CODE for file in (PACKAGE / room).rglob("*.py"))
     code = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
     return digest_of(setup.definitions, setup.tuning.shortcuts, code)

@@ -39,7 +39,7 @@ def fatal_stack(output: str) -> str:
 
 
 def last_traceback(output: str) -> str:
-    """With the exceptions that led to it, and whatever was printed afterwards."""
+    """The last traceback, with the exceptions that led to it and all later output."""
     start = output.rfind(HEADER)
     if start < 0:  # a script's own syntax error has a frame and no header
         syntax = re.search(r'^  File ".*\n(?:    .*\n)*\w+Error: ', output, re.MULTILINE)
@@ -50,7 +50,7 @@ def last_traceback(output: str) -> str:
 
 
 def root_message(traceback: str) -> str:
-    """Such as "KeyError: 'x'"."""
+    """The root cause's message, such as "KeyError: 'x'"."""
     return _stack_and_message(traceback.rpartition(HANDLED)[2].split(CAUSED)[0])[1].strip()
 
 

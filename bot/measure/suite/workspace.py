@@ -42,9 +42,8 @@ class Workspace:
     @property
     def terminal(self) -> str:
         """The device on which to debug this side's first failure, if any."""
-        return (
-            os.ttyname(sys.stdin.fileno()) if self.setup.tuning.pdb and self.role != "base" else ""
-        )
+        is_debugged = self.setup.tuning.pdb and self.role != "base"
+        return os.ttyname(sys.stdin.fileno()) if is_debugged else ""
 
     def log(self, step: str) -> Path:
         return (self.host.logs or self.folder) / f"{self.role}-{step}.log"
@@ -55,9 +54,8 @@ class Workspace:
 
     @property
     def package(self) -> Path:
-        return (
-            self.folder / "site/executorch" if self.target.layout else self.target.install.package
-        )
+        overlay = self.folder / "site/executorch"
+        return overlay if self.target.layout else self.target.install.package
 
     @cached_property
     def needs_tree(self) -> bool:
@@ -75,7 +73,7 @@ class Workspace:
         (self.folder / "tmp").mkdir(parents=True)
         logger.debug("Laying out the %s in %s", self.role, self.folder)
         for step in ("suite", "export"):
-            with contextlib.suppress(OSError):  # if it matters, writing will tell
+            with contextlib.suppress(OSError):  # an unwritable log is reported when it is opened
                 self.log(step).unlink()
         commit = self.target.commit
         if commit and self.target.layout:
@@ -86,9 +84,8 @@ class Workspace:
         for suite in self.suites:
             if suite.outside and suite.outside != (copy := self.path_of(suite)):
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                (shutil.copytree if suite.outside.is_dir() else shutil.copyfile)(
-                    suite.outside, copy
-                )
+                copier = shutil.copytree if suite.outside.is_dir() else shutil.copyfile
+                copier(suite.outside, copy)
 
     @property
     def start_folder(self) -> Path:
@@ -100,28 +97,20 @@ class Workspace:
         """Where a team's own modules are."""
         commit = self.target.commit
         if commit is None:
-            has_own = (
-                any(suite.name not in STOCK_SUITES for suite in self.suites)
-                or self.setup.definitions
-            )
-            return [self.host.repo.resolve()] if has_own else []
+            has_own_suite = any(suite.name not in STOCK_SUITES for suite in self.suites)
+            return [self.host.repo.resolve()] if has_own_suite or self.setup.definitions else []
         if not self.needs_tree:
             return []
         root, install = commit.repository.root, self.target.install
         on_path = [Path(entry).resolve() for entry in install.description.path if entry]
-        folders = [".", "src"]
-        folders += [
-            entry.relative_to(root).as_posix() for entry in on_path if entry.is_relative_to(root)
-        ]
+        inside = [each.relative_to(root) for each in on_path if each.is_relative_to(root)]
+        folders = [".", "src", *(each.as_posix() for each in inside)]
         for package in install.installed_from(root):
             folders += [_folder_of(module, commit) for module in package.modules]
         roots = [self.tree / each for each in folders if each == "src" or commit.has(each)]
-        # ExecuTorch's own src/ holds the package without its binaries.
-        return [
-            r
-            for r in dict.fromkeys(roots)
-            if not (self.target.layout and (r / "executorch").exists())
-        ]
+        if self.target.layout:  # ExecuTorch's own src/ holds the package without its binaries
+            roots = [each for each in roots if not (each / "executorch").exists()]
+        return list(dict.fromkeys(roots))
 
     def environ(self, *first: Path) -> dict[str, str]:
         python_path = [*first, self.folder / "site", self.host.environ.get("PYTHONPATH")]
@@ -171,7 +160,7 @@ class Workspace:
         return Redactor(self.host.environ)
 
     def shareable(self, text: str) -> str:
-        """Measured code's text without secrets, and the same on any side or machine."""
+        """Hides secrets and local paths, so that the text is the same on any side or machine."""
         text = self._local_paths.sub("", self.redact(text)).encode(errors="replace").decode()
         return re.sub(r"\b0x[0-9a-f]{8,}\b|\btmp\w{8}\b", "…", text)
 

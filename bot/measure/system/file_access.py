@@ -10,7 +10,7 @@ DECOY = ".drpte-decoy"
 
 @contextmanager
 def files_read(tree: Path, paths: Iterable[str]) -> Iterator[list[str]]:
-    """The list is filled on leaving. It stays empty if the file system keeps no access times."""
+    """Yields a list that is filled on exit. It stays empty if no access times are kept."""
     files = {path: tree / path for path in paths}
     present = {file for file in files.values() if file.is_file()}
     # A compiler never opens a decoy. A command that copies or searches a whole folder does.

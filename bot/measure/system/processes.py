@@ -1,4 +1,4 @@
-"""Starts processes and makes scratch folders, so that none outlives us, even after kill -9."""
+"""Starts logged processes and makes scratch folders. None outlives us, even after kill -9."""
 
 import contextlib
 import logging
@@ -7,12 +7,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from bot.core.errors import InputError
 from bot.measure.system import reaper
-from bot.measure.system.logs import end_of, logging_to, size_of
 from bot.measure.system.redaction import Redactor
 
 logger = logging.getLogger(__name__)
@@ -20,6 +21,11 @@ logger = logging.getLogger(__name__)
 # It repeats, since a process that is being ended can still write there.
 REMOVE_FOLDER = 'for _ in 1 2 3; do chmod -R u+rwX "$1"; rm -rf "$1"; sleep 2; done'
 SECONDS_TO_PRINT_STACK = 0.5
+LONGEST_END_BYTES = 2**16
+# A daemon that left its session can hold the pipe open for ever.
+SECONDS_TO_DRAIN = 5
+
+Command = Sequence[str | Path]
 
 
 @contextlib.contextmanager
@@ -49,17 +55,38 @@ def _if_killed(script: str, *arguments: str | Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def _logging_to(log: Path, redact: Redactor) -> Iterator[int]:
+    """Yields a descriptor to write to. Secrets are hidden before they reach the disk."""
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        file = log.open("ab", buffering=0)
+    except OSError as error:
+        raise InputError(f"Cannot write {log}: {error.strerror}.") from None
+    reading, writing = os.pipe()
+
+    def copy() -> None:
+        with file, os.fdopen(reading, errors="replace", encoding="utf-8") as lines:
+            for line in lines:
+                with contextlib.suppress(OSError):  # a full disk must not block the process
+                    file.write(redact(line).encode())
+
+    thread = threading.Thread(target=copy, daemon=True)
+    thread.start()
+    try:
+        yield writing
+    finally:
+        os.close(writing)
+        thread.join(SECONDS_TO_DRAIN)
+
+
+@contextlib.contextmanager
 def started(
-    command: Sequence[str | Path],
-    folder: Path,
-    environ: Mapping[str, str],
-    log: Path,
-    pass_fds: Sequence[int] = (),
+    command: Command, folder: Path, environ: Mapping[str, str], log: Path, fds: Sequence[int] = ()
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Output goes to a file: on a runner's console, a PR's text would be obeyed as commands."""
-    redact = Redactor(environ)
-    logger.debug("Running %r in %s, with its log in %s", redact(_line(command)), folder, log)
-    with logging_to(log, redact) as output:
+    redact, line = Redactor(environ), " ".join(map(str, command))
+    logger.debug("Running %r in %s, with its log in %s", redact(line), folder, log)
+    with _logging_to(log, redact) as output:
         process = subprocess.Popen(
             command,
             cwd=folder,
@@ -67,7 +94,7 @@ def started(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            pass_fds=pass_fds,
+            pass_fds=fds,
             start_new_session=True,
         )
         with _if_killed('exec "$@"', sys.executable, "-B", reaper.__file__, str(process.pid)):
@@ -78,19 +105,11 @@ def started(
                 logger.debug("Process %d ended with status %d", process.pid, process.wait())
 
 
-def _line(command: Sequence[str | Path]) -> str:
-    return " ".join(map(str, command))
-
-
 def run_to_end(
-    command: Sequence[str | Path],
-    folder: Path,
-    environ: Mapping[str, str],
-    log: Path,
-    timeout: float | None = None,
+    command: Command, folder: Path, environ: Mapping[str, str], log: Path, timeout: float | None
 ) -> tuple[str, str]:
-    """Returns how the command failed, or nothing, and the end of its output."""
-    start = size_of(log)
+    """Returns how the command failed ("" if it did not), and the end of its output."""
+    start = log.stat().st_size if log.exists() else 0
     with started(command, folder, environ, log) as process:
         try:
             status = process.wait(timeout)
@@ -104,15 +123,18 @@ def run_to_end(
     return failure, end_of(log, start)
 
 
-def run_logged(
-    command: Sequence[str | Path],
-    folder: Path,
-    environ: Mapping[str, str],
-    log: Path,
-    timeout: float | None = None,
-) -> str:
-    """Returns how the command failed, with its last lines, or nothing."""
-    failure, output = run_to_end(command, folder, environ, log, timeout)
+def end_of(log: Path, start: int = 0) -> str:
+    """The last whole lines after the byte `start`."""
+    cut = max(start, log.stat().st_size - LONGEST_END_BYTES)
+    with log.open("rb") as file:
+        file.seek(cut)
+        text = file.read().decode(errors="replace").rstrip()
+    return text.split("\n", 1)[-1] if cut > start else text
+
+
+def run_logged(command: Command, folder: Path, environ: Mapping[str, str], log: Path) -> str:
+    """Returns how the command failed, with its last lines, or "" if it did not."""
+    failure, output = run_to_end(command, folder, environ, log, None)
     last_lines = "\n".join(line[:1000] for line in output.splitlines()[-4:])
     return f"{failure}: {last_lines}" if failure and last_lines else failure
 
@@ -120,9 +142,6 @@ def run_logged(
 def activated(python: Path, environ: Mapping[str, str]) -> dict[str, str]:
     """The variables under which `python` and `pip` mean this environment's."""
     path = f"{python.parent}{os.pathsep}{environ.get('PATH', os.defpath)}"
-    is_venv = (python.parent.parent / "pyvenv.cfg").exists()
-    return {
-        **environ,
-        "PATH": path,
-        **({"VIRTUAL_ENV": str(python.parent.parent)} if is_venv else {}),
-    }
+    venv = python.parent.parent
+    marker = {"VIRTUAL_ENV": str(venv)} if (venv / "pyvenv.cfg").exists() else {}
+    return {**environ, "PATH": path, **marker}

@@ -65,7 +65,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 
 def require_writable(folder: Path) -> None:
-    """Finds out before a long measurement, not after it."""
+    """Fails before a long measurement rather than after it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -1,4 +1,4 @@
-"""Reads any supported file or folder as a Run. A file is told by its content."""
+"""Reads any supported file or folder as a Run. A file is recognized by its content."""
 
 import logging
 import os
@@ -63,9 +63,8 @@ def load_run(path: Path) -> Run:
             return _load_folder(path)
         if magic := magic_of(path):
             pte = measure(layouts_of(path, magic))
-            return _files_run(
-                path, (Case(name_of(Path(path.name)), 0, FILES_FLOW, "lowered", pte=pte),)
-            )
+            case = Case(name_of(Path(path.name)), 0, FILES_FLOW, "lowered", pte=pte)
+            return _files_run(path, (case,))
     kind, content = _read(path)
     if kind == "run":
         return decode_run(content, str(path))
@@ -76,7 +75,7 @@ def load_run(path: Path) -> Run:
 
 
 def magic_of(path: Path) -> bytes | None:
-    """The mark that an exported file has or, by its name, should have."""
+    """The magic bytes that an exported file has or, going by its name, should have."""
     with reading(path):
         if path.is_file():
             with path.open("rb") as file:
@@ -86,10 +85,8 @@ def magic_of(path: Path) -> bytes | None:
 
 
 def _files_run(path: Path, cases: tuple[Case, ...]) -> Run:
-    flows = {FILES_FLOW: Flow(state="lowered_only")}
-    return Run(
-        RUN_SCHEMA, "files", Selection(flows=(FILES_FLOW,)), flows, cases, label=name_of(path)
-    )
+    selection, flows = Selection(flows=(FILES_FLOW,)), {FILES_FLOW: Flow(state="lowered_only")}
+    return Run(RUN_SCHEMA, "files", selection, flows, cases, label=name_of(path))
 
 
 def _read(path: Path) -> tuple[FileKind, bytes]:
@@ -125,14 +122,13 @@ def _refusal(path: Path, kind: FileKind, start: bytes) -> InputError:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Follows links, each folder once. Hidden entries are tools' own, as are macOS's forks."""
+    """Follows links, visiting each folder once. Skips hidden entries and macOS's metadata."""
     pending, seen, entries = [folder], {folder.resolve()}, 0
     while pending:
         for path in sorted(pending.pop().iterdir()):
             if (entries := entries + 1) > MAX_FOLDER_ENTRIES:
-                raise InputError(
-                    f"{folder} has over {MAX_FOLDER_ENTRIES:,} files. Name a subfolder."
-                )
+                limit = f"{MAX_FOLDER_ENTRIES:,} files"
+                raise InputError(f"{folder} has over {limit}. Name a subfolder.")
             if path.name.startswith((".", "__MACOSX")):
                 continue
             if not path.is_dir():
@@ -155,10 +151,9 @@ def _load_folder(folder: Path) -> Run:
         if kind in ("run", "report"):
             found[kind][name_of(path)] = content
             if (total := total + len(content)) > MAX_RUN_BYTES:
-                raise InputError(
-                    f"{folder} holds over {MAX_RUN_BYTES >> 20} MiB. Name a subfolder."
-                )
-        # Beside models lie tokenizers and the like. Beside results, a bad file is a lost result.
+                limit = f"{MAX_RUN_BYTES >> 20} MiB"
+                raise InputError(f"{folder} holds over {limit}. Name a subfolder.")
+        # Models come with tokenizers and the like. Among results, a bad file is a lost result.
         elif not own:
             refuse_lfs_pointer(path, content)
             if kind == "damaged" or not content or path.name.startswith("test-report"):

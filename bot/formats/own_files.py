@@ -29,7 +29,7 @@ def starts_like(path: Path, pattern: bytes) -> bool:
 
 
 def require_replaceable(path: Path, pattern: bytes) -> None:
-    """An empty file, as `mktemp` leaves, holds nothing to lose."""
+    """Refuses to overwrite a user's file. An empty one, as `mktemp` leaves, is fine."""
     with reading(path):
         if path.exists() and not starts_like(path, rb"\Z") and not starts_like(path, pattern):
             raise InputError(

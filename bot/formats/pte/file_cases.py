@@ -30,7 +30,7 @@ def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case
     """A case for each .pte file, and for each .ptd file that none of them is known to use."""
     paths = sorted({file if file.is_relative_to(root) else root / file for file in files})
     data = {path: read_layout(path, PTD_MAGIC) for path in paths if is_data(path)}
-    holders = _holders(data)
+    holders = _files_by_key(data)
     groups = {}
     for path in filter(is_program, paths):
         program = read_layout(path, PTE_MAGIC)
@@ -38,13 +38,14 @@ def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case
     used = {path for group in groups.values() for path in group}
     # A program and its bundle have one name, and count as one.
     programs = Counter(folder for folder, _ in {(path.parent, path.stem) for path in groups})
-    heirs = {
+    # A folder's only program gets its unclaimed .ptd files, if it may use them at run time.
+    sole_programs = {
         path.parent: path
         for path, group in groups.items()
-        if programs[path.parent] == 1 and _hides_its_keys(group[path])
+        if programs[path.parent] == 1 and _may_use_unlisted_data(group[path])
     }
     for path in sorted(data.keys() - used):
-        groups.setdefault(heirs.get(path.parent, path), {})[path] = data[path]
+        groups.setdefault(sole_programs.get(path.parent, path), {})[path] = data[path]
     return tuple(
         Case(name_of(path.relative_to(root)), 0, flow, "lowered", pte=measure(group))
         for path, group in sorted(groups.items())
@@ -52,7 +53,7 @@ def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case
 
 
 def layouts_of(path: Path, magic: bytes) -> Layouts:
-    """One file of any name; a program comes with those of the .ptd files beside it that it uses."""
+    """The layout of one file and, for a program, of the .ptd files beside it that it uses."""
     layout = read_layout(path, magic)
     if magic == PTD_MAGIC:
         return {path: layout}
@@ -60,15 +61,15 @@ def layouts_of(path: Path, magic: bytes) -> Layouts:
         neighbours = sorted(file for file in path.parent.iterdir() if not file.name.startswith("."))
     beside = list(filter(is_data, neighbours))
     others = {file.stem for file in neighbours if is_program(file)} - {path.stem}
-    if _hides_its_keys(layout) and not others:
+    if _may_use_unlisted_data(layout) and not others:
         every = {file: read_layout(file, PTD_MAGIC) for file in beside}
-        return {path: layout} | _data_of(path, layout, every, _holders(every)) | every
+        return {path: layout} | _data_of(path, layout, every, _files_by_key(every)) | every
     own = {file: read_layout(file, PTD_MAGIC) for file in beside if file.stem == path.stem}
     if not layout.wanted_keys <= layout.keys.union(*(each.keys for each in own.values())):
         own |= {file: read_layout(file, PTD_MAGIC) for file in beside if file not in own}
-    used = _data_of(path, layout, own, _holders(own))
+    used = _data_of(path, layout, own, _files_by_key(own))
     unclaimed = [file for file in beside if file not in used and file.stem not in others]
-    if unclaimed and _hides_its_keys(layout):
+    if unclaimed and _may_use_unlisted_data(layout):
         raise WeightsNotFoundError(
             f"{unclaimed[0]} may hold weights of {path}, or of another program beside it. "
             "Give each model its own folder, or compare the folders."
@@ -76,13 +77,13 @@ def layouts_of(path: Path, magic: bytes) -> Layouts:
     return {path: layout} | used
 
 
-def _hides_its_keys(program: FileLayout) -> bool:
+def _may_use_unlisted_data(program: FileLayout) -> bool:
     """Only XNNPACK's blobs are searched for keys. CUDA, for one, asks for its own at run time."""
     backends = {name for method in program.methods.values() for name in method.delegate_calls}
     return bool(backends - {"XnnpackBackend"})
 
 
-def _holders(data: Layouts) -> dict[str, list[Path]]:
+def _files_by_key(data: Layouts) -> dict[str, list[Path]]:
     holders = defaultdict(list)
     for path, layout in data.items():
         for key in layout.keys:

@@ -26,7 +26,7 @@ class FileLayout:
     spans: dict[Span, str] = field(default_factory=dict)  # the part that each belongs to
     methods: dict[str, Method] = field(default_factory=dict)
     keys: set[str] = field(default_factory=set)  # names of the data that the file holds
-    wanted_keys: set[str] = field(default_factory=set)  # and of the data that it refers to
+    wanted_keys: set[str] = field(default_factory=set)  # names of the data that it refers to
 
     def claim(self, span: Span, part: str) -> None:
         if span.size:

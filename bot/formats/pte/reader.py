@@ -13,22 +13,16 @@ from msgspec.structs import replace
 from bot.core.errors import InputError
 from bot.core.run import Pte
 from bot.formats.files import reading, refuse_lfs_pointer
+from bot.formats.pte import parser
 from bot.formats.pte.flatbuffer import DamageError
 from bot.formats.pte.layout import FileLayout, Span
-from bot.formats.pte.parser import (
-    BUNDLE_MAGIC,
-    PTD_MAGIC,
-    PTE_MAGIC,
-    bundle_layout,
-    data_layout,
-    program_layout,
-)
+from bot.formats.pte.parser import BUNDLE_MAGIC, PTD_MAGIC, PTE_MAGIC
 
 CHUNK_BYTES = 2**20
 SAMPLE_BYTES = 256
 FORMATS = {
-    PTE_MAGIC: ("PTE", {PTE_MAGIC: program_layout, BUNDLE_MAGIC: bundle_layout}),
-    PTD_MAGIC: ("PTD", {PTD_MAGIC: data_layout}),
+    PTE_MAGIC: ("PTE", {PTE_MAGIC: parser.program_layout, BUNDLE_MAGIC: parser.bundle_layout}),
+    PTD_MAGIC: ("PTD", {PTD_MAGIC: parser.data_layout}),
 }
 
 
@@ -57,9 +51,8 @@ def read_layout(path: Path, magic: bytes) -> FileLayout:
                     layout = parse(content)
                 layout.parts()
             except DamageError as error:
-                raise InputError(
-                    f"{path} is cut off or damaged: {error}. Copy or export it again."
-                ) from None
+                message = f"{path} is cut off or damaged: {error}. Copy or export it again."
+                raise InputError(message) from None
     return layout
 
 
@@ -124,7 +117,7 @@ def _duplicate_bytes(layouts: Mapping[Path, FileLayout]) -> int:
 
 
 def _digest(path: Path, spans: Iterable[Span]) -> list[str]:
-    """The SHA-256 of each span. It reads, since mapped pages would count as resident memory."""
+    """The SHA-256 of each span. Avoids mmap, whose pages would count as resident memory."""
     digests = []
     with reading(path), path.open("rb", buffering=0) as file:
         for span in spans:

@@ -20,7 +20,8 @@ def align(base: Run, head: Run) -> tuple[Run, Run]:
     names = _common_names(base, head)
     spellings = _spellings((*base.cases, *head.cases))
     before, after = pair_rows(_renamed(base, names, spellings), _renamed(head, names, spellings))
-    return _beside(before, after, _lists_skips(head)), _beside(after, before, _lists_skips(base))
+    base_skips, head_skips = _lists_skips(base), _lists_skips(head)
+    return _reconciled(before, after, head_skips), _reconciled(after, before, base_skips)
 
 
 def _lists_skips(run: Run) -> bool:
@@ -28,7 +29,7 @@ def _lists_skips(run: Run) -> bool:
 
 
 def _common_names(base: Run, head: Run) -> dict[str, str]:
-    """For a test that each side has under one name of its own, the fuller of the two."""
+    """Where the sides name one test differently, maps the shorter name to the longer."""
     tests = [{case.test for case in run.cases} for run in (base, head)]
     sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side in (0, 1):
@@ -44,7 +45,7 @@ def _common_names(base: Run, head: Run) -> dict[str, str]:
 
 
 def _spellings(cases: Iterable[Case]) -> dict[str, str]:
-    """Of each op and error, the spelling in mixed case if there is one, or else in lower case."""
+    """Picks one spelling for each op and error: mixed case if seen, or else lower case."""
     texts = {
         text
         for case in cases
@@ -71,33 +72,27 @@ def _renamed(run: Run, names: Mapping[str, str], spellings: Mapping[str, str]) -
     return replace(run, cases=tuple(cases))
 
 
-def _beside(run: Run, other: Run, other_lists_skips: bool) -> Run:
-    """Leaves out of `run`, or settles from `other`, what one of the two cannot know."""
+def _reconciled(run: Run, other: Run, other_lists_skips: bool) -> Run:
+    """Drops from `run`, or fills in from `other`, what one of the two formats cannot record."""
     theirs = {(case.test, case.index): case for case in other.cases}
     cases: Iterable[Case] = run.cases
     if not other_lists_skips:
         cases = [c for c in cases if c.outcome != "disabled" or (c.test, c.index) in theirs]
     if run.origin != "upstream":
         return replace(run, cases=tuple(cases), gaps=(*run.gaps, *_unknown_selection(run, other)))
-    settle = _beside_measured if other.origin == "suite" else _same_error
+    settle = _as_measured if other.origin == "suite" else _same_error
     cases = [settle(case, theirs.get((case.test, case.index))) for case in cases]
     # A flow that built no PTE never tried its runtime.
     tried = {case.flow for case in run.cases if case.pte}
-    flows = {
-        name: other.flows[name]
-        if name not in tried and name in other.flows and other.flows[name].state == "lowered_only"
-        else flow
-        for name, flow in run.flows.items()
-    }
-    return replace(run, cases=tuple(cases), flows=flows)
+    untried = (run.flows.keys() - tried) & other.flows.keys()
+    flows = {n: other.flows[n] for n in untried if other.flows[n].state == "lowered_only"}
+    return replace(run, cases=tuple(cases), flows=run.flows | flows)
 
 
 def _unknown_selection(run: Run, report: Run) -> Iterator[Gap]:
     if {case.test for case in report.cases} - {case.test for case in run.cases}:
-        detail = (
-            "Upstream's report has tests that the Run lacks, and does not say what it selected."
-        )
-        yield Gap("other_selection", detail)
+        why = "Upstream's report has tests that the Run lacks, and does not say what it selected."
+        yield Gap("other_selection", why)
 
 
 def _same_error(case: Case, other: Case | None) -> Case:
@@ -108,7 +103,7 @@ def _same_error(case: Case, other: Case | None) -> Case:
     return case
 
 
-def _beside_measured(case: Case, measured: Case | None) -> Case:
+def _as_measured(case: Case, measured: Case | None) -> Case:
     if not measured:
         return case
     # Upstream records the outermost exception and drpte its cause, so only stages compare.

@@ -29,6 +29,7 @@ NUMBER = re.compile(
     r"(?:(?P<mark>[.,])(?P<decimals>\d+))?"
 )
 RESULT_CELL = re.compile(rf'(^|[{DELIMITERS}])[ "]*(pass|success|fail|skip)\b', re.IGNORECASE)
+LITERAL_ERRORS = (SyntaxError, ValueError, TypeError, MemoryError, RecursionError)
 
 Cells = dict[str, str]
 
@@ -48,7 +49,7 @@ def find_header(text: str) -> tuple[int, str] | None:
 
 
 def read_csv_report(text: str, name: str) -> tuple[list[Case], bool]:
-    """The cases, and whether some test has several rows with no number, as in the first form."""
+    """Returns the cases, and whether some test has several rows with no "Subtest" number."""
     rows = dict(_rows(text, name))
     _check_sizes({cells[SIZE] for cells in rows.values()} - {""}, name)
     numbered: list[Case] = []
@@ -90,10 +91,8 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
                     raise InputError(f"{name} is cut off at line {line}. Fetch it again.")
                 yield line, cells
     except csv.Error as error:
-        raise InputError(
-            f"{name} is cut off or damaged at line {above + reader.line_num} ({error}). "
-            "Fetch it again."
-        ) from None
+        where = f"line {above + reader.line_num} ({error})"
+        raise InputError(f"{name} is cut off or damaged at {where}. Fetch it again.") from None
     if not text.endswith(("\n", "\r")):
         if len(row) < len(header):
             raise InputError(f"{name} is cut off at line {last}. Fetch it again.")
@@ -101,8 +100,7 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
         if cut_size or (header[-1] == "error" and row[-1] and not text.endswith('"')):
             raise InputError(
                 f"{name} ends in {'a size' if cut_size else 'an error'} with no line break, "
-                "so it may be cut off. "
-                "If it is whole, add a line break at its end."
+                "so it may be cut off. If it is whole, add a line break at its end."
             )
 
 
@@ -111,11 +109,8 @@ def _is_result(cells: Cells) -> bool:
     test = cells.get("test id", "").lower()
     if _column(test) == "test id":
         return False
-    return (
-        bool(cells.get("flow") or cells.get("result"))
-        or test.startswith("test_")
-        or bool(TestId.parse(test).name)
-    )
+    names_a_test = test.startswith("test_") or TestId.parse(test).name
+    return bool(names_a_test or cells.get("flow") or cells.get("result"))
 
 
 def _check_header(header: list[str], name: str) -> None:
@@ -151,7 +146,7 @@ def _decimal(text: str) -> str:
 def _count(cells: Cells, title: str) -> int | None:
     if not (text := cells.get(title.lower())):
         return None
-    # Three zeros after the mark would as well be a thousand.
+    # "1.0" and "1.00" mean one, but "1.000" means a thousand.
     if not (match := re.fullmatch(r"([0-9]{1,9})(?:[.,]00?)?|[0-9]{1,3}[\s.,'][0-9]{3}", text)):
         raise ValueError(f'"{title}" is {text[:40]!r}, not a whole number')
     return int(match[1] or re.sub(r"\D", "", text))
@@ -161,14 +156,7 @@ def _count(cells: Cells, title: str) -> int | None:
 def _op_counts(text: str, title: str) -> Counts | None:
     try:
         return msgspec.convert(ast.literal_eval(text), Counts) if text else None
-    except (
-        msgspec.ValidationError,
-        SyntaxError,
-        ValueError,
-        TypeError,
-        MemoryError,
-        RecursionError,
-    ):
+    except (msgspec.ValidationError, *LITERAL_ERRORS):
         raise ValueError(f'"{title}" is {text[:40]!r}, not a table of op counts') from None
 
 

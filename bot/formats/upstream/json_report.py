@@ -41,7 +41,8 @@ class Test(Struct):
     setup: PytestPhase | None = None
     call: PytestPhase | None = None
     teardown: PytestPhase | None = None
-    died: PytestPhase | None = field(name="???", default=None)  # xdist's name for a lost worker's phase
+    # xdist's name for the phase in which it lost a worker.
+    died: PytestPhase | None = field(name="???", default=None)
 
 
 class PytestCollector(Struct):
@@ -79,11 +80,7 @@ def read_json_report(content: bytes, name: str) -> tuple[list[Case], list[Gap]]:
             f"{name} reports other tests than ExecuTorch's backend suite: none has a flow. "
             "Use the report of tests that take the `test_runner` fixture."
         )
-    cases = [
-        _uncollected(collector, report.root)
-        for collector in report.collectors
-        if collector.outcome != "passed"
-    ]
+    cases = [_uncollected(c, report.root) for c in report.collectors if c.outcome != "passed"]
     for test in report.tests:
         try:
             cases += _cases(test, report.root)
@@ -112,11 +109,9 @@ def _suite_path(path: str, root: str, keywords: list[str]) -> str:
     parts = f"{root}/{path}".replace("\\", "/").split("/")
     if parts[-2] in STOCK_SUITES:
         return "/".join(parts[-2:])
-    if (
-        parts[-1] in keywords[:-1]
-        and (up := keywords[keywords.index(parts[-1]) + 1]) in STOCK_SUITES
-    ):
-        return f"{up}/{parts[-1]}"
+    folder = keywords[keywords.index(parts[-1]) + 1] if parts[-1] in keywords[:-1] else ""
+    if folder in STOCK_SUITES:
+        return f"{folder}/{parts[-1]}"
     return parts[-1] if parts[-1] in STOCK_SUITES else path
 
 

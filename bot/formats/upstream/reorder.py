@@ -37,13 +37,13 @@ def pair_rows(base: Run, head: Run) -> tuple[Run, Run]:
         reached = [sum(not case.ended_test for case in side[test]) for side in sides]
         # The side that stopped sooner shows which rows came first.
         moved = reached[1] >= reached[0] if all(is_loose) else is_loose[1]
-        sides[moved][test] = _following(sides[not moved][test], sides[moved][test])
+        sides[moved][test] = _ordered_like(sides[not moved][test], sides[moved][test])
     before, after = (tuple(case for rows in side.values() for case in rows) for side in sides)
     return replace(base, cases=before), replace(head, cases=after)
 
 
-def _following(leaders: Sequence[Case], rows: Sequence[Case]) -> list[Case]:
-    """`rows`, each in the place of the leader that is most like it."""
+def _ordered_like(leaders: Sequence[Case], rows: Sequence[Case]) -> list[Case]:
+    """Renumbers `rows`, so that each takes the place of the leader that is most like it."""
     free = {case.index: case for case in rows if not case.ended_test}
     candidates = sorted(
         (_distance(leader, row), place, row.index)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -21,15 +21,22 @@ BACKEND_NOT_FOUND = re.compile(r"error: 0x:?20\b|is not registered", re.IGNORECA
 
 
 def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
-    """`files` holds JSON or CSV reports by name. Each is told by its content."""
+    """`files` holds JSON or CSV reports by name. Each is recognized by its content."""
     check_report_bytes(sum(map(len, files.values())), label)
     found: dict[tuple[str, int], tuple[Case, str]] = {}
     gaps: list[Gap] = []
-    notes: set[str] = set()
+    notes: tuple[str, ...] = ()
     for name, content in sorted(files.items()):
-        cases, faults, remarks = _read(as_utf8(content), name)
-        notes.update(remarks)
-        gaps += faults
+        if JSON_START.match(content := as_utf8(content)):
+            cases, faults = read_json_report(content, name)
+            gaps += faults
+        else:
+            # Only error texts can hold anything but ASCII, so a legacy code page does no harm.
+            cases, is_unnumbered = read_csv_report(content.decode(errors="replace"), name)
+            if is_unnumbered:
+                notes = (UNNUMBERED,)
+            if not cases:
+                gaps.append(Gap("report_incomplete", f"{named(name)} has no row."))
         for case in cases:
             first, source = found.setdefault((case.test, case.index), (case, name))
             if first != case and case.stage != "collect":  # every flow's job collects every file
@@ -39,9 +46,8 @@ def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
                     "Keep one report of each flow and suite."
                 )
     if not found:
-        raise InputError(
-            f"{label or 'The upload'} holds no test result. Check that the suite ran its flow."
-        )
+        source = label or "The upload"
+        raise InputError(f"{source} holds no test result. Check that the suite ran its flow.")
     by_flow = defaultdict(list)
     for _, (case, _) in sorted(found.items()):
         by_flow[case.flow].append(case)
@@ -52,10 +58,10 @@ def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
         origin="upstream",
         selection=Selection(flows=tuple(flows), suites=tuple(sorted(suites))),
         flows=flows,
-        cases=tuple(_with_runtimes(by_flow, flows)),
+        cases=tuple(_excused(case, flows) for cases in by_flow.values() for case in cases),
         label=label,
         gaps=tuple(gaps),
-        notes=tuple(notes),
+        notes=notes,
     )
 
 
@@ -64,16 +70,6 @@ def check_report_bytes(size: int, name: str) -> None:
         raise InputError(
             f"{name} holds over {MAX_REPORT_BYTES >> 20} MiB of reports. Compare flow by flow."
         )
-
-
-def _read(content: bytes, name: str) -> tuple[list[Case], list[Gap], list[str]]:
-    """The cases, gaps and notes of one report."""
-    if JSON_START.match(content):
-        return *read_json_report(content, name), []
-    # Only error texts can hold anything but ASCII, so a legacy code page does no harm.
-    cases, is_unnumbered = read_csv_report(content.decode(errors="replace"), name)
-    gaps = [] if cases else [Gap("report_incomplete", f"{named(name)} has no row.")]
-    return cases, gaps, [UNNUMBERED] if is_unnumbered else []
 
 
 def _backend_was_absent(case: Case) -> bool:
@@ -92,11 +88,8 @@ def _flow(name: str, cases: Iterable[Case]) -> Flow:
     return Flow(backend_of(name).name, "lowered_only" if absent and not ran else "runs")
 
 
-def _with_runtimes(by_flow: Mapping[str, list[Case]], flows: Mapping[str, Flow]) -> Iterator[Case]:
+def _excused(case: Case, flows: Mapping[str, Flow]) -> Case:
     """Upstream calls a case "PTE Run Failed" when the runtime merely lacks its backend."""
-    for name, cases in by_flow.items():
-        lowered_only = name in flows and flows[name].state == "lowered_only"
-        for case in cases:
-            if lowered_only and _backend_was_absent(case):
-                case = replace(case, outcome="lowered", stage=None, error="")
-            yield case
+    if case.flow and flows[case.flow].state == "lowered_only" and _backend_was_absent(case):
+        return replace(case, outcome="lowered", stage=None, error="")
+    return case

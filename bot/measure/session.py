@@ -80,9 +80,8 @@ class Session:
                 chosen = selection.flows, selection.suites, selection.keyword
                 selection = replace(settings, export="").selection(*chosen)
             suites = locate_suites(selection.suites, host.repo, targets)
-            setup = SuiteSetup(
-                selection, settings.definitions(), settings.seed, settings.timeout, self.tuning
-            )
+            definitions = settings.definitions()
+            setup = SuiteSetup(selection, definitions, settings.seed, settings.timeout, self.tuning)
             known = RunCache(host.cache).durations()
             # Numbered folders, because -k matches folders' names too.
             yield [
@@ -104,9 +103,8 @@ class Session:
         return _reusing(base, side, reuse) if reuse else side.measure()
 
     def _stored(self, side: Side) -> Run | None:
-        run = (
-            RunCache(self.host.cache).get(key_of(side.empty_run)) if self._may_reuse(side) else None
-        )
+        cache = RunCache(self.host.cache)
+        run = cache.get(key_of(side.empty_run)) if self._may_reuse(side) else None
         why = "this machine's earlier Run of the same tree."
         return run and stored_runs.reused_for(run, side, why)
 

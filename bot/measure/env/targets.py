@@ -118,9 +118,8 @@ class _Chooser:
         is_flows_own = command != settings.build and not self.keeps_active
         if command and (is_application or is_flows_own or self.active.missing or is_native_change):
             # With no native change, the head shares the base's build.
-            return [
-                self._built(s, command, s.sources if is_native_change else base) for s in self.sides
-            ]
+            shared = None if is_native_change else base
+            return [self._built(side, command, shared or side.sources) for side in self.sides]
         return self._installed()
 
     def _built(self, side: _Inspected, command: str, native: Sources) -> Target:

@@ -132,9 +132,7 @@ def with_normalized_digests(sources: Sources, commit: Commit, other: Sources | N
     ours, theirs = native_files(sources), native_files(other)
     paths = differing(ours, theirs) & (theirs if other else ours).keys() & commit.entries.keys()
     regular = sorted(p for p in paths if commit.entries[p].mode not in (SUBMODULE, SYMLINK))
-    found = {
-        p: normalized(p, content) for p, content in commit.read(regular) if content is not None
-    }
+    found = {p: normalized(p, text) for p, text in commit.read(regular) if text is not None}
     return replace(sources, essences={p: digest([e]) for p, e in found.items() if e is not None})
 
 

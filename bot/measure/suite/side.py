@@ -16,9 +16,9 @@ from bot.measure.env.install import PACKAGE
 from bot.measure.env.overlay import SCHEMA_COPIES
 from bot.measure.source.digests import native_files
 from bot.measure.suite.exports import export_cases
-from bot.measure.suite.file_digests import digests_of
 from bot.measure.suite.process import SuiteProcess
 from bot.measure.suite.setup import SuiteSetup
+from bot.measure.suite.suites import digests_of
 from bot.measure.suite.workspace import Workspace
 from bot.measure.system.capacity import default_jobs
 from bot.measure.system.file_access import files_read
@@ -123,16 +123,14 @@ class Side:
     def _run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
         process, timeout = self.start(), self._setup.timeout
         collection = process.collection
-        present = sorted(collection.tests.keys() & tests, key=self._expected_order)
+        # Longest first, so that no worker is left alone with a long test at the end.
+        expected = {test: self._durations.get(test, 30 if "lstm" in test else 1) for test in tests}
+        present = sorted(collection.tests.keys() & tests, key=lambda test: (-expected[test], test))
         limits = {test: min(SMOKE_SECONDS, timeout) for test in collection.smoke if test in tests}
         limits |= {test: min(self.limits.get(test, timeout), timeout) for test in present}
         jobs = self._tuning.jobs or default_jobs(self._setup.selection)
         self._progress(task, 0, len(limits))
         return process.run(limits, jobs, lambda n: self._progress(task, n, len(limits)))
-
-    def _expected_order(self, test: str) -> tuple[float, str]:
-        """Longest first, so that no worker is left alone with a long one at the end."""
-        return -self._durations.get(test, 30 if "lstm" in test else 1), test
 
     def _measure_suite(self, units: Collection[str] | None, task: str) -> Run:
         def wanted(test: str) -> bool:

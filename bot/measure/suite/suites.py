@@ -1,12 +1,16 @@
-"""Finds the files of each selected suite."""
+"""Finds the files of each suite, and digests them to show whether a PR meant to drop a test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
+from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES
 from bot.measure.env.targets import Target
+
+LARGEST_HASHED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -40,3 +44,35 @@ def locate_suites(names: Sequence[str], repo: Path, targets: list[Target]) -> li
         path = f"./{path}" if path in STOCK_SUITES else path
         suites.append(Suite(path, outside, is_in_checkout=bool(tracked) or existing in inside))
     return suites
+
+
+def digests_of(suites: Mapping[str, Path], collected: Mapping[str, str]) -> dict[str, str]:
+    """`suites` maps a suite's name to its path, and `collected` a file's path to its name."""
+    digests = {name: _digest(Path(file)) for file, name in collected.items() if name != "<smoke>"}
+    for suite, path in suites.items():
+        # A file that a conftest now hides was not deleted.
+        for file in filter(_is_test, path.rglob("*.py")):
+            name = collected.get(str(file)) or (suite / file.relative_to(path)).as_posix()
+            digests[name] = _digest(file)
+        support = sorted(_support_files(suite, path))
+        digests[f"{suite}/"] = digest(f"{file.name} {_digest(file)}" for file in support)
+    return digests
+
+
+def _is_test(file: Path) -> bool:
+    return fnmatch(file.name, "test_*.py") or fnmatch(file.name, "*_test.py")
+
+
+def _support_files(suite: str, path: Path) -> Iterator[Path]:
+    if suite in STOCK_SUITES:
+        files = list(path.parent.rglob("*.py"))  # the flows, and their lists of skips
+    elif path.is_dir() and "test" in suite:
+        files = [file for file in path.rglob("*") if "__pycache__" not in file.parts]
+    else:  # the tests sit among the product's code, which must not count
+        files = [*path.rglob("conftest.py"), path.parent / "conftest.py"]
+    return (file for file in files if file.is_file() and not _is_test(file))
+
+
+def _digest(file: Path) -> str:
+    size = file.stat().st_size
+    return digest([file.read_bytes().hex() if size <= LARGEST_HASHED_BYTES else str(size)])

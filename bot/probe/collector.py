@@ -1,4 +1,4 @@
-"""How a fact is collected. Each step returns fields of the Case, and may raise FactUnavailable."""
+"""The base of all fact collectors. A step returns Case fields, or raises FactUnavailable."""
 
 import contextlib
 import importlib
@@ -45,7 +45,7 @@ class Collector:
         return {}
 
     def at_end(self) -> Fields:
-        """Also when the case failed, so `seen` can be incomplete."""
+        """Runs even if the case failed, so `seen` can be incomplete."""
         return {}
 
 

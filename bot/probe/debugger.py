@@ -12,7 +12,7 @@ def debug_if_first(error: BaseException, config: Config, send: Send) -> None:
     if not config.terminal:
         return
     try:
-        # A file, since each worker has its own memory.
+        # Workers share no memory, so a file marks that one of them has stopped already.
         Path(config.scratch, "debugged").touch(exist_ok=False)
     except FileExistsError:
         return

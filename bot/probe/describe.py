@@ -6,27 +6,21 @@ import json
 import platform
 import sys
 
-
-def main() -> None:
-    spec = importlib.util.find_spec("executorch")
-    packages = [
-        {
-            "name": distribution.metadata["Name"] or "",
-            "version": distribution.version or "",
-            "url": json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""),
-            "modules": (distribution.read_text("top_level.txt") or "").split(),
-        }
-        for distribution in importlib.metadata.distributions()
-    ]
-    description = {
-        "python": platform.python_version(),
-        "platform": f"{sys.platform}-{platform.machine()}",
-        "executorch": list(spec.submodule_search_locations or []) if spec else [],
-        "packages": packages,
-        "path": sys.path,
+spec = importlib.util.find_spec("executorch")
+packages = [
+    {
+        "name": distribution.metadata["Name"] or "",
+        "version": distribution.version or "",
+        "url": json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""),
+        "modules": (distribution.read_text("top_level.txt") or "").split(),
     }
-    print(json.dumps(description))
-
-
-if __name__ == "__main__":
-    main()
+    for distribution in importlib.metadata.distributions()
+]
+description = {
+    "python": platform.python_version(),
+    "platform": f"{sys.platform}-{platform.machine()}",
+    "executorch": list(spec.submodule_search_locations or []) if spec else [],
+    "packages": packages,
+    "path": sys.path,
+}
+print(json.dumps(description))

@@ -1,12 +1,11 @@
 """Loads the selected flows, and keeps the reason when one cannot be loaded."""
 
 import importlib
-import importlib.abc
 import importlib.util
 import logging
 import pkgutil
 import sys
-from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from .errors import describe_error
@@ -15,15 +14,15 @@ from .protocol import Config
 FLOWS_PACKAGE = "executorch.backends.test.suite.flows."
 
 
-class _OtherFlowsAbsent(importlib.abc.MetaPathFinder):
-    """The suite drops a flow that it cannot import, which saves seconds for each unused one."""
+@dataclass(eq=False)
+class _HideOtherFlows:
+    """Fails the import of unselected flows. The suite then drops them, which saves seconds."""
 
-    def __init__(self, modules: Iterable[str]) -> None:
-        self._modules = {"portable", *modules}
+    modules: set[str]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         module = name.removeprefix(FLOWS_PACKAGE).partition(".")[0]
-        if name.startswith(FLOWS_PACKAGE) and module not in self._modules:
+        if name.startswith(FLOWS_PACKAGE) and module not in self.modules:
             raise ModuleNotFoundError(f"{name} is not selected")
 
 
@@ -31,12 +30,12 @@ def load_flows(config: Config) -> tuple[dict[str, Any], dict[str, str]]:
     """Returns the flows that are registered, and the import error of selected ones that are not."""
     registry = importlib.import_module("executorch.backends.test.suite.flow")
     stock = [name for name in config.flows if name not in config.definitions]
-    filter_ = _OtherFlowsAbsent(config.flows[name] for name in stock)
+    finder = _HideOtherFlows({"portable", *(config.flows[name] for name in stock)})
     if config.shortcuts:
-        sys.meta_path.insert(0, filter_)
+        sys.meta_path.insert(0, finder)
     flows = dict(registry.all_flows())
     if config.shortcuts:
-        sys.meta_path.remove(filter_)
+        sys.meta_path.remove(finder)
         if not flows.keys() >= set(stock):
             flows = dict(registry.all_flows())
     errors = {name: _import_error(config.flows[name]) for name in stock if name not in flows}
@@ -63,7 +62,7 @@ def _own_flow(name: str, definition: str, flow_class: type) -> Any:
 
 
 def _import_error(module: str) -> str:
-    """The suite swallows it, so import the flow's module again. Empty: there is no such flow."""
+    """Imports the module again, since the suite swallows its error. "" if there is none."""
     try:
         if importlib.util.find_spec(FLOWS_PACKAGE + module):
             importlib.import_module(FLOWS_PACKAGE + module)

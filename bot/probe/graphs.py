@@ -15,7 +15,7 @@ def op_name(node: Any) -> str:
 
 
 def _calls(graph_module: Any) -> Iterator[Any]:
-    """With the branches and bodies of control flow."""
+    """Every op call, including those in the branches and bodies of control flow."""
     for node in graph_module.graph.nodes:
         if node.op == "call_function" and node.target is not operator.getitem:
             yield node
@@ -30,7 +30,7 @@ def portable_nodes(graph_module: Any) -> list[Any]:
 
 
 def partitions_of(graph_module: Any) -> Iterator[list[Any]]:
-    """What each delegate was given. Subtraction would count ops that a pass removed."""
+    """The ops in each delegate. Diffing the graphs would also count ops that a pass removed."""
     for node in _calls(graph_module):
         if op_name(node) == DELEGATE_CALL:
             lowered = getattr(node.graph.owning_module, node.args[0].target)

@@ -1,4 +1,4 @@
-"""Watches one call of the suite's `lower_and_run_model`, and finishes what it leaves undone."""
+"""Watches one call of the suite's `lower_and_run_model`, and runs the stages that it skips."""
 
 import contextlib
 import copy
@@ -14,8 +14,7 @@ from executorch.backends.test.harness.stages import StageType
 
 from . import runtime
 from .collector import Collector, Observed, all_collectors
-from .errors import describe_error, format_test_call, format_traceback
-from .mismatches import describe_mismatch
+from .errors import describe_error, describe_mismatch, format_test_call, format_traceback
 from .protocol import Fields
 
 STAGE_OF_RESULT = {
@@ -43,7 +42,7 @@ class Lowering:
         self._unavailable: dict[str, str] = {}
         self.raised: BaseException | None = None
         self.cause: BaseException | None = None  # of the failure, before the suite wrapped it
-        self.excused = False
+        self.excused = False  # it failed only because the runtime lacks a backend or a kernel
 
     def run(self, original: Callable[..., None], arguments: Any, keywords: dict[str, Any]) -> None:
         model, inputs = self._seen.model, self._seen.inputs
@@ -88,7 +87,7 @@ class Lowering:
 
     @contextlib.contextmanager
     def _measuring(self, *facts: str) -> Iterator[None]:
-        """An error of the probe's costs a fact, never the outcome."""
+        """An error in the probe marks the facts as unavailable, and never changes the outcome."""
         try:
             yield
         except Exception as error:
@@ -148,7 +147,7 @@ class Lowering:
             # Some of those cannot even be serialized, which is no fault of the backend's.
             return {"outcome": "no_kernel", "error": (self._serialize() or {}).get("error", "")}
         if result == "SKIPPED":
-            # For a team, a model that does not export is the worst news there is.
+            # The stock suite skips a model that does not export. For a team that is a failure.
             return {**_failure("export", error), "outcome": "failed" if self._is_own else "skipped"}
         if result in ("PTE_RUN_FAIL", "PTE_LOAD_FAIL"):
             return self._not_runnable() or self._run_failure("run", error)
@@ -199,7 +198,7 @@ class Lowering:
     def _max_error(self, case: Fields) -> Fields:
         errors = [each.error_max for each in self._errors if each.error_max is not None]
         finite = [error for error in errors if math.isfinite(error)]
-        # The wrong output is the last. The error of one that matched would mislead.
+        # On failure the last output is the wrong one. If its error is not finite, report none.
         if finite and (case["outcome"] != "failed" or math.isfinite(errors[-1])):
             return {"max_error": float(f"{max(finite):.4g}")}
         return {}

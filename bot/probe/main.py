@@ -24,7 +24,8 @@ def main() -> None:
         channel.send_bytes(encode(event))
 
     reads = ReadLog(config.watched)
-    reads.start()
+    if config.watched:
+        reads.start()
     redirect_imports(config)
     # Imports make next to no garbage, and collecting during them takes seconds.
     gc.disable()
@@ -35,7 +36,3 @@ def main() -> None:
     except Exception as error:
         send(SuiteBroken(describe_error(error)))
         raise
-
-
-if __name__ == "__main__":
-    main()

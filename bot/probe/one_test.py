@@ -4,6 +4,7 @@ import random
 import time
 import zlib
 from collections.abc import Generator
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -25,28 +26,26 @@ def seed_everything(name: str, config: Config) -> None:
     torch.manual_seed(seed)
 
 
+@dataclass(eq=False)  # pytest hashes its plugins
 class OneTest:
-    def __init__(
-        self, item: pytest.Item, test: str, config: Config, is_own: bool, etdump: bool, send: Send
-    ) -> None:
-        self._item = item
-        self._config = config
-        self._is_own = is_own
-        self._etdump = etdump
-        self._send = send
-        self._test = test
-        self._lowerings: list[Lowering] = []
-        self._error: BaseException | None = None
-        self.failure: BaseException | None = None  # what ended the test, unless it was expected
-        self._clock = time.monotonic()
+    item: pytest.Item
+    test: str
+    config: Config
+    send: Send
+    is_own: bool = False  # a team's test, rather than one of the stock suite's
+    etdump: bool = False
+    failure: BaseException | None = None  # what ended the test, unless it was expected
+    _error: BaseException | None = None
+    _lowerings: list[Lowering] = field(default_factory=list)
+    _clock: float = field(default_factory=time.monotonic)
 
     def run(self) -> bool:
         """Returns whether the test ended well."""
         self._reseed()
-        plugins = self._item.config.pluginmanager
+        plugins = self.item.config.pluginmanager
         plugins.register(self)
         try:
-            reports = runtestprotocol(self._item, log=False)
+            reports = runtestprotocol(self.item, log=False)
         finally:
             plugins.unregister(self)
         ending = next((report for report in reports if not report.passed), None)
@@ -57,8 +56,8 @@ class OneTest:
         return ending is None or (ending.skipped and not self._lowerings)
 
     def _reseed(self) -> None:
-        """Before the test and after each lowering, so that an inserted one changes no weights."""
-        seed_everything(self._test, self._config)
+        """Called around each lowering, so that adding one does not change later weights."""
+        seed_everything(self.test, self.config)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, Any]:
@@ -77,10 +76,8 @@ class OneTest:
         def lower_and_run_model(model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> None:
             index = len(self._lowerings)
             print(f"--- case {index}", flush=True)
-            seen = Observed(
-                self._config, partial(self._journal, index), model, inputs, self._etdump
-            )
-            lowering = Lowering(runner, seen, is_own=self._is_own)
+            seen = Observed(self.config, partial(self._journal, index), model, inputs, self.etdump)
+            lowering = Lowering(runner, seen, is_own=self.is_own)
             self._lowerings.append(lowering)
             self._reseed()
             try:
@@ -96,7 +93,7 @@ class OneTest:
         expected = hasattr(report, "wasxfail")
         if last and last.raised is not None and last.raised is self._error:
             change = {"ended_test": True, **({"outcome": "disabled"} if expected else {})}
-            self._send(CaseUpdate(self._test, len(self._lowerings) - 1, change))
+            self.send(CaseUpdate(self.test, len(self._lowerings) - 1, change))
             self.failure = None if expected else last.cause
             return
         error = describe_error(self._error) if self._error else report.longreprtext
@@ -104,7 +101,7 @@ class OneTest:
             return  # a strict xfail that "passes" only because its runtime is absent
         if report.failed:
             case = {"outcome": "failed", "stage": "test"}
-        elif "could not import" in error:  # importorskip declares nothing: a PR can cause it
+        elif "could not import" in error:  # a PR can cause this skip, so it is not "disabled"
             case = {"outcome": "skipped", "stage": "test"}
         else:
             case = {"outcome": "disabled"}
@@ -115,4 +112,4 @@ class OneTest:
 
     def _journal(self, index: int, case: Fields) -> None:
         seconds = round(time.monotonic() - self._clock, 2)
-        self._send(CaseUpdate(self._test, index, {**case, "seconds": seconds}))
+        self.send(CaseUpdate(self.test, index, {**case, "seconds": seconds}))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def describe_missing_packages(file: Path) -> str:
-    """Empty if it lacks none. bot/core/compare/left_out.py reads these words."""
+    """Returns "" if none is missing. The comparison parses this wording."""
     modules, tests = [], []
     for node in ast.parse(file.read_bytes()).body:
         if isinstance(node, ast.Import):

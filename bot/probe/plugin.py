@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from . import shortcuts
+from . import protocol, shortcuts
 from .debugger import debug_if_first
 from .errors import describe_error, format_traceback
 from .flows import load_flows
@@ -18,20 +18,7 @@ from .keywords import could_select
 from .one_test import OneTest, seed_everything
 from .packages import describe_missing_packages
 from .pool import Pool
-from .protocol import (
-    CaseUpdate,
-    Collected,
-    Config,
-    Event,
-    Fields,
-    FlowsLoaded,
-    Idle,
-    Request,
-    Send,
-    SuiteBroken,
-    TestEnded,
-    Touched,
-)
+from .protocol import CaseUpdate, Config, Event, Fields, Request, Send, TestEnded
 from .provenance import Provenance
 from .reads import ReadLog
 from .runtime import use_one_thread
@@ -45,7 +32,7 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
         shortcuts.apply()
     seed_everything("", config)
     flows, errors = load_flows(config)
-    send(FlowsLoaded({name: flow.backend for name, flow in flows.items()}, errors))
+    send(protocol.FlowsLoaded({name: flow.backend for name, flow in flows.items()}, errors))
     plugin = Plugin(config, channel, send, reads)
     is_stock = all(suite in STOCK_SUITES for suite in config.suites)
     root = config.tree if config.tree and not is_stock else plugin.stock_folder
@@ -73,7 +60,7 @@ class Plugin:
         self._items: dict[str, pytest.Item] = {}
         self._uncollected: dict[str, Fields] = {}
         self._files: dict[str, str] = {}
-        self._safe_smoke = ""
+        self._safe_smoke = ""  # a smoke test that passed, and may run before a fork
         self._is_warm = False
 
     @pytest.hookimpl(tryfirst=True)
@@ -102,12 +89,8 @@ class Plugin:
         is_skip = isinstance(report.longrepr, tuple)
         error = str(vars(report)["longrepr"][2]) if is_skip else describe_error(raised)
         # The models suite has a file that needs torchaudio, which a filtered run can do without.
-        if (
-            path.is_relative_to(self.stock_folder)
-            and error.startswith("ModuleNotFoundError")
-            and "executorch" not in error
-            and path.is_file()
-        ):
+        lacks_package = error.startswith("ModuleNotFoundError") and "executorch" not in error
+        if lacks_package and path.is_relative_to(self.stock_folder) and path.is_file():
             if not could_select(self._config.keyword, path, list(self._config.flows)):
                 return
             error += describe_missing_packages(path)
@@ -130,7 +113,7 @@ class Plugin:
                 self._items[f"{self._file_id(item.path)}::{name}"] = item
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self._send(SuiteBroken(excinfo.exconly()))
+        self._send(protocol.SuiteBroken(excinfo.exconly()))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self) -> bool:
@@ -141,11 +124,12 @@ class Plugin:
         gc.enable()
         tests = {test: _flow_of(item).name for test, item in self._items.items()}
         smoke = [test for test, item in self._items.items() if item.path == SMOKE_FILE]
-        self._send(Collected(tests, smoke, self._uncollected, self._files, self._touched()))
+        touched = self._touched()
+        self._send(protocol.Collected(tests, smoke, self._uncollected, self._files, touched))
         pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
         while True:
             pool.run(Request(**json.loads(self._channel.recv_bytes())[1]))
-            self._send(Idle())
+            self._send(protocol.Idle())
 
     def _relay(self, event: Event) -> None:
         if isinstance(event, CaseUpdate) and "traceback" in event.fields:
@@ -163,19 +147,19 @@ class Plugin:
             self._is_warm = True
             use_one_thread()
             item = self._items[self._safe_smoke]
-            OneTest(item, self._safe_smoke, self._config, False, False, lambda _: None).run()
+            OneTest(item, self._safe_smoke, self._config, send=lambda _: None).run()
 
     def _run_test(self, test: str, request: Request, send: Send) -> TestEnded:
         use_one_thread()
         item = self._items[test]
         is_own = not item.path.is_relative_to(self.stock_folder)
-        one_test = OneTest(item, test, self._config, is_own, request.etdump, send)
+        one_test = OneTest(item, test, self._config, send, is_own, request.etdump)
         passed = one_test.run()
         if one_test.failure and item.path != SMOKE_FILE:
             debug_if_first(one_test.failure, self._config, send)
         return TestEnded(test, passed, self._touched())
 
-    def _touched(self) -> Touched:
+    def _touched(self) -> protocol.Touched:
         return self._reads.drain(self._provenance.new_strays())
 
     def _file_id(self, path: Path) -> str:

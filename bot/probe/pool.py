@@ -1,21 +1,24 @@
-"""Forked workers. One that crashes or hangs costs its test's current case, and no new import."""
+"""Runs tests in forked workers, so that a crash or a hang costs one case and no new import."""
 
 import contextlib
 import faulthandler
+import fcntl
 import math
 import os
 import resource
+import shutil
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
+from typing import BinaryIO
 
-from .output import Output
 from .protocol import Debugging, Event, Request, Send, TestDied, TestEnded
 
 RunTest = Callable[[str, Request, Send], TestEnded]
@@ -27,35 +30,42 @@ MOST_TIMEOUTS_IN_A_ROW = 16
 # Makes a worker print its stack, and then ends it.
 PRINT_STACK = signal.SIGUSR2
 SECONDS_TO_PRINT_STACK = 1
+LONGEST_END_BYTES = 2**16
 
 
 @dataclass(eq=False)
 class Worker:
     pid: int
     connection: Connection
-    output: Output
+    output: BinaryIO  # all that it prints, native code included; readable after it has died
     test: str = ""
     limit: float = 0.0
     deadline: float = 0.0
 
-    def stop(self) -> int:
-        """Ends it with all that it started, and returns its exit code."""
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, signal.SIGKILL)
-        self.connection.close()
-        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+    def take_output(self) -> str:
+        """Moves the output to the suite's log, and returns its last whole lines."""
+        size = self.output.seek(0, os.SEEK_END)
+        if not size:
+            return ""
+        self.output.seek(0)
+        print(f"\n=== {self.test}", file=sys.stderr, flush=True)
+        shutil.copyfileobj(self.output, sys.stderr.buffer)
+        sys.stderr.flush()
+        cut = self.output.seek(max(0, size - LONGEST_END_BYTES))
+        text = self.output.read().decode(errors="replace")
+        self.output.truncate(0)
+        # Half a line could hold half a secret, which cannot be recognized.
+        return text.partition("\n")[2] if cut else text
 
 
+@dataclass
 class Pool:
-    def __init__(
-        self, run_test: RunTest, send: Send, channel: Connection, before_fork: Callable[[], None]
-    ) -> None:
-        self._before_fork = before_fork
-        self._run_test = run_test
-        self._send = send
-        self._channel = channel
-        self._workers: list[Worker] = []
-        self._timeouts_in_a_row = 0
+    run_test: RunTest
+    send: Send
+    channel: Connection  # to the measuring process
+    before_fork: Callable[[], None]
+    _workers: list[Worker] = field(default_factory=list)
+    _timeouts_in_a_row: int = 0
 
     def run(self, request: Request) -> None:
         queue = deque(request.tests.items())
@@ -68,7 +78,7 @@ class Pool:
                 if idle and queue:
                     idle.test, idle.limit = queue.popleft()
                     idle.deadline = time.monotonic() + idle.limit
-                    with contextlib.suppress(OSError):  # if it is dead, reading will tell
+                    with contextlib.suppress(OSError):  # a dead worker is noticed by the next read
                         idle.connection.send(idle.test)
                 else:
                     self._wait()
@@ -81,9 +91,9 @@ class Pool:
     def _wait(self) -> None:
         busy = [worker for worker in self._workers if worker.test]
         patience = min(worker.deadline for worker in busy) - time.monotonic()
-        connections = [self._channel, *(worker.connection for worker in busy)]
+        connections = [self.channel, *(worker.connection for worker in busy)]
         ready = wait(connections, max(patience, 0) if math.isfinite(patience) else None)
-        if self._channel in ready:
+        if self.channel in ready:
             raise SystemExit("The measuring process is gone.")
         for worker in busy:
             if worker.connection in ready:
@@ -103,9 +113,9 @@ class Pool:
         is_debugging = isinstance(event, Debugging)
         worker.deadline = math.inf if is_debugging else time.monotonic() + worker.limit
         if not isinstance(event, TestEnded):
-            self._send(event)
+            self.send(event)
             return
-        self._send(replace(event, output=worker.output.take(worker.test)))
+        self.send(replace(event, output=worker.take_output()))
         worker.test = ""
         self._timeouts_in_a_row = 0
         # A failure can leave torch in a state that would harm the next test.
@@ -113,20 +123,25 @@ class Pool:
             self._dismiss(worker)
 
     def _report_death(self, worker: Worker, stage: str, error: str = "") -> None:
-        output = worker.output.take(worker.test)
+        output = worker.take_output()
         code = self._dismiss(worker)
-        self._send(TestDied(worker.test, stage, error or _describe_exit(code), output))
+        self.send(TestDied(worker.test, stage, error or _describe_exit(code), output))
 
     def _dismiss(self, worker: Worker) -> int:
+        """Ends a worker with all that it started, and returns its exit code."""
         self._workers.remove(worker)
-        code = worker.stop()
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(worker.pid, signal.SIGKILL)
+        worker.connection.close()
         worker.output.close()
-        return code
+        return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
 
     def _fork(self, request: Request) -> Worker:
-        self._before_fork()
+        self.before_fork()
         ours, theirs = Pipe()
-        output = Output()
+        output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed in _dismiss
+        # The worker shares our position in the file, which reading moves.
+        fcntl.fcntl(output, fcntl.F_SETFL, os.O_APPEND)
         sys.stdout.flush()
         pid = os.fork()
         if pid:
@@ -134,9 +149,10 @@ class Pool:
             theirs.close()
             return Worker(pid, ours, output)
         try:
-            for connection in (ours, self._channel, *(w.connection for w in self._workers)):
+            for connection in (ours, self.channel, *(w.connection for w in self._workers)):
                 connection.close()
-            output.capture()
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(output.fileno(), stream.fileno())
             self._work(theirs, request)
         except BaseException:
             traceback.print_exc()
@@ -153,7 +169,7 @@ class Pool:
             connection.send((event, _peak_memory() - start))
 
         while True:
-            send(self._run_test(connection.recv(), request, send))
+            send(self.run_test(connection.recv(), request, send))
 
 
 def _peak_memory() -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-Fields = dict[str, Any]  # some of a Case's
+Fields = dict[str, Any]  # some of the fields of a Case
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Touched:
 
     paths: list[str]
     listed: list[str]
-    programs: list[str]  # what these read is unknown
+    programs: list[str]  # other programs that it ran, whose reads are unknown
     strays: list[str]  # modules that are not the commit's own
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from .protocol import Touched
 
+LISTINGS = {"os.listdir", "os.scandir"}
 SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 # Programs that read only the files on their command line, or nothing of ours.
 TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
@@ -22,16 +23,7 @@ class ReadLog:
         self._programs: set[str] = set()
 
     def start(self) -> None:
-        if not self._prefixes:
-            return
-        handlers = {"open": self._on_open, "os.listdir": self._on_list, "os.scandir": self._on_list}
-        handlers.update(dict.fromkeys(SPAWNS, self._on_spawn))
-
-        def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers:
-                handlers[event](arguments)
-
-        sys.addaudithook(audit)
+        sys.addaudithook(self._audit)
         sys.meta_path.insert(0, self)
         # Asking whether a file exists raises no audit event.
         for name in ("stat", "lstat", "access"):
@@ -45,7 +37,7 @@ class ReadLog:
         return touched
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
-        """Sees every import, also one that fails or is served from bytecode, and finds nothing."""
+        """Records every import, even one that fails or uses bytecode. Never finds a module."""
         leaf = name.rpartition(".")[2]
         for folder in sys.path if path is None else path:
             for ending in ("", ".py", "/__init__.py"):
@@ -68,12 +60,13 @@ class ReadLog:
                 features.add(recorded)
         return recorded
 
-    def _on_open(self, arguments: tuple[Any, ...]) -> None:
-        self._add(self._paths, arguments[0])
-
-    def _on_list(self, arguments: tuple[Any, ...]) -> None:
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            self._add(self._paths, arguments[0])
+        elif event in SPAWNS:
+            self._on_spawn(arguments)
         # The import system lists every package, but uses only the names that find_spec saw.
-        if sys._getframe(2).f_code.co_name != "_fill_cache":
+        elif event in LISTINGS and sys._getframe(1).f_code.co_name != "_fill_cache":
             self._add(self._listed, arguments[0] or ".")
 
     def _on_spawn(self, arguments: tuple[Any, ...]) -> None:

@@ -15,7 +15,7 @@ def runtime_bindings() -> ModuleType | None:
 
 @functools.cache
 def use_one_thread() -> None:
-    """There is a worker for each core already."""
+    """Limits the runtime to one thread, since there is a worker for each core already."""
     if reset := getattr(runtime_bindings(), "_unsafe_reset_threadpool", None):
         reset(1)
 
@@ -28,9 +28,8 @@ def executes(tester: Any) -> bool:
 
 def absent_backends(program: Any) -> list[str]:
     bindings = runtime_bindings()
-    used = {
-        each.id for plan in program.executorch_program.execution_plan for each in plan.delegates
-    }
+    plans = program.executorch_program.execution_plan
+    used = {each.id for plan in plans for each in plan.delegates}
     return sorted(used - set(bindings._get_registered_backend_names())) if bindings else []
 
 

@@ -73,7 +73,7 @@ class FloatModel:
         return hasher.digest.hexdigest()[:16]
 
     def snr_db(self, inputs: Any, outputs: Any) -> float | None:
-        """Of the noisiest float output; None if there is none. A wrong shape is all noise."""
+        """The SNR of the noisiest float output, if any. A wrong shape counts as all noise."""
         with torch.no_grad():
             expected = _tensors(self._model(*copy.deepcopy(inputs)))
         # The runtime returns mutated inputs ahead of the model's own outputs.

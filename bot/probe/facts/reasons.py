@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import pytest
 import torch
 
 from ..collector import Collector
@@ -23,28 +24,22 @@ class Reasons(Collector):
     @contextlib.contextmanager
     def while_lowering(self) -> Iterator[None]:
         self._by_key: dict[tuple[str, ...], str] = {}
-        with contextlib.ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
             for hook in self.seen.config.reason_hooks:
-                owner, _, method = hook.rpartition(".")
+                name, _, method = hook.rpartition(".")
                 if hook.partition(":")[0] in sys.modules:  # or else no flow uses that backend
-                    stack.enter_context(self._listening(pkgutil.resolve_name(owner), method))
+                    owner = pkgutil.resolve_name(name)
+                    patch.setattr(owner, method, self._listening(getattr(owner, method)))
             yield
 
-    @contextlib.contextmanager
-    def _listening(self, owner: type, method: str) -> Iterator[None]:
-        original = getattr(owner, method)
-
+    def _listening(self, original: Any) -> Any:
         def listen(instance: Any, *arguments: Any, **keywords: Any) -> Any:
             node, reason, *_ = *arguments, *keywords.values(), None, None
             if isinstance(node, torch.fx.Node) and reason:
                 self._note(node, str(reason))
             return original(instance, *arguments, **keywords)
 
-        setattr(owner, method, listen)
-        try:
-            yield
-        finally:
-            setattr(owner, method, original)
+        return listen
 
     def _note(self, node: Any, reason: str) -> None:
         exact, same_op, same_call = _keys(node)
@@ -57,9 +52,8 @@ class Reasons(Collector):
         nodes = portable_nodes(self.seen.graph)
         counts = Counter((op_name(node), self._reason(node), _source_line(node)) for node in nodes)
         fields = ("op", "reason", "source", "count")
-        return {
-            "fallbacks": [dict(zip(fields, (*key, n), strict=True)) for key, n in counts.items()]
-        }
+        rows = [dict(zip(fields, (*key, n), strict=True)) for key, n in counts.items()]
+        return {"fallbacks": rows}
 
     def _reason(self, node: Any) -> str:
         return next((self._by_key[key] for key in _keys(node) if key in self._by_key), "")

@@ -37,10 +37,8 @@ class Handles(Collector):
     fact = "handles"
 
     def after_lowering(self) -> Fields:
-        named = {
-            node.meta.get("debug_handle"): op_name(node) for node in all_nodes(self.seen.graph)
-        }
-        return {"source_ops": {handle: op for handle, op in named.items() if handle is not None}}
+        ops = {node.meta.get("debug_handle"): op_name(node) for node in all_nodes(self.seen.graph)}
+        return {"source_ops": {handle: op for handle, op in ops.items() if handle is not None}}
 
     def at_end(self) -> Fields:
         program = self.seen.program
@@ -88,9 +86,8 @@ def _trace(program: Any, events: list[Fields]) -> list[list[Any]]:
     for index, instruction in enumerate(plan.chains[0].instructions):
         call, own_handles = instruction.instr_args, _handles(handles.get(index))
         if hasattr(call, "op_index"):
-            steps.append(
-                ["kernel", index, kernel_name(plan.operators[call.op_index]), "", own_handles]
-            )
+            name = kernel_name(plan.operators[call.op_index])
+            steps.append(["kernel", index, name, "", own_handles])
         elif hasattr(call, "delegate_index"):
             backend = plan.delegates[call.delegate_index].id
             steps.append(["delegate", index, backend, backend, own_handles])
@@ -102,6 +99,4 @@ def _trace(program: Any, events: list[Fields]) -> list[list[Any]]:
 
 
 def _handles(handles: Any) -> list[int]:
-    if handles is None:
-        return []
-    return [handles] if isinstance(handles, int) else list(handles)
+    return [handles] if isinstance(handles, int) else list(handles or ())

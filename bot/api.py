@@ -14,9 +14,9 @@ from bot.core.settings import Settings
 from bot.formats.load import load_run
 from bot.formats.pte.reader import read_pte as _read_pte
 from bot.formats.upstream.align import align
-from bot.measure.suite.setup import Tuning
+from bot.measure.suite.workspace import Tuning
 from bot.tasks.review import open_session
-from bot.tasks.shortages import explaining_shortages
+from bot.tasks.surroundings import explaining_shortages
 
 __all__ = [
     "Case",

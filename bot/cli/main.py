@@ -1,9 +1,13 @@
 """The `drpte` command. Each subcommand imports its work late, so that `--help` is instant."""
 
+import io
 import logging
+import os
 import signal
 import sys
 import traceback
+from pathlib import Path
+from typing import Any, TextIO
 
 import click
 
@@ -15,9 +19,8 @@ from bot.cli.init import init
 from bot.cli.inspect import inspect
 from bot.cli.measure import measure
 from bot.cli.run import run
-from bot.cli.streams import guard_streams
 from bot.core.errors import InputError
-from bot.tasks.shortages import explaining_shortages
+from bot.tasks.surroundings import explaining_shortages
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -49,3 +52,40 @@ def main() -> None:
     except Exception:
         traceback.print_exc()
         sys.exit(4)  # Python's own 1 would read as "regressed"
+
+
+class _Sink(io.FileIO):
+    """Discards all output after the first failed write, so that the command can exit cleanly."""
+
+    must_arrive = False
+    has_failed = False
+
+    def write(self, content: Any, /) -> int:
+        if not self.has_failed:
+            try:
+                return os.write(self.fileno(), content)
+            except OSError as error:
+                self.has_failed = True
+                # A broken pipe is not an error: a reader such as `head` stops on purpose.
+                if self.must_arrive and not isinstance(error, BrokenPipeError):
+                    raise InputError(
+                        f"Cannot write to standard output: {error.strerror}. It is cut short."
+                    ) from None
+        return len(content)
+
+
+def guard_streams() -> None:
+    sys.stdout = _guarded(sys.stdout, must_arrive=True)
+    sys.stderr = _guarded(sys.stderr, must_arrive=False)
+
+
+def _guarded(stream: TextIO | None, *, must_arrive: bool) -> TextIO:
+    if stream is None:  # the caller closed it
+        return Path(os.devnull).open("w", encoding="utf-8")
+    if stream.isatty():
+        return stream
+    sink = _Sink(stream.fileno(), "w", closefd=False)
+    sink.must_arrive = must_arrive
+    # The buffer retries after a partial write. An unbuffered stream would lose the rest.
+    buffer = io.BufferedWriter(sink)
+    return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)

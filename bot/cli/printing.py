@@ -15,9 +15,8 @@ from bot.core.words import plain
 from bot.measure.system.host import Progress
 from bot.report.comment import render_comment
 from bot.report.html import render_html
-from bot.report.rows import print_debug_table
+from bot.report.rows import print_debug_table, render_tsv
 from bot.report.terminal import print_comparison
-from bot.report.tsv import render_tsv
 from bot.tasks.outputs import report_json
 
 log = logging.getLogger(__name__)

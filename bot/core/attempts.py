@@ -38,3 +38,7 @@ def same_failure(one: Failure, other: Failure) -> bool:
 
 def can_pass(case: Case) -> bool:
     return case.outcome == "passed" or "passed" in case.reruns
+
+
+def recovers(case: Case) -> bool:
+    return any(outcome in SERIALIZED for outcome in case.reruns)

@@ -1,6 +1,5 @@
 """Joins the Runs of one commit, from several shards or jobs, into the Run of one machine."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from bot.core.compare.matching import by_test
 from bot.core.compare.native_changes import with_compiled
+from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.run import Case, Environment, Flow, Gap, Reads, Run, Selection, Shard
 from bot.core.words import listed, named
@@ -27,17 +27,15 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         export=max(run.selection.export for run in runs),
     )
     gaps = (*(gap for run in runs for gap in run.gaps), *_lost(runs, selection))
+    sources = [run.sources for run in runs if run.sources]
     return replace(
         runs[0],
         selection=selection,
         flows=_flows(runs),
         cases=_cases(runs),
         environment=_environment([run.environment for run in runs]),
-        sources=with_compiled(
-            next((run.sources for run in runs if run.sources), None),
-            _union(run.sources.compiled for run in runs if run.sources),
-        ),
-        reads=_reads(runs),
+        sources=with_compiled(next(iter(sources), None), _union(each.compiled for each in sources)),
+        reads=merged_reads(runs),
         test_files=dict(sorted(item for run in runs for item in run.test_files.items())),
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
@@ -129,11 +127,11 @@ def _environment(environments: Sequence[Environment]) -> Environment:
         for field in Environment.__struct_fields__
     }
     # No single machine has this digest, so none takes the merged Run for its own baseline.
-    joined["digest"] = hashlib.sha256(repr(joined).encode()).hexdigest()
+    joined["digest"] = digest_of(joined)
     return Environment(**joined)
 
 
-def _reads(runs: Sequence[Run]) -> Reads | None:
+def merged_reads(runs: Sequence[Run]) -> Reads | None:
     reads = [run.reads for run in runs if run.reads is not None]
     if len(reads) < len(runs):
         return None

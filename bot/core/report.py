@@ -1,12 +1,13 @@
-"""A Report: what differs between two Runs, and the verdict."""
+"""What drpte reports: how two Runs differ, or what one file holds."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from msgspec import field
 
-from bot.core.run import Case, Environment, FactName, Gap, Record, Run
+from bot.core.run import Case, Environment, FactName, Gap, Pte, Record, Run
 
+INSPECTION_SCHEMA = 1
 REPORT_SCHEMA = 1
 
 Verdict = Literal["clean", "changed", "regressed", "inconclusive"]
@@ -77,3 +78,10 @@ class Comparison:
     pairs: tuple[Pair, ...]
     base: Run
     head: Run
+
+
+class Inspection(Record, frozen=True):
+    schema: int
+    files: dict[str, int]  # the bytes of the file, and of each .ptd file that it uses
+    pte: Pte
+    warning: str = ""

@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from bot.core.attempts import BROKEN, failure_of
+from bot.core.attempts import BROKEN, failure_of, recovers
 from bot.core.compare.comparison import compare
 from bot.core.compare.matching import by_test
 from bot.core.run import Case, Run
 from bot.core.settings import Settings
-from bot.measure.reuse.patching import patched
+from bot.measure.reuse.stored_runs import patched
 from bot.measure.suite.side import Side
 
 MOST_TESTS = 20  # when more fail on the head alone, chance is not the cause
@@ -50,7 +50,7 @@ def with_reruns(
 
     flaky_on_base = {case.test for case in base.cases if case.rerun_failures} & tests
     for round_ in range(settings.reruns + 1, settings.reruns + 1 + EXTRA_ROUNDS):
-        passed = {case.test for case in head.cases if _recovered(case)}
+        passed = {case.test for case in head.cases if case.outcome in BROKEN and recovers(case)}
         head = _tried_again(head_side, head, flaky_on_base - passed, f"rerun {round_}")
     return base, head
 
@@ -68,10 +68,6 @@ def _tests_with(kinds: Collection[str], base: Run, head: Run, settings: Settings
         for case in (pair.base, pair.head)
         if case
     }
-
-
-def _recovered(case: Case) -> bool:
-    return case.outcome in BROKEN and bool(set(case.reruns) - {*BROKEN, "unmeasured"})
 
 
 def _tried_again(

@@ -16,11 +16,10 @@ from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache, key_of
 from bot.measure.reuse.impact import Reuse, changed_paths, plan_reuse
-from bot.measure.reuse.patching import DIED, patched
-from bot.measure.suite.setup import DEFAULT_TUNING, SuiteSetup, Tuning
+from bot.measure.reuse.stored_runs import DIED, patched
 from bot.measure.suite.side import Side
 from bot.measure.suite.suites import locate_suites
-from bot.measure.suite.workspace import Workspace
+from bot.measure.suite.workspace import DEFAULT_TUNING, SuiteSetup, Tuning, Workspace
 from bot.measure.system.host import Host
 from bot.measure.system.processes import scratch_folder
 

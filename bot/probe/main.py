@@ -16,7 +16,7 @@ from .reads import ReadLog
 
 def main() -> None:
     faulthandler.enable()
-    config = Config(**json.loads(Path(sys.argv[1]).read_bytes())[1])
+    config = Config(*json.loads(Path(sys.argv[1]).read_bytes())[1])
     channel = Connection(int(sys.argv[2]))
     os.set_inheritable(channel.fileno(), False)
 

@@ -1,11 +1,14 @@
-"""Runs one test, and journals each of its cases."""
+"""Runs one test, journals each of its cases, and can stop in a debugger at its failure."""
 
+import os
+import pdb
 import random
 import time
 import zlib
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy
@@ -14,9 +17,9 @@ import torch
 from _pytest.runner import runtestprotocol
 
 from .collector import Observed
-from .errors import describe_error, format_traceback
+from .errors import describe_error, format_traceback, root_cause
 from .lowering import Lowering
-from .protocol import CaseUpdate, Config, Fields, Send
+from .protocol import CaseUpdate, Config, Debugging, Fields, Send
 
 
 def seed_everything(name: str, config: Config) -> None:
@@ -113,3 +116,21 @@ class OneTest:
     def _journal(self, index: int, case: Fields) -> None:
         seconds = round(time.monotonic() - self._clock, 2)
         self.send(CaseUpdate(self.test, index, {**case, "seconds": seconds}))
+
+
+def debug_if_first(error: BaseException, config: Config, send: Send) -> None:
+    if not config.terminal:
+        return
+    try:
+        # Workers share no memory, so a file marks that one of them has stopped already.
+        Path(config.scratch, "debugged").touch(exist_ok=False)
+    except FileExistsError:
+        return
+    send(Debugging())
+    cause = root_cause(error)
+    descriptor = os.open(config.terminal, os.O_RDWR | os.O_NOCTTY)
+    with os.fdopen(descriptor) as keys, os.fdopen(os.dup(descriptor), "w", buffering=1) as screen:
+        print(f"\nStopped at a {type(cause).__name__}. `continue` goes on.", file=screen)
+        debugger = pdb.Pdb(stdin=keys, stdout=screen, nosigint=True, readrc=False)
+        debugger.reset()
+        debugger.interaction(None, cause.__traceback__ or error.__traceback__)

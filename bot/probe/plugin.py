@@ -11,17 +11,15 @@ from typing import Any
 import pytest
 
 from . import protocol, shortcuts
-from .debugger import debug_if_first
 from .errors import describe_error, format_traceback
 from .flows import load_flows
-from .keywords import could_select
-from .one_test import OneTest, seed_everything
-from .packages import describe_missing_packages
+from .one_test import OneTest, debug_if_first, seed_everything
 from .pool import Pool
 from .protocol import CaseUpdate, Config, Event, Fields, Request, Send, TestEnded
 from .provenance import Provenance
 from .reads import ReadLog
 from .runtime import use_one_thread
+from .unimportable import could_select, describe_missing_packages
 
 SMOKE_FILE = Path(__file__).with_name("smoke.py")
 STOCK_SUITES = ("operators", "models")
@@ -128,7 +126,7 @@ class Plugin:
         self._send(protocol.Collected(tests, smoke, self._uncollected, self._files, touched))
         pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
         while True:
-            pool.run(Request(**json.loads(self._channel.recv_bytes())[1]))
+            pool.run(Request(*json.loads(self._channel.recv_bytes())[1]))
             self._send(protocol.Idle())
 
     def _relay(self, event: Event) -> None:

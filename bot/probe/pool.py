@@ -14,7 +14,7 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import BinaryIO
@@ -115,7 +115,7 @@ class Pool:
         if not isinstance(event, TestEnded):
             self.send(event)
             return
-        self.send(replace(event, output=worker.take_output()))
+        self.send(event._replace(output=worker.take_output()))
         worker.test = ""
         self._timeouts_in_a_row = 0
         # A failure can leave torch in a state that would harm the next test.

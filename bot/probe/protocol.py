@@ -2,14 +2,12 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 Fields = dict[str, Any]  # some of the fields of a Case
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     flows: dict[str, str]  # each with the module of the suite's flows/ that should define it
     reason_hooks: list[str]  # "module:Class.method" of each partitioner's rejections
     definitions: dict[str, str]  # a team's own flows, as "module:NAME"
@@ -27,15 +25,13 @@ class Config:
     terminal: str  # the device on which to debug the first failure, if any
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     tests: dict[str, float]  # in the order to run them, each with its seconds for one case
     jobs: int
     etdump: bool = True
 
 
-@dataclass(frozen=True)
-class Touched:
+class Touched(NamedTuple):
     """What the measured code used since the last event."""
 
     paths: list[str]
@@ -44,14 +40,12 @@ class Touched:
     strays: list[str]  # modules that are not the commit's own
 
 
-@dataclass(frozen=True)
-class FlowsLoaded:
+class FlowsLoaded(NamedTuple):
     backends: dict[str, str]  # of every registered flow
     errors: dict[str, str]  # of each selected flow that did not import
 
 
-@dataclass(frozen=True)
-class Collected:
+class Collected(NamedTuple):
     tests: dict[str, str]  # each test's flow
     smoke: list[str]
     uncollected: dict[str, Fields]  # by file
@@ -59,41 +53,35 @@ class Collected:
     touched: Touched
 
 
-@dataclass(frozen=True)
-class SuiteBroken:
+class SuiteBroken(NamedTuple):
     error: str
 
 
-@dataclass(frozen=True)
-class CaseUpdate:
+class CaseUpdate(NamedTuple):
     test: str
-    index: int
+    number: int  # of the case in its test
     fields: Fields
 
 
-@dataclass(frozen=True)
-class TestEnded:
+class TestEnded(NamedTuple):
     test: str
     passed: bool
     touched: Touched
     output: str = ""
 
 
-@dataclass(frozen=True)
-class TestDied:
+class TestDied(NamedTuple):
     test: str
     stage: str
     error: str
     output: str
 
 
-@dataclass(frozen=True)
-class Debugging:
+class Debugging(NamedTuple):
     """A person is in the debugger, so no time limit holds until the next event."""
 
 
-@dataclass(frozen=True)
-class Idle:
+class Idle(NamedTuple):
     """The request is done."""
 
 
@@ -102,4 +90,4 @@ Send = Callable[[Event], None]
 
 
 def encode(message: Config | Request | Event) -> bytes:
-    return json.dumps([type(message).__name__, asdict(message)]).encode()
+    return json.dumps([type(message).__name__, message]).encode()

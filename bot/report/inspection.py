@@ -8,9 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bot.core.inspection import Inspection
-from bot.core.units import size
-from bot.core.words import plain
+from bot.core.report import Inspection
+from bot.core.words import plain, size
 
 
 def inspection_json(inspection: Inspection) -> str:

@@ -1,6 +1,10 @@
-"""A comparison as rows: one per case, or one per instruction and runtime event."""
+"""A comparison as rows, for TSV and the terminal: one per case, or one per runtime step."""
 
+import math
+import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from rich import box
@@ -14,6 +18,20 @@ from bot.core.run import Case
 from bot.core.words import plain
 from bot.report.handles import Attribution, attribute
 
+# Excel holds 32,767 UTF-16 units in a cell, and starts a new cell with the rest.
+CELL_LIMIT = 16_000
+
+DATE_WORD = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?"
+    "|(mon|fri|sun)(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|sat(urday)?"
+)
+# Text is safe if it opens with a letter or a bracket, and is no truth value or date.
+STAYS_TEXT = re.compile(
+    rf"(?!(true|false) *$|(({DATE_WORD})[ ,./-]*){{1,2}}\d)[a-z\[]", re.ASCII | re.IGNORECASE
+)
+# Import dialogs also split on commas and semicolons, unless the cell is quoted.
+NEEDS_QUOTES = re.compile('[",;]')
 Cell = str | int | float | None  # None: not measured
 UNKNOWN_OP = "?"
 
@@ -187,3 +205,31 @@ def _note(case: Case, found: Attribution, has_events: bool) -> str:
 
 def _because(fact: str, why: str) -> str:
     return f"{fact}: {why}" if why else fact
+
+
+def render_tsv(comparison: Comparison, *, debug_data: bool = False) -> str:
+    header = StepRow._fields if debug_data else CASE_COLUMNS
+    rows = step_rows(comparison) if debug_data else case_rows(comparison)
+    return "".join("\t".join(map(_cell, row)) + "\n" for row in chain([header], rows))
+
+
+def _cell(value: Cell) -> str:
+    if value is None or value == "":
+        return ""
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, float):
+        return f"{value:.3f}" if math.isfinite(value) else _text(str(value))
+    return _text(value)
+
+
+@lru_cache(maxsize=1024)  # a case's id and its ops repeat on many rows
+def _text(text: str) -> str:
+    text = text.replace("\\", "\\\\")
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    if len(text) > CELL_LIMIT:
+        text = f"{text[:CELL_LIMIT]} ... ({len(text) - CELL_LIMIT} more characters)"
+    if not STAYS_TEXT.match(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if NEEDS_QUOTES.search(text) else text

@@ -11,8 +11,7 @@ from bot.core.compare.facts.size import where
 from bot.core.compare.figures import byte_change, byte_totals
 from bot.core.compare.outcome_kinds import CHANGED_FAILURE, NEW_FAILURE
 from bot.core.report import Comparison, Finding, Pair
-from bot.core.units import size
-from bot.core.words import case_name, counted, listed, quote
+from bot.core.words import case_name, counted, listed, quote, size
 from bot.report import headline
 from bot.report.causes import Cause, causes
 from bot.report.reproduce import commands
@@ -140,7 +139,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
     report, ranked = comparison.report, causes(comparison)
     groups: dict[Heading, list[Cause]] = defaultdict(list)
     for cause in ranked:
-        groups[cause.heading if cause.heading.section else NO_HEADING].append(cause)
+        groups[NO_HEADING if cause.heading.subtitle is None else cause.heading].append(cause)
     changes = groups.pop(NO_HEADING, [])
     regressions = [group for group in groups.values() if group[0].is_regression]
     others = [group for group in groups.values() if not group[0].is_regression]
@@ -181,9 +180,9 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
 
 def _section(comparison: Comparison, group: Sequence[Cause]) -> Section:
     kind, heading = group[0].kind, group[0].heading
-    count, titles = sum(cause.count for cause in group), heading.section.split("|")
+    count = sum(cause.count for cause in group)
     return Section(
-        title=titles[-1] if count > 1 else titles[0],
+        title=heading.section or counted(count, *heading.noun.split("|")).partition(" ")[2].upper(),
         subtitle=_subtitle(group),
         rows=tuple(islice(ROWS[kind.rows](comparison, group), MOST_ROWS)),
         count=count,
@@ -194,7 +193,7 @@ def _section(comparison: Comparison, group: Sequence[Cause]) -> Section:
 
 def _subtitle(group: Sequence[Cause]) -> str:
     """The heading's subtitle, made more specific when the same is true of every case."""
-    kind, declared = group[0].kind, group[0].heading.subtitle
+    kind, declared = group[0].kind, group[0].heading.subtitle or ""
     pairs = [pair for cause in group for pair in cause.pairs]
     if kind is NEW_FAILURE:
         if any(pair.head and not pair.base for pair in pairs):

@@ -4,8 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from bot.core import units
-from bot.core.words import plain
+from bot.core.words import plain, size
 from bot.report import escaping
 
 
@@ -26,7 +25,7 @@ def environment() -> Environment:
         plain=plain,
         prose=escaping.prose,
         in_table=escaping.in_table,
-        size=units.size,
+        size=size,
     )
     return jinja
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from bot.core.report import Comparison, Pair, SideTotals
-from bot.core.units import percent_change, size
+from bot.core.words import percent_change, size
 
 
 def totals(comparison: Comparison, pr_number: int | None) -> list[str]:

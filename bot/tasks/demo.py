@@ -12,7 +12,7 @@ from bot.core.report import Comparison
 from bot.measure.env.install import BINARY, Install
 from bot.measure.env.overlay import SCHEMA_COPIES
 from bot.measure.source.git import GitRepository
-from bot.measure.suite.setup import Tuning
+from bot.measure.suite.workspace import Tuning
 from bot.measure.system.host import Progress
 from bot.measure.system.processes import scratch_folder
 from bot.tasks.review import open_session, review

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from bot.core.compare.comparison import compare
-from bot.core.inspection import INSPECTION_SCHEMA, Inspection
-from bot.core.report import Comparison
+from bot.core.report import INSPECTION_SCHEMA, Comparison, Inspection
 from bot.formats.files import name_of
 from bot.formats.load import load_pair, magic_of
 from bot.formats.pte.file_cases import WeightsNotFoundError, layouts_of

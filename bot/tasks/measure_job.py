@@ -14,10 +14,9 @@ from bot.formats.run_file import read_run, write_run
 from bot.github.jobs.actions_job import ActionsJob
 from bot.github.jobs.plan_files import Manifest, Plan, read_plan
 from bot.measure.session import Session
-from bot.measure.suite.setup import Tuning
+from bot.measure.suite.workspace import Tuning
 from bot.measure.system.host import Host, Progress
-from bot.tasks.shortages import explaining_shortages
-from bot.tasks.surroundings import cache_dir, measured_environ
+from bot.tasks.surroundings import cache_dir, explaining_shortages, measured_environ
 
 
 def measure(job: ActionsJob, number: int | None, python: Path | None, progress: Progress) -> None:

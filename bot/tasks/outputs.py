@@ -1,15 +1,26 @@
-"""The files that hold a comparison, and the exit status of its verdict."""
+"""What a run leaves behind: a folder of its own for its reports and logs, and its exit status."""
 
+import fcntl
 import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime, timezone
 from pathlib import Path
 
 import msgspec
 
+from bot.core.errors import InputError
 from bot.core.report import Comparison, Verdict
-from bot.formats.files import write_whole
+from bot.formats.files import name_of, require_writable, write_whole
+from bot.formats.own_files import LOG_LIST, LOGS, OUTPUT_STARTS, require_replaceable
 from bot.formats.run_file import encode_run
 from bot.report.comment import render_comment
 from bot.report.html import render_html
+
+KEPT_FOLDERS = 20
 
 EXIT_STATUS: dict[Verdict, int] = {"clean": 0, "changed": 0, "regressed": 1, "inconclusive": 3}
 
@@ -27,3 +38,86 @@ def write_outputs(comparison: Comparison, folder: Path) -> None:
     write_whole(folder / "report.html", render_html(comparison))
     write_whole(folder / "comment.md", render_comment(comparison))
     write_whole(folder / "report.json", report_json(comparison))
+
+
+@contextmanager
+def out_folder(chosen: Path | None, cache: Path) -> Iterator[Path]:
+    """Removes an earlier run's files first, so that none can pass for this run's."""
+    folder = chosen or _new_folder(cache / "reports")
+    require_writable(folder)
+    with _locked(folder):
+        for name, start in OUTPUT_STARTS.items():
+            require_replaceable(folder / name, start)
+        with _own_logs(folder / LOGS):
+            for name in OUTPUT_STARTS:
+                (folder / name).unlink(missing_ok=True)
+            log.debug("writing under %s", folder)
+            yield folder
+
+
+@contextmanager
+def log_folder(cache: Path) -> Iterator[Path | None]:
+    """For a command with no output folder. It can do without logs if the cache is read-only."""
+    with ExitStack() as stack:
+        logs = None
+        with suppress(InputError):
+            logs = stack.enter_context(out_folder(_new_folder(cache / LOGS), cache)) / LOGS
+        yield logs
+
+
+def _new_folder(parent: Path) -> Path:
+    now = datetime.now(timezone.utc).strftime("%Y%m%d-%H%M%S.%f-")
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=now, dir=parent))
+    except OSError as error:
+        advice = "Pass --out, or set XDG_CACHE_HOME."
+        raise InputError(f"Cannot write in {parent}: {error.strerror}. {advice}") from None
+    for old in sorted(set(parent.iterdir()) - {folder}, reverse=True)[KEPT_FOLDERS - 1 :]:
+        with suppress(InputError, OSError), _locked(old):
+            shutil.rmtree(old)
+    return folder
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            advice = "Wait for it, or choose another --out."
+            raise InputError(f"Another drpte is writing to {folder}. {advice}") from None
+        except OSError as error:  # some network file systems cannot lock a folder
+            log.debug("cannot lock %s: %s", folder, error)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _own_logs(logs: Path) -> Iterator[None]:
+    """Lists the logs of each run, so that the next removes those and nothing else."""
+    listing = logs / LOG_LIST
+    if listing.is_file():
+        listed = listing.read_text("utf-8").splitlines()
+        for name, file in _files_in(logs).items():
+            if name in listed:
+                file.unlink()
+    elif logs.exists() and (not logs.is_dir() or any(logs.iterdir())):
+        advice = "Move it, or choose another --out."
+        raise InputError(f"{logs} exists, and drpte did not write it. {advice}")
+    write_whole(listing, "")
+    earlier = _files_in(logs)
+    try:
+        yield
+    finally:
+        with suppress(InputError, OSError):
+            if list(logs.iterdir()) == [listing]:
+                shutil.rmtree(logs)
+            else:
+                write_whole(listing, "\n".join(sorted(_files_in(logs).keys() - earlier)))
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    return {name_of(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}

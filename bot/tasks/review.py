@@ -14,10 +14,9 @@ from bot.formats.own_files import LOGS, RUN_START, require_replaceable
 from bot.formats.run_file import write_run
 from bot.measure.session import Session
 from bot.measure.source.revisions import choose_one, choose_pair
-from bot.measure.suite.setup import DEFAULT_TUNING, Tuning
+from bot.measure.suite.workspace import DEFAULT_TUNING, Tuning
 from bot.measure.system.host import Host, Progress
-from bot.tasks.out_folder import log_folder, out_folder
-from bot.tasks.outputs import write_outputs
+from bot.tasks.outputs import log_folder, out_folder, write_outputs
 from bot.tasks.surroundings import cache_dir, load_settings, measured_environ, repository_root
 
 

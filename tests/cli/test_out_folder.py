@@ -5,8 +5,7 @@ import subprocess
 import pytest
 
 from bot.formats.own_files import OUTPUT_STARTS
-from bot.tasks.out_folder import KEPT_FOLDERS, out_folder
-from bot.tasks.outputs import write_outputs
+from bot.tasks.outputs import KEPT_FOLDERS, out_folder, write_outputs
 from tests.builders import case, comparison, failed
 from tests.scratch import DRPTE, copying_application
 

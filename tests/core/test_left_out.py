@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.core.run import Case
-from bot.probe.packages import describe_missing_packages
+from bot.probe.unimportable import describe_missing_packages
 from tests.builders import case, comparison
 
 FILE = "operators/test_audio.py"

@@ -59,7 +59,7 @@ def test_folders_match_by_path_and_ignore_other_files(place):
 
 
 def test_folders_with_no_file_in_common_are_inconclusive(place):
-    root = place({"a/one.pte": "bare", "b/two.pte": "bare"})
+    root = place({"a/one.pte": "bare", "b/two.pte": "twins"})
     assert report(root / "a", root / "b").verdict == "inconclusive"
 
 

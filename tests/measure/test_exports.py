@@ -115,5 +115,5 @@ def test_native_changes_are_built_once_for_each_side(executorch, tmp_path):
     assert result.findings("new_failure").keys() == {"flow:portable"}
     assert (tmp_path / "builds").read_text().split() == ["base", "head", "broken"]
 
-    result = executorch.drpte("run", broken, head, *selection)
+    result = executorch.drpte("run", broken, head, "--exact", *selection)
     assert (result.status, result.report["gaps"][0]["kind"]) == (3, "no_base_result")

@@ -7,9 +7,8 @@ from bot.core.run import Selection
 from bot.measure.env.install import Install
 from bot.measure.env.targets import Target
 from bot.measure.suite.diagnoses import Diagnoses
-from bot.measure.suite.setup import SuiteSetup, Tuning
 from bot.measure.suite.suites import Suite
-from bot.measure.suite.workspace import Workspace
+from bot.measure.suite.workspace import SuiteSetup, Tuning, Workspace
 from bot.measure.system.host import Host
 
 

@@ -1,7 +1,7 @@
 """How one more attempt at a test joins the earlier ones. test_chance.py runs them for real."""
 
 from bot.measure.reruns import merged_attempts
-from bot.measure.reuse.patching import doubtful_units
+from bot.measure.reuse.stored_runs import doubtful_units
 from tests.builders import bare, case, failed, run
 
 KILLED = bare(outcome="failed", stage="crash", error="killed")

@@ -17,7 +17,7 @@ from bot.measure.reuse.impact import plan_reuse
 from bot.measure.session import Session
 from bot.measure.source.digests import executorch_sources
 from bot.measure.source.package_layout import layout_of
-from bot.measure.suite.setup import Tuning
+from bot.measure.suite.workspace import Tuning
 from bot.measure.system.host import Host
 
 pytestmark = pytest.mark.suite

@@ -2,7 +2,7 @@ import pytest
 
 from bot.core.run import Selection, Sources
 from bot.measure.source.digests import native_area, native_digests
-from bot.measure.system.capacity import GIB, jobs_for
+from bot.measure.system.host import GIB, jobs_for
 
 
 @pytest.mark.parametrize(

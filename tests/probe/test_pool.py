@@ -10,7 +10,7 @@ DRIVER = """
 import json, os, subprocess, sys, time
 from multiprocessing.connection import Pipe
 from bot.probe.pool import Pool
-from bot.probe.protocol import CaseUpdate, Request, TestEnded, encode
+from bot.probe.protocol import CaseUpdate, Request, TestEnded
 
 kept = []
 
@@ -26,7 +26,10 @@ def run_test(test, request, send):
     return TestEnded(test, True, None)
 
 ours, theirs = Pipe()
-pool = Pool(run_test, lambda event: print(encode(event).decode(), flush=True), ours, lambda: None)
+def show(event):
+    print(json.dumps([type(event).__name__, event._asdict()]), flush=True)
+
+pool = Pool(run_test, show, ours, lambda: None)
 pool.run(Request(**json.loads(sys.argv[1])))
 """
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bot.core.run import Diagnosis, Fallback, Flow, Gap, Step
-from bot.core.units import size
+from bot.core.words import size
 from bot.report.html import render_html
 from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.units import percent_change, size
+from bot.core.words import percent_change, size
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,20 @@
-"""Compares two Runs and gives the verdict."""
+"""Compares two Runs, and gives the verdict with the notes that qualify it."""
 
 from collections.abc import Iterator, Sequence
 
 from bot.core.compare.absences import flow_names, is_file
+from bot.core.compare.dropped_tests import without_left_out
+from bot.core.compare.figures import some
 from bot.core.compare.gaps import find_gaps
-from bot.core.compare.left_out import without_left_out
 from bot.core.compare.missing_facts import find_caveats
 from bot.core.compare.native_changes import unmeasured_backends
-from bot.core.compare.notes import find_notes
 from bot.core.compare.outcome_kinds import ADDED, NEW_FAILURE
 from bot.core.compare.pairing import Pairing
 from bot.core.compare.shifts import delegates
 from bot.core.report import REPORT_SCHEMA, Comparison, Finding, Report, SideTotals, Verdict
-from bot.core.run import Case, Flow, Gap, Run
+from bot.core.run import Case, Gap, Run
 from bot.core.settings import Settings
+from bot.core.words import listed, named
 
 
 def compare(base: Run, head: Run, settings: Settings) -> Comparison:
@@ -76,15 +77,12 @@ def _flow_findings(base: Run, head: Run) -> Iterator[Finding]:
         if after == "missing":
             yield NEW_FAILURE.of_flow(name, "the flow is missing")
         elif before == "missing":
-            yield ADDED.of_flow(name, _arrival(base.flows[name]))
+            was_broken = "it did not import or build on the base"
+            yield ADDED.of_flow(name, was_broken if base.flows[name].error else "the flow is new")
         elif after == "lowered_only" and not (name in had_no_runtime or base.flows[name].error):
             yield NEW_FAILURE.of_flow(name, "its runtime is missing")
         elif after == "runs" and name in has_runtime:
             yield ADDED.of_flow(name, "its runtime is new")
-
-
-def _arrival(before: Flow) -> str:
-    return "it did not import or build on the base" if before.error else "the flow is new"
 
 
 def _has_ops(case: Case) -> bool:
@@ -105,3 +103,30 @@ def _side(run: Run, with_ops: Sequence[Case], sized: Sequence[Case]) -> SideTota
         undelegated_ops=portable if with_ops else None,
         pte_bytes=sum(case.pte.size for case in sized if case.pte) if sized else None,
     )
+
+
+def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
+    yield from dict.fromkeys((*base.notes, *head.notes))
+    origins = {base.origin, head.origin}
+    if "upstream" in origins:
+        yield (
+            "Upstream's reports are unseeded, so they cannot prove a failure new. They count an op "
+            "that a pass removed as delegated, and neither size nor run a case that delegates none."
+        )
+    if "files" in origins:
+        yield "Files were read, not run: failures and kernels inside delegates were not measured."
+    for package in ("torch", "executorch"):
+        before, after = (getattr(run.environment, package) for run in (base, head))
+        if before and after and before != after:
+            yield f"The sides differ in {package}: {named(before)} → {named(after)}."
+    if origins == {"suite"} and base.probe != head.probe:
+        yield "Two versions of drpte measured the sides, which can itself cause differences."
+    if cases := pairing.base_only["unselected"]:
+        yield f"The head's selection leaves out {some(cases)}, which the base has."
+    for side, run in (("Base", base), ("Head", head)):
+        if run.reused:
+            yield f"{side} reused: {run.reused}"
+    if cases := pairing.already_over_budget:
+        yield f"Over budget on the base already, and no larger: {some(cases)}."
+    if pairing.unused_budgets:
+        yield f"No case matches the budget for {listed(sorted(pairing.unused_budgets), 5)}."

@@ -23,11 +23,11 @@ class Alike(NamedTuple):
 
 
 class Heading(NamedTuple):
-    """How the comment presents a kind. A noun is "One" or "One|Several"."""
+    """How the comment presents a kind. A noun is "One", or "One|Several" for an odd plural."""
 
     noun: str = ""  # counted in its first line
-    section: str = ""  # none: under "CHANGES"
-    subtitle: str = ""
+    subtitle: str | None = None  # of its section; None puts it under "CHANGES"
+    section: str = ""  # the section's title, if that is not the noun in capitals
     folded: bool = False
 
 

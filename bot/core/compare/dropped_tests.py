@@ -1,15 +1,20 @@
-"""Tells the cases that a PR chose to drop from those that it lost by accident."""
+"""Judges the tests that stop running: left out on both sides, dropped on purpose, or lost."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
 from bot.core.compare.absences import is_file, source_of
-from bot.core.report import Finding, Pair
-from bot.core.run import Case, Run
+from bot.core.report import Pair
+from bot.core.run import STOCK_SUITES, Case, Run
+from bot.core.words import listed, named
 
+MISSING = re.compile(
+    r"ModuleNotFoundError: No module named '(?P<first>\w+)'"
+    r"\nNot installed: (?P<packages>.+)\nTests: ?(?P<tests>.*)"
+)
 DROPPED = ("removed", "disabled")
 # Without a record of the test files, so few cases say nothing of whether the PR meant it.
 LEAST_TESTS_TO_JUDGE = 10
@@ -32,12 +37,7 @@ def with_lost_tests(pairs: Sequence[Pair], base: Run, head: Run) -> tuple[Pair, 
         least = 2 if is_recorded else LEAST_TESTS_TO_JUDGE
         flows = {flow for flow, count in lost.items() if count >= least and 2 * count > tests[flow]}
     guilty = {id(pair) for pair in unedited if _case(pair).flow in flows}
-    return tuple(
-        with_fields(pair, findings=tuple(map(_regressed, pair.findings)))
-        if id(pair) in guilty
-        else pair
-        for pair in pairs
-    )
+    return tuple(_regressed(pair) if id(pair) in guilty else pair for pair in pairs)
 
 
 def _unedited(dropped: list[Pair], pairs: Sequence[Pair], base: Run, head: Run) -> Iterator[Pair]:
@@ -71,5 +71,37 @@ def _function(case: Case) -> tuple[str, str]:
     return case.flow, f"{case.test_id.file} {case.test_id.function}"
 
 
-def _regressed(found: Finding) -> Finding:
-    return replace(found, severity="regressed") if found.kind in DROPPED else found
+def _regressed(pair: Pair) -> Pair:
+    worse = (replace(f, severity="regressed") if f.kind in DROPPED else f for f in pair.findings)
+    return Pair(pair.id, pair.base, pair.head, tuple(worse))
+
+
+def without_left_out(base: Run, head: Run) -> tuple[Run, Run]:
+    """The head gains a note for each. A file that lacks more on the head stays a failure."""
+    before, after = _lacking(base), _lacking(head)
+    files = [f for f in after if f in before and before[f]["packages"] == after[f]["packages"]]
+    if not files:
+        return base, head
+    notes = tuple(_note(file, after[file]) for file in files)
+    base, head = (
+        replace(run, cases=tuple(case for case in run.cases if case.test not in files))
+        for run in (base, head)
+    )
+    return base, replace(head, notes=head.notes + notes)
+
+
+def _lacking(run: Run) -> dict[str, re.Match[str]]:
+    folders = tuple(f"{suite}/" for suite in run.selection.suites if suite in STOCK_SUITES)
+    return {
+        case.test: match
+        for case in run.cases
+        if case.stage == "collect"
+        and case.test.startswith(folders)
+        and (match := MISSING.fullmatch(case.error))
+        and match["first"] in match["packages"].split(", ")
+    }
+
+
+def _note(file: str, missing: re.Match[str]) -> str:
+    tests = listed((missing["tests"] or file).split(", "), 6)
+    return f"Left out, since neither side has {named(missing['packages'])}: {tests}."

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from bot.core.compare.declarations import Alike
 from bot.core.report import Finding
 from bot.core.run import Case
-from bot.core.units import percent_change, signed_size
-from bot.core.words import counted, named
+from bot.core.words import counted, named, percent_change, signed_size
 
 
 def changes(before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, int]:

@@ -17,16 +17,10 @@ from bot.core.words import counted, named
 
 
 def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
-    gaps = (
-        *head.gaps,
-        *base.gaps,
-        *_run_gaps(base, head),
-        *_flow_gaps(base, head),
-        *_absent(base, head, pairing),
-        *_nothing_to_judge(base, head, pairing.pairs),
-        *_missing_facts(base, head, pairing.pairs),
-        *fact_gaps(base, head, pairing.pairs),
-    )
+    pairs = pairing.pairs
+    gaps = [*head.gaps, *base.gaps, *_run_gaps(base, head), *_flow_gaps(base, head)]
+    gaps += [*_absent(base, head, pairing), *_nothing_to_judge(base, head, pairs)]
+    gaps += [*_missing_facts(base, head, pairs), *fact_gaps(base, head, pairs)]
     return tuple(dict.fromkeys(gaps))
 
 

@@ -1,12 +1,13 @@
-"""Pairs the cases of one test: by fingerprint first, then by position."""
+"""Pairs what the two sides have in common: cases, renamed files, and the methods of a program."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from bot.core.ids import TestId
-from bot.core.run import Case
+from bot.core.run import Case, Method, Pte
 
 LEAST_LIKENESS = 0.6
 MOST_RENAME_CANDIDATES = 10_000  # pairs of names; past this, only equal files are paired
@@ -102,3 +103,39 @@ def _by_model(cases: Sequence[Case]) -> dict[str, dict[int, Case]]:
         if case.fingerprint or case.stage == "test":
             models[case.fingerprint][case.index] = case
     return models
+
+
+class MethodPair(NamedTuple):
+    name: str  # empty if the program has no other method
+    old: Method
+    new: Method
+
+
+def method_pairs(old: Pte, new: Pte) -> list[MethodPair]:
+    """The methods that both have. If either lists none, each program counts as one method."""
+    if old.methods is None or new.methods is None:
+        before, after = _as_one_method(old), _as_one_method(new)
+        return [MethodPair("", before, after)] if before and after else []
+    several = len(old.methods | new.methods) > 1
+    return [
+        MethodPair(name if several else "", method, new.methods[name])
+        for name, method in old.methods.items()
+        if name in new.methods
+    ]
+
+
+def changed_methods(old: Pte, new: Pte) -> list[MethodPair]:
+    return [] if old == new else [each for each in method_pairs(old, new) if each.old != each.new]
+
+
+def _as_one_method(pte: Pte) -> Method | None:
+    if pte.planned_memory is None or pte.kernel_calls is None or pte.delegate_calls is None:
+        return None
+    blobs = sum(size for part, size in (pte.parts or {}).items() if part.startswith("delegate:"))
+    return Method(pte.planned_memory, pte.kernel_calls, pte.delegate_calls, blobs)
+
+
+def left_a_backend(method: MethodPair) -> bool:
+    """Whether its work moved to another backend, as opposed to portable kernels."""
+    before, after = method.old.delegate_calls.keys(), method.new.delegate_calls.keys()
+    return bool(after and before - after)

@@ -5,8 +5,7 @@ from functools import partial
 from bot.core.compare.declarations import Alike, FindingKind, Heading
 from bot.core.compare.failures import describe_failures, shared_error
 from bot.core.compare.figures import byte_totals
-from bot.core.units import size
-from bot.core.words import quote
+from bot.core.words import quote, size
 
 _failure = partial(FindingKind, rows="failures", subjects=shared_error, describe=describe_failures)
 _UNEXPLAINED = "no edit to their test files explains it"
@@ -25,78 +24,52 @@ def _describe_added(alike: Alike) -> str:
 
 NEW_FAILURE = _failure(
     "new_failure", _new_failure_title, "regressed", "new-failures", 10,
-    as_regression=Heading("New Failure", "NEW FAILURE|NEW FAILURES", "did not fail on the base"),
+    as_regression=Heading("New Failure", "did not fail on the base"),
 )  # fmt: skip
 NEWLY_SKIPPED = _failure(
-    "newly_skipped",
-    "The runner now skips {cases}",
-    "regressed",
-    "new-failures",
-    20,
-    as_regression=Heading(
-        "Newly Skipped|Newly Skipped", "NEWLY SKIPPED", "the runner now gives up"
-    ),
-)
+    "newly_skipped", "The runner now skips {cases}", "regressed", "new-failures", 20,
+    as_regression=Heading("Newly Skipped|Newly Skipped", "the runner now gives up"),
+)  # fmt: skip
 UNMATCHED_FAILURE = _failure(
-    "unmatched_failure",
-    "A failure in {cases} with no result on the base",
-    rank=40,
-    as_change=Heading(
-        "Unmatched Failure", "UNMATCHED FAILURE|UNMATCHED FAILURES", "no result on the base"
-    ),
-)
+    "unmatched_failure", "A failure in {cases} with no result on the base", rank=40,
+    as_change=Heading("Unmatched Failure", "no result on the base"),
+)  # fmt: skip
 CHANGED_FAILURE = _failure(
-    "changed_failure",
-    "A different failure in {cases}",
-    "regressed",
-    "new-failures",
-    50,
-    as_regression=Heading(
-        "Worse Failure", "WORSE FAILURE|WORSE FAILURES", "failed later on the base"
-    ),
-    as_change=Heading(
-        "Changed Failure", "CHANGED FAILURE|CHANGED FAILURES", "broken on the base in another way"
-    ),
-)
+    "changed_failure", "A different failure in {cases}", "regressed", "new-failures", 50,
+    as_regression=Heading("Worse Failure", "failed later on the base"),
+    as_change=Heading("Changed Failure", "broken on the base in another way"),
+)  # fmt: skip
 FIXED = FindingKind(
     "fixed", "{cases} fixed", label="improved", rank=60,
-    as_change=Heading("Fixed|Fixed", "FIXED", folded=True),
+    as_change=Heading("Fixed|Fixed", "", folded=True),
 )  # fmt: skip
 FLAKY = _failure(
     "flaky", "A flaky result in {cases}", rank=70,
-    as_change=Heading("Flaky|Flaky", "FLAKY", folded=True),
+    as_change=Heading("Flaky|Flaky", "", folded=True),
 )  # fmt: skip
 DISABLED = FindingKind(
     "disabled", "{cases} disabled", "regressed", rank=130,
-    as_regression=Heading("Case No Longer Runs|Cases No Longer Run", "NO LONGER RUN", _UNEXPLAINED),
-    as_change=Heading("Disabled|Disabled"),
-    subjects=lambda finding, pair: [""], describe=lambda alike: quote(alike.findings[0].detail),
+    as_regression=Heading("Case No Longer Runs|Cases No Longer Run", _UNEXPLAINED, "NO LONGER RUN"),
+    as_change=Heading("Disabled|Disabled"), subjects=lambda finding, pair: [""],
+    describe=lambda alike: quote(alike.findings[0].detail),
 )  # fmt: skip
 REMOVED = FindingKind(
     "removed", "{cases} removed", "regressed", rank=140,
-    as_regression=Heading("Case Vanished|Cases Vanished", "VANISHED", _UNEXPLAINED),
+    as_regression=Heading("Case Vanished|Cases Vanished", _UNEXPLAINED, "VANISHED"),
     as_change=Heading("Removed|Removed"),
 )  # fmt: skip
 ADDED = FindingKind(
-    "added",
-    "{cases} added",
-    rank=900,
-    as_change=Heading("Added|Added"),
-    describe=_describe_added,
+    "added", "{cases} added", rank=900, as_change=Heading("Added|Added"), describe=_describe_added,
     if_failing=_failure(
-        "added",
-        "{cases} added",
-        rank=30,
-        as_change=Heading(
-            "Failing New Case", "FAILING NEW CASE|FAILING NEW CASES", "the base has no such case"
-        ),
+        "added", "{cases} added", rank=30,
+        as_change=Heading("Failing New Case", "the base has no such case"),
     ),
-)
+)  # fmt: skip
 RENAMED = FindingKind("renamed", "{cases} renamed", rank=910, as_change=Heading("Renamed|Renamed"))
 NOT_REACHED = FindingKind(
     "not_reached", "{cases} not reached, after a test or its file ended early", "clean", rank=920
 )
 BROKEN_TRUNK = _failure(
     "broken_trunk", "The same failure on the base in {cases}", "clean", rank=930,
-    as_change=Heading("", "BROKEN TRUNK", "fails alike on the base", folded=True),
+    as_change=Heading("", "fails alike on the base", "BROKEN TRUNK", folded=True),
 )  # fmt: skip

@@ -1,6 +1,13 @@
 """What a change of outcome means, for a case that both sides have."""
 
-from bot.core.attempts import BROKEN, LOWERING_STAGES, SERIALIZED, failure_of, same_failure
+from bot.core.attempts import (
+    BROKEN,
+    LOWERING_STAGES,
+    SERIALIZED,
+    failure_of,
+    recovers,
+    same_failure,
+)
 from bot.core.compare import outcome_kinds as kinds
 from bot.core.compare.shifts import Shift, delegates
 from bot.core.report import Finding
@@ -44,7 +51,7 @@ def newly_broken(head: Case, base: Case | None = None) -> Finding:
     if reruns and not again:
         return kinds.FLAKY.of(head, detail="failed once, and never in the reruns")
     # A flake excuses only its own failure, and none that the head never gets past.
-    if base and _recovers(head) and _fails_alike(base, head):
+    if base and recovers(head) and _fails_alike(base, head):
         return kinds.FLAKY.of(head, detail="fails now and then on the base too")
     detail = f"recurred in {again} of {len(reruns)} reruns" if again < len(reruns) else ""
     if head.outcome == "skipped":
@@ -63,9 +70,9 @@ def _fails_alike(base: Case, head: Case) -> bool:
 
 
 def _broken_again(base: Case, head: Case) -> Finding | None:
-    if _recovers(base):
+    if recovers(base):
         return newly_broken(head, base)
-    if _recovers(head):
+    if recovers(head):
         return kinds.FLAKY.of(head, detail="always fails on the base")
     if base.outcome == head.outcome == "skipped":
         return None
@@ -80,7 +87,7 @@ def _broken_again(base: Case, head: Case) -> Finding | None:
 
 
 def _recovered(base: Case, head: Case) -> Finding:
-    if _recovers(base):
+    if recovers(base):
         return kinds.FLAKY.of(head, detail="fails now and then on the base")
     if head.outcome == "passed":
         return kinds.FIXED.of(head)
@@ -89,7 +96,3 @@ def _recovered(base: Case, head: Case) -> Finding:
     return kinds.CHANGED_FAILURE.of(
         head, excused=True, detail=f"{base.outcome} on the base; now not run"
     )
-
-
-def _recovers(case: Case) -> bool:
-    return any(outcome in SERIALIZED for outcome in case.reruns)

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bot.core.compare.matching import model_changed
-from bot.core.compare.methods import left_a_backend, method_pairs
+from bot.core.compare.matching import left_a_backend, method_pairs, model_changed
 from bot.core.run import Case, Method, Pte
 
 # Ops that compute nothing. Passes delete them freely, so one that vanishes did not fall back.

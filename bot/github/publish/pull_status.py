@@ -13,8 +13,13 @@ from bot.github.client.payloads import WorkflowRun, login_of
 from bot.github.comment_state import Result
 from bot.github.labels import report_labels
 from bot.github.live_pull import RUN_TITLE, LivePull
-from bot.github.publish.attempts import timed_out
-from bot.github.publish.uploaded_results import MustRerun, MustWait, NoHeadRuns, UploadedResults
+from bot.github.publish.uploaded_results import (
+    MustRerun,
+    MustWait,
+    NoHeadRuns,
+    UploadedResults,
+    timed_out,
+)
 from bot.report.comment import render_comment
 
 # The rest of a comment's 65,536 characters is for the state and the notes.

@@ -15,10 +15,13 @@ from bot.core.run import Gap, Run, Selection
 from bot.core.words import listed, quote
 from bot.github.client.archives import Archives
 from bot.github.client.payloads import Artifact, WorkflowRun
+from bot.github.client.repository import ignoring
 from bot.github.jobs.plan_files import job_artifacts
 from bot.github.jobs.uploads import JobUpload, Uploads, matching
+from bot.github.labels import RERUN
 from bot.github.live_pull import LivePull
-from bot.github.publish.attempts import current_uploads, timed_out
+
+TIME_OUT = "exceeded the maximum execution time"
 
 
 class MustRerun(Exception):
@@ -186,3 +189,34 @@ def _lost_jobs(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
             yield Gap("lost_job", f"No job reported on all of {suites} for {quote(flow)}.", flow)
     if wanted.export and all(run.selection.export != wanted.export for run in runs):
         yield Gap("lost_job", "No job reported on the `export` command.")
+
+
+def timed_out(pull: LivePull, run: WorkflowRun) -> bool:
+    """GitHub concludes a job that timed out as cancelled. Only an annotation tells them apart."""
+    if run.conclusion == "cancelled":
+        with ignoring(403, 404):
+            jobs = [job for job in pull.repository.jobs(run.id) if job.conclusion == "cancelled"]
+            if oldest := min(jobs, key=lambda job: job.started_at or "", default=None):
+                notes = pull.repository.annotations(oldest.id)
+                return any(TIME_OUT in (note.message or "") for note in notes)
+    return run.conclusion == "timed_out"
+
+
+def current_uploads(pull: LivePull, run: WorkflowRun, uploads: list[Artifact]) -> list[Artifact]:
+    """A rerun of some jobs builds on earlier attempts' uploads. A failed one leaves no result."""
+    if run.run_attempt == 1:
+        return uploads
+    uploads = _since(pull.last_added(RERUN, by=run.run_started_at), uploads)
+    return uploads if _since(run.run_started_at, uploads) or not _failed(pull, run) else []
+
+
+def _since(time: str, uploads: list[Artifact]) -> list[Artifact]:
+    return [upload for upload in uploads if (upload.created_at or "") >= time]
+
+
+def _failed(pull: LivePull, run: WorkflowRun) -> bool:
+    if run.conclusion:
+        return run.conclusion != "success"
+    # The run that we are part of has no conclusion yet.
+    jobs = pull.repository.jobs(run.id)
+    return any(job.conclusion not in (None, "success", "skipped") for job in jobs)

@@ -1,15 +1,27 @@
 """Reuses an earlier Run for a side, and measures again the parts that may be out of date."""
 
+import re
+from collections.abc import Collection
+
 from msgspec.structs import replace
 
-from bot.core.attempts import BROKEN
+from bot.core.attempts import BROKEN, LOWERING_STAGES
+from bot.core.compare.absences import source_of
 from bot.core.compare.comparison import compare
 from bot.core.compare.native_changes import with_compiled
+from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
+from bot.core.merge import merged_reads
 from bot.core.run import Case, Run
 from bot.core.settings import Settings
 from bot.measure.reuse.cache import key_of
-from bot.measure.reuse.patching import doubtful_units, is_among, is_self_contained, patched, unit_of
 from bot.measure.suite.side import Side
+
+DIED = ("crash", "timeout")
+# Errors that say more about the machine than about the commit.
+MACHINE_ERROR = re.compile(
+    r"Errno|(OS|Memory|Import|NotFound|Permission|Timeout|Connection|CalledProcess)\w*Error"
+    r"|allocate|bad_alloc"
+)
 
 
 def completed(side: Side, stored: Run | None) -> Run:
@@ -69,10 +81,8 @@ def reused_for(run: Run, side: Side, why: str) -> Run:
     """`run`'s results under this side's identity."""
     flows = {name: replace(flow, built=side.target.built) for name, flow in run.flows.items()}
     cases = tuple(map(_without_needless_reruns, run.cases))
-    by_export = run.sources.compiled if run.sources and run.selection.export else ()
     return replace(
         side.empty_run,
-        sources=with_compiled(side.empty_run.sources, by_export),
         flows=flows,
         cases=cases,
         reads=run.reads,
@@ -91,3 +101,49 @@ def _without_needless_reruns(case: Case) -> Case:
 def is_sound(run: Run) -> bool:
     """Whether a Run may be stored. A bad test can be rerun later, but a bad flow cannot."""
     return not run.gaps and not any(flow.error for flow in run.flows.values())
+
+
+def unit_of(case: Case) -> str:
+    """A unit is the least that must run to measure a case: a test, a file or the export."""
+    return EXPORT_COMMAND if case.flow == EXPORT_FLOW else case.test
+
+
+def is_among(case: Case, units: Collection[str]) -> bool:
+    return case.test in units or source_of(case) in units
+
+
+def is_self_contained(case: Case) -> bool:
+    """ExecuTorch's operator tests read no data. Any other can read a checkpoint or a server."""
+    return case.test.startswith("operators/")
+
+
+def doubtful_units(run: Run) -> set[str]:
+    """The units that might end differently next time, so that bad luck is not reused."""
+    return {unit_of(case) for case in run.cases if _is_doubtful(case)}
+
+
+def _is_doubtful(case: Case) -> bool:
+    if case.flow == EXPORT_FLOW:  # nothing records what the command read
+        return True
+    if case.outcome == "unmeasured" or set(case.reruns) - {case.outcome}:
+        return True
+    if not is_self_contained(case):
+        return case.outcome in (*BROKEN, "disabled")
+    is_from_code = case.stage in (*LOWERING_STAGES, "run", "compare")
+    return case.outcome in BROKEN and (not is_from_code or bool(MACHINE_ERROR.search(case.error)))
+
+
+def patched(stored: Run, fresh: Run, units: Collection[str]) -> Run:
+    """Takes the cases of `units` from `fresh`, and the rest from `stored`."""
+    cases = [*fresh.cases, *(case for case in stored.cases if not is_among(case, units))]
+    cases.sort(key=lambda case: (case.test, case.index))
+    return replace(
+        fresh,
+        flows=stored.flows | fresh.flows,
+        cases=tuple(cases),
+        reads=merged_reads([stored, fresh]),
+        sources=with_compiled(fresh.sources, stored.sources.compiled if stored.sources else ()),
+        test_files=fresh.test_files or stored.test_files,
+        notes=tuple(dict.fromkeys((*fresh.notes, *stored.notes))),
+        reused=stored.reused,
+    )

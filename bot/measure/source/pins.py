@@ -16,8 +16,15 @@ from bot.core.run import Pin
 from bot.measure.source.digests import BUILD_SCRIPTS
 from bot.measure.source.git import Commit
 from bot.measure.source.package_layout import PackageLayout
-from bot.measure.source.pin_mentions import OTHER_MANIFEST, VERSION_FILE, mentions
-from bot.measure.source.requirements import Line, parse_line, read_requirements, text_of
+from bot.measure.source.requirements import (
+    OTHER_MANIFEST,
+    VERSION_FILE,
+    Line,
+    mentions,
+    parse_line,
+    read_requirements,
+    text_of,
+)
 
 PINNED = ("executorch", "torch")
 LOCK_FILE = re.compile(r"(^|/)(uv|poetry|pdm)\.lock$")

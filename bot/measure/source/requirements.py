@@ -1,4 +1,4 @@
-"""Splits a commit's requirements files into lines, and tells what each line is about."""
+"""Finds the lines that ask for a package, in requirements files and in scripts."""
 
 import posixpath
 import re
@@ -8,12 +8,32 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from bot.core.digests import digest
 from bot.formats.files import as_utf8
 from bot.measure.source.git import Commit
 
+OTHER_MANIFEST = re.compile(
+    r"(^|/)(setup\.(py|cfg)|environment\.ya?ml|Pipfile|pixi\.toml|Makefile|Dockerfile[\w.-]*"
+    r"|requirements[\w.-]*\.in|torch_pin\.py|install_\w+\.py)$|\.sh$|^\.github/workflows/"
+)
+# A file that holds nothing but a version or a commit.
+VERSION_FILE = re.compile(r"pins/(?:py)?(\w*torch)\.txt$|(?:^|/)\.?(\w*torch)[_-]version(\.txt)?$")
+VERSIONS = r"(\d[\w.+*]*(?:\s*,\s*[=<>~!]+\s*\d[\w.*]*)*)"
+REQUIREMENT = re.compile(rf"\b([a-z][\w-]*)(?:\[[\w,-]*\])?\s*([=<>~!]=|[<>])\s*{VERSIONS}", re.I)
+# As in `TORCH_VERSION = "2.1"`, `pytorch:2.1` or `torch = {version = "^2.1"}`.
+TORCH_SETTING = re.compile(
+    rf"""\b(?:py)?((?:execu)?torch[a-z]*)(?:[_-](?:nightly[_-])?version)?["']?\s*(?:[:?]?=|:)\s*
+    (?:\{{.*?version\W*?[=:]\s*)?["'v]*((?<=["'])[=<>~^]+)?\s*{VERSIONS}""",
+    re.VERBOSE | re.IGNORECASE,
+)
+LOCATION = re.compile(
+    r"[^\s\"']*torch[^\s\"'/]*\.whl|git\+\S*/(?:[\w-]*torch[\w-]*|ao)(?![\w/-])[^\s\"']*"
+    r"|\w*torch_(?:ref|commit|tag)\W+\w[\w./-]*|\w*torch\w*==\$\S+",
+    re.IGNORECASE,
+)
 INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*[\"']?([^\"']+)[\"']?")
 EDITABLE = re.compile(r"^(?:-e|--editable)[ =]*")
 FIND_LINKS = re.compile(r"(?:-f|--find-links)[ =]*(?:file:)?([^:]+)")
@@ -113,3 +133,18 @@ def _locate(path: str, commit: Commit, file: str) -> tuple[str, str]:
 
 def _beside(file: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(file), path.replace("\\", "/")))
+
+
+def mentions(path: str, text: str) -> Iterator[Line]:
+    code = "\n".join(lines_in(text))
+    if named := VERSION_FILE.search(path):
+        name = named[1] or named[2]
+        yield Line(f"{name} {code}", name, is_direct=True)
+        return
+    for written, operator, versions in REQUIREMENT.findall(code) + TORCH_SETTING.findall(code):
+        name, specifier = canonicalize_name(written), (operator or "==") + versions
+        with suppress(InvalidSpecifier):
+            specifier = str(SpecifierSet(specifier))
+        yield Line(name + specifier, name, specifier)
+    for location in LOCATION.findall(code):
+        yield Line(location, is_direct=True)

@@ -10,9 +10,8 @@ from bot.core.errors import InputError
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.run import Case
 from bot.formats.pte.file_cases import cases_from_files, is_data, is_program
-from bot.measure.suite.diagnoses import Diagnoses
+from bot.measure.suite.diagnoses import Diagnoses, fatal_stack, last_traceback, root_message
 from bot.measure.suite.journal import short_error
-from bot.measure.suite.tracebacks import fatal_stack, last_traceback, root_message
 from bot.measure.suite.workspace import Workspace
 from bot.measure.system.processes import run_to_end
 

@@ -28,7 +28,7 @@ class Journal:
 
     def add(self, test: str, event: CaseUpdate | TestEnded | TestDied) -> None:
         if isinstance(event, CaseUpdate):
-            fields = self._open[test].setdefault(event.index, {})
+            fields = self._open[test].setdefault(event.number, {})
             fields.update(event.fields)
             if folder := fields.pop("pte_folder", None):
                 fields["pte"] = _take_pte(Path(folder))

@@ -17,14 +17,13 @@ from bot.measure.env.overlay import SCHEMA_COPIES
 from bot.measure.source.digests import native_files
 from bot.measure.suite.exports import export_cases
 from bot.measure.suite.process import SuiteProcess
-from bot.measure.suite.setup import SuiteSetup
 from bot.measure.suite.suites import digests_of
-from bot.measure.suite.workspace import Workspace
-from bot.measure.system.capacity import default_jobs
+from bot.measure.suite.workspace import SuiteSetup, Workspace
 from bot.measure.system.file_access import files_read
+from bot.measure.system.host import default_jobs
 
 SMOKE_SECONDS = 300
-MEASURING_CODE = ("backends", "formats/pte", "measure", "probe")
+MEASURING_CODE = ("backends", "core", "formats/pte", "measure", "probe")
 
 
 class Side:

@@ -1,4 +1,4 @@
-"""Puts one side's files in a scratch folder."""
+"""Puts one side's files in a scratch folder, for a given way of running its tests."""
 
 import contextlib
 import logging
@@ -6,20 +6,46 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from bot.core.errors import InputError
-from bot.core.run import STOCK_SUITES
+from bot.core.run import STOCK_SUITES, Selection
+from bot.core.shards import ShardPlan
 from bot.measure.env.overlay import lay_over
 from bot.measure.env.targets import Target
 from bot.measure.source.git import Commit
-from bot.measure.suite.setup import SuiteSetup
 from bot.measure.suite.suites import Suite
 from bot.measure.system.host import Host
 from bot.measure.system.processes import activated
 from bot.measure.system.redaction import Redactor
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The choices of a command line that the settings do not hold."""
+
+    jobs: int | None = None  # None: as many as the cores and memory allow
+    fresh: bool = False
+    shortcuts: bool = True
+    pdb: bool = False  # stop in a debugger at the head's first failure
+    shards: ShardPlan | None = None
+    shard: int = 1
+
+
+DEFAULT_TUNING = Tuning()
+
+
+@dataclass(frozen=True)
+class SuiteSetup:
+    selection: Selection
+    definitions: Mapping[str, str]  # a team's own flows, as "module:NAME"
+    seed: int
+    timeout: float
+    tuning: Tuning
+
 
 logger = logging.getLogger(__name__)
 

@@ -42,16 +42,10 @@ def _describe(alike: Alike) -> str:
 
 
 ACCURACY_LOST = FindingKind(
-    "accuracy_lost",
-    "Accuracy fell in {cases}",
-    "regressed",
-    "new-failures",
-    200,
-    as_regression=Heading(
-        "Accuracy Regression", "ACCURACY", "still passes, with less signal to noise"
-    ),
+    "accuracy_lost", "Accuracy fell in {cases}", "regressed", "new-failures", 200,
+    Heading("Accuracy Regression", "still passes, with less signal to noise", "ACCURACY"),
     describe=_describe,
-)
+)  # fmt: skip
 ACCURACY_GAINED = FindingKind(
     "accuracy_gained", "Accuracy rose in {cases}", rank=600, describe=_describe
 )

@@ -41,23 +41,14 @@ def _describe_loss(alike: Alike) -> str:
 
 
 DELEGATION_LOST = FindingKind(
-    "delegation_lost",
-    "{subject} fell back in {cases}",
-    "regressed",
-    "delegation-lost",
-    110,
-    as_regression=Heading(
-        "Op Lost Delegation|Ops Lost Delegation", "LOST DELEGATION", "now on portable kernels"
-    ),
-    rows="ops",
-    subjects=_ops,
-    describe=_describe_loss,
-)
+    "delegation_lost", "{subject} fell back in {cases}", "regressed", "delegation-lost", 110,
+    Heading("Op Lost Delegation|Ops Lost Delegation", "now on portable kernels", "LOST DELEGATION"),
+    rows="ops", subjects=_ops, describe=_describe_loss,
+)  # fmt: skip
 # It explains the sizes and kernels that move with it, so it ranks ahead of them.
 DELEGATION_GAINED = FindingKind(
     "delegation_gained", "{subject} is newly delegated in {cases}", label="improved", rank=120,
-    as_change=Heading("Op Gained Delegation|Ops Gained Delegation"),
-    rows="ops", subjects=_ops,
+    as_change=Heading("Op Gained Delegation|Ops Gained Delegation"), rows="ops", subjects=_ops,
 )  # fmt: skip
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.figures import changes, count_change, first_few, total
-from bot.core.compare.matching import model_changed
-from bot.core.compare.methods import changed_methods
+from bot.core.compare.matching import changed_methods, model_changed
 from bot.core.compare.shifts import delegates, kernels_inside, rises, same_weights
 from bot.core.report import Finding
 from bot.core.run import Case, Method, Pte
@@ -27,7 +26,7 @@ def _describe(alike: Alike) -> str:
 
 KERNELS_GREW = FindingKind(
     "kernels_grew", "More kernels run in {cases}", "regressed", rank=230,
-    as_regression=Heading("Kernel Regression", "KERNELS", "more work for the same model"),
+    as_regression=Heading("Kernel Regression", "more work for the same model", "KERNELS"),
     describe=_describe,
 )  # fmt: skip
 KERNELS_SHRANK = FindingKind(

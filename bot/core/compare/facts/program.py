@@ -3,47 +3,35 @@
 from collections.abc import Iterator
 from functools import partial
 
+from bot.core.compare import figures
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.figures import (
-    byte_change,
-    byte_totals,
-    count_change,
-    first_few,
-    is_past,
-    total,
-)
-from bot.core.compare.methods import (
-    MethodPair,
-    changed_methods,
-    left_a_backend,
-    method_pairs,
-    names_of,
-)
+from bot.core.compare.matching import MethodPair, changed_methods, left_a_backend, method_pairs
 from bot.core.report import Finding
 from bot.core.run import Case, Method, Pte
 from bot.core.words import listed, named, quote
 
 
 def _describe_kernels(alike: Alike) -> str:
-    return first_few([quote(name, 80) for name in total(each.ops for each in alike.findings)])
+    return figures.first_few(
+        [quote(name, 80) for name in figures.total(each.ops for each in alike.findings)]
+    )
 
 
-_partitions = partial(FindingKind, describe=lambda alike: f"{count_change(alike)} partitions")
-_memory = partial(FindingKind, describe=lambda alike: byte_change(*byte_totals(alike.findings)))
+_partitions = partial(
+    FindingKind, describe=lambda alike: f"{figures.count_change(alike)} partitions"
+)
+_memory = partial(
+    FindingKind, describe=lambda alike: figures.byte_change(*figures.byte_totals(alike.findings))
+)
 _linking = partial(FindingKind, describe=_describe_kernels)
 
 SIGNATURE_CHANGED = FindingKind(
-    "signature_changed",
-    "What an app calls changed in {cases}",
-    "regressed",
-    rank=100,
-    as_regression=Heading(
-        "Breaking Change", "SIGNATURE", "an app that used the base's file must change"
-    ),
-)
+    "signature_changed", "What an app calls changed in {cases}", "regressed", "other-regression",
+    100, Heading("Breaking Change", "an app that used the base's file must change", "SIGNATURE"),
+)  # fmt: skip
 MEMORY_GREW = _memory(
     "memory_grew", "Planned memory grew in {cases}", "regressed", "size-regression", 240,
-    as_regression=Heading("Memory Regression", "PLANNED MEMORY"),
+    as_regression=Heading("Memory Regression", "", "PLANNED MEMORY"),
 )  # fmt: skip
 MEMORY_SHRANK = _memory("memory_shrank", "Planned memory shrank in {cases}", rank=630)
 PARTITIONS_GREW = _partitions(
@@ -67,6 +55,10 @@ def _compare(match: Match) -> Iterator[Finding]:
         yield from _compare_signatures(match.head, old, new)
         yield from _compare_partitions(match.head, changed_methods(old, new))
         yield from _compare_memory(match, changed_methods(old, new))
+
+
+def _names(methods: list[MethodPair]) -> tuple[str, ...]:
+    return tuple(method.name for method in methods if method.name)
 
 
 def _compare_linked(head: Case, old: Pte, new: Pte) -> Iterator[Finding]:
@@ -112,7 +104,7 @@ def _compare_partitions(head: Case, methods: list[MethodPair]) -> Iterator[Findi
     for kind, group in ((PARTITIONS_GREW, split), (PARTITIONS_SHRANK, merged)):
         before, after = sum(count(m.old) for m in group), sum(count(m.new) for m in group)
         if group:
-            yield kind.of(head, base_value=before, head_value=after, methods=names_of(group))
+            yield kind.of(head, base_value=before, head_value=after, methods=_names(group))
 
 
 def _compare_memory(match: Match, methods: list[MethodPair]) -> Iterator[Finding]:
@@ -123,10 +115,11 @@ def _compare_memory(match: Match, methods: list[MethodPair]) -> Iterator[Finding
         if sizes := [(each.old.planned_memory, each.new.planned_memory) for each in group]:
             yield kind.of(
                 match.head,
-                excused=match.is_cured or not any(is_past(*each, *limits) for each in sizes),
+                excused=match.is_cured
+                or not any(figures.is_past(*each, *limits) for each in sizes),
                 base_bytes=sum(before for before, _ in sizes),
                 head_bytes=sum(after for _, after in sizes),
-                methods=names_of(group),
+                methods=_names(group),
                 follows_lost_delegation=kind is MEMORY_GREW and bool(match.shift.lost),
             )
 

@@ -7,8 +7,7 @@ from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Mat
 from bot.core.compare.figures import byte_change, byte_totals, changes, is_past, total
 from bot.core.report import Finding, Pair
 from bot.core.run import Case
-from bot.core.units import signed_size, size
-from bot.core.words import quote
+from bot.core.words import quote, signed_size, size
 
 BYTES_PER_DELEGATED_OP = 8192  # the most that one more op adds to a blob and its tables
 DUPLICATES = "duplicates"
@@ -67,21 +66,15 @@ _size = partial(FindingKind, rows="sizes", subjects=_main_part, describe=_descri
 
 SIZE_GREW = _size(
     "size_grew", _title, "regressed", "size-regression", 220,
-    as_regression=Heading("Size Regression", "PTE SIZE"),
-    as_change=Heading("Larger PTE"),
+    as_regression=Heading("Size Regression", "", "PTE SIZE"), as_change=Heading("Larger PTE"),
 )  # fmt: skip
 SIZE_SHRANK = _size(
     "size_shrank", _title, label="improved", rank=610, as_change=Heading("Smaller PTE")
 )
 OVER_BUDGET = FindingKind(
-    "over_budget",
-    "The budget for {subject} is exceeded in {cases}",
-    "regressed",
-    "size-regression",
-    210,
-    as_regression=Heading("Over Budget|Over Budget", "OVER BUDGET"),
-    describe=_describe_budget,
-)
+    "over_budget", "The budget for {subject} is exceeded in {cases}", "regressed",
+    "size-regression", 210, Heading("Over Budget|Over Budget", ""), describe=_describe_budget,
+)  # fmt: skip
 
 
 def _compare(match: Match) -> Iterator[Finding]:

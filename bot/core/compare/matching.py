@@ -117,11 +117,8 @@ def method_pairs(old: Pte, new: Pte) -> list[MethodPair]:
         before, after = _as_one_method(old), _as_one_method(new)
         return [MethodPair("", before, after)] if before and after else []
     several = len(old.methods | new.methods) > 1
-    return [
-        MethodPair(name if several else "", method, new.methods[name])
-        for name, method in old.methods.items()
-        if name in new.methods
-    ]
+    shared = [name for name in old.methods if name in new.methods]
+    return [MethodPair(n if several else "", old.methods[n], new.methods[n]) for n in shared]
 
 
 def changed_methods(old: Pte, new: Pte) -> list[MethodPair]:

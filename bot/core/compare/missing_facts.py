@@ -26,7 +26,7 @@ def fact_gaps(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
 
 
 def find_caveats(base: Run, head: Run, pairs: Iterable[Pair]) -> dict[FactName, str]:
-    lacking: dict[Fact, list[Case]] = defaultdict(list)
+    lacking = defaultdict(list)
     for fact, old, new in _comparable(pairs) if base.origin == head.origin == "suite" else ():
         for case, other in ((new, old), (old, new)):
             if fact.name in case.unavailable or fact.is_missing(case, other):

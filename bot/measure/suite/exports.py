@@ -19,7 +19,6 @@ logger = logging.getLogger(__name__)
 
 
 def export_cases(workspace: Workspace) -> tuple[Case, ...]:
-    workspace.prepare()
     setup, tree = workspace.setup, workspace.tree
     environ = workspace.environ(*workspace.import_roots())
     before = _export_times(tree)

@@ -86,6 +86,8 @@ def _is_flow(pair: Pair) -> bool:
 def _magnitude(finding: Finding) -> float:
     if finding.head_bytes is not None:
         return abs(finding.head_bytes - (finding.base_bytes or 0))
+    if finding.head_value is None:
+        return sum(finding.ops.values())
     return abs((finding.head_value or 0) - (finding.base_value or 0))
 
 

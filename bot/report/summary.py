@@ -61,8 +61,10 @@ def _case_names(pairs: Sequence[Pair], most: int = 2) -> str:
 
 def _qualifiers(findings: Sequence[Finding]) -> str:
     """The methods concerned, and whether the PR changed the model."""
-    methods = sorted({m for f in findings if f.kind != "signature_changed" for m in f.methods})
-    words = f" in {listed(methods)}" if methods else ""
+    first = findings[0]
+    is_shared = all(each.methods == first.methods for each in findings)
+    names_them = first.methods and is_shared and first.kind != "signature_changed"
+    words = f" in {listed(first.methods)}" if names_them else ""
     changed = sum(finding.model_changed for finding in findings)
     if changed == len(findings):
         return f"{words} (model changed)"
@@ -99,7 +101,9 @@ def _op_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
         cases += case_name(cause.pairs[0].id) + _qualifiers(cause.findings)
         if stuck := sum(bool(finding.detail) for finding in cause.findings):
             cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
-        yield Row((quote(cause.subject, 100), cases, cause.detail), 1)
+        op, nodes = quote(cause.subject, 100), cause.findings[0].ops.get(cause.subject, 0)
+        cases += f"; {nodes:,} nodes there" if nodes > 1 else ""
+        yield Row((op, cases, cause.detail), 1)
 
 
 def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:

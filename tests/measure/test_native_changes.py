@@ -123,9 +123,10 @@ def test_to_copy_or_search_a_folder_is_not_to_compile_it(tmp_path, command):
 
 
 def test_an_own_package_is_known_whichever_tool_built_it(tmp_path):
+    app = Scratch.application(tmp_path, {"a.py": ""})
     info = tmp_path / "site/our_shop-1.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: our-shop\nVersion: 1\n")
-    (info / "direct_url.json").write_text(f'{{"url": "{tmp_path.as_uri()}"}}')
+    (info / "direct_url.json").write_text(f'{{"url": "{app.root.as_uri()}"}}')
     install = Install.of(sys.executable, {"PYTHONPATH": str(info.parent)})
-    assert [package.modules for package in install.installed_from(tmp_path)] == [["our_shop"]]
+    assert install.own_modules(app.repository.commit("main")) == ["our_shop"]

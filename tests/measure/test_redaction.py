@@ -19,6 +19,7 @@ KEY = f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n{SECRET[::-1]}\n-----END PRIVATE 
         ("WEIGHTS", f"https://example.invalid/a.pt?version=2&sig={SECRET}"),
         ("AUTHORIZATION", f"Bearer {SECRET}"),
         ("DEPLOY", KEY),
+        ("STORAGE", f"AccountName=a;AccountKey={SECRET};Suffix=x"),
         ("CLOUD_CREDENTIALS", json.dumps({"type": "account", "private_key": KEY})),
     ],
 )
@@ -61,3 +62,7 @@ def test_ordinary_text_is_left_alone(tmp_path):
     }
     text = f"false true 4096 sentencepiece xnnpack Somebody123 git {tmp_path}/a.py Loading..."
     assert Redactor(environ)(text) == text
+
+
+def test_a_password_need_not_look_random():
+    assert Redactor({"KEYSTORE_PASS": "sunshine"})("-storepass sunshine") == "-storepass ***"

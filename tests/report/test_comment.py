@@ -205,3 +205,10 @@ def test_changed_failures_make_room_for_regressions():
     text = comment(base, [failed("test_one"), STEADY[1], worse])
     assert "another error" in text
     assert "another error" not in visible(text)
+
+
+def test_the_largest_loss_comes_first_with_its_count():
+    base = [case("toy", delegated={"erf": 1}), case("resnet", delegated={"exp": 17})]
+    head = [case(c.test_id.function, delegated={}, undelegated=c.delegated) for c in base]
+    text = comment(base, head)
+    assert text.index("17 nodes") < text.index("`erf`")

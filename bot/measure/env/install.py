@@ -17,6 +17,7 @@ import bot
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import Environment
+from bot.measure.source.git import Commit
 
 PACKAGE = Path(bot.__file__).parent
 PROBE_FOLDER = PACKAGE / "probe"
@@ -24,6 +25,8 @@ NEEDED = ("executorch", "torch", "pytest")
 BINARY = re.compile(r"\.(so(\.\d+)*|dylib|metallib|spv)$|^data/(bin|lib)/|^version\.py$")
 SOURCE = re.compile(r"\.(py|pyi|fbs|yaml|glsl|b64)$")
 SKIPPED_FOLDERS = {"__pycache__", "third-party", "cmake-out", ".git"}
+PROJECT_FILE = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg))$")
+PROJECT_NAME = re.compile(rb"""(?m)(?:^\s*|setup\(\s*)name\s*=\s*["']?([\w.-]+)""")
 # Variables that steer torch, ExecuTorch or a backend's SDK, and so can change a result.
 STEERING_VARIABLES = re.compile(r"(ET_|EXECUTORCH_|TORCH|PYTORCH_|QNN_|OPENVINO_|NXP_|FLATC_)")
 
@@ -112,16 +115,22 @@ class Install:
                 if (BINARY.search(path) or SOURCE.search(path)) and Path(folder, name).is_file():
                     yield path
 
-    def installed_from(self, repo: Path) -> list[Package]:
-        """The repository's own packages, of which each side must use its commit's copy."""
+    def own_modules(self, commit: Commit) -> list[str]:
+        """Those of the repository's own packages, of which each side must use its commit's copy.
+
+        A package is its own if it was installed from the checkout, or has the name of one there.
+        """
+        files = commit.read([path for path in commit.entries if PROJECT_FILE.search(path)])
+        declared = (name for _, text in files for name in PROJECT_NAME.findall(text or b""))
+        names = {canonicalize_name(name.decode()) for name in declared}
+        root = commit.repository.root
         return [
-            package
+            module
             for package in self.description.packages
-            if package.folder
-            and package.folder.is_relative_to(repo)
-            and package.folder.is_dir()
-            and canonicalize_name(package.name) not in (*NEEDED, "drpte", "torchao")
-            and not package.name.startswith("pytorch")
+            if (name := canonicalize_name(package.name)) in names
+            or (package.folder and package.folder.is_relative_to(root) and package.folder.is_dir())
+            if name not in (*NEEDED, "drpte", "torchao") and not name.startswith("pytorch")
+            for module in package.modules
         ]
 
     @property

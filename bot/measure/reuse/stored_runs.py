@@ -145,5 +145,6 @@ def patched(stored: Run, fresh: Run, units: Collection[str]) -> Run:
         sources=with_compiled(fresh.sources, stored.sources.compiled if stored.sources else ()),
         test_files=fresh.test_files or stored.test_files,
         notes=tuple(dict.fromkeys((*fresh.notes, *stored.notes))),
+        gaps=tuple(dict.fromkeys((*stored.gaps, *fresh.gaps))),
         reused=stored.reused,
     )

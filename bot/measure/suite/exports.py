@@ -1,15 +1,19 @@
 """Runs a team's own export command, and makes a case of each file that it writes."""
 
+import contextlib
 import logging
+import shutil
 import subprocess
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.run import Case
 from bot.formats.pte.file_cases import cases_from_files, is_data, is_program
+from bot.measure.env.install import PROBE_FOLDER
 from bot.measure.suite.diagnoses import Diagnoses, fatal_stack, last_traceback, root_message
 from bot.measure.suite.journal import short_error
 from bot.measure.suite.workspace import Workspace
@@ -17,10 +21,15 @@ from bot.measure.system.processes import run_to_end
 
 logger = logging.getLogger(__name__)
 
+SITE_FOLDER = "export-site"
+
 
 def export_cases(workspace: Workspace) -> tuple[Case, ...]:
     setup, tree = workspace.setup, workspace.tree
-    environ = workspace.environ(*workspace.import_roots())
+    site = workspace.folder / SITE_FOLDER
+    site.mkdir()
+    shutil.copyfile(PROBE_FOLDER / "export_site.py", site / "sitecustomize.py")
+    environ = workspace.environ(site, *workspace.import_roots())
     before = _export_times(tree)
     command = ["sh", "-ec", setup.selection.export]
     failure, output = run_to_end(command, tree, environ, workspace.log("export"), setup.timeout)
@@ -43,6 +52,17 @@ def export_cases(workspace: Workspace) -> tuple[Case, ...]:
     diagnosis = Diagnoses(workspace).of("collect", traceback, output)
     error = short_error(workspace.shareable(error))
     return (Case(EXPORT_COMMAND, 0, "", "failed", "collect", error, diagnosis=diagnosis),)
+
+
+def imported_by_export(workspace: Workspace) -> set[tuple[str, Path]]:
+    """The name and file of each module that the command's Python processes imported."""
+    listing = workspace.folder / SITE_FOLDER / "modules.jsonl"
+    found: set[tuple[str, Path]] = set()
+    for line in listing.read_bytes().splitlines() if listing.exists() else ():
+        with contextlib.suppress(msgspec.DecodeError):  # its process was killed while writing
+            modules = msgspec.json.decode(line, type=dict[str, str])
+            found.update((name, workspace.tree / file) for name, file in modules.items())
+    return found
 
 
 def _why(failure: str, traceback: str, output: str) -> str:

@@ -183,7 +183,6 @@ def _without_secrets(tests: Iterable[str], redact: Callable[[str], str]) -> dict
 
 def _config(workspace: Workspace) -> protocol.Config:
     commit, selection = workspace.target.commit, workspace.setup.selection
-    installed = workspace.target.install.installed_from(commit.repository.root) if commit else []
     backends = {flow: backend_of(flow) for flow in selection.flows}
     return protocol.Config(
         flows={flow: each.flow_module or each.name for flow, each in backends.items()},
@@ -202,7 +201,7 @@ def _config(workspace: Workspace) -> protocol.Config:
         tree=str(workspace.tree) if workspace.needs_tree else "",
         import_roots=[str(root) for root in workspace.import_roots()],
         working_tree=str(commit.repository.root) if commit else "",
-        own_modules=[module for package in installed for module in package.modules],
+        own_modules=workspace.own_modules,
         watched=[str(workspace.folder / "site"), str(workspace.tree)] if commit else [],
         terminal=workspace.terminal,
     )

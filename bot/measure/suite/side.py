@@ -15,7 +15,7 @@ from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Reads, Run
 from bot.measure.env.install import PACKAGE
 from bot.measure.env.overlay import SCHEMA_COPIES
 from bot.measure.source.digests import native_files
-from bot.measure.suite.exports import export_cases
+from bot.measure.suite.exports import export_cases, imported_by_export
 from bot.measure.suite.process import SuiteProcess
 from bot.measure.suite.suites import digests_of
 from bot.measure.suite.workspace import SuiteSetup, Workspace
@@ -117,7 +117,22 @@ class Side:
         self._progress(f"{self.role}: export", 1, 1)
         flow = Flow(EXPORT_FLOW, "lowered_only", built=self.target.built)
         flows, sources = run.flows | {EXPORT_FLOW: flow}, with_compiled(run.sources, read)
-        return replace(run, flows=flows, cases=run.cases + cases, reads=None, sources=sources)
+        strays = [
+            f"{name} from {file}"
+            for name, file in imported_by_export(self._workspace)
+            if name.partition(".")[0] in self._workspace.own_modules
+            and not file.is_relative_to(self._workspace.folder)
+        ]
+        run = replace(run, gaps=run.gaps + self._wrong_tree(strays), reads=None, sources=sources)
+        return replace(run, flows=flows, cases=run.cases + cases)
+
+    def _wrong_tree(self, strays: list[str]) -> tuple[Gap, ...]:
+        if not strays:
+            return ()
+        stray = self._workspace.redact(min(strays))
+        return (
+            Gap("wrong_tree", f"{self.empty_run.name} imported code that is not its own: {stray}"),
+        )
 
     def _run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
         process, timeout = self.start(), self._setup.timeout
@@ -151,18 +166,14 @@ class Side:
             cases += results.get(test) or [stopped]
         self.measured.update(units or (), (case.test for case in cases))
         suites = {suite.name: self._workspace.path_of(suite) for suite in self._workspace.suites}
-        gaps = self.empty_run.gaps
-        if strays := [stray for touched in process.touched for stray in touched.strays]:
-            stray = self._workspace.redact(min(strays))
-            detail = f"{self.empty_run.name} imported code that is not its own: {stray}"
-            gaps += (Gap("wrong_tree", detail),)
+        strays = [stray for touched in process.touched for stray in touched.strays]
         return replace(
             self.empty_run,
             flows=dict(self._flows),
             cases=tuple(cases),
             test_files=digests_of(suites, collection.files),
             reads=self._reads(process),
-            gaps=gaps,
+            gaps=self.empty_run.gaps + self._wrong_tree(strays),
         )
 
     def _reads(self, process: SuiteProcess) -> Reads | None:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES
 from bot.measure.env.targets import Target
+from bot.measure.source.comments import normalized
 
 LARGEST_HASHED_BYTES = 2**20
 
@@ -75,4 +77,12 @@ def _support_files(suite: str, path: Path) -> Iterator[Path]:
 
 def _digest(file: Path) -> str:
     size = file.stat().st_size
-    return digest([file.read_bytes().hex() if size <= LARGEST_HASHED_BYTES else str(size)])
+    return (
+        _digest_of_code(file.name, file.read_bytes()) if size <= LARGEST_HASHED_BYTES else str(size)
+    )
+
+
+@cache
+def _digest_of_code(name: str, content: bytes) -> str:
+    """A comment explains no lost test."""
+    return digest([normalized(name, content) or content.hex()])

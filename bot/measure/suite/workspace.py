@@ -119,6 +119,11 @@ class Workspace:
             return self.host.repo  # as pytest would: tests and simulators use relative paths
         return self.tree if self.needs_tree else self.folder / "tmp"
 
+    @cached_property
+    def own_modules(self) -> list[str]:
+        commit = self.target.commit
+        return self.target.install.own_modules(commit) if commit and self.needs_tree else []
+
     def import_roots(self) -> list[Path]:
         """Where a team's own modules are."""
         commit = self.target.commit
@@ -131,8 +136,7 @@ class Workspace:
         on_path = [Path(entry).resolve() for entry in install.description.path if entry]
         inside = [each.relative_to(root) for each in on_path if each.is_relative_to(root)]
         folders = [".", "src", *(each.as_posix() for each in inside)]
-        for package in install.installed_from(root):
-            folders += [_folder_of(module, commit) for module in package.modules]
+        folders += [_folder_of(module, commit) for module in self.own_modules]
         roots = [self.tree / each for each in folders if each == "src" or commit.has(each)]
         if self.target.layout:  # ExecuTorch's own src/ holds the package without its binaries
             roots = [each for each in roots if not (each / "executorch").exists()]

@@ -9,7 +9,8 @@ from urllib.parse import quote, quote_plus, unquote
 
 HIDDEN = "***"
 SECRET_NAME = re.compile(
-    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY)S?(?![A-Z])",
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|_PASS$|_PW$"
+    r"|(API|ACCESS|ACCOUNT|PRIVATE|SIGNING|LICENSE)_?KEY|CONNECTION_?STRING)S?(?![A-Z])",
     re.IGNORECASE,
 )
 # These also name ordinary settings, such as CACHE_KEY=xnnpack, so the value must look random.
@@ -25,7 +26,7 @@ KNOWN_TOKEN = re.compile(
     r"|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*)"
 )
 URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/'\"]+(?=@)")
-URL_PARAMETER = re.compile(r"[?&;]([\w-]+)=([^\s&;]+)")
+URL_PARAMETER = re.compile(r"(?:^|[?&;\s])([\w-]+)=([^\s&;]+)")
 # pytest and reprlib print the two ends of a long value.
 BESIDE_ELLIPSIS = re.compile(r"(?<![\w+/-])[\w+/-]{6,}(?=\.\.\.)|(?<=\.\.\.)[\w+/-]{6,}")
 LEAST_LENGTH_INSIDE_WORDS = 8

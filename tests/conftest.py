@@ -9,7 +9,7 @@ import pytest
 def exported(tmp_path_factory):
     """A folder with NAME/model.pte, and its .ptd files, for each sample."""
     folder = tmp_path_factory.mktemp("exported")
-    script = Path(__file__).with_name("export_samples.py")
+    script = Path(__file__).parent / "formats/export_samples.py"
     done = subprocess.run([sys.executable, script, folder], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return folder

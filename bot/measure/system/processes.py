@@ -25,7 +25,7 @@ LONGEST_END_BYTES = 2**16
 # A daemon that left its session can hold the pipe open for ever.
 SECONDS_TO_DRAIN = 5
 
-Command = Sequence[str | Path]
+Arguments = Sequence[str | Path]
 
 
 @contextlib.contextmanager
@@ -81,7 +81,7 @@ def _logging_to(log: Path, redact: Redactor) -> Iterator[int]:
 
 @contextlib.contextmanager
 def started(
-    command: Command, folder: Path, environ: Mapping[str, str], log: Path, fds: Sequence[int] = ()
+    command: Arguments, folder: Path, environ: Mapping[str, str], log: Path, fds: Sequence[int] = ()
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Output goes to a file: on a runner's console, a PR's text would be obeyed as commands."""
     redact, line = Redactor(environ), " ".join(map(str, command))
@@ -106,7 +106,7 @@ def started(
 
 
 def run_to_end(
-    command: Command, folder: Path, environ: Mapping[str, str], log: Path, timeout: float | None
+    command: Arguments, folder: Path, environ: Mapping[str, str], log: Path, timeout: float | None
 ) -> tuple[str, str]:
     """Returns how the command failed ("" if it did not), and the end of its output."""
     start = log.stat().st_size if log.exists() else 0
@@ -132,7 +132,7 @@ def end_of(log: Path, start: int = 0) -> str:
     return text.split("\n", 1)[-1] if cut > start else text
 
 
-def run_logged(command: Command, folder: Path, environ: Mapping[str, str], log: Path) -> str:
+def run_logged(command: Arguments, folder: Path, environ: Mapping[str, str], log: Path) -> str:
     """Returns how the command failed, with its last lines, or "" if it did not."""
     failure, output = run_to_end(command, folder, environ, log, None)
     last_lines = "\n".join(line[:1000] for line in output.splitlines()[-4:])

@@ -32,7 +32,7 @@ outputs:
     value: ${{ steps.with-token.outputs.matrix }}
   verdict:
     description: >-
-      From `publish`: clean, changed, regressed, inconclusive or accepted, or else the state that
+      From `publish`: clean, uncovered, changed, regressed, inconclusive or accepted, or else the state that
       explains why there is no result.
     value: ${{ steps.with-token.outputs.verdict }}
   labels:

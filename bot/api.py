@@ -14,6 +14,7 @@ from bot.core.settings import Settings
 from bot.formats.load import load_run
 from bot.formats.pte.reader import read_pte as _read_pte
 from bot.formats.upstream.align import align
+from bot.measure.parts import measure_one
 from bot.measure.suite.workspace import Tuning
 from bot.tasks.review import open_session
 from bot.tasks.surroundings import explaining_shortages
@@ -65,7 +66,7 @@ def measure(
     suite_names = tuple(map(_suite_name, _as_tuple(suites)))
     interpreter, tuning = Path(python) if python else None, Tuning(jobs)
     session = open_session(Path(repo), _as_tuple(flows), suite_names, keyword, interpreter, tuning)
-    return session.measure_one(revision)
+    return measure_one(session, revision)
 
 
 @explaining_shortages()

@@ -2,19 +2,29 @@
 
 import importlib
 import pkgutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Backend:
     name: str  # each of its flows has this name, or starts with it and an underscore
     folders: tuple[str, ...]  # those of ExecuTorch's backends/ that hold its code
-    flows: tuple[str, ...] = ()  # those that lower with no vendor's SDK
-    packages: tuple[str, ...] = ()  # what they need from pip, beyond executorch
+    flows: tuple[str, ...] = ()  # those that need no vendor's SDK; a change to it adds them
+    shared_code_flows: tuple[str, ...] = ()  # those that a change to backends/transforms adds
+    quantizer_flows: tuple[str, ...] = ()  # those that a change to exir's quantization adds
+    tests: tuple[str, ...] = ()  # folders of ExecuTorch's own tests, for one that has no flow
+    packages: tuple[str, ...] = ()  # what its flows need from pip
+    variables: Mapping[str, str] = field(default_factory=dict)  # such as to turn telemetry off
+    sdk: str = ""  # what its flows need that pip cannot supply
+    sdk_variable: str = ""  # unless this is set, importing the backend would download the SDK
     is_in_wheel: bool = True  # if not, the wheel's runtime cannot run what it lowers
-    reasons: str = ""  # "module:Class.method", which is told each rejected node and why
+    simulators: Mapping[str, str] = field(default_factory=dict)  # the program that a flow runs on
+    kernel_namespace: str = ""  # of its own kernels, if it lowers to those and to no delegate
+    reasons: tuple[str, ...] = ()  # each "module:Class.method" that is told a node, or why not
     flow_module: str = ""  # in backends/test/suite/flows, if that has another name
+    unregistered: Mapping[str, str] = field(default_factory=dict)  # flows that the suite can hide
 
 
 @cache
@@ -27,9 +37,14 @@ def backend_of(flow: str) -> Backend:
     """One that is not declared is taken to be named as the flow's first word, as is its folder."""
     word = flow.lower().partition("_")[0]
     declared = (each for each in all_backends() if f"{flow.lower()}_".startswith(f"{each.name}_"))
-    return next(declared, Backend(word, (word,)))
+    return next(declared, _undeclared(word))
 
 
-def wheel_flows() -> tuple[str, ...]:
-    """The flows that ExecuTorch's wheel lowers with nothing else installed."""
-    return tuple(sorted(f for each in all_backends() if not each.packages for f in each.flows))
+@cache
+def _undeclared(name: str) -> Backend:
+    return Backend(name, (name,))
+
+
+def pip_flows() -> tuple[str, ...]:
+    """The flows that need nothing beyond what pip can supply."""
+    return tuple(sorted(flow for backend in all_backends() for flow in backend.flows))

@@ -4,5 +4,6 @@ BACKEND = Backend(
     "openvino",
     folders=("openvino",),
     flows=("openvino", "openvino_int8"),
-    packages=("openvino>=2025.1,<2026", "nncf==3.1.0"),
+    packages=("executorch[openvino]", "nncf==3.1.0"),
+    variables={"OPENVINO_TELEMETRY_OPTOUT": "1", "NNCF_CI": "1", "CI": "true"},
 )

@@ -1,3 +1,9 @@
 from bot.backends import Backend
 
-BACKEND = Backend("qnn", folders=("qualcomm",), flow_module="qualcomm")
+BACKEND = Backend(
+    "qnn",
+    folders=("qualcomm",),
+    sdk="Qualcomm's QNN SDK",
+    sdk_variable="QNN_SDK_ROOT",
+    flow_module="qualcomm",
+)

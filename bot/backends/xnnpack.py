@@ -1,13 +1,12 @@
 from bot.backends import Backend
 
+DYNAMIC, STATIC = "xnnpack_dynamic_int8_per_channel", "xnnpack_static_int8_per_channel"
+
 BACKEND = Backend(
     "xnnpack",
     folders=("xnnpack",),
-    flows=(
-        "xnnpack",
-        "xnnpack_dynamic_int8_per_channel",
-        "xnnpack_static_int8_per_channel",
-        "xnnpack_static_int8_per_tensor",
-    ),
-    reasons="executorch.exir.backend.utils:WhyNoPartition.__call__",
+    flows=("xnnpack", DYNAMIC, STATIC, "xnnpack_static_int8_per_tensor"),
+    shared_code_flows=("xnnpack", DYNAMIC, STATIC),
+    quantizer_flows=(DYNAMIC, STATIC),
+    reasons=("executorch.exir.backend.utils:WhyNoPartition.__call__",),
 )

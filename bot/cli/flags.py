@@ -50,14 +50,18 @@ output_flags = _together(
 )
 
 PYTHON_HELP = "The environment that holds torch and executorch. Default: the active one."
-SUITE_FORMS = "operators|models|PATH"
+SUITE_FORMS = "NAME|PATH"
 
 measuring_flags = _together(
     repo_flag("The git checkout. Default: the current folder."),
     click.option("--python", type=ANY_PATH, help=PYTHON_HELP),
     click.option("--flow", "flows", multiple=True, metavar="NAME", help="Default: xnnpack."),
     click.option(
-        "--suite", "suites", multiple=True, metavar=SUITE_FORMS, help="Default: operators."
+        "--suite",
+        "suites",
+        multiple=True,
+        metavar=SUITE_FORMS,
+        help="operators, composites or models. Default: the first two.",
     ),
     click.option("-k", "keyword", metavar="EXPR", help="Selects tests, as in pytest."),
     click.option("--jobs", type=JOB_COUNT, help="Default: what the cores and memory allow."),

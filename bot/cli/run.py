@@ -29,7 +29,8 @@ def run(
 
     Each is a git revision, or a release such as executorch==1.5.1. With no HEAD, it measures the
     working tree. With no BASE, it takes the default branch.
-    Exits 0 if clean or changed, 1 if regressed, 2 on bad input, 3 if inconclusive.
+    With no --flow, it adds the flows of the backends that the diff touches.
+    Exits 0 unless it is regressed (1) or inconclusive (3), or the input is bad (2).
     """
     from bot.cli.printing import progress_bars, show
     from bot.tasks.outputs import EXIT_STATUS
@@ -37,7 +38,9 @@ def run(
 
     session, repeated = session_from(**flags), flags_to_repeat(exact=exact, **flags)
     with progress_bars(animated=not flags["pdb"]) as progress:
-        comparison, folder = review(session, base, head, out, progress, repeated)
+        comparison, folder = review(
+            session, base, head, out, progress, repeated, follows_diff=not flags["flows"]
+        )
     show(comparison, output_format, debug_data)
     click.echo(f"Full report: {folder / 'report.html'}", err=True)
     sys.exit(EXIT_STATUS[comparison.report.verdict])

@@ -1,7 +1,7 @@
 """Joins the Runs of one commit, from several shards or jobs, into the Run of one machine."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -25,6 +25,8 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         suites=_union(run.selection.suites for run in runs),
         keyword=runs[0].selection.keyword,
         export=max(run.selection.export for run in runs),
+        tests=_union(run.selection.tests for run in runs),
+        optional=_union(run.selection.optional for run in runs),
     )
     gaps = (*(gap for run in runs for gap in run.gaps), *_lost(runs, selection))
     sources = [run.sources for run in runs if run.sources]
@@ -37,11 +39,21 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         sources=with_compiled(next(iter(sources), None), _union(each.compiled for each in sources)),
         reads=merged_reads(runs),
         test_files=dict(sorted(item for run in runs for item in run.test_files.items())),
+        ran=merged_functions(run.ran for run in runs),
+        changes=next((run.changes for run in runs if run.changes is not None), None),
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),
-        reused=" ".join(dict.fromkeys(run.reused for run in runs if run.reused)),
+        reused=_reused(runs),
     )
+
+
+def _reused(runs: Sequence[Run]) -> str:
+    reasons = " ".join(dict.fromkeys(run.reused for run in runs if run.reused))
+    if not reasons or all(run.reused for run in runs):
+        return reasons
+    flows = _union(run.selection.flows + run.selection.tests for run in runs if run.reused)
+    return f"for {listed(flows)}, {reasons}" if flows else reasons
 
 
 def _require_alike(runs: Sequence[Run]) -> None:
@@ -129,6 +141,14 @@ def _environment(environments: Sequence[Environment]) -> Environment:
     # No single machine has this digest, so none takes the merged Run for its own baseline.
     joined["digest"] = digest_of(joined)
     return Environment(**joined)
+
+
+def merged_functions(records: Iterable[Mapping[str, Iterable[str]]]) -> dict[str, tuple[str, ...]]:
+    merged: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        for file, functions in record.items():
+            merged[file].update(functions)
+    return {file: tuple(sorted(merged[file])) for file in sorted(merged)}
 
 
 def merged_reads(runs: Sequence[Run]) -> Reads | None:

@@ -1,4 +1,4 @@
-"""Patterns over case ids, as people type them. Only `*` is special: ids are full of brackets."""
+"""Patterns as people type them. In a case id only `*` is special, since ids hold brackets."""
 
 import fnmatch
 import re
@@ -39,3 +39,10 @@ def _names(case: Case) -> set[str]:
         function = test.partition("[")[0]
         names.update((test, function, f"{test}#{case.index}", f"{function}#{case.index}"))
     return names
+
+
+def path_matches(path: str, pattern: str) -> bool:
+    """A pattern is a glob whose `*` crosses folders. A folder's name covers all that is in it."""
+    return fnmatch.fnmatchcase(path, pattern) or fnmatch.fnmatchcase(
+        path, pattern.rstrip("/") + "/*"
+    )

@@ -10,7 +10,7 @@ from bot.core.run import Case, Environment, FactName, Gap, Pte, Record, Run
 INSPECTION_SCHEMA = 1
 REPORT_SCHEMA = 1
 
-Verdict = Literal["clean", "changed", "regressed", "inconclusive"]
+Verdict = Literal["clean", "uncovered", "changed", "regressed", "inconclusive"]
 Severity = Literal["clean", "changed", "regressed"]
 
 
@@ -46,6 +46,13 @@ class SideTotals(Record, frozen=True):
     pte_bytes: int | None
 
 
+class Coverage(Record, frozen=True):
+    """Of the changed functions. A change outside any function counts as one for its file."""
+
+    run: int
+    not_run: tuple[str, ...]  # each a file's path, or "path::function"
+
+
 class Report(Record, frozen=True):
     schema: int
     verdict: Verdict
@@ -58,6 +65,7 @@ class Report(Record, frozen=True):
     unmeasured_backends: tuple[str, ...]  # changed by the PR, outside the selected flows
     caveats: dict[FactName, str]  # shown beside the fact: not measured, or its supplier changed
     notes: tuple[str, ...]
+    coverage: Coverage | None = None  # None: no product code is known to have changed
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,8 @@ from bot.core.ids import TestId
 from bot.core.words import listed
 
 RUN_SCHEMA = 1
-STOCK_SUITES = ("operators", "models")
+STOCK_SUITES = ("operators", "composites", "models")
+DEFAULT_SUITES = ("composites", "operators")
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Counts = dict[str, Count]
@@ -150,9 +151,11 @@ class Case(Record, frozen=True):
 
 class Selection(Record, frozen=True):
     flows: tuple[str, ...] = ()
-    suites: tuple[str, ...] = ()  # "operators", "models" or paths
+    suites: tuple[str, ...] = ()  # stock suites or paths
     keyword: str = ""  # pytest's -k
     export: str = ""  # the command whose files are the cases of the flow named "export"
+    tests: tuple[str, ...] = ()  # paths that the diff called for; they run once, with no flow
+    optional: tuple[str, ...] = ()  # the flows that the diff called for, which a commit may lack
 
 
 class Flow(Record, frozen=True):
@@ -240,6 +243,10 @@ class Run(Record, frozen=True):
     # A digest of each test file, by its name in a case's id. A name that ends in "/" stands for a
     # suite's other files, such as its conftest.
     test_files: dict[str, str] = {}
+    # By path: the functions that ran, of each file that was imported or read. "*" stands for all.
+    ran: dict[str, tuple[str, ...]] = {}
+    # The head's changes to product code, likewise. "" stands for what is outside any function.
+    changes: dict[str, tuple[str, ...]] | None = None
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()
     reused: str = ""  # what was not measured afresh, and why that is sound

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from bot.core.errors import InputError
-from bot.core.run import STOCK_SUITES, Selection
+from bot.core.run import DEFAULT_SUITES, STOCK_SUITES, Selection
 
 UNITS = {"b": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 
@@ -37,6 +37,12 @@ class FlowSettings(Table, frozen=True):
     define: str = ""  # "module:NAME" of a team's own TestFlow
 
 
+class PathRule(Table, frozen=True):
+    flows: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    replace: bool = False  # whether the built-in rules then ignore these paths
+
+
 class Settings(Table, frozen=True):
     flows: Annotated[tuple[str, ...], Meta(min_length=1)] = ("xnnpack",)
     suites: tuple[str, ...] = ()
@@ -50,7 +56,7 @@ class Settings(Table, frozen=True):
     thresholds: Thresholds = Thresholds()
     budgets: dict[str, int | str] = {}
     flow: dict[str, FlowSettings] = {}
-    paths: dict[str, tuple[str, ...]] = {}
+    paths: dict[str, tuple[str, ...] | PathRule] = {}
 
     def __post_init__(self) -> None:
         force_setattr(self, "suites", tuple(map(suite_name, self.suites)))
@@ -59,7 +65,7 @@ class Settings(Table, frozen=True):
         self, flows: Sequence[str] = (), suites: Sequence[str] = (), keyword: str | None = None
     ) -> Selection:
         """What to measure. Each argument that is given replaces its setting."""
-        suites = suites or self.suites or (() if self.export else ("operators",))
+        suites = suites or self.suites or (() if self.export else DEFAULT_SUITES)
         return Selection(
             flows=tuple(sorted(set(flows or self.flows))) if suites else (),
             suites=tuple(sorted(set(map(suite_name, suites)))),
@@ -72,6 +78,10 @@ class Settings(Table, frozen=True):
         if len(builds) > 1:
             raise InputError("These flows have different `build` commands. Measure them apart.")
         return builds.pop() if builds else self.build
+
+    def path_rules(self) -> dict[str, PathRule]:
+        """A bare list names flows."""
+        return {p: PathRule(r) if isinstance(r, tuple) else r for p, r in self.paths.items()}
 
     def definitions(self) -> dict[str, str]:
         return {name: flow.define for name, flow in sorted(self.flow.items()) if flow.define}

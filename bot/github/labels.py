@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
+from bot.core.choice import Choice, choose
 from bot.core.compare.catalogue import KINDS
+from bot.core.patterns import path_matches
 from bot.core.report import Report
-from bot.core.run import Selection
 from bot.github.settings import FileSettings
 
 PREFIX = "drpte: "
@@ -41,7 +42,7 @@ CONTROL_LABELS = {
 
 
 def known_flows(settings: FileSettings) -> list[str]:
-    by_path = (flow for flows in settings.paths.values() for flow in flows)
+    by_path = (flow for rule in settings.path_rules().values() for flow in rule.flows)
     return sorted({*settings.flows, *settings.github.all_flows, *settings.flow, *by_path})
 
 
@@ -72,19 +73,11 @@ def report_labels(report: Report) -> tuple[str, ...]:
     return tuple(sorted(labels))
 
 
-def path_matches(path: str, pattern: str) -> bool:
-    """A pattern is a glob whose `*` crosses folders. A folder's name covers all that is in it."""
-    return fnmatchcase(path, pattern) or fnmatchcase(path, pattern.rstrip("/") + "/*")
-
-
 def select(
     settings: FileSettings, labels: Collection[str], paths: Collection[str] | None
-) -> Selection:
+) -> Choice:
     """What a PR must measure. Labels and paths only widen it; `paths` is None if unknown."""
     flows = set(settings.flows)
-    for pattern, chosen in settings.paths.items():
-        if paths is None or any(path_matches(path, pattern) for path in paths):
-            flows.update(chosen)
     if ALL_FLOWS in labels:
         flows.update(known_flows(settings))
     known = flows_by_label(settings)
@@ -92,7 +85,7 @@ def select(
         if label in known or re.fullmatch(PREFIX + r"\w+", label):
             flows.add(known.get(label, label.removeprefix(PREFIX)))
     suites = settings.selection().suites + (("models",) if MODELS in labels else ())
-    return settings.selection(sorted(flows), suites)
+    return choose(settings.selection(sorted(flows), suites), settings, paths)
 
 
 def may_be_requested(label: str, settings: FileSettings) -> bool:

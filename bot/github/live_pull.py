@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from bot.core.choice import Choice
 from bot.core.digests import digest_of
 from bot.core.run import Selection
 from bot.github import labels
@@ -83,8 +84,12 @@ class LivePull:
         return digest_of(changes)
 
     @property
-    def selection(self) -> Selection:
+    def choice(self) -> Choice:
         return labels.select(self.settings, self.labels, self.paths)
+
+    @property
+    def selection(self) -> Selection:
+        return self.choice.selection
 
     @cached_property
     def _events(self) -> list[IssueEvent]:

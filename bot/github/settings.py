@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from bot.backends import wheel_flows
+from bot.backends import pip_flows
 from bot.core.errors import InputError
 from bot.core.settings import Settings
 
@@ -20,7 +20,7 @@ class GitHubSettings(Struct, frozen=True, forbid_unknown_fields=True):
     login: str = "github-actions[bot]"
     prefix: Annotated[str, Meta(pattern=r"^[/@!][\w-]{1,39}$")] = "/drpte"
     silent_when_clean: bool = False
-    all_flows: tuple[str, ...] = wheel_flows()
+    all_flows: tuple[str, ...] = pip_flows()
     allowed_labels: tuple[str, ...] = ("release notes: *",)
     release_notes: Literal["off", "suggest", "apply"] = "off"
     release_note_paths: dict[str, str] = {}

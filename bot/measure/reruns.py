@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bot.core.attempts import BROKEN, failure_of, recovers
 from bot.core.compare.comparison import compare
 from bot.core.compare.matching import by_test
+from bot.core.ids import DIRECT_FLOW
 from bot.core.run import Case, Run
 from bot.core.settings import Settings
 from bot.measure.reuse.stored_runs import patched
@@ -57,7 +58,7 @@ def with_reruns(
 
 def _may_rerun(case: Case, run: Run) -> bool:
     """Only tests can rerun: files are collected once, and `export` changes its checkout."""
-    return case.outcome in BROKEN and case.flow in run.selection.flows
+    return case.outcome in BROKEN and case.flow in (*run.selection.flows, DIRECT_FLOW)
 
 
 def _tests_with(kinds: Collection[str], base: Run, head: Run, settings: Settings) -> set[str]:

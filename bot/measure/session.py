@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from bot.backends import pip_flows
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Run, Selection
 from bot.core.settings import Settings
@@ -15,8 +16,9 @@ from bot.measure.env.targets import resolve_targets
 from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache, key_of
-from bot.measure.reuse.impact import Reuse, changed_paths, plan_reuse
+from bot.measure.reuse.impact import Reuse, plan_reuse
 from bot.measure.reuse.stored_runs import DIED, patched
+from bot.measure.source.changes import changed_code, changed_paths, notes_on_new_flows
 from bot.measure.suite.side import Side
 from bot.measure.suite.suites import locate_suites
 from bot.measure.suite.workspace import DEFAULT_TUNING, SuiteSetup, Tuning, Workspace
@@ -66,6 +68,10 @@ class Session:
             if not foreign:
                 self._store(base_side, base_run)
                 self._store(head_side, head_run)
+            before, after = base_side.target.commit, head_side.target.commit
+            if before and after:
+                notes = (*head_run.notes, *notes_on_new_flows(before, after))
+                head_run = replace(head_run, changes=changed_code(before, after), notes=notes)
             return base_run, head_run
 
     @contextmanager
@@ -78,7 +84,9 @@ class Session:
             if selection.export and not all(target.commit for target in targets):
                 chosen = selection.flows, selection.suites, selection.keyword
                 selection = replace(settings, export="").selection(*chosen)
-            suites = locate_suites(selection.suites, host.repo, targets)
+            commits = [target.commit for target in targets if target.commit]
+            tests = tuple(path for path in selection.tests if any(c.has(path) for c in commits))
+            suites = locate_suites(selection.suites + tests, host.repo, targets)
             definitions = settings.definitions()
             setup = SuiteSetup(selection, definitions, settings.seed, settings.timeout, self.tuning)
             known = RunCache(host.cache).durations()
@@ -124,7 +132,9 @@ def _check_selection(sides: Sequence[Side]) -> None:
     if not all(side.has_suite for side in sides):
         return
     selection, collections = sides[0].empty_run.selection, []
-    unknown = set(selection.flows)
+    unknown = set(selection.flows) - set(selection.optional)
+    if not unknown:
+        return  # The diff chose all of this, so the user made no mistake.
     for side in sides:
         collection = side.start().collection
         collections.append(collection)
@@ -133,10 +143,10 @@ def _check_selection(sides: Sequence[Side]) -> None:
         if not unknown and (collection.tests or collection.uncollected or has_trouble):
             return
     if unknown:
-        known = sorted({name for collection in collections for name in collection.backends})
+        known = sorted({*pip_flows(), *(name for each in collections for name in each.backends)})
         raise InputError(f"There is no flow {min(unknown)!r}. Choose from: {', '.join(known)}.")
     if not any(each.tests or each.uncollected or each.import_errors for each in collections):
-        keyword = f" matches -k {selection.keyword!r}" if selection.keyword else " uses test_runner"
+        keyword = f" matches -k {selection.keyword!r}" if selection.keyword else " can be run"
         raise InputError(f"No test in {', '.join(selection.suites)}{keyword}. Select others.")
 
 

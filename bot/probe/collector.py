@@ -3,14 +3,17 @@
 import contextlib
 import importlib
 import pkgutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 from . import facts
-from .protocol import Config, Fields
+from .errors import describe_error
+from .protocol import Config, Fields, FlowConfig
 
 
 @dataclass
@@ -22,6 +25,7 @@ class Observed:
     model: Any
     inputs: Any
     may_trace: bool
+    flow: FlowConfig
     graph: Any = None  # once lowered; to_executorch rewrites it, so read it in `after_lowering`
     program: Any = None  # once serialized
     execution: tuple[Any, Any] | None = None  # the inputs and outputs of the run
@@ -54,3 +58,43 @@ def all_collectors() -> list[type[Collector]]:
     for module in pkgutil.iter_modules(facts.__path__):
         importlib.import_module(f"{facts.__name__}.{module.name}")
     return Collector.__subclasses__()
+
+
+class Collecting:
+    """Runs every collector on one lowering. An error costs a fact, and never the outcome."""
+
+    def __init__(self, seen: Observed) -> None:
+        self.seen = seen
+        self.unavailable: dict[str, str] = {}
+        self._collectors = [collector(seen) for collector in all_collectors()]
+
+    def step(self, name: Literal["before_export", "after_lowering", "at_end"]) -> None:
+        for collector in self._collectors:
+            with self.measuring(collector.fact):
+                if fields := getattr(collector, name)():
+                    self.seen.journal(fields)
+
+    @contextlib.contextmanager
+    def while_lowering(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for collector in self._collectors:
+                with self.measuring(collector.fact):
+                    stack.enter_context(collector.while_lowering())
+            yield
+
+    @contextlib.contextmanager
+    def measuring(self, *facts: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.unavailable = dict.fromkeys(facts, describe_error(error)) | self.unavailable
+
+    def save(self, program: Any) -> None:
+        """Writes the program where the measuring process reads it."""
+        with self.measuring("parts"):
+            self.seen.program = program
+            folder = tempfile.mkdtemp(dir=self.seen.config.scratch)
+            Path(folder, "program.pte").write_bytes(program.buffer)
+            # Weights that move to a .ptd file still ship.
+            program.write_tensor_data_to_file(folder)
+            self.seen.journal({"pte_folder": folder})

@@ -13,6 +13,7 @@ packages = [
         "version": distribution.version or "",
         "url": json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""),
         "modules": (distribution.read_text("top_level.txt") or "").split(),
+        "requires": distribution.requires or [],
     }
     for distribution in importlib.metadata.distributions()
 ]

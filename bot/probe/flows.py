@@ -5,18 +5,19 @@ import importlib.util
 import logging
 import pkgutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from .errors import describe_error
-from .protocol import Config
+from .protocol import Config, FlowConfig
 
 FLOWS_PACKAGE = "executorch.backends.test.suite.flows."
 
 
 @dataclass(eq=False)
 class _HideOtherFlows:
-    """Fails the import of unselected flows. The suite then drops them, which saves seconds."""
+    """Fails the import of unselected flows, which can take seconds or call a vendor's server."""
 
     modules: set[str]
 
@@ -26,19 +27,36 @@ class _HideOtherFlows:
             raise ModuleNotFoundError(f"{name} is not selected")
 
 
+@dataclass(eq=False)
+class _Forbid:
+    reasons: Mapping[str, str]
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in self.reasons:
+            raise ImportError(self.reasons[name])
+
+
+def forbid_imports(reasons: Mapping[str, str]) -> None:
+    """For backends whose import would download an SDK."""
+    sys.meta_path.insert(0, _Forbid(reasons))
+
+
 def load_flows(config: Config) -> tuple[dict[str, Any], dict[str, str]]:
     """Returns the flows that are registered, and the import error of selected ones that are not."""
     registry = importlib.import_module("executorch.backends.test.suite.flow")
-    stock = [name for name in config.flows if name not in config.definitions]
-    finder = _HideOtherFlows({"portable", *(config.flows[name] for name in stock)})
-    if config.shortcuts:
-        sys.meta_path.insert(0, finder)
-    flows = dict(registry.all_flows())
-    if config.shortcuts:
-        sys.meta_path.remove(finder)
-        if not flows.keys() >= set(stock):
-            flows = dict(registry.all_flows())
-    errors = {name: _import_error(config.flows[name]) for name in stock if name not in flows}
+    stock = {name: flow for name, flow in config.flows.items() if name not in config.definitions}
+    finder = _HideOtherFlows({"portable", *(flow.module for flow in stock.values())})
+    sys.meta_path.insert(0, finder)
+    flows, errors = dict(registry.all_flows()), {}
+    sys.meta_path.remove(finder)
+
+    for name in stock.keys() - flows.keys():
+        try:
+            if flow := _unregistered(stock[name]):
+                flows[name] = flow
+        except Exception as error:
+            needs, words = stock[name].needs, describe_error(error)
+            errors[name] = f"{needs} ({words})" if needs and needs not in words else words
 
     for name in config.definitions.keys() & config.flows:
         try:
@@ -61,11 +79,8 @@ def _own_flow(name: str, definition: str, flow_class: type) -> Any:
     return flow
 
 
-def _import_error(module: str) -> str:
-    """Imports the module again, since the suite swallows its error. "" if there is none."""
-    try:
-        if importlib.util.find_spec(FLOWS_PACKAGE + module):
-            importlib.import_module(FLOWS_PACKAGE + module)
-    except Exception as error:
-        return describe_error(error)
-    return ""
+def _unregistered(flow: FlowConfig) -> Any:
+    """Imports the flow's module again, since the suite swallows its error or hides the flow."""
+    if not importlib.util.find_spec(FLOWS_PACKAGE + flow.module):
+        return None
+    return getattr(importlib.import_module(FLOWS_PACKAGE + flow.module), flow.constant, None)

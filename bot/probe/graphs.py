@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from .protocol import FlowConfig
+
 DELEGATE_CALL = "executorch_call_delegate"
 
 
@@ -16,6 +18,9 @@ def op_name(node: Any) -> str:
 
 def _calls(graph_module: Any) -> Iterator[Any]:
     """Every op call, including those in the branches and bodies of control flow."""
+    if isinstance(graph_module, list):  # the methods of one program
+        yield from (node for method in graph_module for node in _calls(method))
+        return
     for node in graph_module.graph.nodes:
         if node.op == "call_function" and node.target is not operator.getitem:
             yield node
@@ -40,3 +45,7 @@ def partitions_of(graph_module: Any) -> Iterator[list[Any]]:
 def all_nodes(graph_module: Any) -> list[Any]:
     delegated = (node for partition in partitions_of(graph_module) for node in partition)
     return [*delegated, *portable_nodes(graph_module)]
+
+
+def is_backend_kernel(node: Any, flow: FlowConfig) -> bool:
+    return bool(flow.kernel_namespace) and op_name(node).startswith(f"{flow.kernel_namespace}::")

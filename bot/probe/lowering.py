@@ -1,19 +1,17 @@
 """Watches one call of the suite's `lower_and_run_model`, and runs the stages that it skips."""
 
-import contextlib
 import copy
 import inspect
 import math
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pytest
 from executorch.backends.test.harness.stages import StageType
 
 from . import runtime
-from .collector import Collector, Observed, all_collectors
+from .collector import Collecting, Observed
 from .errors import describe_error, describe_mismatch, format_test_call, format_traceback
 from .protocol import Fields
 
@@ -35,11 +33,10 @@ class Lowering:
         self._runner = runner
         self._flow = runner._flow
         self._seen = seen
-        self._collectors = [collector(seen) for collector in all_collectors()]
+        self._facts = Collecting(seen)
         self._is_own = is_own
         self._tester: Any = None
         self._errors: list[Any] = []
-        self._unavailable: dict[str, str] = {}
         self.raised: BaseException | None = None
         self.cause: BaseException | None = None  # of the failure, before the suite wrapped it
         self.excused = False  # it failed only because the runtime lacks a backend or a kernel
@@ -47,7 +44,7 @@ class Lowering:
     def run(self, original: Callable[..., None], arguments: Any, keywords: dict[str, Any]) -> None:
         model, inputs = self._seen.model, self._seen.inputs
         self._seen.journal({})
-        self._collect(lambda collector: collector.before_export())
+        self._facts.step("before_export")
 
         known_results = len(self._runner._results)
         self._runner._flow = copy.copy(self._flow)
@@ -69,49 +66,36 @@ class Lowering:
         self.cause = outcome.pop("cause", None)
         if self.cause:
             outcome["traceback"] = format_traceback(self.cause) + format_test_call()
-        self._seen.ran_here = bool(self._seen.execution) and runtime.executes(self._tester)
-        self._collect(lambda collector: collector.at_end())
-        last = {"unavailable": self._unavailable, "in_etdump": False}
+        self._seen.ran_here = bool(self._seen.execution) and self._runs_here()
+        self._facts.step("at_end")
+        last = {"unavailable": self._facts.unavailable, "in_etdump": False}
         self._seen.journal(outcome | self._max_error(outcome) | last)
-        del self._tester, self._seen, self._collectors  # a test can lower many large models
+        del self._tester, self._seen, self._facts  # a test can lower many large models
 
         self.excused = outcome["outcome"] in ("lowered", "no_kernel")
         if self.raised and not self.excused:
             raise self.raised
-
-    def _collect(self, step: Callable[[Collector], Fields]) -> None:
-        for collector in self._collectors:
-            with self._measuring(collector.fact):
-                if fields := step(collector):
-                    self._seen.journal(fields)
-
-    @contextlib.contextmanager
-    def _measuring(self, *facts: str) -> Iterator[None]:
-        """An error in the probe marks the facts as unavailable, and never changes the outcome."""
-        try:
-            yield
-        except Exception as error:
-            self._unavailable = dict.fromkeys(facts, describe_error(error)) | self._unavailable
 
     def _make_tester(self, *arguments: Any, **keywords: Any) -> Any:
         tester = self._tester = self._flow.tester_factory(*arguments, **keywords)
         lower, execute = tester.to_edge_transform_and_lower, tester.run_method_and_compare_outputs
 
         def observed_lower(*arguments: Any, **keywords: Any) -> Any:
-            with contextlib.ExitStack() as stack:
-                for collector in self._collectors:
-                    with self._measuring(collector.fact):
-                        stack.enter_context(collector.while_lowering())
+            with self._facts.while_lowering():
                 result = lower(*arguments, **keywords)
-            with self._measuring("delegation"):
+            with self._facts.measuring("delegation"):
                 self._seen.graph = tester.get_artifact().exported_program().graph_module
-            self._collect(lambda collector: collector.after_lowering())
+            self._facts.step("after_lowering")
             return result
 
         def observed_execute(*arguments: Any, **keywords: Any) -> Any:
             self._save_program()
             stage = tester.stages[tester.cur]
             run_artifact = stage.run_artifact
+            if self._seen.flow.cannot_run:
+                raise RuntimeError(self._seen.flow.cannot_run)
+            if self._has_nothing_for_its_simulator():
+                run_artifact = partial(runtime.run, self._seen.program)
 
             def observed_run(inputs: Any) -> Any:
                 before = copy.deepcopy(inputs)
@@ -126,15 +110,9 @@ class Lowering:
         return tester
 
     def _save_program(self) -> None:
-        if self._seen.program is not None:
-            return
-        with self._measuring("parts"):
-            self._seen.program = self._tester.get_artifact(StageType.TO_EXECUTORCH)
-            folder = tempfile.mkdtemp(dir=self._seen.config.scratch)
-            Path(folder, "program.pte").write_bytes(self._seen.program.buffer)
-            # Weights that move to a .ptd file still ship.
-            self._seen.program.write_tensor_data_to_file(folder)
-            self._seen.journal({"pte_folder": folder})
+        if self._seen.program is None:
+            with self._facts.measuring("parts"):
+                self._facts.save(self._tester.get_artifact(StageType.TO_EXECUTORCH))
 
     def _outcome(self, summary: Any, inputs: Any) -> Fields:
         result, error = summary.result.name, summary.error
@@ -179,15 +157,27 @@ class Lowering:
         return {"outcome": "passed"}
 
     def _run_failure(self, stage: str, error: BaseException) -> Fields:
-        with self._measuring():
+        with self._facts.measuring():
             if self._seen.execution and (words := describe_mismatch(error, self._errors)):
                 self._errors = []
                 return {**_failure("compare", error), "error": words}
         return _failure(stage, error)
 
+    def _runs_here(self) -> bool:
+        """A backend with its own runner, such as a simulator, needs nothing of this runtime."""
+        return runtime.executes(self._tester) or self._has_nothing_for_its_simulator()
+
+    def _has_nothing_for_its_simulator(self) -> bool:
+        """Such a runner refuses a program with no delegate, which this runtime can run."""
+        program = self._seen.program
+        if program is None or not self._flow.is_delegated or runtime.executes(self._tester):
+            return False
+        return not any(plan.delegates for plan in program.executorch_program.execution_plan)
+
     def _not_runnable(self) -> Fields | None:
-        # A backend with a runner of its own, such as a simulator, needs nothing of this runtime.
-        if self._seen.program is None or not runtime.executes(self._tester):
+        if self._seen.program is not None and self._seen.flow.cannot_run:
+            return {"outcome": "lowered", "error": self._seen.flow.cannot_run}
+        if self._seen.program is None or not self._runs_here():
             return None
         if backends := runtime.absent_backends(self._seen.program):
             return {"outcome": "lowered", "error": f"the runtime lacks {', '.join(backends)}"}

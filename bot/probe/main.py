@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from .errors import describe_error
-from .protocol import Config, Event, SuiteBroken, encode
+from .protocol import Config, Event, FlowConfig, SuiteBroken, encode
 from .provenance import redirect_imports
 from .reads import ReadLog
 
@@ -17,6 +17,7 @@ from .reads import ReadLog
 def main() -> None:
     faulthandler.enable()
     config = Config(*json.loads(Path(sys.argv[1]).read_bytes())[1])
+    config = config._replace(flows={name: FlowConfig(*each) for name, each in config.flows.items()})
     channel = Connection(int(sys.argv[2]))
     os.set_inheritable(channel.fileno(), False)
 
@@ -30,6 +31,10 @@ def main() -> None:
     # Imports make next to no garbage, and collecting during them takes seconds.
     gc.disable()
     try:
+        from . import calls, flows
+
+        flows.forbid_imports(config.forbidden_modules)
+        calls.record(config)
         from .plugin import run_pytest
 
         run_pytest(config, channel, send, reads)

@@ -1,5 +1,6 @@
 """Runs one test, journals each of its cases, and can stop in a debugger at its failure."""
 
+import contextlib
 import os
 import pdb
 import random
@@ -16,6 +17,7 @@ import pytest
 import torch
 from _pytest.runner import runtestprotocol
 
+from . import direct
 from .collector import Observed
 from .errors import describe_error, format_traceback, root_cause
 from .lowering import Lowering
@@ -29,6 +31,10 @@ def seed_everything(name: str, config: Config) -> None:
     torch.manual_seed(seed)
 
 
+def is_direct(item: pytest.Item) -> bool:
+    return "test_runner" not in getattr(item, "fixturenames", ())
+
+
 @dataclass(eq=False)  # pytest hashes its plugins
 class OneTest:
     item: pytest.Item
@@ -40,6 +46,7 @@ class OneTest:
     failure: BaseException | None = None  # what ended the test, unless it was expected
     _error: BaseException | None = None
     _lowerings: list[Lowering] = field(default_factory=list)
+    _cases: int = 0
     _clock: float = field(default_factory=time.monotonic)
 
     def run(self) -> bool:
@@ -48,15 +55,28 @@ class OneTest:
         plugins = self.item.config.pluginmanager
         plugins.register(self)
         try:
-            reports = runtestprotocol(self.item, log=False)
+            with self._watching_directly() if is_direct(self.item) else contextlib.nullcontext():
+                reports = runtestprotocol(self.item, log=False)
         finally:
             plugins.unregister(self)
         ending = next((report for report in reports if not report.passed), None)
         if ending:
             self._journal_ending(ending)
-        elif not self._lowerings:
+        elif not self._cases:
             self._journal(0, {"outcome": "passed"})
-        return ending is None or (ending.skipped and not self._lowerings)
+        return ending is None or (ending.skipped and not self._cases)
+
+    def _next_case(self) -> int:
+        print(f"--- case {self._cases}", flush=True)
+        self._cases += 1
+        return self._cases - 1
+
+    def _watching_directly(self) -> contextlib.AbstractContextManager[None]:
+        def add_case(fields: Fields) -> None:
+            self._journal(self._next_case(), fields)
+            self._clock = time.monotonic()
+
+        return direct.watching(self.config, add_case)
 
     def _reseed(self) -> None:
         """Called around each lowering, so that adding one does not change later weights."""
@@ -74,12 +94,13 @@ class OneTest:
             self._error = call.excinfo.value
 
     def _observe(self, runner: Any) -> None:
-        original = runner.lower_and_run_model
+        original, flow = runner.lower_and_run_model, self.config.flows[runner._flow.name]
 
         def lower_and_run_model(model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> None:
-            index = len(self._lowerings)
-            print(f"--- case {index}", flush=True)
-            seen = Observed(self.config, partial(self._journal, index), model, inputs, self.etdump)
+            index = self._next_case()
+            seen = Observed(
+                self.config, partial(self._journal, index), model, inputs, self.etdump, flow
+            )
             lowering = Lowering(runner, seen, is_own=self.is_own)
             self._lowerings.append(lowering)
             self._reseed()
@@ -111,7 +132,7 @@ class OneTest:
         if self._error and case["outcome"] != "disabled":
             self.failure = self._error
             case["traceback"] = format_traceback(self._error)
-        self._journal(len(self._lowerings), {**case, "error": error, "ended_test": True})
+        self._journal(self._cases, {**case, "error": error, "ended_test": True})
 
     def _journal(self, index: int, case: Fields) -> None:
         seconds = round(time.monotonic() - self._clock, 2)

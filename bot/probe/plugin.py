@@ -10,10 +10,10 @@ from typing import Any
 
 import pytest
 
-from . import protocol, shortcuts
+from . import calls, direct, protocol, shortcuts
 from .errors import describe_error, format_traceback
 from .flows import load_flows
-from .one_test import OneTest, debug_if_first, seed_everything
+from .one_test import OneTest, debug_if_first, is_direct, seed_everything
 from .pool import Pool
 from .protocol import CaseUpdate, Config, Event, Fields, Request, Send, TestEnded
 from .provenance import Provenance
@@ -21,8 +21,9 @@ from .reads import ReadLog
 from .runtime import use_one_thread
 from .unimportable import could_select, describe_missing_packages
 
+DIRECT_FLOW = "direct"
+COMPOSITES = Path(__file__).with_name("composites")
 SMOKE_FILE = Path(__file__).with_name("smoke.py")
-STOCK_SUITES = ("operators", "models")
 
 
 def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) -> None:
@@ -32,8 +33,10 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
     flows, errors = load_flows(config)
     send(protocol.FlowsLoaded({name: flow.backend for name, flow in flows.items()}, errors))
     plugin = Plugin(config, channel, send, reads)
-    is_stock = all(suite in STOCK_SUITES for suite in config.suites)
+    is_stock = all(map(plugin.is_stock, plugin.suite_paths))
     root = config.tree if config.tree and not is_stock else plugin.stock_folder
+    if not is_stock:
+        direct.install()
     arguments = [
         *("-c", "/dev/null", f"--rootdir={root}", f"--confcutdir={root}", "--capture=no", "-q"),
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:warnings"),
@@ -54,12 +57,15 @@ class Plugin:
         self._provenance = Provenance(config)
         self._conftest = importlib.import_module("executorch.backends.test.suite.conftest")
         self.stock_folder = Path(str(self._conftest.__file__)).parent
-        self.suite_paths = [self.stock_folder / suite for suite in config.suites]
+        self.suite_paths = list(map(Path, config.suites))
         self._items: dict[str, pytest.Item] = {}
         self._uncollected: dict[str, Fields] = {}
         self._files: dict[str, str] = {}
         self._safe_smoke = ""  # a smoke test that passed, and may run before a fork
         self._is_warm = False
+
+    def is_stock(self, path: Path) -> bool:
+        return path == SMOKE_FILE or any(map(path.is_relative_to, (self.stock_folder, COMPOSITES)))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
@@ -106,7 +112,7 @@ class Plugin:
         smoke = [item for item in items if item.path == SMOKE_FILE]
         yield
         for item in [*smoke, *items]:
-            if _flow_of(item):
+            if _flow_of(item) or (is_direct(item) and not self.is_stock(item.path)):
                 name = item.nodeid.partition("::")[2]
                 self._items[f"{self._file_id(item.path)}::{name}"] = item
 
@@ -120,7 +126,9 @@ class Plugin:
         # Frozen objects are never scanned, so workers keep sharing their pages.
         gc.freeze()
         gc.enable()
-        tests = {test: _flow_of(item).name for test, item in self._items.items()}
+        tests = {
+            test: getattr(_flow_of(item), "name", DIRECT_FLOW) for test, item in self._items.items()
+        }
         smoke = [test for test, item in self._items.items() if item.path == SMOKE_FILE]
         touched = self._touched()
         self._send(protocol.Collected(tests, smoke, self._uncollected, self._files, touched))
@@ -150,7 +158,7 @@ class Plugin:
     def _run_test(self, test: str, request: Request, send: Send) -> TestEnded:
         use_one_thread()
         item = self._items[test]
-        is_own = not item.path.is_relative_to(self.stock_folder)
+        is_own = not self.is_stock(item.path)
         one_test = OneTest(item, test, self._config, send, is_own, request.etdump)
         passed = one_test.run()
         if one_test.failure and item.path != SMOKE_FILE:
@@ -158,7 +166,7 @@ class Plugin:
         return TestEnded(test, passed, self._touched())
 
     def _touched(self) -> protocol.Touched:
-        return self._reads.drain(self._provenance.new_strays())
+        return self._reads.drain(calls.drain(), self._provenance.new_strays())
 
     def _file_id(self, path: Path) -> str:
         """Names a file in the same way on every side and machine."""
@@ -166,7 +174,7 @@ class Plugin:
             return "<smoke>"
         parents = [suite.parent for suite in self.suite_paths]
         own = [Path(folder) for folder in (self._config.package, self._config.tree) if folder]
-        roots = [self.stock_folder, *own, *parents]
+        roots = [self.stock_folder, COMPOSITES.parent, *own, *parents]
         root = next((root for root in roots if path.is_relative_to(root)), path.parent)
         return path.relative_to(root).as_posix()
 

@@ -7,11 +7,20 @@ from typing import Any, NamedTuple
 Fields = dict[str, Any]  # some of the fields of a Case
 
 
+class FlowConfig(NamedTuple):
+    module: str = ""  # of the suite's flows/, which should define it
+    constant: str = ""  # its name there, for when the suite does not register it
+    needs: str = ""  # words for an SDK, whose lack would keep it from loading
+    cannot_run: str = ""  # why its programs are only lowered
+    kernel_namespace: str = ""  # kernels of this namespace count as delegated
+
+
 class Config(NamedTuple):
-    flows: dict[str, str]  # each with the module of the suite's flows/ that should define it
+    flows: dict[str, FlowConfig]
+    forbidden_modules: dict[str, str]  # each with the reason that it must not be imported
     reason_hooks: list[str]  # "module:Class.method" of each partitioner's rejections
     definitions: dict[str, str]  # a team's own flows, as "module:NAME"
-    suites: list[str]  # "operators", "models" or absolute paths
+    suites: list[str]  # absolute paths
     keyword: str
     seed: int
     shortcuts: bool
@@ -22,6 +31,7 @@ class Config(NamedTuple):
     working_tree: str  # the user's checkout, which nothing may be imported from
     own_modules: list[str]  # installed from the user's checkout, so they must come from `tree`
     watched: list[str]  # folders whose reads are recorded
+    code_cache: str  # a folder for modules that were compiled to record their calls
     terminal: str  # the device on which to debug the first failure, if any
 
 
@@ -37,6 +47,7 @@ class Touched(NamedTuple):
     paths: list[str]
     listed: list[str]
     programs: list[str]  # other programs that it ran, whose reads are unknown
+    functions: list[str]  # "path:name" from the scratch folder; "path:" for an import
     strays: list[str]  # modules that are not the commit's own
 
 

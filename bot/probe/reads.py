@@ -29,9 +29,11 @@ class ReadLog:
         for name in ("stat", "lstat", "access"):
             setattr(os, name, self._recording(getattr(os, name)))
 
-    def drain(self, strays: list[str]) -> Touched:
+    def drain(self, functions: list[str], strays: list[str]) -> Touched:
         """What was recorded since the last call."""
-        touched = Touched(sorted(self._paths), sorted(self._listed), sorted(self._programs), strays)
+        touched = Touched(
+            sorted(self._paths), sorted(self._listed), sorted(self._programs), functions, strays
+        )
         for log in (self._paths, self._listed, self._programs):
             log.clear()
         return touched

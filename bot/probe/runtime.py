@@ -1,9 +1,12 @@
 """Asks ExecuTorch's runtime what it has."""
 
+import copy
 import functools
 import importlib
 from types import ModuleType
 from typing import Any
+
+from torch.utils._pytree import tree_leaves
 
 
 def runtime_bindings() -> ModuleType | None:
@@ -42,3 +45,10 @@ def absent_kernels(program: Any) -> list[str]:
 
 def kernel_name(kernel: Any) -> str:
     return f"{kernel.name}.{kernel.overload}" if kernel.overload else str(kernel.name)
+
+
+def run(program: Any, inputs: Any) -> Any:
+    bindings: Any = runtime_bindings()
+    minimal = bindings.Verification.Minimal
+    module = bindings._load_for_executorch_from_buffer(program.buffer, program_verification=minimal)
+    return copy.deepcopy(module.run_method("forward", tuple(tree_leaves(inputs))))

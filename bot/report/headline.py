@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from bot.backends import all_backends
 from bot.core.compare.outcome_kinds import BROKEN_TRUNK
 from bot.core.report import Comparison, SideTotals
 from bot.core.run import Outcome, Run
@@ -27,6 +28,8 @@ def icon(comparison: Comparison, causes: Sequence[Cause]) -> str:
     verdict = comparison.report.verdict
     if verdict == "regressed":
         return "❌"
+    if verdict == "uncovered":
+        return "⚪"
     doubtful = any(_is_excused_failure(cause) and not cause.heading.folded for cause in causes)
     mostly_dropped = 2 * _dropped(comparison) > comparison.report.base.cases
     return "⚠️" if verdict == "inconclusive" or doubtful or mostly_dropped else "✅"
@@ -45,6 +48,10 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     counts = [*_counts(regressed), *_counts(filter(_is_excused_failure, causes))]
     if report.verdict == "inconclusive":
         counts.insert(0, "Inconclusive")
+    elif report.verdict == "uncovered" and report.coverage:
+        files = (name.partition("::")[0] for name in report.coverage.not_run)
+        places = dict.fromkeys("/".join(file.split("/")[:2]) for file in files)
+        counts = [f"Not Covered, as no case ran the changes to {listed(places)}"]
     elif not regressed:
         changes = [cause for cause in causes if not _is_excused_failure(cause)]
         counts = [_all_clear(comparison, bool(counts)), *counts, *_counts(changes)][:5]
@@ -106,6 +113,11 @@ def limits(comparison: Comparison) -> Iterator[str]:
     """The backends and flows that the verdict does not fully cover."""
     report = comparison.report
     if report.unmeasured_backends:
-        yield f"Not measured: {', '.join(name[:40] for name in report.unmeasured_backends[:12])}"
+        yield f"Not measured: {', '.join(map(_with_its_need, report.unmeasured_backends[:12]))}"
     if report.lowered_only and comparison.head.origin != "files":
         yield f"Lowered, not run: {listed(report.lowered_only, 6)}"
+
+
+def _with_its_need(folder: str) -> str:
+    sdk = next((each.sdk for each in all_backends() if each.folders[:1] == (folder,)), "")
+    return f"{folder} (needs {sdk})" if sdk else folder[:40]

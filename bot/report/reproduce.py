@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from bot.core.compare.absences import source_of
-from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW, WORKING_TREE
+from bot.core.ids import DIRECT_FLOW, EXPORT_COMMAND, EXPORT_FLOW, WORKING_TREE
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Run
 from bot.core.words import plain
@@ -81,9 +81,15 @@ def _options(comparison: Comparison, flows: Sequence[str], cases: Sequence[Case]
     if files == {EXPORT_COMMAND}:
         return []  # the settings hold the command
     options = []
-    for flow in sorted(set(flows) - {"", EXPORT_FLOW}) or selection.flows:
+    # A direct test uses no flow, but naming one keeps the diff from adding others.
+    fallback = ["portable"] if DIRECT_FLOW in flows else selection.flows
+    for flow in sorted(set(flows) - {"", EXPORT_FLOW, DIRECT_FLOW}) or fallback:
         options += ["--flow", flow]
-    suites = {suite for suite in selection.suites if any(_holds(suite, file) for file in files)}
+    suites = {
+        suite
+        for suite in selection.suites + selection.tests
+        if any(_holds(suite, file) for file in files)
+    }
     if not all(any(_holds(suite, file) for suite in suites) for file in files):
         suites = set()
     for suite in sorted(suites or selection.suites):

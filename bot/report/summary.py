@@ -170,6 +170,10 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
         )
         sections.append(Section(title, "", rows, count, folded=bool(sections)))
     sections += (_section(comparison, group) for group in others if group[0].heading.folded)
+    if report.coverage and (names := report.coverage.not_run):
+        rows = tuple(Row((quote(name, 200),), 1) for name in names[:MOST_ROWS])
+        subtitle = "changed code that no case ran"
+        sections.append(Section("NOT RUN", subtitle, rows, len(names), folded=True))
     sections += _more_commands(comparison, groups[NEW_FAILURE.as_regression][:MOST_ROWS])
     return Summary(
         icon=headline.icon(comparison, ranked),

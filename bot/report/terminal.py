@@ -13,7 +13,13 @@ from bot.report.summary import Section, summarize
 
 ROWS = 12
 FOLDED_ROWS = 6
-COLORS = {"clean": "green", "changed": "green", "regressed": "red", "inconclusive": "yellow"}
+COLORS = {
+    "clean": "green",
+    "changed": "green",
+    "regressed": "red",
+    "uncovered": "yellow",
+    "inconclusive": "yellow",
+}
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "#": "dim", "=": "dim", " ": ""}
 
 

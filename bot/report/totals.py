@@ -7,9 +7,13 @@ from bot.core.words import percent_change, size
 
 
 def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
-    """A diff of the totals, or nothing if they are the same. It holds no text from a Run."""
+    """A diff of the totals, unless there is nothing to show. It holds no text from a Run."""
     rows = list(_total_rows(comparison))
-    if all(sign == " " for sign, *_ in rows):
+    if coverage := comparison.report.coverage:
+        changed = coverage.run + len(coverage.not_run)
+        sign, share = "-" if coverage.not_run else " ", f"{coverage.run / max(1, changed):.0%}"
+        rows.append((sign, "Patch run", "", f"{coverage.run:,}/{changed:,}", share))
+    elif all(sign == " " for sign, *_ in rows):
         return []
     width = max(9, *(len(value) for row in rows for value in row[2:4]))
     change = max(6, *(len(row[4]) for row in rows))

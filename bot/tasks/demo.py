@@ -68,8 +68,10 @@ def review_demo(out: Path | None, progress: Progress) -> tuple[Comparison, Path]
         for edit in EDITS.values():
             edit.apply(repo)
         commit_all(repo, "Make three innocent-looking edits")
-        session = open_session(repo, keyword=DEMO_TESTS, tuning=Tuning(fresh=True))
-        return review(session, "HEAD~", "HEAD", out, progress)
+        session = open_session(
+            repo, suites=["operators"], keyword=DEMO_TESTS, tuning=Tuning(fresh=True)
+        )
+        return review(session, "HEAD~", "HEAD", out, progress, follows_diff=False)
 
 
 def create_repository(folder: Path, python: Path) -> None:

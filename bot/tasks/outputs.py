@@ -22,7 +22,13 @@ from bot.report.html import render_html
 
 KEPT_FOLDERS = 20
 
-EXIT_STATUS: dict[Verdict, int] = {"clean": 0, "changed": 0, "regressed": 1, "inconclusive": 3}
+EXIT_STATUS: dict[Verdict, int] = {
+    "clean": 0,
+    "uncovered": 0,
+    "changed": 0,
+    "regressed": 1,
+    "inconclusive": 3,
+}
 
 log = logging.getLogger(__name__)
 

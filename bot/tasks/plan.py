@@ -24,7 +24,7 @@ def plan(job: ActionsJob, repository: Repository) -> None:
     for number, (index, shard) in enumerate(made.jobs):
         group = made.groups[index]
         part = f" {shard}/{group.shards.count}" if group.shards.count > 1 else ""
-        name = (", ".join(group.selection.flows) or "export") + part
+        name = (", ".join(group.selection.flows + group.selection.tests) or "export") + part
         matrix.append({"plan": artifact, "job": number, "runner": group.runner, "name": name})
     job.set_outputs(matrix=json.dumps(matrix), artifact=artifact)
 

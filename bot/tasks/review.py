@@ -6,14 +6,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bot.core.choice import choose
 from bot.core.compare.comparison import compare
 from bot.core.report import Comparison
 from bot.core.run import Run
 from bot.formats.files import require_writable
 from bot.formats.own_files import LOGS, RUN_START, require_replaceable
 from bot.formats.run_file import write_run
+from bot.measure.parts import measure_one, measure_pair
 from bot.measure.session import Session
-from bot.measure.source.revisions import choose_one, choose_pair
+from bot.measure.source.changes import changed_paths
+from bot.measure.source.git import GitRepository
+from bot.measure.source.revisions import RELEASE, choose_one, choose_pair
 from bot.measure.suite.workspace import DEFAULT_TUNING, Tuning
 from bot.measure.system.host import Host, Progress
 from bot.tasks.outputs import log_folder, out_folder, write_outputs
@@ -40,11 +44,21 @@ def review(
     out: Path | None,
     progress: Progress,
     flags: tuple[str, ...] = (),
+    *,
+    follows_diff: bool = True,
 ) -> tuple[Comparison, Path]:
     """Returns the comparison and its output folder. "Reproduce" commands repeat `flags`."""
     before, after = choose_pair(base, head, session.host, exact="--exact" in flags)
+    if follows_diff and not (RELEASE.fullmatch(before.name) or RELEASE.fullmatch(after.name)):
+        repository = GitRepository.at(session.host.repo, session.host.environ)
+        paths = changed_paths(repository.commit(before.name), repository.commit(after.name))
+        selection, why = choose(session.selection, session.settings, paths)
+        session = dataclasses.replace(session, selection=selection)
+        after = dataclasses.replace(after, notes=(*filter(None, [why]), *after.notes))
     with out_folder(out, session.host.cache) as folder:
-        runs = _reporting_to(session, folder / LOGS, progress).measure_pair(before.name, after.name)
+        runs = measure_pair(
+            _reporting_to(session, folder / LOGS, progress), before.name, after.name
+        )
         base_run = replace(before.describe(runs[0]), flags=flags)
         head_run = replace(after.describe(runs[1]), flags=flags)
         comparison = compare(base_run, head_run, session.settings)
@@ -60,8 +74,8 @@ def measure_to_file(
     require_replaceable(output, RUN_START)
     require_writable(output.parent)
     with log_folder(session.host.cache) as logs:
-        run = _reporting_to(session, logs, progress).measure_one(
-            revision.name if revision else None
+        run = measure_one(
+            _reporting_to(session, logs, progress), revision.name if revision else None
         )
     run = replace(revision.describe(run) if revision else run, flags=flags)
     write_run(run, output)

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.backends import wheel_flows
+from bot.backends import pip_flows
 from bot.core.errors import InputError
 from bot.core.settings import FlowSettings
 from bot.github.jobs.matrix import plan_groups
@@ -10,7 +10,7 @@ from bot.github.settings import FileSettings, GitHubSettings
 
 def test_all_flows_covers_those_that_the_settings_name():
     settings = FileSettings(flow={"qnn": FlowSettings(runner="phone")})
-    assert set(select(settings, {"drpte: all-flows"}, []).flows) == {*wheel_flows(), "qnn"}
+    assert set(select(settings, {"drpte: all-flows"}, []).flows) == {*pip_flows(), "qnn"}
 
 
 def test_other_labels_select_nothing():
@@ -31,8 +31,8 @@ def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
         return [group.shards.count for group in groups]
 
     assert shards(FileSettings()) == [1]
-    assert shards(FileSettings(flows=wheel_flows())) == [10]
-    assert shards(FileSettings(flows=wheel_flows(), keyword="test_add")) == [1]
+    assert shards(FileSettings(flows=pip_flows())) == [10]
+    assert shards(FileSettings(flows=pip_flows(), keyword="test_add")) == [1]
     github = GitHubSettings(shard_minutes=0.01, max_shards=256)
     with pytest.raises(InputError, match="max_shards"):
         shards(FileSettings(flows=("a", "b"), flow={"a": FlowSettings(runner="x")}, github=github))

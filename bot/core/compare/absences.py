@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
+from bot.core.ids import DIRECT_FLOW, EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.run import Case, Run
 
 Absence = Literal[
@@ -37,7 +37,7 @@ class Absences:
 
     def __init__(self, run: Run, other: Run) -> None:
         self._run = run
-        self._flows = flow_names(run)
+        self._flows = flow_names(run) | {DIRECT_FLOW}  # which is selected by path, not by name
         self._uncollected = {case.test for case in run.cases if case.stage == "collect"}
         self._incomplete = {gap.flow for gap in run.gaps}
         if is_lone_shard(run) and run.shard != other.shard:

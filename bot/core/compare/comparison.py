@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from bot.core.compare.absences import flow_names, is_file
+from bot.core.compare.coverage import coverage_of
 from bot.core.compare.dropped_tests import without_left_out
 from bot.core.compare.figures import some
 from bot.core.compare.gaps import find_gaps
@@ -11,14 +14,24 @@ from bot.core.compare.native_changes import unmeasured_backends
 from bot.core.compare.outcome_kinds import ADDED, NEW_FAILURE
 from bot.core.compare.pairing import Pairing
 from bot.core.compare.shifts import delegates
-from bot.core.report import REPORT_SCHEMA, Comparison, Finding, Report, SideTotals, Verdict
-from bot.core.run import Case, Gap, Run
+from bot.core.ids import DIRECT_FLOW
+from bot.core.report import (
+    REPORT_SCHEMA,
+    Comparison,
+    Coverage,
+    Finding,
+    Report,
+    SideTotals,
+    Verdict,
+)
+from bot.core.run import Case, Flow, Gap, Run
 from bot.core.settings import Settings
 from bot.core.words import listed, named
 
 
 def compare(base: Run, head: Run, settings: Settings) -> Comparison:
-    base, head = without_left_out(base, head)
+    base, head = without_left_out(*_without_absent_options(base, head))
+    coverage = coverage_of(base, head)
     pairing = Pairing(base, head, settings)
     pairs = pairing.pairs
     findings = (*_flow_findings(base, head), *(each for pair in pairs for each in pair.findings))
@@ -34,7 +47,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     ]
     report = Report(
         schema=REPORT_SCHEMA,
-        verdict=_verdict(findings, gaps),
+        verdict=_verdict(findings, gaps, coverage),
         findings=findings,
         gaps=gaps,
         base=_side(base, [old for old, _ in with_ops], [old for old, _ in sized]),
@@ -44,24 +57,49 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         unmeasured_backends=unmeasured_backends(base, head),
         caveats=find_caveats(base, head, pairs),
         notes=tuple(find_notes(base, head, pairing)),
+        coverage=coverage,
     )
     return Comparison(report, pairs, base, head)
 
 
-def _verdict(findings: Sequence[Finding], gaps: Sequence[Gap]) -> Verdict:
+def _verdict(
+    findings: Sequence[Finding], gaps: Sequence[Gap], coverage: Coverage | None
+) -> Verdict:
     severities = {finding.severity for finding in findings}
     if "regressed" in severities:
         return "regressed"
     if gaps:
         return "inconclusive"
-    return "changed" if "changed" in severities else "clean"
+    if "changed" in severities:
+        return "changed"
+    return "uncovered" if coverage and not coverage.run else "clean"
+
+
+def _without_absent_options(base: Run, head: Run) -> tuple[Run, Run]:
+    """Drops each flow that the diff called for and that neither commit has."""
+    absent = {
+        name
+        for name in head.selection.optional
+        if all(_was_never_there(run.flows.get(name)) for run in (base, head))
+    }
+
+    def without(run: Run) -> Run:
+        flows = {name: flow for name, flow in run.flows.items() if name not in absent}
+        names = tuple(name for name in run.selection.flows if name not in absent)
+        return replace(run, flows=flows, selection=replace(run.selection, flows=names))
+
+    return (without(base), without(head)) if absent else (base, head)
+
+
+def _was_never_there(flow: Flow | None) -> bool:
+    return flow is not None and flow.state == "missing" and not flow.error
 
 
 def _lowered_only(run: Run) -> set[str]:
     """Asks the cases too, since a flow's smoke case can fail before it tries the runtime."""
     by_state = {name for name, flow in run.flows.items() if flow.state == "lowered_only"}
     lowered = {case.flow for case in run.cases if case.outcome == "lowered"}
-    return by_state | (lowered - _delegates_ran(run))
+    return by_state | (lowered - _delegates_ran(run) - {DIRECT_FLOW})
 
 
 def _delegates_ran(run: Run) -> set[str]:

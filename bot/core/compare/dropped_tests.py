@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from bot.core.attempts import signature
 from bot.core.compare.absences import is_file, source_of
 from bot.core.report import Pair
 from bot.core.run import STOCK_SUITES, Case, Run
@@ -80,14 +81,25 @@ def without_left_out(base: Run, head: Run) -> tuple[Run, Run]:
     """The head gains a note for each. A file that lacks more on the head stays a failure."""
     before, after = _lacking(base), _lacking(head)
     files = [f for f in after if f in before and before[f]["packages"] == after[f]["packages"]]
+    notes = tuple(_note(file, after[file]) for file in files)
+    if unimportable := sorted(_unimportable(base).items() & _unimportable(head).items()):
+        files += [file for file, _ in unimportable]
+        names = listed(file.rpartition("/")[2] for file, _ in unimportable)
+        notes += (f"Left out, since neither side can import them here: {names}.",)
     if not files:
         return base, head
-    notes = tuple(_note(file, after[file]) for file in files)
     base, head = (
         replace(run, cases=tuple(case for case in run.cases if case.test not in files))
         for run in (base, head)
     )
     return base, replace(head, notes=head.notes + notes)
+
+
+def _unimportable(run: Run) -> dict[str, str]:
+    """The tests that a diff calls for can need more than pip supplies."""
+    folders = tuple(f"{path}/" for path in run.selection.tests)
+    cases = (case for case in run.cases if case.stage == "collect" and case.outcome == "failed")
+    return {case.test: signature(case.error) for case in cases if case.test.startswith(folders)}
 
 
 def _lacking(run: Run) -> dict[str, re.Match[str]]:

@@ -11,6 +11,7 @@ from bot.core.compare.moved_pins import pin_gaps
 from bot.core.compare.native_changes import native_gaps
 from bot.core.compare.pairing import Pairing
 from bot.core.compare.shifts import delegates
+from bot.core.ids import DIRECT_FLOW
 from bot.core.report import Pair
 from bot.core.run import Case, Flow, Gap, Run
 from bot.core.words import counted, named
@@ -95,7 +96,8 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
     if not common and not (head.cases and flow_names(head) <= new_flows):
         yield Gap("nothing_compared", "The two sides have no case in common.")
     running = {case.flow for case in head.cases if case.outcome != "disabled"}
-    for flow in sorted(common):
+    # Coverage, not a share of failures, tells what a team's unit tests were good for.
+    for flow in sorted(common.keys() - {DIRECT_FLOW}):
         if flow not in running:
             yield Gap("all_disabled", f"Every case of {named(flow)} is disabled.", flow)
         elif 2 * broken[flow] > enabled[flow]:

@@ -15,6 +15,7 @@ from bot.report.templates import render
 CONCLUSIONS = {
     "clean": "success",
     "changed": "success",
+    "uncovered": "neutral",
     "accepted": "success",
     "skipped": "skipped",
     "cancelled": "cancelled",
@@ -33,7 +34,7 @@ class Display:
 
     @property
     def passes(self) -> bool:
-        return self.conclusion in ("success", "skipped")
+        return self.conclusion in ("success", "neutral", "skipped")
 
 
 def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) -> Display:
@@ -61,7 +62,7 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
             wanted = _labels_of(state.result, acceptance)
     else:
         wanted = set() if status == "skipped" else {labels.INCONCLUSIVE}
-    quiet = status in ("clean", "pending", "awaiting_approval", "skipped")
+    quiet = status in ("clean", "uncovered", "pending", "awaiting_approval", "skipped")
     return Display(
         status=status,
         text=text.strip(),

@@ -20,6 +20,7 @@ from bot.github.jobs.plan_files import job_artifacts
 from bot.github.jobs.uploads import JobUpload, Uploads, matching
 from bot.github.labels import RERUN
 from bot.github.live_pull import LivePull
+from bot.github.settings import FileSettings
 
 TIME_OUT = "exceeded the maximum execution time"
 
@@ -58,16 +59,21 @@ class UploadedResults:
             self._add(workflow, run)
         if not self.head:
             raise NoHeadRuns(" ".join(gap.detail for gap in self.gaps[:3]))
-        gaps = (*self._stopped(), *self.gaps, *_lost_jobs(self.pull.selection, self.head))
+        wanted, why = self.pull.choice
+        if self.base_only:  # A repository's own jobs run what they run, whatever the diff.
+            wanted, why = _as_own_jobs_can(wanted, self.pull.settings), ""
+        gaps = (*self._stopped(), *self.gaps, *_lost_jobs(wanted, self.head))
         head = merge_runs(self.head)
         if self.base:
             base = merge_runs(self.base)
         else:
-            base = replace(head, commit=self._merge_base, tree="", cases=(), gaps=(), sources=None)
+            base = replace(
+                head, commit=self._merge_base, tree="", cases=(), gaps=(), sources=None, ran={}
+            )
         base = replace(base, gaps=(*self.base_gaps, *base.gaps))
         lost, notes = self._not_measured(set(head.selection.flows))
         found = compare(base, replace(head, gaps=(*gaps, *lost, *head.gaps)), self.pull.settings)
-        report = replace(found.report, notes=(*notes, *found.report.notes))
+        report = replace(found.report, notes=(*filter(None, [why]), *notes, *found.report.notes))
         return Comparison(report, found.pairs, found.base, found.head)
 
     def _not_measured(self, flows: set[str]) -> tuple[list[Gap], list[str]]:
@@ -174,6 +180,14 @@ def _narrowed(run: Run, flows: set[str]) -> Run:
     )
 
 
+def _as_own_jobs_can(wanted: Selection, settings: FileSettings) -> Selection:
+    """Leaves out what only drpte's own jobs know to run, unless the settings ask for it."""
+    by_rule = {flow for rule in settings.path_rules().values() for flow in rule.flows}
+    flows = tuple(flow for flow in wanted.flows if flow not in wanted.optional or flow in by_rule)
+    suites = tuple(s for s in wanted.suites if s != "composites" or s in settings.suites)
+    return replace(wanted, flows=flows, suites=suites, tests=())
+
+
 def _lost_jobs(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
     """A manifest only says what was planned, so check that the Runs cover all of it."""
     covered = {
@@ -187,6 +201,8 @@ def _lost_jobs(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
         if lost := [suite for suite in wanted.suites if (flow, suite) not in covered]:
             suites = ", ".join(map(quote, lost))
             yield Gap("lost_job", f"No job reported on all of {suites} for {quote(flow)}.", flow)
+    if lost := sorted(set(wanted.tests).difference(*(run.selection.tests for run in runs))):
+        yield Gap("lost_job", f"No job reported on the tests in {listed(lost)}.")
     if wanted.export and all(run.selection.export != wanted.export for run in runs):
         yield Gap("lost_job", "No job reported on the `export` command.")
 

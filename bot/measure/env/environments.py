@@ -17,7 +17,7 @@ from packaging.specifiers import SpecifierSet
 
 from bot.core.digests import digest
 from bot.core.errors import InputError
-from bot.core.run import Selection
+from bot.core.run import DEFAULT_SUITES, Selection
 from bot.measure.env.install import Install
 from bot.measure.source.git import Commit
 from bot.measure.source.requirements import Line
@@ -42,7 +42,7 @@ class Environments:
     selection: Selection
     python: Path
     stack: ExitStack
-    _open: dict[str, Install] = field(default_factory=dict)
+    _open: dict[Path, Install] = field(default_factory=dict)
 
     def with_packages(self, lines: Sequence[Line], commit: Commit | None = None) -> Install:
         """Installs `lines` with uv. `commit` holds any wheels that they name by path."""
@@ -71,6 +71,20 @@ class Environments:
 
         names = " ".join(line.text for line in lines if line.name == "executorch")
         return self._cached(f"installing {names}", [*wanted, *contents], fill)
+
+    def with_flow_packages(self, install: Install, wanted: Sequence[str]) -> Install:
+        """Lays packages over an install, in a folder of their own, and leaves it as it is."""
+
+        def fill(folder: Path, python: Path) -> None:
+            uv: list[str | Path] = [_uv(self.host), "--no-config", "pip", "install"]
+            where: list[str | Path] = ["--python", install.python, "--target", folder / "site"]
+            command = [*uv, "--compile-bytecode", *where, *wanted]
+            if error := run_logged(command, folder, self.host.environ, folder / "log"):
+                raise InputError(f"Cannot install {' '.join(wanted)} ({error}).")
+
+        inputs = ["layer", install.description.python, *wanted]
+        folder = self._filled(f"installing {' '.join(wanted)}", inputs, fill)
+        return Install.of(install.python, self.host.environ, folder / "site")
 
     def built(
         self, commit: Commit, command: str, inputs: Sequence[str], watched: Sequence[str]
@@ -117,9 +131,13 @@ class Environments:
     def _cached(
         self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]
     ) -> Install:
+        python = self._filled(task, inputs, fill) / "venv/bin/python"
+        if python not in self._open:
+            self._open[python] = Install.of(python, self.host.environ).require_complete()
+        return self._open[python]
+
+    def _filled(self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]) -> Path:
         key = digest([str(self.python.resolve()), *inputs])
-        if key in self._open:
-            return self._open[key]
         root = self.host.cache / "environments"
         folder = root / key
         python, complete = folder / "venv/bin/python", folder / "complete"
@@ -137,8 +155,7 @@ class Environments:
                 self.host.progress(task, 1, 1)
             complete.touch()
         _evict(root)
-        self._open[key] = Install.of(python, self.host.environ).require_complete()
-        return self._open[key]
+        return folder
 
 
 def _evict(root: Path) -> None:
@@ -157,7 +174,7 @@ def _evict(root: Path) -> None:
 def companions_of(requirements: Sequence[str], selection: Selection) -> list[str]:
     """What the suite needs besides `requirements`."""
     companions = ["executorch", "pytest", "torch"]
-    if set(selection.suites) - {"operators"}:
+    if selection.tests or set(selection.suites) - set(DEFAULT_SUITES):
         companions.append("torchvision")
     specifiers = {"torch": SpecifierSet(), "executorch": SpecifierSet()}
     for each in map(Requirement, requirements):

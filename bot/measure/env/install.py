@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 import msgspec
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import bot
@@ -36,6 +37,7 @@ class Package(msgspec.Struct):
     version: str
     url: str
     modules: list[str]
+    requires: list[str]
 
     def __post_init__(self) -> None:
         # Only setuptools lists a package's modules. The other builders go by its name.
@@ -60,9 +62,11 @@ class Description(msgspec.Struct):
 class Install:
     python: Path
     description: Description
+    layer: Path | None = None  # a folder of drpte's own, with the packages that a flow adds
 
     @classmethod
-    def of(cls, python: Path, environ: Mapping[str, str]) -> "Install":
+    def of(cls, python: Path, environ: Mapping[str, str], layer: Path | None = None) -> "Install":
+        search_path = os.pathsep.join(map(str, filter(None, [layer, environ.get("PYTHONPATH")])))
         try:
             result = subprocess.run(
                 [python, "-B", "-"],
@@ -70,7 +74,7 @@ class Install:
                 capture_output=True,
                 check=True,
                 cwd="/",  # a checkout named "executorch" would pass for the package
-                env=environ,
+                env={**environ, "PYTHONPATH": search_path},
                 timeout=300,
             )
             description = msgspec.json.decode(result.stdout.splitlines()[-1], type=Description)
@@ -78,7 +82,7 @@ class Install:
             raise InputError(
                 f"{python} is not a working Python. Give --python an interpreter or its venv."
             ) from None
-        return cls(python, description)
+        return cls(python, description, layer)
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -89,6 +93,19 @@ class Install:
     @property
     def missing(self) -> list[str]:
         return [name for name in NEEDED if name not in self.versions]
+
+    def expanded(self, package: str) -> list[Requirement]:
+        """Turns `executorch[extra]` into what this release of it asks for there."""
+        wanted = Requirement(package)
+        if wanted.name != "executorch":
+            return [wanted]
+        declared = next(p.requires for p in self.description.packages if p.name == wanted.name)
+        return [
+            Requirement(f"{each.name}{each.specifier}")
+            for each in map(Requirement, declared)
+            if each.marker and "extra" in str(each.marker)
+            if any(each.marker.evaluate({"extra": extra}) for extra in wanted.extras)
+        ]
 
     def require_complete(self) -> "Install":
         if self.missing:

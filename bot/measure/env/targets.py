@@ -1,6 +1,7 @@
 """Decides what each side is: which commit, in which environment."""
 
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,8 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+from packaging.utils import canonicalize_name
 from packaging.version import VERSION_PATTERN
 
+from bot.backends import backend_of
 from bot.core.compare.moved_pins import moved_pins
 from bot.core.compare.native_changes import APPLICATION, CORE, native_changes
 from bot.core.errors import InputError
@@ -69,7 +72,28 @@ def resolve_targets(
             text = name.replace(" ", "")
             line = Line(text, "executorch", text.removeprefix("executorch"))
             targets[name] = Target(environments.with_packages([line]), label=text, built=True)
-    return [targets[name] for name in revisions]
+    return [_with_packages(targets[name], selection, environments) for name in revisions]
+
+
+def _with_packages(target: Target, selection: Selection, environments: Environments) -> Target:
+    """Adds what the flows need from pip."""
+    packages = sorted({each for flow in selection.flows for each in backend_of(flow).packages})
+    if not packages or target.build_error:
+        return target
+    install = target.install
+    wanted = [each for package in packages for each in install.expanded(package)]
+    if all(canonicalize_name(each.name) in install.versions for each in wanted):
+        return target
+    lines = list(map(str, wanted))
+    try:
+        if environments.host.python and install.python == environments.python:
+            cure = shlex.join([str(install.python), "-m", "pip", "install", *lines])
+            raise InputError(f"{selection.flows[0]} needs more packages. Run: {cure}")
+        return replace(target, install=environments.with_flow_packages(install, lines))
+    except InputError as error:
+        if set(selection.flows) - set(selection.optional):
+            raise
+        return replace(target, build_error=str(error))  # which leaves the other flows to run
 
 
 @dataclass(frozen=True)
@@ -177,7 +201,7 @@ def _refuse_stock_suites_alone(
     if moved_pins(old.recorded({}), new.recorded({})) or old.requirements != new.requirements:
         return  # they do test a change of ExecuTorch's version
     is_stock = set(selection.suites) <= set(STOCK_SUITES)
-    if is_stock and not settings.definitions() and not selection.export:
+    if is_stock and not selection.tests and not settings.definitions() and not selection.export:
         raise InputError(
             f"{repo} is not ExecuTorch's repository, so the stock suites do not test it. "
             "Name its tests with --suite PATH, or run `drpte init`."

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.run import Run
@@ -20,7 +21,8 @@ MOST_DURATIONS = 50_000
 
 def key_of(run: Run) -> str:
     """Runs with the same key are interchangeable, whether stored here or on GitHub."""
-    identity = [run.tree, run.selection, run.seed, run.probe, run.environment.digest, run.shard]
+    selection = replace(run.selection, optional=())
+    identity = [run.tree, selection, run.seed, run.probe, run.environment.digest, run.shard]
     return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
 
 

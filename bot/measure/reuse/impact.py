@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bot.core.run import Reads, Run
 from bot.measure.env.targets import Target
+from bot.measure.source.changes import changed_paths
 from bot.measure.source.digests import COMPILED, INERT, native_digests
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout
@@ -19,10 +20,6 @@ HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")
 class Reuse:
     changed_files: int
     stale_tests: frozenset[str]  # test files to run again, as they are named in case ids
-
-
-def changed_paths(base: Commit, head: Commit) -> set[str]:
-    return {path for path, _ in base.entries.items() ^ head.entries.items()}
 
 
 def plan_reuse(run: Run, base: Target, head: Target) -> Reuse | None:

@@ -10,8 +10,8 @@ from bot.core.compare.absences import source_of
 from bot.core.compare.comparison import compare
 from bot.core.compare.native_changes import with_compiled
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
-from bot.core.merge import merged_reads
-from bot.core.run import Case, Run
+from bot.core.merge import merged_functions, merged_reads
+from bot.core.run import DEFAULT_SUITES, Case, Run
 from bot.core.settings import Settings
 from bot.measure.reuse.cache import key_of
 from bot.measure.suite.side import Side
@@ -87,6 +87,7 @@ def reused_for(run: Run, side: Side, why: str) -> Run:
         cases=cases,
         reads=run.reads,
         test_files=run.test_files,
+        ran=run.ran,
         notes=tuple(dict.fromkeys((*side.empty_run.notes, *run.notes))),
         reused=why,
     )
@@ -113,8 +114,8 @@ def is_among(case: Case, units: Collection[str]) -> bool:
 
 
 def is_self_contained(case: Case) -> bool:
-    """ExecuTorch's operator tests read no data. Any other can read a checkpoint or a server."""
-    return case.test.startswith("operators/")
+    """The default suites read no data. Any other can read a checkpoint or a server."""
+    return case.test.partition("/")[0] in DEFAULT_SUITES
 
 
 def doubtful_units(run: Run) -> set[str]:
@@ -141,6 +142,7 @@ def patched(stored: Run, fresh: Run, units: Collection[str]) -> Run:
         fresh,
         flows=stored.flows | fresh.flows,
         cases=tuple(cases),
+        ran=merged_functions([stored.ran, fresh.ran]),
         reads=merged_reads([stored, fresh]),
         sources=with_compiled(fresh.sources, stored.sources.compiled if stored.sources else ()),
         test_files=fresh.test_files or stored.test_files,

@@ -15,12 +15,12 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
-from bot.backends import all_backends, backend_of
 from bot.core.errors import InputError
-from bot.core.run import STOCK_SUITES, Case, Flow
+from bot.core.run import Case, Flow
 from bot.measure.env.install import PROBE_FOLDER
 from bot.measure.suite.diagnoses import Diagnoses
 from bot.measure.suite.journal import Journal, short_error
+from bot.measure.suite.probe_config import probe_config
 from bot.measure.suite.workspace import Workspace
 from bot.measure.system.processes import end_of, started
 from bot.probe import protocol
@@ -68,8 +68,8 @@ class SuiteProcess:
         workspace.prepare()
         folder = workspace.folder
         self._log = workspace.log("suite")
-        shutil.copytree(PROBE_FOLDER, folder / "probe/drpte_probe")
-        (folder / "config.json").write_bytes(encode(_config(workspace)))
+        shutil.copytree(PROBE_FOLDER, workspace.probe)
+        (folder / "config.json").write_bytes(encode(probe_config(workspace)))
         self._channel, theirs = Pipe()
         stack.enter_context(self._channel)
         # Not `-m`, which would put the starting folder ahead of the overlay.
@@ -179,29 +179,3 @@ def _without_secrets(tests: Iterable[str], redact: Callable[[str], str]) -> dict
         seen[hidden] += 1
         ids[test] = hidden if seen[hidden] == 1 else f"{hidden} ({seen[hidden]})"
     return ids
-
-
-def _config(workspace: Workspace) -> protocol.Config:
-    commit, selection = workspace.target.commit, workspace.setup.selection
-    backends = {flow: backend_of(flow) for flow in selection.flows}
-    return protocol.Config(
-        flows={flow: each.flow_module or each.name for flow, each in backends.items()},
-        reason_hooks=[backend.reasons for backend in all_backends() if backend.reasons],
-        definitions=dict(workspace.setup.definitions),
-        suites=[
-            suite.name if suite.name in STOCK_SUITES else str(workspace.path_of(suite))
-            for suite in workspace.suites
-            if suite.name in STOCK_SUITES or workspace.path_of(suite).exists()
-        ],
-        keyword=selection.keyword,
-        seed=workspace.setup.seed,
-        shortcuts=workspace.setup.tuning.shortcuts,
-        scratch=str(workspace.folder),
-        package=str(workspace.package),
-        tree=str(workspace.tree) if workspace.needs_tree else "",
-        import_roots=[str(root) for root in workspace.import_roots()],
-        working_tree=str(commit.repository.root) if commit else "",
-        own_modules=workspace.own_modules,
-        watched=[str(workspace.folder / "site"), str(workspace.tree)] if commit else [],
-        terminal=workspace.terminal,
-    )

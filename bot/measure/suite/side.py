@@ -8,17 +8,19 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from bot.core.attempts import BROKEN
+from bot.core.compare.coverage import WHOLE_FILE
 from bot.core.compare.native_changes import APPLICATION, with_compiled
 from bot.core.digests import digest_of
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW, TestId
-from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Reads, Run
+from bot.core.merge import merged_functions
+from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Run
 from bot.measure.env.install import PACKAGE
-from bot.measure.env.overlay import SCHEMA_COPIES
 from bot.measure.source.digests import native_files
 from bot.measure.suite.exports import export_cases, imported_by_export
 from bot.measure.suite.process import SuiteProcess
 from bot.measure.suite.suites import digests_of
-from bot.measure.suite.workspace import SuiteSetup, Workspace
+from bot.measure.suite.usage import functions_run, reads_of
+from bot.measure.suite.workspace import SUITE_FOLDER, SuiteSetup, Workspace
 from bot.measure.system.file_access import files_read
 from bot.measure.system.host import default_jobs
 
@@ -49,7 +51,8 @@ class Side:
         environment, environ = Environment(), self._workspace.host.environ
         if not target.build_error:
             environment = target.install.environment(environ, overlaid=bool(target.layout))
-        suites = tuple(suite.name for suite in self._workspace.suites)
+        names = (suite.name for suite in self._workspace.suites)
+        suites = () if self._setup.selection.tests else tuple(names)
         return Run(
             schema=RUN_SCHEMA,
             origin="suite",
@@ -117,9 +120,13 @@ class Side:
         self._progress(f"{self.role}: export", 1, 1)
         flow = Flow(EXPORT_FLOW, "lowered_only", built=self.target.built)
         flows, sources = run.flows | {EXPORT_FLOW: flow}, with_compiled(run.sources, read)
+        imported = imported_by_export(self._workspace)
+        # Inside an export command, only imports are seen.
+        files = filter(None, (self._workspace.in_repository(str(file)) for _, file in imported))
+        run = replace(run, ran=merged_functions([run.ran, dict.fromkeys(files, (WHOLE_FILE,))]))
         strays = [
             f"{name} from {file}"
-            for name, file in imported_by_export(self._workspace)
+            for name, file in imported
             if name.partition(".")[0] in self._workspace.own_modules
             and not file.is_relative_to(self._workspace.folder)
         ]
@@ -171,27 +178,10 @@ class Side:
             self.empty_run,
             flows=dict(self._flows),
             cases=tuple(cases),
-            test_files=digests_of(suites, collection.files),
-            reads=self._reads(process),
+            test_files=digests_of(suites, collection.files, self._workspace.package / SUITE_FOLDER),
+            reads=reads_of(process, self._workspace),
+            ran=functions_run(process, self._workspace),
             gaps=self.empty_run.gaps + self._wrong_tree(strays),
-        )
-
-    def _reads(self, process: SuiteProcess) -> Reads | None:
-        collection = process.collection
-        # Another program, and a process that died, leave no record of what they read.
-        ran_programs = any(each.programs for each in process.touched)
-        if ran_programs or collection.error or not self.target.commit:
-            return None
-        opened = {path for each in process.touched for path in each.paths}
-        listed = {path for each in process.touched for path in each.listed}
-        locate, layout = self._workspace.in_repository, self.target.layout
-        paths = {path for path in map(locate, opened) if path is not None}
-        if layout:
-            paths |= {layout.root + source for source in SCHEMA_COPIES.values()}
-        return Reads(
-            paths=tuple(sorted(path for path in paths if "__pycache__" not in path)),
-            listed=tuple(sorted({p for p in map(locate, listed) if p is not None})),
-            tests={path: name for file, name in collection.files.items() if (path := locate(file))},
         )
 
 

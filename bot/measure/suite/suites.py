@@ -39,7 +39,7 @@ def locate_suites(names: Sequence[str], repo: Path, targets: list[Target]) -> li
         existing = next((each for each in reversed(candidates) if each.exists()), None)
         if not tracked and not existing:
             raise InputError(
-                f"There is no suite {name!r}. Use operators, models, or the path of pytest files."
+                f"There is no suite {name!r}. Use operators, composites, models, or a path."
             )
         path = tracked[0] if tracked else inside.get(existing or Path(), name)
         outside = None if tracked else existing
@@ -48,7 +48,9 @@ def locate_suites(names: Sequence[str], repo: Path, targets: list[Target]) -> li
     return suites
 
 
-def digests_of(suites: Mapping[str, Path], collected: Mapping[str, str]) -> dict[str, str]:
+def digests_of(
+    suites: Mapping[str, Path], collected: Mapping[str, str], stock: Path
+) -> dict[str, str]:
     """`suites` maps a suite's name to its path, and `collected` a file's path to its name."""
     digests = {name: _digest(Path(file)) for file, name in collected.items() if name != "<smoke>"}
     for suite, path in suites.items():
@@ -56,7 +58,7 @@ def digests_of(suites: Mapping[str, Path], collected: Mapping[str, str]) -> dict
         for file in filter(_is_test, path.rglob("*.py")):
             name = collected.get(str(file)) or (suite / file.relative_to(path)).as_posix()
             digests[name] = _digest(file)
-        support = sorted(_support_files(suite, path))
+        support = sorted(_support_files(suite, path, stock))
         digests[f"{suite}/"] = digest(f"{file.name} {_digest(file)}" for file in support)
     return digests
 
@@ -65,9 +67,9 @@ def _is_test(file: Path) -> bool:
     return fnmatch(file.name, "test_*.py") or fnmatch(file.name, "*_test.py")
 
 
-def _support_files(suite: str, path: Path) -> Iterator[Path]:
+def _support_files(suite: str, path: Path, stock: Path) -> Iterator[Path]:
     if suite in STOCK_SUITES:
-        files = list(path.parent.rglob("*.py"))  # the flows, and their lists of skips
+        files = list(stock.rglob("*.py"))  # the flows, and their lists of skips
     elif path.is_dir() and "test" in suite:
         files = [file for file in path.rglob("*") if "__pycache__" not in file.parts]
     else:  # the tests sit among the product's code, which must not count

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from bot.backends import backend_of
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Selection
 from bot.core.shards import ShardPlan
@@ -79,6 +80,10 @@ class Workspace:
         return self.folder / "tree"
 
     @property
+    def probe(self) -> Path:
+        return self.folder / "probe/drpte_probe"
+
+    @property
     def package(self) -> Path:
         overlay = self.folder / "site/executorch"
         return overlay if self.target.layout else self.target.install.package
@@ -143,9 +148,15 @@ class Workspace:
         return list(dict.fromkeys(roots))
 
     def environ(self, *first: Path) -> dict[str, str]:
-        python_path = [*first, self.folder / "site", self.host.environ.get("PYTHONPATH")]
+        layer = self.target.install.layer
+        python_path = [*first, self.folder / "site", layer, self.host.environ.get("PYTHONPATH")]
+        environ = activated(self.target.install.python, self.host.environ)
+        if layer:
+            environ["PATH"] = f"{layer / 'bin'}{os.pathsep}{environ['PATH']}"
+        for flow in self.setup.selection.flows:
+            environ |= backend_of(flow).variables
         return {
-            **activated(self.target.install.python, self.host.environ),
+            **environ,
             "PYTHONPATH": os.pathsep.join(str(entry) for entry in python_path if entry),
             "PYTHONHASHSEED": str(self.setup.seed),
             "PYTHONDONTWRITEBYTECODE": "1",  # the user's environment stays as it is
@@ -155,6 +166,8 @@ class Workspace:
         }
 
     def path_of(self, suite: Suite) -> Path:
+        if suite.name == "composites":
+            return self.probe / suite.name
         if suite.name in STOCK_SUITES:
             return self.package / SUITE_FOLDER / suite.name
         if not (self.target.commit and suite.is_in_checkout):
@@ -197,7 +210,8 @@ class Workspace:
     @cached_property
     def _local_paths(self) -> re.Pattern[str]:
         outside = [suite.outside.parent for suite in self.suites if suite.outside]
-        folders = [self.package / SUITE_FOLDER, self.package, self.tree, self.folder, *outside]
+        folders = [self.package / SUITE_FOLDER, self.package, self.tree, self.probe, self.folder]
+        folders += [*outside, *filter(None, [self.target.install.layer])]
         prefixes = [re.escape(f"{folder}/") for folder in folders]
         return re.compile("|".join([*prefixes, r"(?<![^\s'\"(])/[^\s'\"]*/site-packages/"]))
 

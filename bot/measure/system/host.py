@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from bot.core.run import Selection
+from bot.core.run import DEFAULT_SUITES, Selection
 
 GIB = 2**30
 CGROUP = Path("/sys/fs/cgroup")
@@ -39,7 +39,7 @@ def default_jobs(selection: Selection) -> int:
 
 def jobs_for(cores: int, memory: int, selection: Selection) -> int:
     imports = 2 * GIB  # one process a side holds torch, and its workers share those pages
-    worker = GIB if set(selection.suites) <= {"operators"} else 4 * GIB
+    worker = GIB if set(selection.suites) <= set(DEFAULT_SUITES) else 4 * GIB
     return max(1, min(cores, (memory - imports) // worker))
 
 

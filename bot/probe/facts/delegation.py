@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ..collector import Collector
-from ..graphs import op_name, partitions_of, portable_nodes
+from ..graphs import is_backend_kernel, op_name, partitions_of, portable_nodes
 from ..protocol import Fields
 
 
@@ -13,9 +13,11 @@ class Delegation(Collector):
 
     def after_lowering(self) -> Fields:
         partitions = list(partitions_of(self.seen.graph))
+        portable = portable_nodes(self.seen.graph)
+        own = [node for node in portable if is_backend_kernel(node, self.seen.flow)]
         return {
-            "delegated": _count([node for partition in partitions for node in partition]),
-            "undelegated": _count(portable_nodes(self.seen.graph)),
+            "delegated": _count([*own, *(node for partition in partitions for node in partition)]),
+            "undelegated": _count([node for node in portable if node not in own]),
             "partitions": [_count(partition) for partition in partitions],
         }
 

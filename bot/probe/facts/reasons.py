@@ -5,14 +5,15 @@ import pkgutil
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import pytest
 import torch
+from executorch.exir.backend.canonical_partitioners import config_partitioner
 
-from ..collector import Collector
-from ..graphs import op_name, portable_nodes
+from ..collector import Collector, Observed
+from ..graphs import is_backend_kernel, op_name, portable_nodes
 from ..protocol import Fields
 
 FRAME = re.compile(r'File "(?P<file>[^"]+)", line (?P<line>\d+), in .*\n(?:\s{4,}(?P<code>.*))?')
@@ -21,10 +22,17 @@ FRAME = re.compile(r'File "(?P<file>[^"]+)", line (?P<line>\d+), in .*\n(?:\s{4,
 class Reasons(Collector):
     fact = "reasons"
 
+    def __init__(self, seen: Observed) -> None:
+        super().__init__(seen)
+        self._by_key: dict[tuple[str, ...], str] = {}
+        self._configs: dict[str, Collection[str]] = {}  # the ops that each partitioner knows
+
     @contextlib.contextmanager
     def while_lowering(self) -> Iterator[None]:
-        self._by_key: dict[tuple[str, ...], str] = {}
+        self._node: Any = None  # the last that a partitioner was asked about
         with pytest.MonkeyPatch.context() as patch:
+            by_configs = config_partitioner.ConfigerationBasedPartitioner
+            patch.setattr(by_configs, "partition", self._noting_configs(by_configs.partition))
             for hook in self.seen.config.reason_hooks:
                 name, _, method = hook.rpartition(".")
                 if hook.partition(":")[0] in sys.modules:  # or else no flow uses that backend
@@ -34,12 +42,21 @@ class Reasons(Collector):
 
     def _listening(self, original: Any) -> Any:
         def listen(instance: Any, *arguments: Any, **keywords: Any) -> Any:
-            node, reason, *_ = *arguments, *keywords.values(), None, None
-            if isinstance(node, torch.fx.Node) and reason:
-                self._note(node, str(reason))
+            for value in (*arguments, *keywords.values()):
+                if isinstance(value, torch.fx.Node):
+                    self._node = value
+                elif isinstance(value, str) and value and self._node is not None:
+                    self._note(self._node, value)
             return original(instance, *arguments, **keywords)
 
         return listen
+
+    def _noting_configs(self, original: Any) -> Any:
+        def partition(instance: Any, *arguments: Any, **keywords: Any) -> Any:
+            self._configs[type(instance).__name__] = instance.target_partitioner_configs
+            return original(instance, *arguments, **keywords)
+
+        return partition
 
     def _note(self, node: Any, reason: str) -> None:
         exact, same_op, same_call = _keys(node)
@@ -50,13 +67,19 @@ class Reasons(Collector):
 
     def after_lowering(self) -> Fields:
         nodes = portable_nodes(self.seen.graph)
+        nodes = [node for node in nodes if not is_backend_kernel(node, self.seen.flow)]
         counts = Counter((op_name(node), self._reason(node), _source_line(node)) for node in nodes)
         fields = ("op", "reason", "source", "count")
         rows = [dict(zip(fields, (*key, n), strict=True)) for key, n in counts.items()]
         return {"fallbacks": rows}
 
     def _reason(self, node: Any) -> str:
-        return next((self._by_key[key] for key in _keys(node) if key in self._by_key), "")
+        said = next((self._by_key[key] for key in _keys(node) if key in self._by_key), "")
+        op = config_partitioner.format_target_name(getattr(node.target, "__name__", ""))
+        if said or not self._configs or any(op in ops for ops in self._configs.values()):
+            return said
+        # Such a partitioner skips an unknown op without a word.
+        return f"{' and '.join(self._configs)} has no config for this op"
 
 
 def _keys(node: Any) -> tuple[tuple[str, ...], ...]:

@@ -1,0 +1,16 @@
+from bot.backends import Backend
+
+BACKEND = Backend(
+    "arm",
+    folders=("arm",),
+    flows=("arm_ethos_u55", "arm_ethos_u85", "arm_tosa_fp", "arm_tosa_int"),
+    shared_code_flows=("arm_tosa_fp", "arm_tosa_int"),
+    quantizer_flows=("arm_tosa_int",),
+    packages=("executorch[ethos-u]",),
+    is_in_wheel=False,
+    simulators={
+        "arm_ethos_u55": "FVP_Corstone_SSE-300_Ethos-U55",
+        "arm_ethos_u85": "FVP_Corstone_SSE-320",
+    },
+    reasons=("executorch.exir.backend.utils:WhyNoPartitionReporter.report_reject",),
+)

@@ -1,0 +1,87 @@
+"""Records which of the commit's functions run.
+
+A tracer would slow all of torch. Instead each of the commit's modules is compiled with one more
+statement at the top of each function. Its source, line numbers and results stay as they are.
+"""
+
+import _imp
+import ast
+import builtins
+import contextlib
+import hashlib
+import importlib.machinery
+import importlib.util
+import marshal
+import os
+import re
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import torch
+
+from .protocol import Config
+
+# Dynamo knows the first of these to be true, so it never traces the second into a graph.
+IS_TRACED, NOTE = "__drpte_is_traced__", "__drpte_ran__"
+TEST_CODE = re.compile(r"/tests?/|/test_[^/]*$|/conftest\.py$")
+COMPILER = importlib.util.MAGIC_NUMBER + hashlib.sha256(Path(__file__).read_bytes()).digest()
+
+_ran: set[str] = set()
+_reported: set[str] = set()
+
+
+def record(config: Config) -> None:
+    """Call it before any of the commit's code is imported."""
+    vars(builtins).update({IS_TRACED: torch.compiler.is_dynamo_compiling, NOTE: _ran.add})
+    prefixes = tuple(folder + os.sep for folder in config.watched)
+    loader_class: Any = importlib.machinery.SourceFileLoader
+    original = loader_class.get_code
+
+    def get_code(loader: Any, module: str) -> Any:
+        name = loader.path.removeprefix(config.scratch + os.sep)
+        if not loader.path.startswith(prefixes) or TEST_CODE.search(name):
+            return original(loader, module)
+        _ran.add(f"{name}:")
+        return _compiled(loader.path, name, Path(config.code_cache))
+
+    loader_class.get_code = get_code
+
+
+def drain() -> list[str]:
+    """The functions that have run and that no earlier call returned."""
+    new = _ran - _reported
+    _reported.update(new)
+    return sorted(new)
+
+
+def _compiled(path: str, name: str, cache: Path) -> CodeType:
+    source = Path(path).read_bytes()
+    file = cache / hashlib.sha256(b"\0".join([COMPILER, os.fsencode(name), source])).hexdigest()
+    with contextlib.suppress(OSError):
+        stored = file.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # another run may be writing it
+            code: CodeType = marshal.loads(stored[32:])
+            _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
+            return code
+    tree = ast.parse(source, path)
+    _add_notes(tree, f"{name}:")
+    code = compile(tree, path, "exec", dont_inherit=True)
+    with contextlib.suppress(OSError):
+        content = marshal.dumps(code)
+        file.write_bytes(hashlib.sha256(content).digest() + content)
+    return code
+
+
+def _add_notes(parent: ast.AST, prefix: str) -> None:
+    """A nested function counts as part of the one around it."""
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            note = ast.parse(f"{IS_TRACED}() or {NOTE}({prefix + node.name!r})").body[0]
+            for each in ast.walk(note):
+                ast.copy_location(each, node.body[0])
+            node.body.insert(0 if ast.get_docstring(node) is None else 1, note)
+        elif isinstance(node, ast.ClassDef):
+            _add_notes(node, f"{prefix}{node.name}.")
+        elif isinstance(node, ast.stmt | ast.ExceptHandler):
+            _add_notes(node, prefix)

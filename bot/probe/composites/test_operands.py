@@ -1,0 +1,80 @@
+"""Scalars, broadcasting and dtypes: operands that a backend must first make alike."""
+
+from typing import Any
+
+import torch
+from torch.nn import functional as F
+
+from .steps import Steps, Table, cases, crossed, lower
+
+# The next step's `x` is the pair of operands.
+PAIRS: Table = {
+    "float_scalar": lambda rows: (rows, 1.5),
+    "int_scalar": lambda rows: (rows, 2),
+    "scalar_first": lambda rows: (-1.5, rows.abs() + 1),
+    "rank_0_constant": lambda rows, factor: (rows, factor),
+    "rank_0_input": lambda number, rows: (number, rows.abs() + 1),
+    "both_broadcast": lambda pixel, rows: (pixel, rows.abs() + 1),
+    "int_and_float": lambda counts, rows: (counts, rows.abs() + 1),
+    "int_and_scalar": lambda counts: (counts, 2),
+}
+ARITHMETIC: Table = {"arithmetic": lambda x: (x[0] + x[1], x[0] - x[1], x[0] * x[1], x[0] / x[1])}
+
+SCALARS: Table = {
+    "alpha": lambda rows, rows2: (rows.add(rows2, alpha=2), rows.sub(rows2, alpha=-0.5)),
+    "neutral": lambda rows: ((rows + 0) * 1, rows * 0),
+    "powers": lambda rows: (rows**2, (rows * 0.5) ** 3, rows.abs() ** 0.5),
+    "power_0": lambda rows: rows**0,
+    "rounding": lambda rows: [rows.div(0.7, rounding_mode=m) for m in ("floor", "trunc")],
+    "remainder": lambda rows: (rows % 1.5, rows.fmod(1.5)),
+    "unary_then_scalar": lambda rows: (-rows + 1, rows.abs() - 1, (rows.abs() + 1).rsqrt() * 3),
+    "where": lambda rows, gain: (torch.where(rows > 0.5, rows, -2.0), torch.minimum(rows, gain)),
+    "infinite_mask": lambda rows, mask: rows.masked_fill(mask.tril(-1), -torch.inf).softmax(-1) * 4,
+    "infinite_bound": lambda rows: rows.clamp(-torch.inf, 0.5) + 1,
+    "rank_0_result": lambda number, number2: (number * number2).sigmoid() + number,
+    "matmul_broadcast": lambda image, rows: image @ (rows * 0.3).t(),
+}
+
+DTYPES: Table = {
+    "int32_where": lambda mask, counts, counts2: torch.where(mask, counts, counts2) + counts,
+    "int32_moves": lambda counts: torch.cat([counts, counts]).t()[1:].clamp(-3, 4).abs(),
+    "int64_arithmetic": lambda ids: (ids * 2 - 1, ids.sum()),
+    "int64_to_float": lambda rows: rows.argmax(1, keepdim=True).float() * 0.5 + rows,
+    "int8_arithmetic": lambda counts: counts.to(torch.int8) + counts.to(torch.int8).t().t(),
+    "bool_logic": lambda mask, rows: (mask & (rows > 0)) | ~mask.any(0),
+    "bool_as_number": lambda mask, rows: rows * mask + mask.float(),
+    "through_int": lambda rows: (rows * 2).to(torch.int32).float() + rows,
+    "same_dtype": lambda rows, linear: linear(rows.to(torch.float32, copy=True)),
+    "equal_constants": lambda rows, counts, ones, int_ones: (rows + ones, counts + int_ones),
+    "sum_with_dtype": lambda counts: counts.sum(1, dtype=torch.float32) * 0.1,
+    "embedding": lambda ids, embedding, linear: linear(embedding(ids)),
+}
+
+# Vulkan's and WebGPU's flows skip a test that has float16 or float64 in its name.
+HALVES: Table = {
+    "linear": lambda rows, weight, bias: F.linear(rows.half(), weight.half(), bias.half()),
+    "between_floats": lambda rows, linear: linear((rows.half() * 1.5).sigmoid().float()),
+    "promoted": lambda rows, rows2: (rows.half() + rows2, rows - rows2.half()),
+    "bfloat16": lambda rows, rows2: (rows.bfloat16() + rows2.bfloat16()).float(),
+}
+DOUBLES: Table = {"between_floats": lambda rows, linear: linear((rows.double() + 1).float())}
+
+
+@cases(crossed(PAIRS, ARITHMETIC), SCALARS)
+def test_operands(test_runner: Any, steps: Steps) -> None:
+    lower(test_runner, steps)
+
+
+@cases(DTYPES)
+def test_dtype(test_runner: Any, steps: Steps) -> None:
+    lower(test_runner, steps)
+
+
+@cases(HALVES)
+def test_float16(test_runner: Any, steps: Steps) -> None:
+    lower(test_runner, steps)
+
+
+@cases(DOUBLES)
+def test_float64(test_runner: Any, steps: Steps) -> None:
+    lower(test_runner, steps)

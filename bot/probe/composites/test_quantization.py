@@ -1,0 +1,58 @@
+"""Ops that only move values, between ops that a quantizer annotates.
+
+Scales must pass through them. A float flow runs the same graphs, where they test partitioning.
+"""
+
+from typing import Any
+
+import torch
+from torch.nn import functional as F
+
+from .steps import Steps, Table, cases, crossed, lower, only
+
+# Each keeps four channels and a width of eight.
+MOVES: Table = {
+    "cat": lambda x: torch.cat([x, x.tanh() * 0.3], dim=2),
+    "cat_same": lambda x: torch.cat([x, x]),
+    # XNNPACK splits a cat of more than five tensors.
+    "cat_seven": lambda x: torch.cat([x, -x, x, x.abs(), x, x.tanh(), x], dim=2),
+    "cat_constant": lambda x, plane: torch.cat([x, plane]),
+    "slice": lambda x: x[:, :, 1:4],
+    "slices": lambda x: x[:, :, :3] * x[:, :, 3:].sigmoid() + x[:, :, 2:5],
+    "chunk": lambda x: torch.sub(*x.chunk(2, dim=2)),
+    "reshape": lambda x: x.reshape(1, 4, 12, 8),
+    "permute": lambda x: x.permute(2, 1, 0, 3),
+    "select": lambda x: x[1].unsqueeze(0),
+    "pad": lambda x: F.pad(x, (0, 0, 1, 2)),
+    "pool": lambda x: F.max_pool2d(x, (2, 1), (2, 1)),
+    "no_ops": lambda x: F.dropout(x.clone(), training=False).expand(2, 4, 6, 8).detach(),
+}
+ADD: Table = {"add": lambda image, image2: image + image2}
+MUL: Table = {"mul": lambda x: x * x.sigmoid()}
+INPUT: Table = {"input": lambda image: image}
+CONV: Table = {"conv": lambda x, conv: conv(x)}
+LINEAR: Table = {"linear": lambda x, linear: linear(x)}
+NARROW: Table = {"linear": lambda x, narrow: narrow(x)}
+
+BRANCHES: Table = {
+    "two_linears": lambda signal, linear, linear2: linear(signal).sigmoid() * linear2(signal),
+    "two_convs": lambda image, conv, pointwise: torch.cat([conv(image), pointwise(image)], 1),
+    "conv_and_linear": lambda image, conv, linear: conv(image) + linear(image),
+    "conv_and_transposed": lambda image, conv, transposed: transposed(F.relu(conv(image))),
+    "unary_then_conv": lambda image, conv: conv(image.sigmoid() * 3) + image,
+    "conv1d_chain": lambda signal, conv1d, depthwise: depthwise(conv1d(signal).unsqueeze(2)),
+    "unequal_ranges": lambda rows, rows2: torch.cat([rows * 0.05, rows2 + 2]) + 1,
+    "constants_cat": lambda rows, table, gain: rows + torch.cat([table[:5], gain[None] * 2]),
+    "add_in_place": lambda rows, linear: linear(rows).add_(rows).mul_(0.5).relu_(),
+    "pooled_head": lambda image, conv: F.adaptive_avg_pool2d(conv(image), 1).flatten(1) + 1,
+}
+
+
+@cases(
+    crossed(ADD, MOVES, MUL),
+    crossed(INPUT, only(MOVES, "cat slice reshape permute pool no_ops"), CONV),
+    crossed(INPUT, LINEAR, only(MOVES, "cat slice reshape permute no_ops"), NARROW),
+    BRANCHES,
+)
+def test_scales(test_runner: Any, steps: Steps) -> None:
+    lower(test_runner, steps)

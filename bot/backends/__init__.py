@@ -22,6 +22,8 @@ class Backend:
     is_in_wheel: bool = True  # if not, the wheel's runtime cannot run what it lowers
     simulators: Mapping[str, str] = field(default_factory=dict)  # the program that a flow runs on
     kernel_namespace: str = ""  # of its own kernels, if it lowers to those and to no delegate
+    traced: str = ""  # its delegate's id, if that logs each kernel that it runs
+    needs_fresh_workers: bool = False  # what it lowers depends on what the process lowered before
     reasons: tuple[str, ...] = ()  # each "module:Class.method" that is told a node, or why not
     flow_module: str = ""  # in backends/test/suite/flows, if that has another name
     unregistered: Mapping[str, str] = field(default_factory=dict)  # flows that the suite can hide

@@ -8,5 +8,6 @@ BACKEND = Backend(
     flows=("xnnpack", DYNAMIC, STATIC, "xnnpack_static_int8_per_tensor"),
     shared_code_flows=("xnnpack", DYNAMIC, STATIC),
     quantizer_flows=(DYNAMIC, STATIC),
+    traced="XnnpackBackend",
     reasons=("executorch.exir.backend.utils:WhyNoPartition.__call__",),
 )

@@ -15,7 +15,7 @@ from .errors import describe_error, format_traceback
 from .flows import load_flows
 from .one_test import OneTest, debug_if_first, is_direct, seed_everything
 from .pool import Pool
-from .protocol import CaseUpdate, Config, Event, Fields, Request, Send, TestEnded
+from .protocol import CaseUpdate, Config, Event, Fields, FlowConfig, Request, Send, TestEnded
 from .provenance import Provenance
 from .reads import ReadLog
 from .runtime import use_one_thread
@@ -163,7 +163,8 @@ class Plugin:
         passed = one_test.run()
         if one_test.failure and item.path != SMOKE_FILE:
             debug_if_first(one_test.failure, self._config, send)
-        return TestEnded(test, passed, self._touched())
+        flow = self._config.flows.get(getattr(_flow_of(item), "name", ""), FlowConfig())
+        return TestEnded(test, passed, self._touched(), flow.needs_fresh_workers)
 
     def _touched(self) -> protocol.Touched:
         return self._reads.drain(calls.drain(), self._provenance.new_strays())

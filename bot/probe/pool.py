@@ -119,7 +119,7 @@ class Pool:
         worker.test = ""
         self._timeouts_in_a_row = 0
         # A failure can leave torch in a state that would harm the next test.
-        if not event.passed or growth > MOST_GROWTH_BYTES:
+        if not event.passed or event.spoils_worker or growth > MOST_GROWTH_BYTES:
             self._dismiss(worker)
 
     def _report_death(self, worker: Worker, stage: str, error: str = "") -> None:

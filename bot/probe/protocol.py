@@ -13,6 +13,7 @@ class FlowConfig(NamedTuple):
     needs: str = ""  # words for an SDK, whose lack would keep it from loading
     cannot_run: str = ""  # why its programs are only lowered
     kernel_namespace: str = ""  # kernels of this namespace count as delegated
+    needs_fresh_workers: bool = False
 
 
 class Config(NamedTuple):
@@ -78,6 +79,7 @@ class TestEnded(NamedTuple):
     test: str
     passed: bool
     touched: Touched
+    spoils_worker: bool = False
     output: str = ""
 
 

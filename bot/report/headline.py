@@ -43,7 +43,8 @@ def _dropped(comparison: Comparison) -> int:
 
 def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     report = comparison.report
-    flows = f" ({listed(report.flows, 5)})" if report.flows else ""
+    names = listed(report.flows, 5) if len(report.flows) <= 5 else f"{len(report.flows)} flows"
+    flows = f" ({names})" if report.flows else ""
     regressed = [cause for cause in causes if cause.is_regression]
     counts = [*_counts(regressed), *_counts(filter(_is_excused_failure, causes))]
     if report.verdict == "inconclusive":

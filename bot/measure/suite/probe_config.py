@@ -55,6 +55,7 @@ def _flow_config(flow: str, environ: Mapping[str, str]) -> protocol.FlowConfig:
         needs=_lack_of_sdk(backend) if backend.sdk else "",
         cannot_run=f"its simulator, {simulator}, is not on PATH" if is_absent else "",
         kernel_namespace=backend.kernel_namespace,
+        needs_fresh_workers=backend.needs_fresh_workers,
     )
 
 

@@ -56,7 +56,7 @@ def _double(rows: Any) -> Any:
     return (rows * 2,)
 
 
-# In eager mode `torch.cond` compiles its branches, which is slow and defeats the probe's tracing.
+# In eager mode `torch.cond` compiles its branches, which is slow.
 cond = torch.ops.higher_order.cond
 
 DATA_DEPENDENT: Table = {

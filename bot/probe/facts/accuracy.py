@@ -64,18 +64,15 @@ class FloatModel:
         state = copy.deepcopy(dict(self._model.named_buffers()))
         hasher = _CallHasher()
         hasher.add("inputs", inputs)
-        with torch.no_grad():
-            with hasher:
-                self._model(*inputs)
-            for name, buffer in self._model.named_buffers():
-                if name in state and state[name].shape == buffer.shape:
-                    buffer.copy_(state[name])
+        with hasher:
+            self._call(inputs)
+        for name, buffer in self._model.named_buffers():
+            buffer.data = state.get(name, buffer)
         return hasher.digest.hexdigest()[:16]
 
     def snr_db(self, inputs: Any, outputs: Any) -> float | None:
         """The SNR of the noisiest float output, if any. A wrong shape counts as all noise."""
-        with torch.no_grad():
-            expected = _tensors(self._model(*copy.deepcopy(inputs)))
+        expected = _tensors(self._call(copy.deepcopy(inputs)))
         # The runtime returns mutated inputs ahead of the model's own outputs.
         actual = _tensors(outputs)[-len(expected) :] if expected else []
         if [each.shape for each in actual] != [each.shape for each in expected]:
@@ -86,6 +83,11 @@ class FloatModel:
             if signal.is_floating_point()
         ]
         return round(min(ratios), 1) if ratios else None
+
+    def _call(self, inputs: Any) -> Any:
+        # Otherwise torch.cond would compile its branches, and the hasher with them.
+        with torch.no_grad(), torch.compiler.set_stance("force_eager"):
+            return self._model(*inputs)
 
 
 def _tensors(values: Any) -> list[Any]:

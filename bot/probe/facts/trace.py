@@ -22,9 +22,9 @@ class Kernels(Collector):
 
     def at_end(self) -> Fields:
         seen = self.seen
-        if not seen.execution:
-            return {}
-        if not (seen.ran_here and seen.may_trace):
+        if not seen.ran_here:
+            return {}  # a simulator has no event tracer to ask
+        if not seen.may_trace:
             raise FactUnavailable("the runtime could not be traced")
         seen.journal({"in_etdump": True})
         seen.events = _delegate_events(seen.program, seen.execution[0], seen.config.scratch)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from bot.backends import all_backends
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.figures import changes, count_change, first_few, total
 from bot.core.compare.matching import changed_methods, model_changed
@@ -96,6 +97,9 @@ def _finding(
 
 def _is_expected(case: Case, other: Case) -> bool:
     """In another model, the delegate may have been left with no kernel to run."""
+    used = case.pte.delegate_calls if case.pte else None
+    if used and not other.delegate_kernels and not any(b.traced in used for b in all_backends()):
+        return False  # most delegates never say what they ran
     return delegates(case) and (case.delegate_kernels is None or not model_changed(case, other))
 
 

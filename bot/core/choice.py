@@ -21,6 +21,7 @@ SHARED_QUANTIZATION = re.compile(r"^exir/.*quant")
 # Code that has no flow, but has tests that lower models and need only pip.
 TESTS_OF_FOLDER = {
     SHARED_PASSES: "backends/transforms/test",
+    "export": "export/tests",
     **{
         f"extension/llm/{n}": f"extension/llm/{n}"
         for n in ("cache", "custom_ops", "export", "modules")

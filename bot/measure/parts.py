@@ -9,17 +9,28 @@ from msgspec.structs import replace
 from bot.core.choice import split
 from bot.core.merge import merge_runs
 from bot.core.run import Run
-from bot.measure.session import Session
+from bot.measure.session import Session, no_test_in
 from bot.measure.system.host import Progress
 
 
 def measure_one(session: Session, revision: str | None) -> Run:
-    return _joined([part.measure_one(revision) for part in _parts(session)])
+    runs = [part.measure_one(revision) for part in _parts(session)]
+    _require_a_match(session, runs)
+    return _joined(runs)
 
 
 def measure_pair(session: Session, base: str, head: str) -> tuple[Run, Run]:
     pairs = [part.measure_pair(base, head) for part in _parts(session)]
+    _require_a_match(session, [run for pair in pairs for run in pair])
     return _joined([pair[0] for pair in pairs]), _joined([pair[1] for pair in pairs])
+
+
+def _require_a_match(session: Session, runs: list[Run]) -> None:
+    """A shard may be empty, and a flow that is broken is a finding."""
+    has_trouble = any(flow.error for run in runs for flow in run.flows.values())
+    is_empty = not (session.tuning.shards or has_trouble or any(run.cases for run in runs))
+    if is_empty and session.selection.keyword:
+        raise no_test_in(session.selection)
 
 
 def _parts(session: Session) -> list[Session]:
@@ -36,7 +47,7 @@ def _parts(session: Session) -> list[Session]:
         name = part.flows[0] if part.flows else "export" if part.export else "tests"
         logs = host.logs and host.logs / re.sub(r"\W", "_", name)
         own = dataclasses.replace(host, logs=logs, progress=partial(_named, host.progress, name))
-        sessions.append(dataclasses.replace(session, selection=part, host=own))
+        sessions.append(dataclasses.replace(session, selection=part, host=own, is_part=True))
     return sessions
 
 

@@ -35,12 +35,13 @@ class Session:
     settings: Settings
     host: Host
     tuning: Tuning = DEFAULT_TUNING
+    is_part: bool = False  # of a larger selection, in whose other parts -k may find its tests
 
     def measure_one(self, revision: str | None) -> Run:
         """With no revision, measures the install as it is."""
         with self._sides({"measuring": revision}) as (side,):
             if not (stored := self._stored(side)):
-                _check_selection([side])
+                _check_selection([side], self.is_part)
             run = with_second_try(side, stored_runs.completed(side, stored), self.settings)
             self._store(side, run)
             return run
@@ -54,7 +55,7 @@ class Session:
             if not (local or foreign):
                 if head_side.has_suite and (fresh or _changes_python(base_side, head_side)):
                     head_side.start()  # the two imports then overlap
-                _check_selection([base_side, head_side])
+                _check_selection([base_side, head_side], self.is_part)
             base_run = stored_runs.completed(base_side, local or foreign)
             base_run = with_second_try(base_side, base_run, settings)
             head_run = self._measure_head(base_side, head_side, base_run)
@@ -127,7 +128,7 @@ def _changes_python(base: Side, head: Side) -> bool:
     return not (before and after) or any(p.endswith(".py") for p in changed_paths(before, after))
 
 
-def _check_selection(sides: Sequence[Side]) -> None:
+def _check_selection(sides: Sequence[Side], may_be_empty: bool) -> None:
     """Refuses a selection that matches nothing on any side. A one-sided lack is a finding."""
     if not all(side.has_suite for side in sides):
         return
@@ -140,14 +141,21 @@ def _check_selection(sides: Sequence[Side]) -> None:
         collections.append(collection)
         unknown -= {f for f in unknown if f in collection.backends or collection.flow(f).error}
         has_trouble = any(collection.flow(flow).error for flow in selection.flows)
-        if not unknown and (collection.tests or collection.uncollected or has_trouble):
+        if not unknown and (
+            may_be_empty or collection.tests or collection.uncollected or has_trouble
+        ):
             return
     if unknown:
         known = sorted({*pip_flows(), *(name for each in collections for name in each.backends)})
         raise InputError(f"There is no flow {min(unknown)!r}. Choose from: {', '.join(known)}.")
     if not any(each.tests or each.uncollected or each.import_errors for each in collections):
-        keyword = f" matches -k {selection.keyword!r}" if selection.keyword else " can be run"
-        raise InputError(f"No test in {', '.join(selection.suites)}{keyword}. Select others.")
+        raise no_test_in(selection)
+
+
+def no_test_in(selection: Selection) -> InputError:
+    keyword = f" matches -k {selection.keyword!r}" if selection.keyword else " can be run"
+    places = ", ".join(selection.suites + selection.tests)
+    return InputError(f"No test in {places}{keyword}. Select others.")
 
 
 def _limits(base: Run) -> dict[str, float]:

@@ -38,7 +38,7 @@ def test_in_executorch_from_a_subfolder(repo):
     make_executorch(repo)
     run_init(repo / "exir")
     settings = settings_of(repo)
-    assert (settings.suites, settings.paths["backends/vulkan/"]) == (("operators",), ("vulkan",))
+    assert settings.suites == ("composites", "operators")
     workflow = yaml.safe_load((repo / MEASURER).read_text())
     assert workflow[True]["push"] == {"branches": ["trunk"]}  # YAML reads `on` as true.
     assert all(set(job["permissions"].values()) == {"read"} for job in workflow["jobs"].values())

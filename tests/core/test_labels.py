@@ -10,19 +10,19 @@ from bot.github.settings import FileSettings, GitHubSettings
 
 def test_all_flows_covers_those_that_the_settings_name():
     settings = FileSettings(flow={"qnn": FlowSettings(runner="phone")})
-    assert set(select(settings, {"drpte: all-flows"}, []).flows) == {*pip_flows(), "qnn"}
+    assert set(select(settings, {"drpte: all-flows"}, []).selection.flows) == {*pip_flows(), "qnn"}
 
 
 def test_other_labels_select_nothing():
     labels = {*STATUS_LABELS, "drpte: rerun", "drpte: skip", "drpte: $(x)", "vulkan"}
-    assert select(FileSettings(), labels, []) == FileSettings().selection()
+    assert select(FileSettings(), labels, []).selection == FileSettings().selection()
 
 
-@pytest.mark.parametrize("pattern", ["backends/vulkan", "backends/vulkan/", "backends/vulkan/**"])
+@pytest.mark.parametrize("pattern", ["npu/ops", "npu/ops/", "npu/ops/**"])
 def test_a_folder_however_it_is_written(pattern):
     settings = FileSettings(paths={pattern: ("vulkan",)})
-    assert "vulkan" in select(settings, (), ["backends/vulkan/a/b.py"]).flows
-    assert "vulkan" not in select(settings, (), ["backends/vulkan_old/b.py"]).flows
+    assert "vulkan" in select(settings, (), ["npu/ops/a/b.py"]).selection.flows
+    assert "vulkan" not in select(settings, (), ["npu/ops_old/b.py"]).selection.flows
 
 
 def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
@@ -31,7 +31,7 @@ def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
         return [group.shards.count for group in groups]
 
     assert shards(FileSettings()) == [1]
-    assert shards(FileSettings(flows=pip_flows())) == [10]
+    assert shards(FileSettings(flows=pip_flows())) == [10, 5, 2]
     assert shards(FileSettings(flows=pip_flows(), keyword="test_add")) == [1]
     github = GitHubSettings(shard_minutes=0.01, max_shards=256)
     with pytest.raises(InputError, match="max_shards"):
@@ -40,4 +40,4 @@ def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
 
 def test_a_teams_flow_keeps_its_spelling():
     settings = FileSettings(flow={"My-NPU": FlowSettings(define="npu:FLOW")})
-    assert select(settings, {"drpte: my-npu"}, []).flows == ("My-NPU", "xnnpack")
+    assert select(settings, {"drpte: my-npu"}, []).selection.flows == ("My-NPU", "xnnpack")

@@ -28,7 +28,7 @@ def test_a_mistake_is_named(content, words):
 
 
 def test_an_export_command_replaces_the_default_suite():
-    assert parse_settings(b"").selection().suites == ("operators",)
+    assert parse_settings(b"").selection().suites == ("composites", "operators")
     assert parse_settings(b'export = "make"').selection().suites == ()
 
 

@@ -128,8 +128,8 @@ def test_the_matrix_groups_flows_by_runner_and_build(hub):
     )
     step, _ = hub.plan(hub.latest_run(hub.open_pull()))
     assert [(job["runner"], job["name"]) for job in json.loads(step.outputs["matrix"])] == [
-        ("macos-latest", "coreml"),
         ("ubuntu-latest", "vulkan, xnnpack"),
+        ("macos-latest", "coreml"),
         ("ubuntu-latest", "qnn"),
         ("ubuntu-latest", "export"),
     ]

@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from bot.backends import pip_flows
 from tests.github.driver import ONE_JOB, failing
 
 QUANTIZED = "xnnpack_static_int8_per_channel"
@@ -25,7 +26,8 @@ def test_labels_widen_the_run_and_stay_in_force(hub):
     hub.set_label(number, "drpte: models")
     hub.push(number)
     selection = hub.finish(number).subject.selection
-    assert (selection.flows, selection.suites) == (("xnnpack", QUANTIZED), ("models", "operators"))
+    assert selection.flows == ("xnnpack", QUANTIZED)
+    assert selection.suites == ("composites", "models", "operators")
     hub.deliver()
     assert QUANTIZED in hub.text(number)
     assert hub.labels_of(number) == {f"drpte: {QUANTIZED}", "drpte: models"}
@@ -34,10 +36,12 @@ def test_labels_widen_the_run_and_stay_in_force(hub):
 
 @pytest.mark.parametrize("others", [0, 400, 3000])
 def test_a_path_rule_holds_however_many_files_change(hub, others):
-    hub.configure('[paths]\n"backends/vulkan/" = ["vulkan"]\n' + ONE_JOB)
-    files = {f"a/{index}": "" for index in range(others)} | {"backends/vulkan/op.py": ""}
+    hub.configure('[paths]\n"gpu/" = ["my_gpu"]\n' + ONE_JOB)
+    files = {f"a/{index}": "" for index in range(others)} | {"gpu/op.py": ""}
     run = hub.latest_run(hub.open_pull(files=files))
-    assert hub.plan(run)[1].subject.selection.flows == ("vulkan", "xnnpack")
+    flows = set(hub.plan(run)[1].subject.selection.flows)
+    # GitHub lists at most 3,000 files, and the rest could be any backend's.
+    assert flows == {"my_gpu", *(pip_flows() if others == 3000 else ["xnnpack"])}
 
 
 def test_an_unrelated_label_changes_nothing(hub):

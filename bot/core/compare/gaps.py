@@ -41,6 +41,10 @@ def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
 
 def _flow_gaps(base: Run, head: Run) -> Iterator[Gap]:
     with_cases = {case.flow for case in head.cases}
+    selection = head.selection
+    if selection.keyword and (selection.optional or selection.tests):
+        # -k need not match something in each of the flows and tests that the diff added.
+        with_cases |= flow_names(head) - {case.flow for case in base.cases}
     for name in sorted(flow_names(head)):
         before, after = base.flows.get(name), head.flows.get(name, Flow())
         if after.state == "missing":

@@ -15,13 +15,13 @@ import torch
 
 from .parts import CONSTANTS, INPUTS, LAYERS
 
-Step = Callable[..., Any]
-Steps = tuple[Step, ...]
-Table = Mapping[str, Step | Steps]
+Link = Callable[..., Any]
+Chain = tuple[Link, ...]
+Rows = Mapping[str, Link | Chain]
 
 
 class Composite(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Chain) -> None:
         super().__init__()
         self.steps = [(step, tuple(inspect.signature(step).parameters)) for step in steps]
         names = dict.fromkeys(name for _, needs in self.steps for name in needs if name != "x")
@@ -47,7 +47,7 @@ class Composite(torch.nn.Module):  # type: ignore[misc]
         return values["x"]
 
 
-def crossed(*tables: Table) -> Table:
+def crossed(*tables: Rows) -> Rows:
     """One row of each table after another, in every combination. Names are joined by "-"."""
     return {
         "-".join(name for name, _ in rows): tuple(s for _, row in rows for s in _as_steps(row))
@@ -55,17 +55,17 @@ def crossed(*tables: Table) -> Table:
     }
 
 
-def only(table: Table, names: str) -> Table:
+def only(table: Rows, names: str) -> Rows:
     return {name: table[name] for name in names.split()}
 
 
-def cases(*tables: Table) -> pytest.MarkDecorator:
+def cases(*tables: Rows) -> pytest.MarkDecorator:
     """Makes a test of each row, with the parameter `steps`."""
     rows = [pytest.param(_as_steps(row), id=name) for t in tables for name, row in t.items()]
     return pytest.mark.parametrize("steps", rows)
 
 
-def lower(test_runner: Any, steps: Steps, dynamic_shapes: Any = None) -> None:
+def lower(test_runner: Any, steps: Chain, dynamic_shapes: Any = None) -> None:
     model = Composite(steps)
     lower_model(test_runner, model, model.make_inputs(), dynamic_shapes)
 
@@ -81,5 +81,5 @@ def _kind(name: str) -> str:
     return name.rstrip(string.digits)
 
 
-def _as_steps(row: Step | Steps) -> Steps:
+def _as_steps(row: Link | Chain) -> Chain:
     return row if isinstance(row, tuple) else (row,)

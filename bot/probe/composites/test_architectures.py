@@ -7,7 +7,7 @@ import torch
 
 from .architectures import Decoder, InvertedResidual, ResidualBlock, UNet, VisionTransformer
 from .parts import INPUTS, randomized
-from .steps import Steps, Table, cases, lower, lower_model
+from .steps import Chain, Rows, cases, lower, lower_model
 
 VISION = {
     "residual-image": (ResidualBlock, "image"),
@@ -16,7 +16,7 @@ VISION = {
     "unet-image": (UNet, "image"),
     "vit-image": (VisionTransformer, "image"),
 }
-RECURRENT: Table = {
+RECURRENT: Rows = {
     "lstm": lambda signal, lstm: lstm(signal[:, :2])[0] * 4,
     "gru": lambda signal, gru: gru(signal[:, :2])[0] * 2,
 }
@@ -35,5 +35,5 @@ def test_decoder(test_runner: Any) -> None:
 
 
 @cases(RECURRENT)
-def test_recurrent(test_runner: Any, steps: Steps) -> None:
+def test_recurrent(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

@@ -9,14 +9,14 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Steps, Table, cases, crossed, lower
+from .steps import Chain, Rows, cases, crossed, lower
 
-POOLS: Table = {
+POOLS: Rows = {
     "max_pool": lambda image: lambda *a, **k: F.max_pool2d(image, *a, **k),
     "avg_pool": lambda image: lambda *a, **k: F.avg_pool2d(image * 2, *a, **k),
 }
 # Here `x` is the pool, waiting for its arguments.
-WINDOWS: Table = {
+WINDOWS: Rows = {
     "no_stride": lambda x: x(2),
     "short": lambda x: x([3], [2]),
     "oblong": lambda x: x((2, 3), (1, 2)),
@@ -24,7 +24,7 @@ WINDOWS: Table = {
     "ceil": lambda x: x(3, 2, ceil_mode=True),
     "whole": lambda x: x((6, 8)),
 }
-OTHER_POOLS: Table = {
+OTHER_POOLS: Rows = {
     "max_pool-dilated": lambda image: F.max_pool2d(image, 2, 1, dilation=2),
     "max_pool-long_stride": lambda image: F.max_pool2d(image, 2, 4),
     "max_pool-indices": lambda image: F.max_pool2d(image, 2, return_indices=True),
@@ -35,7 +35,7 @@ OTHER_POOLS: Table = {
     "pool1d": lambda signal: (F.max_pool1d(signal, 2), F.avg_pool1d(signal, 2)),
 }
 
-CONVOLUTIONS: Table = {
+CONVOLUTIONS: Rows = {
     "short_stride": lambda image, kernel: F.conv2d(image, kernel, stride=[2]),
     "short_padding": lambda image, kernel: F.conv2d(image, kernel, padding=[1], dilation=[2]),
     "oblong": lambda image, kernel: F.conv2d(image, kernel, None, (2, 1), (0, 2), (1, 2)),
@@ -51,19 +51,19 @@ CONVOLUTIONS: Table = {
     "transposed_dilated": lambda image, kernel: F.conv_transpose2d(image, kernel, dilation=2),
 }
 
-REDUCTIONS: Table = {
+REDUCTIONS: Rows = {
     "mean": lambda signal: lambda *a, **k: torch.mean(signal + 1, *a, **k),
     "sum": lambda signal: lambda *a, **k: torch.sum(signal * 0.5, *a, **k),
     "amax": lambda signal: lambda *a, **k: torch.amax(signal, *a, **k),
     "var": lambda signal: lambda *a, **k: torch.var(signal, *a, **k),
     "norm": lambda signal: lambda *a, **k: torch.linalg.vector_norm(signal, 2, *a, **k),
 }
-AXES: Table = {
+AXES: Rows = {
     "all": lambda x: x(),
     "some": lambda x: (x(-1), x(dim=(-1, 0), keepdim=True)),
 }
 
-SPELLINGS: Table = {
+SPELLINGS: Rows = {
     "slice_open_ends": lambda image: (image[:, :3] + 1, image[..., -3:] + 1, image[:, :, 1:99] + 1),
     "slice_no_start": lambda rows: torch.ops.aten.slice(rows + 1, 1, None, -2),
     "slice_step": lambda rows: (rows + 1)[::2, 1::3],
@@ -99,20 +99,20 @@ SPELLINGS: Table = {
 
 
 @cases(crossed(POOLS, WINDOWS), OTHER_POOLS)
-def test_pooling(test_runner: Any, steps: Steps) -> None:
+def test_pooling(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(CONVOLUTIONS)
-def test_convolution(test_runner: Any, steps: Steps) -> None:
+def test_convolution(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(crossed(REDUCTIONS, AXES))
-def test_reduction(test_runner: Any, steps: Steps) -> None:
+def test_reduction(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(SPELLINGS)
-def test_spelling(test_runner: Any, steps: Steps) -> None:
+def test_spelling(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Steps, Table, cases, crossed, lower, only
+from .steps import Chain, Rows, cases, crossed, lower, only
 
-PRODUCERS: Table = {
+PRODUCERS: Rows = {
     "conv": lambda image, conv: conv(image),
     "conv1d": lambda signal, conv1d: conv1d(signal),
     "depthwise": lambda image, depthwise: depthwise(image),
@@ -21,7 +21,7 @@ PRODUCERS: Table = {
     "max_pool": lambda image: F.max_pool2d(image - 1, 2, 2),
     "avg_pool": lambda image: F.avg_pool2d(image * 2, 2, 2, count_include_pad=False),
 }
-OTHER_PRODUCERS: Table = {
+OTHER_PRODUCERS: Rows = {
     "conv_no_bias": lambda image, conv_no_bias: conv_no_bias(image),
     "conv1d_no_bias": lambda signal, conv1d_no_bias: conv1d_no_bias(signal),
     "transposed_no_bias": lambda image, transposed_no_bias: transposed_no_bias(image),
@@ -35,13 +35,13 @@ OTHER_PRODUCERS: Table = {
     "image": lambda image: image,
     "signal": lambda signal: signal,
 }
-ALL_PRODUCERS: Table = {**PRODUCERS, **OTHER_PRODUCERS}
+ALL_PRODUCERS: Rows = {**PRODUCERS, **OTHER_PRODUCERS}
 
-ACTIVATIONS: Table = {
+ACTIVATIONS: Rows = {
     "relu": lambda x: F.relu(x),
     "hardtanh": lambda x: F.hardtanh(x, -0.25, 0.75),
 }
-OTHER_ACTIVATIONS: Table = {
+OTHER_ACTIVATIONS: Rows = {
     "clamp": lambda x: x.clamp(0.25, 1.0),
     "clamp_max": lambda x: x.clamp(max=-0.25),
     "relu6_in_place": lambda x: F.relu6(x, inplace=True),
@@ -50,15 +50,15 @@ OTHER_ACTIVATIONS: Table = {
     "gated": lambda x: (F.silu(x), F.hardswish(x), F.hardsigmoid(x)),
     "smooth": lambda x: (F.gelu(x), F.gelu(x, approximate="tanh"), F.elu(x, 2.0), x.tanh()),
 }
-SECOND_USERS: Table = {
+SECOND_USERS: Rows = {
     "also_returned": lambda x: (F.relu(x), x),
     "also_added": lambda x: F.relu(x) + x,
     "two_activations": lambda x: (F.relu(x), F.hardtanh(x, -1.0, 0.25)),
 }
 
-NORM: Table = {"norm": lambda x, norm: norm(x)}
-NORM_1D: Table = {"norm": lambda x, norm1d: norm1d(x)}
-AROUND_NORMS: Table = {
+NORM: Rows = {"norm": lambda x, norm: norm(x)}
+NORM_1D: Rows = {"norm": lambda x, norm1d: norm1d(x)}
+AROUND_NORMS: Rows = {
     "norm_relu": lambda x, norm: F.relu(norm(x)),
     "relu_norm": lambda x, norm: norm(F.relu(x)),
     "norm_no_affine": lambda x, norm_no_affine: norm_no_affine(x),
@@ -69,7 +69,7 @@ AROUND_NORMS: Table = {
 }
 
 
-def _producers(names: str) -> Table:
+def _producers(names: str) -> Rows:
     return only(ALL_PRODUCERS, names)
 
 
@@ -80,7 +80,7 @@ def _producers(names: str) -> Table:
     crossed(_producers("linear"), only(OTHER_ACTIVATIONS, "clamp relu6_in_place smooth")),
     crossed(_producers("conv linear add"), SECOND_USERS),
 )
-def test_activation(test_runner: Any, steps: Steps) -> None:
+def test_activation(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
@@ -93,12 +93,12 @@ def test_activation(test_runner: Any, steps: Steps) -> None:
     crossed(_producers("conv1d linear"), NORM_1D, only(ACTIVATIONS, "relu")),
     crossed(_producers("conv"), AROUND_NORMS),
 )
-def test_batch_norm(test_runner: Any, steps: Steps) -> None:
+def test_batch_norm(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 # Graphs that a backend takes for a linear or a padded convolution, or could mistake for one.
-REWRITES: Table = {
+REWRITES: Rows = {
     "mm_plus_bias": lambda rows, weight, bias: rows @ weight + bias,
     "mm_transposed": lambda signal, weight: signal @ weight.t(),
     "mm_constant_first": lambda rows, weight: weight @ rows.t(),
@@ -117,5 +117,5 @@ REWRITES: Table = {
 
 
 @cases(REWRITES)
-def test_rewrite(test_runner: Any, steps: Steps) -> None:
+def test_rewrite(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

@@ -6,15 +6,15 @@ import torch
 from torch.nn import functional as F
 
 from .parts import channels_last
-from .steps import Steps, Table, cases, crossed, lower, only
+from .steps import Chain, Rows, cases, crossed, lower, only
 
-CONV: Table = {"conv": lambda image, conv: conv(image)}
-NHWC: Table = {"nhwc": lambda nhwc: nhwc}
-NHWC_CONV: Table = {"nhwc_conv": lambda nhwc, conv: conv(nhwc)}
-SECOND_CONV: Table = {"conv": lambda x, pointwise: pointwise(x)}
+CONV: Rows = {"conv": lambda image, conv: conv(image)}
+NHWC: Rows = {"nhwc": lambda nhwc: nhwc}
+NHWC_CONV: Rows = {"nhwc_conv": lambda nhwc, conv: conv(nhwc)}
+SECOND_CONV: Rows = {"conv": lambda x, pointwise: pointwise(x)}
 
 # Each names an axis or holds a constant, which must follow the layout. All keep four channels.
-KEEPING_CHANNELS: Table = {
+KEEPING_CHANNELS: Rows = {
     "pad": lambda x: F.pad(x, (1, 2, 0, 3), value=0.5),
     "slice": lambda x: x[:, :, 1:4, 2:],
     "cat_channels": lambda x: torch.cat([x[:, 2:], -x[:, :2]], dim=1),
@@ -32,7 +32,7 @@ KEEPING_CHANNELS: Table = {
     "clone": lambda x: x.clone(),
     "to_nhwc": lambda x: x.to(memory_format=torch.channels_last),
 }
-OTHER_OPS: Table = {
+OTHER_OPS: Rows = {
     "mean_channels": lambda x: x.mean(dim=1),
     "mean_image": lambda x: x.mean((-1, -2)),
     "sum": lambda x: x.sum(dim=-1),
@@ -46,9 +46,9 @@ OTHER_OPS: Table = {
     "cast": lambda x: (x * 4).to(torch.int32),
     "expand": lambda x: x[:, :1].expand(2, 3, 6, 8),
 }
-OPS: Table = {**KEEPING_CHANNELS, **OTHER_OPS}
+OPS: Rows = {**KEEPING_CHANNELS, **OTHER_OPS}
 
-BOUNDARIES: Table = {
+BOUNDARIES: Rows = {
     "mixed_inputs": lambda nhwc, image, conv: conv(nhwc) + image,
     "mixed_inputs_apart": lambda image, nhwc, conv, conv2: (conv(image), conv2(nhwc)),
     "mixed_outputs": lambda image, conv: (conv(image), channels_last(-image), image.sigmoid()),
@@ -67,7 +67,7 @@ BOUNDARIES: Table = {
 }
 
 # Each sits between a permute and its inverse, which a pass would like to cancel.
-BETWEEN_PERMUTES: Table = {
+BETWEEN_PERMUTES: Rows = {
     "relu": lambda x: F.relu(x),
     "broadcast": lambda x, channel_bias: x * channel_bias,
     "cat": lambda x: torch.cat([x, x.sigmoid()], dim=1),
@@ -76,7 +76,7 @@ BETWEEN_PERMUTES: Table = {
     "squeeze": lambda x: F.relu(x[:, :1].squeeze(1)).unsqueeze(2),
     "repeat": lambda x: x.repeat_interleave(2, dim=2),
 }
-VIEW_CHAINS: Table = {
+VIEW_CHAINS: Rows = {
     "negative_permutes": lambda image: F.relu(image.permute(0, -1, 1, -2)).transpose(-1, -3),
     "permutes_around_view": lambda signal: -signal.permute(2, 0, 1).unsqueeze(1).transpose(0, 3),
     "permute_used_twice": (lambda signal: signal.transpose(1, 2), lambda x: (x.mT + 1, x * 2)),
@@ -96,7 +96,7 @@ VIEW_CHAINS: Table = {
     crossed(NHWC_CONV, only(OPS, "flatten linear contiguous")),
     BOUNDARIES,
 )
-def test_layout(test_runner: Any, steps: Steps) -> None:
+def test_layout(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
@@ -108,5 +108,5 @@ def test_layout(test_runner: Any, steps: Steps) -> None:
     ),
     VIEW_CHAINS,
 )
-def test_permute(test_runner: Any, steps: Steps) -> None:
+def test_permute(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Steps, Table, cases, crossed, lower
+from .steps import Chain, Rows, cases, crossed, lower
 
 # The next step's `x` is the pair of operands.
-PAIRS: Table = {
+PAIRS: Rows = {
     "float_scalar": lambda rows: (rows, 1.5),
     "int_scalar": lambda rows: (rows, 2),
     "scalar_first": lambda rows: (-1.5, rows.abs() + 1),
@@ -18,9 +18,9 @@ PAIRS: Table = {
     "int_and_float": lambda counts, rows: (counts, rows.abs() + 1),
     "int_and_scalar": lambda counts: (counts, 2),
 }
-ARITHMETIC: Table = {"arithmetic": lambda x: (x[0] + x[1], x[0] - x[1], x[0] * x[1], x[0] / x[1])}
+ARITHMETIC: Rows = {"arithmetic": lambda x: (x[0] + x[1], x[0] - x[1], x[0] * x[1], x[0] / x[1])}
 
-SCALARS: Table = {
+SCALARS: Rows = {
     "alpha": lambda rows, rows2: (rows.add(rows2, alpha=2), rows.sub(rows2, alpha=-0.5)),
     "neutral": lambda rows: ((rows + 0) * 1, rows * 0),
     "powers": lambda rows: (rows**2, (rows * 0.5) ** 3, rows.abs() ** 0.5),
@@ -35,7 +35,7 @@ SCALARS: Table = {
     "matmul_broadcast": lambda image, rows: image @ (rows * 0.3).t(),
 }
 
-DTYPES: Table = {
+DTYPES: Rows = {
     "int32_where": lambda mask, counts, counts2: torch.where(mask, counts, counts2) + counts,
     "int32_moves": lambda counts: torch.cat([counts, counts]).t()[1:].clamp(-3, 4).abs(),
     "int64_arithmetic": lambda ids: (ids * 2 - 1, ids.sum()),
@@ -51,30 +51,30 @@ DTYPES: Table = {
 }
 
 # Vulkan's and WebGPU's flows skip a test that has float16 or float64 in its name.
-HALVES: Table = {
+HALVES: Rows = {
     "linear": lambda rows, weight, bias: F.linear(rows.half(), weight.half(), bias.half()),
     "between_floats": lambda rows, linear: linear((rows.half() * 1.5).sigmoid().float()),
     "promoted": lambda rows, rows2: (rows.half() + rows2, rows - rows2.half()),
     "bfloat16": lambda rows, rows2: (rows.bfloat16() + rows2.bfloat16()).float(),
 }
-DOUBLES: Table = {"between_floats": lambda rows, linear: linear((rows.double() + 1).float())}
+DOUBLES: Rows = {"between_floats": lambda rows, linear: linear((rows.double() + 1).float())}
 
 
 @cases(crossed(PAIRS, ARITHMETIC), SCALARS)
-def test_operands(test_runner: Any, steps: Steps) -> None:
+def test_operands(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(DTYPES)
-def test_dtype(test_runner: Any, steps: Steps) -> None:
+def test_dtype(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(HALVES)
-def test_float16(test_runner: Any, steps: Steps) -> None:
+def test_float16(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(DOUBLES)
-def test_float64(test_runner: Any, steps: Steps) -> None:
+def test_float64(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

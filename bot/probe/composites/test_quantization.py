@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Steps, Table, cases, crossed, lower, only
+from .steps import Chain, Rows, cases, crossed, lower, only
 
 # Each keeps four channels and a width of eight.
-MOVES: Table = {
+MOVES: Rows = {
     "cat": lambda x: torch.cat([x, x.tanh() * 0.3], dim=2),
     "cat_same": lambda x: torch.cat([x, x]),
     # XNNPACK splits a cat of more than five tensors.
@@ -27,14 +27,14 @@ MOVES: Table = {
     "pool": lambda x: F.max_pool2d(x, (2, 1), (2, 1)),
     "no_ops": lambda x: F.dropout(x.clone(), training=False).expand(2, 4, 6, 8).detach(),
 }
-ADD: Table = {"add": lambda image, image2: image + image2}
-MUL: Table = {"mul": lambda x: x * x.sigmoid()}
-INPUT: Table = {"input": lambda image: image}
-CONV: Table = {"conv": lambda x, conv: conv(x)}
-LINEAR: Table = {"linear": lambda x, linear: linear(x)}
-NARROW: Table = {"linear": lambda x, narrow: narrow(x)}
+ADD: Rows = {"add": lambda image, image2: image + image2}
+MUL: Rows = {"mul": lambda x: x * x.sigmoid()}
+INPUT: Rows = {"input": lambda image: image}
+CONV: Rows = {"conv": lambda x, conv: conv(x)}
+LINEAR: Rows = {"linear": lambda x, linear: linear(x)}
+NARROW: Rows = {"linear": lambda x, narrow: narrow(x)}
 
-BRANCHES: Table = {
+BRANCHES: Rows = {
     "two_linears": lambda signal, linear, linear2: linear(signal).sigmoid() * linear2(signal),
     "two_convs": lambda image, conv, pointwise: torch.cat([conv(image), pointwise(image)], 1),
     "conv_and_linear": lambda image, conv, linear: conv(image) + linear(image),
@@ -54,5 +54,5 @@ BRANCHES: Table = {
     crossed(INPUT, LINEAR, only(MOVES, "cat slice reshape permute no_ops"), NARROW),
     BRANCHES,
 )
-def test_scales(test_runner: Any, steps: Steps) -> None:
+def test_scales(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Steps, Table, cases, lower
+from .steps import Chain, Rows, cases, lower
 
 # Backends leave topk to the portable kernels, so it splits a graph in two.
-WEIGHTS: Table = {
+WEIGHTS: Rows = {
     "linear_twice": lambda rows, linear: linear(linear(rows).tanh()),
     "conv_twice": lambda image, conv: conv(F.relu(conv(image))),
     "conv1d_twice": lambda signal, conv1d: conv1d(F.relu(conv1d(signal))),
@@ -28,7 +28,7 @@ WEIGHTS: Table = {
     "unused_layer": lambda rows, linear, large: linear(rows),
 }
 
-CONSTANT_KINDS: Table = {
+CONSTANT_KINDS: Rows = {
     "transposed": lambda rows, turned_table: rows + turned_table,
     "strided": lambda rows, strided_table: rows + strided_table,
     "expanded": lambda rows, literal_expanded: rows + literal_expanded,
@@ -44,7 +44,7 @@ CONSTANT_KINDS: Table = {
     "foldable": lambda rows, table, gain: rows + (table * gain).tanh().t().t(),
 }
 
-SIGNATURES: Table = {
+SIGNATURES: Rows = {
     "input_twice": lambda rows: (rows * rows, rows + rows, torch.maximum(rows, rows)),
     "input_unused": lambda rows, image, rows2: rows - rows2,
     "input_returned": lambda rows, linear: (rows, linear(rows)),
@@ -65,15 +65,15 @@ SIGNATURES: Table = {
 
 
 @cases(WEIGHTS)
-def test_shared_weight(test_runner: Any, steps: Steps) -> None:
+def test_shared_weight(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(CONSTANT_KINDS)
-def test_constant(test_runner: Any, steps: Steps) -> None:
+def test_constant(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(SIGNATURES)
-def test_signature(test_runner: Any, steps: Steps) -> None:
+def test_signature(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from .steps import Steps, Table, cases, crossed, lower, only
+from .steps import Chain, Rows, cases, crossed, lower, only
 
-BUFFERS: Table = {
+BUFFERS: Rows = {
     "buffer": lambda state: state,
     "not_persistent": lambda transient_state: transient_state,
 }
@@ -27,16 +27,16 @@ def _write_index(x: Any, rows: Any, ids: Any) -> Any:
 
 
 # Here `x` is the buffer.
-WRITES: Table = {
+WRITES: Rows = {
     "copy": lambda x, rows: x.copy_(rows + 1),
     "slice": _write_slice,
     "index_put": _write_index,
     "index_copy": lambda x, rows, position: x.index_copy_(0, position, rows[:1] + 1),
     "maximum": lambda x, rows: x.copy_(torch.maximum(x, rows)),
 }
-READ: Table = {"linear": lambda x, linear: linear(x)}
+READ: Rows = {"linear": lambda x, linear: linear(x)}
 
-OTHER_WRITES: Table = {
+OTHER_WRITES: Rows = {
     "buffer_returned": lambda rows, state: state.copy_(rows.tanh() * 2),
     "written_after_output": lambda rows, state, linear: (linear(rows), state.copy_(rows * 2) + 1),
     "two_buffers": lambda rows, state, state2: state2.copy_(-rows) * state.copy_(rows.sigmoid()),
@@ -52,7 +52,7 @@ OTHER_WRITES: Table = {
     crossed(only(BUFFERS, "not_persistent"), only(WRITES, "index_put maximum"), READ),
     OTHER_WRITES,
 )
-def test_mutation(test_runner: Any, steps: Steps) -> None:
+def test_mutation(test_runner: Any, steps: Chain) -> None:
     # A buffer that has been written with a gradient cannot be copied.
     with torch.no_grad():
         lower(test_runner, steps)

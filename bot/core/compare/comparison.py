@@ -52,7 +52,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         gaps=gaps,
         base=_side(base, [old for old, _ in with_ops], [old for old, _ in sized]),
         head=_side(head, [new for _, new in with_ops], [new for _, new in sized] + new_files),
-        flows=tuple(sorted(flow_names(head))),
+        flows=tuple(sorted(flow_names(head) - {DIRECT_FLOW})),
         lowered_only=tuple(sorted(_lowered_only(head))),
         unmeasured_backends=unmeasured_backends(base, head),
         caveats=find_caveats(base, head, pairs),

@@ -85,7 +85,10 @@ def without_left_out(base: Run, head: Run) -> tuple[Run, Run]:
     if unimportable := sorted(_unimportable(base).items() & _unimportable(head).items()):
         files += [file for file, _ in unimportable]
         names = listed(file.rpartition("/")[2] for file, _ in unimportable)
-        notes += (f"Left out, since neither side can import them here: {names}.",)
+        errors = listed(
+            dict.fromkeys(c.error for c in head.cases if c.test in dict(unimportable)), 2
+        )
+        notes += (f"Left out, since neither side can import them: {names} ({errors}).",)
     if not files:
         return base, head
     base, head = (

@@ -82,4 +82,5 @@ def unmeasured_backends(base: Run, head: Run) -> tuple[str, ...]:
     changed = differing(base.sources.backends, head.sources.backends)
     changed |= native_changes(base.sources, head.sources).keys() - {CORE, APPLICATION}
     used = {folder for name, flow in head.flows.items() for folder in folders(name, flow)}
-    return tuple(sorted(changed - used - NOT_BACKENDS))
+    tested = {case.test.split("/")[1] for case in head.cases if case.test.startswith("backends/")}
+    return tuple(sorted(changed - used - tested - NOT_BACKENDS))

@@ -28,6 +28,8 @@ from bot.measure.source.requirements import Line
 from bot.measure.source.revisions import RELEASE
 from bot.measure.system.host import Host
 
+# What ExecuTorch's own tests import, beyond what the package depends on.
+TEST_PACKAGES = ["later", "parameterized", "pyre-extensions"]
 EXACT_RELEASE = re.compile(rf"executorch\s*==\s*{VERSION_PATTERN}", re.VERBOSE | re.IGNORECASE)
 
 
@@ -76,8 +78,9 @@ def resolve_targets(
 
 
 def _with_packages(target: Target, selection: Selection, environments: Environments) -> Target:
-    """Adds what the flows need from pip."""
+    """Adds what the flows and tests need from pip."""
     packages = sorted({each for flow in selection.flows for each in backend_of(flow).packages})
+    packages += TEST_PACKAGES if selection.tests else []
     if not packages or target.build_error:
         return target
     install = target.install
@@ -88,11 +91,14 @@ def _with_packages(target: Target, selection: Selection, environments: Environme
     try:
         if environments.host.python and install.python == environments.python:
             cure = shlex.join([str(install.python), "-m", "pip", "install", *lines])
-            raise InputError(f"{selection.flows[0]} needs more packages. Run: {cure}")
+            name = (selection.flows + selection.tests)[0]
+            raise InputError(f"{name} needs more packages. Run: {cure}")
         return replace(target, install=environments.with_flow_packages(install, lines))
     except InputError as error:
         if set(selection.flows) - set(selection.optional):
             raise
+        if selection.tests:
+            return target  # the report names each file that then cannot be imported
         return replace(target, build_error=str(error))  # which leaves the other flows to run
 
 

@@ -72,6 +72,8 @@ def short(case_id):
 
 
 class Scratch:
+    launcher = ()  # a command that starts drpte
+
     def __init__(self, root, home):
         self.root, self.home = root, home
         self.environ = {**os.environ, **GIT_VARIABLES, "XDG_CACHE_HOME": str(home / "cache")}
@@ -113,7 +115,7 @@ class Scratch:
         out.mkdir()
         place = ["--out", out] if arguments[0] == "run" else ["-o", out / "head.json"]
         result = subprocess.run(
-            [DRPTE, *map(str, [*arguments, *place])],
+            [*self.launcher, DRPTE, *map(str, [*arguments, *place])],
             cwd=self.root,
             env={**self.environ, **variables},
             capture_output=True,

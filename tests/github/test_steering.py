@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.backends import pip_flows
+from bot.formats.run_file import decode_run, encode_run
 from tests.github.driver import ONE_JOB, failing
 
 QUANTIZED = "xnnpack_static_int8_per_channel"
@@ -150,3 +151,21 @@ def test_a_rerun_that_uploads_nothing_does_not_pass_off_the_old_result(hub, by_c
     hub.finish(number, failing)
     hub.tick()
     assert hub.labels_of(number) == {"drpte: new-failures"}
+
+
+def test_the_diff_chooses_flows_and_the_comment_says_why(hub):
+    number = hub.published(files={"backends/cortex_m/passes/fuse.py": ""})
+    assert "Also ran `cortex_m`, since the PR changes `backends/cortex_m`." in hub.text(number)
+    assert hub.check(number) == "success"
+
+
+def test_a_change_that_no_case_ran_has_a_neutral_check(hub):
+    def with_changes(files):
+        head = replace(decode_run(files["head-0.json"], "head"), changes={"tools/a.py": ("main",)})
+        return files | {"head-0.json": encode_run(head)}
+
+    number = hub.open_pull()
+    hub.finish(number, tamper=with_changes)
+    hub.deliver()
+    assert (hub.check(number), hub.labels_of(number)) == ("neutral", set())
+    assert "Not Covered" in hub.heading(number) and "✅" not in hub.text(number)

@@ -4,7 +4,6 @@ import collections
 import importlib
 import itertools
 import re
-import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -88,12 +87,11 @@ def test_each_test_has_one_model_that_gives_the_same_finite_result_twice():
         assert all(map(torch.equal, first, second)), name
 
 
-def test_real_bugs_show(executorch, tmp_path):
-    suite = shutil.copytree(FOLDER, tmp_path / "composites")
+def test_real_bugs_show(executorch):
     head = executorch.commit(edits=BUGS.values())
     sound = "test_activation[xnnpack-add-relu]"
     keyword = " or ".join([*BUGS, sound])
-    result = executorch.drpte("run", "main", head, "--suite", suite, "-k", keyword, "--jobs", 1)
+    result = executorch.drpte("run", "main", head, "--flow", "xnnpack", "-k", keyword)
 
     assert result.report["verdict"] == "regressed", result.output
     assert [case.outcome for case in result.run("base").cases] == ["passed"] * 4

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from bot.core.ids import DIRECT_FLOW, EXPORT_COMMAND, EXPORT_FLOW
-from bot.core.run import Case, Run
+from bot.core.run import STOCK_SUITES, Case, Run
 
 Absence = Literal[
     "absent",  # the Run looked, and the commit has no such case
@@ -30,6 +30,17 @@ def is_lone_shard(run: Run) -> bool:
 
 def flow_names(run: Run) -> set[str]:
     return {*run.flows, *run.selection.flows, *(case.flow for case in run.cases)} - {""}
+
+
+def idle_flows(base: Run, head: Run) -> set[str]:
+    """Those that have no case on either side, and need none."""
+    selection, used = head.selection, {case.flow for case in (*base.cases, *head.cases)}
+    is_filtered = selection.keyword and (selection.optional or selection.tests)
+    is_all_direct = used - {"", EXPORT_FLOW} == {DIRECT_FLOW}
+    has_stock_suite = set(selection.suites) & set(STOCK_SUITES)
+    return (
+        flow_names(head) - used if is_filtered or (is_all_direct and not has_stock_suite) else set()
+    )
 
 
 class Absences:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.compare.absences import flow_names, is_file
+from bot.core.compare.absences import flow_names, idle_flows, is_file
 from bot.core.compare.coverage import coverage_of
 from bot.core.compare.dropped_tests import without_left_out
 from bot.core.compare.figures import some
@@ -52,7 +52,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         gaps=gaps,
         base=_side(base, [old for old, _ in with_ops], [old for old, _ in sized]),
         head=_side(head, [new for _, new in with_ops], [new for _, new in sized] + new_files),
-        flows=tuple(sorted(flow_names(head) - {DIRECT_FLOW})),
+        flows=tuple(sorted(flow_names(head) - idle_flows(base, head) - {DIRECT_FLOW})),
         lowered_only=tuple(sorted(_lowered_only(head))),
         unmeasured_backends=unmeasured_backends(base, head),
         caveats=find_caveats(base, head, pairs),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from bot.core.attempts import BROKEN, SERIALIZED
-from bot.core.compare.absences import flow_names, is_file, is_lone_shard
+from bot.core.compare.absences import flow_names, idle_flows, is_file, is_lone_shard
 from bot.core.compare.figures import some
 from bot.core.compare.missing_facts import fact_gaps
 from bot.core.compare.moved_pins import pin_gaps
@@ -40,11 +40,7 @@ def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
 
 
 def _flow_gaps(base: Run, head: Run) -> Iterator[Gap]:
-    with_cases = {case.flow for case in head.cases}
-    selection = head.selection
-    if selection.keyword and (selection.optional or selection.tests):
-        # -k need not match something in each of the flows and tests that the diff added.
-        with_cases |= flow_names(head) - {case.flow for case in base.cases}
+    with_cases = {case.flow for case in head.cases} | idle_flows(base, head)
     for name in sorted(flow_names(head)):
         before, after = base.flows.get(name), head.flows.get(name, Flow())
         if after.state == "missing":

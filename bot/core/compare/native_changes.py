@@ -79,8 +79,8 @@ def _delegated_to(run: Run, flow: str, areas: Iterable[str]) -> set[str]:
 def unmeasured_backends(base: Run, head: Run) -> tuple[str, ...]:
     if not (base.sources and head.sources):
         return ()
-    changed = differing(base.sources.backends, head.sources.backends)
+    tested = {case.test.split("/")[1] for case in head.cases if case.test.startswith("backends/")}
+    changed = differing(base.sources.backends, head.sources.backends) - tested
     changed |= native_changes(base.sources, head.sources).keys() - {CORE, APPLICATION}
     used = {folder for name, flow in head.flows.items() for folder in folders(name, flow)}
-    tested = {case.test.split("/")[1] for case in head.cases if case.test.startswith("backends/")}
-    return tuple(sorted(changed - used - tested - NOT_BACKENDS))
+    return tuple(sorted(changed - used - NOT_BACKENDS))

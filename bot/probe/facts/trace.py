@@ -22,7 +22,7 @@ class Kernels(Collector):
 
     def at_end(self) -> Fields:
         seen = self.seen
-        if not seen.ran_here:
+        if not (seen.execution and seen.ran_here):
             return {}  # a simulator has no event tracer to ask
         if not seen.may_trace:
             raise FactUnavailable("the runtime could not be traced")

@@ -1,0 +1,82 @@
+"""Which of the changed code some case ran, and the verdict when none did."""
+
+from bot.core.run import Gap, Selection
+from bot.report.comment import render_comment
+from bot.report.html import render_html
+from bot.tasks.outputs import EXIT_STATUS
+from tests.builders import HEAD_COMMIT, bare, case, comparison, failed, gap_kinds, pte, run
+
+FILE = "backends/qualcomm/builders/op_add.py"
+
+
+def compared(functions, ran=None, base_ran=None, head=None, **fields):
+    changes = {FILE: functions}
+    after = run(head or case(), commit=HEAD_COMMIT, changes=changes, ran=ran or {}, **fields)
+    return comparison(run(case(), ran=base_ran or {}), after)
+
+
+def test_a_change_that_nothing_ran_gets_no_tick():
+    result = compared(("Add.define",))
+    comment = render_comment(result)
+    assert (result.report.verdict, EXIT_STATUS["uncovered"]) == ("uncovered", 0)
+    assert "Not Covered, as no case ran the changes to `backends/qualcomm`" in comment
+    assert "✅" not in comment and "No Failures" not in comment
+    assert f"{FILE}::Add.define" in comment and f"{FILE}::Add.define" in render_html(result)
+
+
+def test_importing_a_file_covers_its_tables_and_none_of_its_functions():
+    assert compared(("",), {FILE: ("",)}).report.verdict == "clean"
+    assert compared(("Add.define",), {FILE: ("",)}).report.verdict == "uncovered"
+    assert compared(("",)).report.verdict == "uncovered"
+
+
+def test_a_partly_covered_change_shows_its_share():
+    result = compared(("first", "second"), {FILE: ("first",)})
+    assert (result.report.verdict, result.report.coverage.not_run) == (
+        "clean",
+        (f"{FILE}::second",),
+    )
+    assert "1/2" in render_comment(result)
+
+
+def test_a_deleted_function_is_covered_if_the_base_ran_it():
+    assert compared(("gone",), base_ran={FILE: ("gone",)}).report.verdict == "clean"
+
+
+def test_findings_and_gaps_come_first():
+    assert compared(("a",), head=failed()).report.verdict == "regressed"
+    assert compared(("a",), head=case(size=2056)).report.verdict == "changed"
+    assert compared(("a",), gaps=(Gap("pins", "It moved."),)).report.verdict == "inconclusive"
+
+
+def test_a_chosen_test_file_is_left_out_only_if_neither_side_imports_it():
+    selection = Selection(("xnnpack",), ("operators",), tests=("llm/tests",))
+
+    def side(error, **fields):
+        file = {"test": "llm/tests/test_a.py", "flow": "", "stage": "collect"}
+        return run(
+            case(), bare(**file, outcome="failed", error=error), selection=selection, **fields
+        )
+
+    lacking = side("ModuleNotFoundError: No module named 'later'")
+    report = comparison(lacking, lacking).report
+    assert report.verdict == "clean" and "No module named 'later'" in report.notes[0]
+    assert comparison(lacking, side("SyntaxError", commit=HEAD_COMMIT)).report.verdict != "clean"
+    assert comparison(run(case(), selection=selection), lacking).report.verdict != "clean"
+
+
+def test_a_keyword_need_not_match_in_a_flow_that_the_diff_added():
+    def gaps(**fields):
+        side = run(case(), selection=Selection(("vulkan", "xnnpack"), ("operators",), **fields))
+        return gap_kinds(comparison(side, side))
+
+    assert gaps(keyword="add", optional=("vulkan",)) == []
+    assert gaps(keyword="add") == gaps(optional=("vulkan",)) == ["empty"]
+
+
+def test_only_a_delegate_that_logs_its_kernels_is_expected_to():
+    def caveats(delegate):
+        silent = case(pte=pte(delegate_calls={delegate: 1}), delegate_kernels={})
+        return list(comparison([silent], [silent]).report.caveats)
+
+    assert (caveats("OpenvinoBackend"), caveats("XnnpackBackend")) == ([], ["kernels"])

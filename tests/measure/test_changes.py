@@ -1,0 +1,69 @@
+"""The functions that a commit changes, read from real git."""
+
+import pytest
+
+from bot.measure.source.changes import changed_code, notes_on_new_flows
+from tests.scratch import Scratch
+
+SOURCE = '''
+import os
+
+TABLE = [1, 2]
+
+class Pass(Base):
+    """Words."""
+    limit = 3
+
+    def call(self, graph):
+        """More words."""
+        def inner():
+            return 4
+        return inner()
+
+def helper(size=5):
+    return size
+'''
+FLOWS = "backends/test/suite/flows/arm.py"
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    files = {"lib/a.py": SOURCE, "lib/a.cpp": "int a = 1;\n", FLOWS: "OLD_FLOW = make()\n"}
+    return Scratch.application(tmp_path_factory.mktemp("changes"), files)
+
+
+def commits(app, files):
+    return app.repository.commit("main"), app.repository.commit(app.commit(files))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [
+        ("return 4", "return 5", ("Pass.call",)),
+        ("size=5", "size=6", ("helper",)),
+        ("def helper", "@cache\ndef helper", ("helper",)),
+        ("def helper", "def renamed", ("helper", "renamed")),
+        ("[1, 2]", "[1]", ("",)),
+        ("limit = 3", "limit = 4", ("",)),
+        ("Pass(Base)", "Pass(Other)", ("",)),
+        ("import os", "import sys", ("",)),
+        ("import os", "import os, sys\ndef new(): ...", ("new",)),
+        ("return size", "return (", ("",)),
+        ("words.", "other words.", None),
+        ("return size", "return (size)  # as it is", None),
+    ],
+)
+def test_python(app, old, new, changed):
+    found = changed_code(*commits(app, {"lib/a.py": SOURCE.replace(old, new)}))
+    assert found == ({"lib/a.py": changed} if changed else {})
+
+
+def test_other_files(app):
+    harmless = {"lib/a.cpp": "int a = 1; // one\n", "lib/test_a.py": "x = 1", "README.md": "Hi"}
+    assert changed_code(*commits(app, harmless)) == {}
+    assert changed_code(*commits(app, {"lib/a.cpp": None})) == {"lib/a.cpp": ("",)}
+
+
+def test_a_new_flow_is_named(app):
+    [note] = notes_on_new_flows(*commits(app, {FLOWS: "OLD_FLOW = make(1)\nNEW_FLOW = make()\n"}))
+    assert "adds the flow `NEW_FLOW`" in note

@@ -90,7 +90,7 @@ def row(situation, upstream, ours, goal):
 
 def compare_with_upstream(bench, full):
     scratch = bench.scratch
-    elsewhere = scratch.commit(append={"backends/arm/__init__.py": "# edited\n"})
+    elsewhere = scratch.commit(append={"backends/nxp/__init__.py": "# edited\n"})
     edited = scratch.commit(edits=[EDITS["sigmoid"]])
     # The same PR as another tree, since drpte would otherwise remember the head as well.
     edited_again = scratch.commit({"notes.md": "again"}, edits=[EDITS["sigmoid"]])

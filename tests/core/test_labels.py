@@ -32,7 +32,7 @@ def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
 
     assert shards(FileSettings()) == [1]
     assert shards(FileSettings(flows=pip_flows())) == [10, 5, 2]
-    assert shards(FileSettings(flows=pip_flows(), keyword="test_add")) == [1]
+    assert shards(FileSettings(flows=pip_flows(), keyword="test_add")) == [1, 1, 1]
     github = GitHubSettings(shard_minutes=0.01, max_shards=256)
     with pytest.raises(InputError, match="max_shards"):
         shards(FileSettings(flows=("a", "b"), flow={"a": FlowSettings(runner="x")}, github=github))

@@ -99,15 +99,15 @@ def test_refused_for_a_submodule(executorch, base, plan):
 
 
 def test_a_pr_elsewhere_runs_nothing(executorch, base, base_run):
-    files = ["docs/guide.md", "backends/arm/new_pass.py", "backends/vulkan/runtime/Api.cpp"]
+    files = ["docs/guide.md", "backends/nxp/new_pass.py", "backends/vulkan/runtime/Api.cpp"]
     head = executorch.commit(dict.fromkeys(files, "x"), parent=base)
     result = executorch.drpte("run", base, head, "-k", KEYWORD)
 
-    assert (result.status, result.report["verdict"]) == (0, "clean")
+    assert (result.status, result.report["verdict"]) == (0, "uncovered")
     assert result.run("head").cases == base_run.cases  # down to the seconds that each took
     assert result.run("head").commit == head
     assert "reads nothing that the PR changes" in result.comment
-    assert result.report["unmeasured_backends"] == ["arm", "vulkan"]
+    assert result.report["unmeasured_backends"] == ["nxp", "vulkan"]
 
 
 def test_an_edited_test_file_alone_runs_again_and_a_baseline_is_confirmed(
@@ -115,7 +115,7 @@ def test_an_edited_test_file_alone_runs_again_and_a_baseline_is_confirmed(
 ):
     broken = "\ndef test_abs_dtype(test_runner):\n    raise ValueError\n"
     head = executorch.commit(append={f"{OPERATORS}/test_abs.py": broken}, parent=base)
-    selection = Selection(("xnnpack",), ("operators",), KEYWORD)
+    selection = Settings().selection(keyword=KEYWORD)
     session = Session(
         selection, Settings(reruns=0), Host(executorch.root, tmp_path, executorch.environ)
     )

@@ -55,7 +55,9 @@ def choose(selection: Selection, settings: Settings, paths: Collection[str] | No
         optional=tuple(sorted(flows)),
     )
     added = listed([*widened.optional, *widened.tests], 12)
-    return Choice(widened, f"Also ran {added}, since the PR changes {listed(sorted(places), 4)}.")
+    return Choice(
+        widened, f"Also selected {added}, since the PR changes {listed(sorted(places), 4)}."
+    )
 
 
 def _rules(
@@ -85,7 +87,12 @@ def _built_in_rules(path: str, settings: Settings) -> Iterator[tuple[str, PathRu
         for folder in (f"backends/{name}" for name in backend.folders):
             if is_product and path_matches(path, folder):
                 yield folder, _rule_of(backend, path, settings)
-    if not (is_product and path.endswith(".py")):
+    if not path.endswith(".py"):
+        return
+    for tests in (*TESTS_OF_FOLDER.values(), *(each for b in backends for each in b.tests)):
+        if path_matches(path, tests):
+            yield tests, PathRule(tests=(tests,))
+    if not is_product:
         return
     if path_matches(path, SHARED_PASSES):
         yield SHARED_PASSES, PathRule(tuple(f for b in backends for f in b.shared_code_flows))

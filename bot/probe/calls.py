@@ -20,12 +20,14 @@ from typing import Any
 
 import torch
 
+from .functions import functions_of
 from .protocol import Config
 
 # Dynamo knows the first of these to be true, so it never traces the second into a graph.
 IS_TRACED, NOTE = "__drpte_is_traced__", "__drpte_ran__"
 TEST_CODE = re.compile(r"/tests?/|/test_[^/]*$|/conftest\.py$")
-COMPILER = importlib.util.MAGIC_NUMBER + hashlib.sha256(Path(__file__).read_bytes()).digest()
+SOURCES = (Path(__file__), Path(__file__).with_name("functions.py"))
+COMPILER = importlib.util.MAGIC_NUMBER + b"".join(file.read_bytes() for file in SOURCES)
 
 _ran: set[str] = set()
 _reported: set[str] = set()
@@ -73,15 +75,9 @@ def _compiled(path: str, name: str, cache: Path) -> CodeType:
     return code
 
 
-def _add_notes(parent: ast.AST, prefix: str) -> None:
-    """A nested function counts as part of the one around it."""
-    for node in ast.iter_child_nodes(parent):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            note = ast.parse(f"{IS_TRACED}() or {NOTE}({prefix + node.name!r})").body[0]
-            for each in ast.walk(note):
-                ast.copy_location(each, node.body[0])
-            node.body.insert(0 if ast.get_docstring(node) is None else 1, note)
-        elif isinstance(node, ast.ClassDef):
-            _add_notes(node, f"{prefix}{node.name}.")
-        elif isinstance(node, ast.stmt | ast.ExceptHandler):
-            _add_notes(node, prefix)
+def _add_notes(tree: ast.Module, prefix: str) -> None:
+    for name, node in functions_of(tree).items():
+        note = ast.parse(f"{IS_TRACED}() or {NOTE}({prefix + name!r})").body[0]
+        for each in ast.walk(note):
+            ast.copy_location(each, node.body[0])
+        node.body.insert(0 if ast.get_docstring(node) is None else 1, note)

@@ -1,9 +1,12 @@
 """Makes a case of each program that a test lowers by calling ExecuTorch itself."""
 
 import contextlib
+import copy
 import functools
 import hashlib
 import importlib
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -38,6 +41,19 @@ class _Watch:
         self._lowered[id(manager)] = manager, facts
         return manager
 
+    def lower_program(self, call: Callable[[], Any], source: Any) -> Any:
+        """For the function `to_backend`, which takes a bare program or a backend's name."""
+        if isinstance(source, str):
+            return call()
+        exir, facts = importlib.import_module(MODULES[0]), self._take(source)
+        with facts.while_lowering():
+            program = self.to_edge(call, source)
+        with contextlib.suppress(Exception):
+            config = exir.EdgeCompileConfig(_check_ir_validity=False)
+            manager = exir.EdgeProgramManager(copy.deepcopy(program), compile_config=config)
+            self._lowered[id(manager)] = manager, facts
+        return program
+
     def transform(self, call: Callable[[], Any], source: Any) -> Any:
         manager = call()
         if id(source) in self._lowered:
@@ -61,9 +77,10 @@ class _Watch:
 
     def finish(self) -> None:
         """Serializes what the test only partitioned, to have its size."""
+        self.is_busy = True
         for manager, _ in list(self._lowered.values()):
             with contextlib.suppress(Exception):  # the test never asked for it
-                manager.to_executorch()
+                self.serialize(_serialized_copy(manager), manager)
 
     def _take(self, manager: Any) -> Collecting:
         if id(manager) in self._lowered:
@@ -71,17 +88,40 @@ class _Watch:
         return Collecting(Observed(self._config, lambda _: None, None, None, False, FlowConfig()))
 
 
-_watches: list[_Watch] = []
+def _serialized_copy(manager: Any) -> Callable[[], Any]:
+    """Serializing rewrites a graph, which a later test may need as it is."""
+    return lambda: copy.deepcopy(manager).to_executorch()
+
+
+_watches: list[_Watch | None] = []
 
 
 @contextlib.contextmanager
 def watching(config: Config, add_case: AddCase) -> Iterator[None]:
-    _watches.append(_Watch(config, add_case))
+    _watches.append(watch := _Watch(config, add_case))
     try:
         yield
-        _watches[-1].finish()
+        watch.finish()
     finally:
         _watches.pop()
+
+
+@contextlib.contextmanager
+def unwatched() -> Iterator[None]:
+    """For a lowering that is a case already."""
+    _watches.append(None)
+    try:
+        yield
+    finally:
+        _watches.pop()
+
+
+def another(case: Fields, config: Config) -> Fields:
+    """The same case for one more test. The reader of a program deletes it."""
+    if "pte_folder" not in case:
+        return case
+    folder = tempfile.mkdtemp(dir=config.scratch)
+    return case | {"pte_folder": shutil.copytree(case["pte_folder"], folder, dirs_exist_ok=True)}
 
 
 def install() -> None:
@@ -92,6 +132,8 @@ def install() -> None:
         watched = _watched(getattr(modules[-1], name), step)
         for module in modules:
             setattr(module, name, watched)
+    api: Any = importlib.import_module("executorch.exir.backend.backend_api")
+    api.to_backend = _watched(api.to_backend, _Watch.lower_program)
     manager = modules[-1].EdgeProgramManager
     manager.to_backend = _watched(manager.to_backend, _Watch.lower)
     manager.transform = _watched(manager.transform, _Watch.transform)
@@ -102,7 +144,8 @@ def _watched(function: Callable[..., Any], step: Callable[..., Any]) -> Callable
     @functools.wraps(function)
     def watched(*arguments: Any, **keywords: Any) -> Any:
         call = functools.partial(function, *arguments, **keywords)
-        if not _watches or (watch := _watches[-1]).is_busy:
+        watch = _watches[-1] if _watches else None
+        if watch is None or watch.is_busy:
             return call()
         watch.is_busy = True
         try:

@@ -6,7 +6,7 @@ import pdb
 import random
 import time
 import zlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -43,10 +43,13 @@ class OneTest:
     send: Send
     is_own: bool = False  # a team's test, rather than one of the stock suite's
     etdump: bool = False
+    lowered_at_import: Sequence[Fields] = ()  # cases of each test in that file
     failure: BaseException | None = None  # what ended the test, unless it was expected
     _error: BaseException | None = None
     _lowerings: list[Lowering] = field(default_factory=list)
     _cases: int = 0
+    _last_lowering: int = 0  # the index of its case
+    _subtests_passed: bool = True
     _clock: float = field(default_factory=time.monotonic)
 
     def run(self) -> bool:
@@ -55,7 +58,7 @@ class OneTest:
         plugins = self.item.config.pluginmanager
         plugins.register(self)
         try:
-            with self._watching_directly() if is_direct(self.item) else contextlib.nullcontext():
+            with self._watching_directly() if self.is_own else contextlib.nullcontext():
                 reports = runtestprotocol(self.item, log=False)
         finally:
             plugins.unregister(self)
@@ -64,19 +67,24 @@ class OneTest:
             self._journal_ending(ending)
         elif not self._cases:
             self._journal(0, {"outcome": "passed"})
-        return ending is None or (ending.skipped and not self._cases)
+        return self._subtests_passed and (ending is None or (ending.skipped and not self._cases))
 
     def _next_case(self) -> int:
         print(f"--- case {self._cases}", flush=True)
         self._cases += 1
         return self._cases - 1
 
-    def _watching_directly(self) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def _watching_directly(self) -> Iterator[None]:
         def add_case(fields: Fields) -> None:
             self._journal(self._next_case(), fields)
             self._clock = time.monotonic()
 
-        return direct.watching(self.config, add_case)
+        with direct.watching(self.config, add_case):
+            yield
+        if not self._error:
+            for case in self.lowered_at_import:
+                add_case(direct.another(case, self.config))
 
     def _reseed(self) -> None:
         """Called around each lowering, so that adding one does not change later weights."""
@@ -93,11 +101,21 @@ class OneTest:
         if call.excinfo and not self._error:
             self._error = call.excinfo.value
 
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Only subtests are logged. Each is a case, since its test passes even if it fails."""
+        error, self._error = self._error, None
+        case: Fields = {"outcome": "disabled" if report.skipped else report.outcome}
+        if report.failed:
+            self._subtests_passed, self.failure = False, error
+            case |= {"stage": "test", "error": describe_error(error) if error else "it failed"}
+            case |= {"traceback": format_traceback(error)} if error else {}
+        self._journal(self._next_case(), case)
+
     def _observe(self, runner: Any) -> None:
         original, flow = runner.lower_and_run_model, self.config.flows[runner._flow.name]
 
         def lower_and_run_model(model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> None:
-            index = self._next_case()
+            index = self._last_lowering = self._next_case()
             seen = Observed(
                 self.config, partial(self._journal, index), model, inputs, self.etdump, flow
             )
@@ -105,7 +123,8 @@ class OneTest:
             self._lowerings.append(lowering)
             self._reseed()
             try:
-                lowering.run(original, arguments, keywords)
+                with direct.unwatched():
+                    lowering.run(original, arguments, keywords)
             finally:
                 self._clock = time.monotonic()
                 self._reseed()
@@ -117,7 +136,7 @@ class OneTest:
         expected = hasattr(report, "wasxfail")
         if last and last.raised is not None and last.raised is self._error:
             change = {"ended_test": True, **({"outcome": "disabled"} if expected else {})}
-            self.send(CaseUpdate(self.test, len(self._lowerings) - 1, change))
+            self.send(CaseUpdate(self.test, self._last_lowering, change))
             self.failure = None if expected else last.cause
             return
         error = describe_error(self._error) if self._error else report.longreprtext

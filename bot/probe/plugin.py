@@ -3,6 +3,7 @@
 import gc
 import importlib
 import json
+from collections import defaultdict
 from collections.abc import Generator
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -61,6 +62,7 @@ class Plugin:
         self._items: dict[str, pytest.Item] = {}
         self._uncollected: dict[str, Fields] = {}
         self._files: dict[str, str] = {}
+        self._lowered_at_import: dict[Path, list[Fields]] = defaultdict(list)
         self._safe_smoke = ""  # a smoke test that passed, and may run before a fork
         self._is_warm = False
 
@@ -80,7 +82,8 @@ class Plugin:
         if isinstance(collector, pytest.Module):
             name = self._files[str(collector.path)] = self._file_id(collector.path)
             seed_everything(name, self._config)  # a file can make its models as it is imported
-        report = yield
+        with direct.watching(self._config, self._lowered_at_import[collector.path].append):
+            report = yield
         if not report.passed:
             self._note_uncollected(collector.path, report)
         return report
@@ -159,7 +162,8 @@ class Plugin:
         use_one_thread()
         item = self._items[test]
         is_own = not self.is_stock(item.path)
-        one_test = OneTest(item, test, self._config, send, is_own, request.etdump)
+        lowered = self._lowered_at_import[item.path]
+        one_test = OneTest(item, test, self._config, send, is_own, request.etdump, lowered)
         passed = one_test.run()
         if one_test.failure and item.path != SMOKE_FILE:
             debug_if_first(one_test.failure, self._config, send)

@@ -31,6 +31,7 @@ def added(*paths, text=""):
         ("exir/passes/quant_fusion_pass.py", {"arm_tosa_int", DYNAMIC, STATIC}),
         ("backends/cadence/aot/a.py", {"backends/cadence/aot/tests"}),
         ("extension/llm/export/builder.py", {"extension/llm/export"}),
+        ("backends/transforms/test/common.py", {"backends/transforms/test"}),
         ("backends/arm/README.md", set()),
         ("backends/arm/test/ops/test_add.py", set()),
         ("backends/arm/runtime/backend.cpp", set()),
@@ -67,7 +68,7 @@ def test_an_application_gets_only_its_own_rules():
 
 def test_one_sentence_says_what_was_added_and_why():
     assert chosen(["backends/cortex_m/a.py", "README.md"]).why == (
-        "Also ran `cortex_m`, since the PR changes `backends/cortex_m`."
+        "Also selected `cortex_m`, since the PR changes `backends/cortex_m`."
     )
     assert chosen(["README.md"]).why == ""
 

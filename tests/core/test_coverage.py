@@ -74,6 +74,14 @@ def test_a_keyword_need_not_match_in_a_flow_that_the_diff_added():
     assert gaps(keyword="add") == gaps(optional=("vulkan",)) == ["empty"]
 
 
+def test_a_direct_test_that_stops_lowering_is_a_gap_and_one_that_starts_is_none():
+    lowers = case(flow="direct", outcome="lowered")
+    plain = bare(flow="direct", outcome="passed", ended_test=False)
+    [gap] = comparison([case(), lowers], [case(), plain]).report.gaps
+    assert gap.detail.startswith("Only the base lowers a program in")
+    assert gap_kinds(comparison([case(), plain], [case(), lowers])) == []
+
+
 def test_only_a_delegate_that_logs_its_kernels_is_expected_to():
     def caveats(delegate):
         silent = case(pte=pte(delegate_calls={delegate: 1}), delegate_kernels={})

@@ -155,7 +155,7 @@ def test_a_rerun_that_uploads_nothing_does_not_pass_off_the_old_result(hub, by_c
 
 def test_the_diff_chooses_flows_and_the_comment_says_why(hub):
     number = hub.published(files={"backends/cortex_m/passes/fuse.py": ""})
-    assert "Also ran `cortex_m`, since the PR changes `backends/cortex_m`." in hub.text(number)
+    assert "Also selected `cortex_m`, since the PR changes `backends/cortex_m`." in hub.text(number)
     assert hub.check(number) == "success"
 
 

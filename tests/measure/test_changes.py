@@ -20,8 +20,20 @@ class Pass(Base):
             return 4
         return inner()
 
+    @property
+    def mode(self):
+        return self._mode
+
+    @mode.setter
+    def mode(self, value):
+        self._mode = value
+
 def helper(size=5):
     return size
+
+if os.name:
+    def guarded():
+        return 7
 '''
 FLOWS = "backends/test/suite/flows/arm.py"
 
@@ -49,6 +61,10 @@ def commits(app, files):
         ("import os", "import sys", ("",)),
         ("import os", "import os, sys\ndef new(): ...", ("new",)),
         ("return size", "return (", ("",)),
+        ("return 7", "return 8", ("guarded",)),
+        ("if os.name", "if os.sep", ("",)),
+        ("= value", "= None", ("Pass.mode#2",)),
+        ("TABLE =", "class New(Base):\n    def run(self): ...\nTABLE =", ("New.run",)),
         ("words.", "other words.", None),
         ("return size", "return (size)  # as it is", None),
     ],
@@ -62,6 +78,11 @@ def test_other_files(app):
     harmless = {"lib/a.cpp": "int a = 1; // one\n", "lib/test_a.py": "x = 1", "README.md": "Hi"}
     assert changed_code(*commits(app, harmless)) == {}
     assert changed_code(*commits(app, {"lib/a.cpp": None})) == {"lib/a.cpp": ("",)}
+
+
+def test_an_import_counts_only_if_nothing_else_changed(app):
+    files = {"lib/a.py": "import sys" + SOURCE, "lib/b.py": "def new(): ..."}
+    assert changed_code(*commits(app, files)) == {"lib/b.py": ("new",)}
 
 
 def test_a_new_flow_is_named(app):

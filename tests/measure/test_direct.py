@@ -32,6 +32,8 @@ MODEL = """
         return to_edge_transform_and_lower(exported(strict), partitioner=[XnnpackPartitioner()])
 """
 TESTS = """
+    import unittest
+    from executorch.exir.backend.backend_api import to_backend
     from lib import model
 
     def test_lowers():
@@ -45,6 +47,32 @@ TESTS = """
 
     def test_lowers_nothing():
         assert model.activation(model.torch.tensor(-1.0)) == 0
+
+    def test_function():
+        program = model.to_edge(model.exported(False)).exported_program()
+        to_backend(program, model.XnnpackPartitioner())
+
+    def test_mixed(test_runner):
+        test_runner.lower_and_run_model(model.torch.nn.ReLU(), (model.torch.ones(2),))
+        model.lower().to_executorch()
+
+    def test_subtests(subtests):
+        for value in (0.0, -1.0):
+            with subtests.test(value):
+                assert model.activation(model.torch.tensor(value)) == 0
+
+    class Old(unittest.TestCase):
+        def test_old_subtests(self):
+            with self.subTest("negative"):
+                self.assertEqual(model.activation(model.torch.tensor(-1.0)), 0)
+"""
+AT_IMPORT = """
+    from lib import model
+
+    LOWERED = model.lower()
+
+    def test_at_import():
+        assert LOWERED.methods
 """
 EXPORT = """
     import pathlib
@@ -80,6 +108,7 @@ def app(tmp_path_factory):
     files = {
         "lib/model.py": MODEL,
         "checks/test_model.py": TESTS,
+        "checks/test_at_import.py": AT_IMPORT,
         "odd/test_odd.py": ODD_MODELS,
         "export.py": EXPORT,
         ".github/drpte.toml": 'suites = ["checks"]\nflows = ["portable"]',
@@ -94,9 +123,11 @@ def edited(app, old, new):
 def test_each_lowering_is_a_case_and_any_other_test_can_fail(app):
     result = app.drpte("run", "main", edited(app, "torch.relu(x)", "torch.erf(x)"))
     lowerings = {"test_lowers#0", "test_strict#0", "test_only_partitions#0"}
+    lowerings |= {"test_function#0", "test_mixed#1", "test_at_import#0"}
     assert set(result.findings("delegation_lost")) == lowerings, result.output
     assert all(result.cases("head")[name].pte.size for name in lowerings)
-    assert set(result.findings("new_failure")) == {"test_lowers_nothing#0"}
+    failures = {"test_lowers_nothing#0", "test_subtests#1", "test_old_subtests#0"}
+    assert set(result.findings("new_failure")) == failures
     assert "XnnpackPartitioner has no config for this op" in result.comment
     assert (result.report["coverage"], result.report["gaps"]) == ({"run": 1, "not_run": []}, [])
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.core.shards import ShardPlan
 from bot.measure.env.install import Install

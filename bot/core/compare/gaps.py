@@ -107,10 +107,13 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
 
 
 def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
-    no_size, no_ops = [], []
+    no_size, no_ops, stopped = [], [], []
     for pair in pairs:
         old, new = pair.base, pair.head
         if not (old and new and old.outcome in SERIALIZED and new.outcome in SERIALIZED):
+            continue
+        if new.flow == DIRECT_FLOW and not (_lowers(old) and _lowers(new)):
+            stopped += [new] if _lowers(old) else []
             continue
         if not (_lowers(old) or _lowers(new)):
             continue
@@ -118,6 +121,8 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
             no_size.append(new)
         if _lacks_ops(old, base, new) or _lacks_ops(new, head, old):
             no_ops.append(new)
+    if stopped:
+        yield Gap("size_missing", f"Only the base lowers a program in {some(stopped)}.")
     if no_size:
         yield Gap("size_missing", f"PTE size was not measured for {some(no_size)}.")
     if no_ops:

@@ -3,8 +3,8 @@
 import ast
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from bot.core.choice import FLOW_FILE
 from bot.core.compare.native_changes import differing
@@ -12,10 +12,10 @@ from bot.core.product_code import is_product_code
 from bot.core.words import listed, named
 from bot.measure.source.comments import normalized
 from bot.measure.source.git import Commit
+from bot.probe.functions import Function, functions_of
 
-OUTSIDE_FUNCTIONS = ""
+OUTSIDE_FUNCTIONS, IMPORTS = "", "import"
 FLOW_CONSTANT = re.compile(rb"(?m)^(\w+_FLOW)\b[^=\n]*=")
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def changed_paths(base: Commit, head: Commit) -> set[str]:
@@ -32,7 +32,9 @@ def changed_code(base: Commit, head: Commit) -> dict[str, tuple[str, ...]]:
             names = [OUTSIDE_FUNCTIONS] if before != after else []
         if names:
             changes[path] = tuple(names)
-    return changes
+    # That an import ran is no sign that anything else in the PR did.
+    beyond_imports = {path: names for path, names in changes.items() if names != (IMPORTS,)}
+    return beyond_imports or dict.fromkeys(changes, (OUTSIDE_FUNCTIONS,))
 
 
 def notes_on_new_flows(base: Commit, head: Commit) -> Iterator[str]:
@@ -55,38 +57,38 @@ def _versions(
 
 def _changed_functions(old: bytes, new: bytes) -> list[str]:
     try:
-        before, after = _pieces(old), _pieces(new)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            trees = ast.parse(old), ast.parse(new)
+        functions = [functions_of(tree) for tree in trees]
+        before, after = ({name: _code(node) for name, node in each.items()} for each in functions)
+        classes = [{name.rpartition(".")[0] for name in each} for each in functions]
+        rest = [_Rest(classes[0] ^ classes[1]) for _ in trees]
+        outside = [ast.dump(each.visit(tree)) for each, tree in zip(rest, trees, strict=True)]
     except (SyntaxError, ValueError, RecursionError):
         return [OUTSIDE_FUNCTIONS]
-    imports = before.pop("import", None) != after.pop("import", None)
-    names = sorted(differing(before, after))
-    # An import that comes with new functions is no sign that they ran.
-    return names or ([OUTSIDE_FUNCTIONS] if imports else [])
+    names = [OUTSIDE_FUNCTIONS] * (outside[0] != outside[1]) + sorted(differing(before, after))
+    return names or [IMPORTS] * (rest[0].imports != rest[1].imports)
 
 
-def _pieces(source: bytes) -> dict[str, str]:
-    """Each outermost function's code by its name, the imports, and all the rest."""
-    pieces: dict[str, str] = defaultdict(str)
-
-    def visit(statements: list[ast.stmt], prefix: str) -> None:
-        for node in statements:
-            if isinstance(node, Function):
-                body = node.body if ast.get_docstring(node) is None else node.body[1:]
-                pieces[prefix + node.name] += _dump(node.args, *node.decorator_list, *body)
-            elif isinstance(node, ast.ClassDef):
-                if header := _dump(*node.bases, *node.keywords, *node.decorator_list):
-                    pieces[OUTSIDE_FUNCTIONS] += prefix + node.name + header
-                visit(node.body, f"{prefix}{node.name}.")
-            elif isinstance(node, ast.Import | ast.ImportFrom):
-                pieces["import"] += _dump(node)
-            elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
-                pieces[OUTSIDE_FUNCTIONS] += prefix + _dump(node)
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        visit(ast.parse(source).body, "")
-    return pieces
+def _code(function: Function) -> str:
+    body = function.body if ast.get_docstring(function) is None else function.body[1:]
+    return "".join(map(ast.dump, (function.args, *function.decorator_list, *body)))
 
 
-def _dump(*nodes: ast.AST) -> str:
-    return "".join(map(ast.dump, nodes))
+class _Rest(ast.NodeTransformer):
+    """Leaves what an import runs. A class that comes or goes is judged by its methods alone."""
+
+    def __init__(self, one_sided_classes: set[str]) -> None:
+        self._one_sided = one_sided_classes
+        self.imports: list[str] = []
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            self.imports.append(ast.dump(node))
+            return None
+        is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        is_one_sided = isinstance(node, ast.ClassDef) and node.name in self._one_sided
+        if is_text or is_one_sided or isinstance(node, Function):
+            return None
+        return self.generic_visit(node)

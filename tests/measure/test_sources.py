@@ -17,6 +17,7 @@ from bot.measure.system.host import GIB, jobs_for
         ("torch_pin.py", "core"),
         ("backends/xnnpack/runtime/XNNCompiler.cpp", "xnnpack"),
         ("backends/vulkan/runtime/graph/ops/glsl/add.glsl", "vulkan"),
+        ("backends/arm/scripts/overview.md.in", None),
         ("backends/xnnpack/partition/xnnpack_partitioner.py", None),
         ("kernels/test/op_add_test.cpp", None),
         ("extension/android/jni/jni_layer.cpp", None),

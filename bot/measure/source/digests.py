@@ -16,7 +16,7 @@ from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout
 
 INERT = re.compile(
-    r"(^|/)(BUCK|TARGETS|LICENSE|CODEOWNERS|\.gitignore|\.clang-format)$|\.(md|rst|bzl)$"
+    r"(^|/)(BUCK|TARGETS|LICENSE|CODEOWNERS|\.gitignore|\.clang-format)$|\.(md|rst|bzl)(\.in)?$"
 )
 COMPILED = re.compile(
     r"\.(c|cc|cpp|cxx|h|hpp|inc|inl|m|mm|cu|cuh|S|glslh|wgsl|metal|cmake|in|patch)$"

@@ -63,6 +63,17 @@ AXES: Rows = {
     "some": lambda x: (x(-1), x(dim=(-1, 0), keepdim=True)),
 }
 
+# A backend often takes an op along some axes only, and its indices only in some forms.
+ONE_AXIS: Rows = {
+    "flip_batch": lambda image: image.flip(0) + 1,
+    "flip_channels": lambda image: image.flip(1) + 1,
+    "flip_height": lambda image: image.flip(-2) + 1,
+    "flip_width": lambda image: image.flip(3) + 1,
+    "argmax_int32": lambda rows: (rows + 1).argmax(-1).to(torch.int32),
+    "index_by_buffer": lambda rows, order: rows[order] + 1,
+    "index_by_input": lambda table, ids: table[ids] + 1,
+}
+
 SPELLINGS: Rows = {
     "slice_open_ends": lambda image: (image[:, :3] + 1, image[..., -3:] + 1, image[:, :, 1:99] + 1),
     "slice_no_start": lambda rows: torch.ops.aten.slice(rows + 1, 1, None, -2),
@@ -113,6 +124,6 @@ def test_reduction(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
-@cases(SPELLINGS)
+@cases(SPELLINGS, ONE_AXIS)
 def test_spelling(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

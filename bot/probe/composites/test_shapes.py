@@ -63,6 +63,8 @@ DATA_DEPENDENT: Rows = {
     "nonzero": lambda rows: torch.nonzero(rows.flatten() > 0),
     "nonzero_2d": lambda rows: torch.nonzero(rows > 0),
     "masked": lambda rows: rows.masked_select(rows > 0) * 2,
+    "masked_cat": lambda rows, vector: torch.cat([vector, rows.masked_select(rows > 0)]),
+    "item_slice_cat": (_first_rows, lambda x, table: torch.cat([x, table])),
     "item_slice": (_first_rows, lambda x: x.sigmoid() * 4),
     "item_slice_linear": (_first_rows, lambda x, linear: linear(x)),
 }

@@ -78,6 +78,7 @@ class Bench:
 
     def ours(self, head, flow, keyword):
         command = [DRPTE, "run", "main", head, "--flow", flow, "-k", keyword, "--jobs", self.jobs]
+        command += ["--suite", "operators"]  # all that upstream's command runs
         return timed(command, self.scratch.root, self.scratch.environ)
 
 

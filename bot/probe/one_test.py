@@ -31,10 +31,6 @@ def seed_everything(name: str, config: Config) -> None:
     torch.manual_seed(seed)
 
 
-def is_direct(item: pytest.Item) -> bool:
-    return "test_runner" not in getattr(item, "fixturenames", ())
-
-
 @dataclass(eq=False)  # pytest hashes its plugins
 class OneTest:
     item: pytest.Item

@@ -14,7 +14,7 @@ import pytest
 from . import calls, direct, protocol, shortcuts
 from .errors import describe_error, format_traceback
 from .flows import load_flows
-from .one_test import OneTest, debug_if_first, is_direct, seed_everything
+from .one_test import OneTest, debug_if_first, seed_everything
 from .pool import Pool
 from .protocol import CaseUpdate, Config, Event, Fields, FlowConfig, Request, Send, TestEnded
 from .provenance import Provenance
@@ -115,7 +115,7 @@ class Plugin:
         smoke = [item for item in items if item.path == SMOKE_FILE]
         yield
         for item in [*smoke, *items]:
-            if _flow_of(item) or (is_direct(item) and not self.is_stock(item.path)):
+            if _flow_of(item) or (_is_direct(item) and not self.is_stock(item.path)):
                 name = item.nodeid.partition("::")[2]
                 self._items[f"{self._file_id(item.path)}::{name}"] = item
 
@@ -182,6 +182,10 @@ class Plugin:
         roots = [self.stock_folder, COMPOSITES.parent, *own, *parents]
         root = next((root for root in roots if path.is_relative_to(root)), path.parent)
         return path.relative_to(root).as_posix()
+
+
+def _is_direct(item: pytest.Item) -> bool:
+    return "test_runner" not in getattr(item, "fixturenames", ())
 
 
 def _flow_of(item: Any) -> Any:

@@ -69,9 +69,11 @@ def _all_clear(comparison: Comparison, excused_failures: bool) -> str:
     report = comparison.report
     ran = report.head.passing and all(case.outcome != "lowered" for case in comparison.head.cases)
     partial = report.lowered_only or report.unmeasured_backends or report.caveats
+    unrun = report.coverage and report.coverage.not_run
     unselected = any(pair.head is None and not pair.findings for pair in comparison.pairs)
     left_out = unselected or _dropped(comparison)
-    if not ran or partial or left_out or excused_failures or comparison.head.origin != "suite":
+    is_suite = comparison.head.origin == "suite"
+    if not (ran and is_suite) or partial or unrun or left_out or excused_failures:
         return "No Regressions"
     return "No New Failures" if report.head.failing else "No Failures"
 

@@ -39,6 +39,12 @@ def test_a_partly_covered_change_shows_its_share():
     assert "1/2" in render_comment(result)
 
 
+def test_no_failures_is_said_only_if_all_the_changed_code_ran():
+    assert "No Failures" in render_comment(compared(("a",), {FILE: ("a",)}))
+    comment = render_comment(compared(("a", "b"), {FILE: ("a",)}))
+    assert "No Regressions" in comment and "No Failures" not in comment
+
+
 def test_a_deleted_function_is_covered_if_the_base_ran_it():
     assert compared(("gone",), base_ran={FILE: ("gone",)}).report.verdict == "clean"
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from bot.core.compare.comparison import compare as _compare
 from bot.core.errors import InputError
+from bot.core.pte import Method, Pte
 from bot.core.report import Finding, Report
-from bot.core.run import Case, Fallback, Method, Pte, Run, Step
+from bot.core.run import Case, Fallback, Run, Step
 from bot.core.settings import Settings
 from bot.formats.load import load_run
-from bot.formats.pte.reader import read_pte as _read_pte
+from bot.formats.pte.measuring import read_pte as _read_pte
 from bot.formats.upstream.align import align
 from bot.measure.parts import measure_one
 from bot.measure.suite.workspace import Tuning

@@ -1,7 +1,8 @@
 """Small Runs for tests. Every keyword replaces the field of that name."""
 
 from bot.core.compare.comparison import compare
-from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Pte, Run, Selection
+from bot.core.pte import Pte
+from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Selection
 from bot.core.settings import Settings
 
 BASE_COMMIT = "f888bdf" + "1" * 33

@@ -25,6 +25,7 @@ class Backend:
     traced: str = ""  # its delegate's id, if that logs each kernel that it runs
     needs_fresh_workers: bool = False  # what it lowers depends on what the process lowered before
     reasons: tuple[str, ...] = ()  # each "module:Class.method" that is told a node, or why not
+    weights: tuple[str, ...] = ()  # likewise, each that is given a node whose weight it then stores
     flow_module: str = ""  # in backends/test/suite/flows, if that has another name
     unregistered: Mapping[str, str] = field(default_factory=dict)  # flows that the suite can hide
 

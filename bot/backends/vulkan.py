@@ -1,6 +1,7 @@
 from bot.backends import Backend
 
 PARTITIONER = "executorch.backends.vulkan.partitioner.vulkan_partitioner"
+BUILDER = "executorch.backends.vulkan.serialization.vulkan_graph_builder"
 
 BACKEND = Backend(
     "vulkan",
@@ -8,5 +9,6 @@ BACKEND = Backend(
     flows=("vulkan", "vulkan_static_int8_per_channel"),
     shared_code_flows=("vulkan",),
     is_in_wheel=False,
+    weights=(f"{BUILDER}:VkGraphBuilder.maybe_add_constant_tensor",),
     reasons=(f"{PARTITIONER}:VulkanSupportedOperators.log_skip",),
 )

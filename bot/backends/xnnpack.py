@@ -9,5 +9,6 @@ BACKEND = Backend(
     shared_code_flows=("xnnpack", DYNAMIC, STATIC),
     quantizer_flows=(DYNAMIC, STATIC),
     traced="XnnpackBackend",
+    weights=("executorch.backends.xnnpack.operators.node_visitor:NodeVisitor.define_tensor",),
     reasons=("executorch.exir.backend.utils:WhyNoPartition.__call__",),
 )

@@ -8,17 +8,22 @@ from bot.cli.flags import ANY_PATH, format_flag
 
 
 @click.command()
-@click.argument("file", type=ANY_PATH)
+@click.argument("paths", type=ANY_PATH, nargs=-1, required=True)
+@click.option("--all", "shows_all", is_flag=True, help="List every tensor and layer.")
 @format_flag("json")
-def inspect(file: Path, output_format: str) -> None:
-    """Show a .pte, .bpte or .ptd file's sizes, kernels, delegates and planned memory."""
+def inspect(paths: tuple[Path, ...], shows_all: bool, output_format: str) -> None:
+    """Show what .pte, .bpte or .ptd files hold, and what an app must link to load them.
+
+    Each of PATHS is a file, or a folder to search.
+    """
     from rich.console import Console
 
-    from bot.report.inspection import inspection_json, print_inspection
-    from bot.tasks.files import inspect_file
+    from bot.report.inspection import inspection_json, print_inspections
+    from bot.tasks.files import inspect_paths
 
-    inspection = inspect_file(file)
+    inspections = inspect_paths(paths)
     if output_format == "json":
-        click.echo(inspection_json(inspection), nl=False)
+        is_one_file = len(paths) == 1 and not paths[0].is_dir()
+        click.echo(inspection_json(inspections, is_one_file), nl=False)
     else:
-        print_inspection(inspection, Console())
+        print_inspections(inspections, Console(), shows_all)

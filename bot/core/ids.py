@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 EXPORT_FLOW = "export"
+FILES_FLOW = "files"  # of programs that were given as files
 EXPORT_COMMAND = "export command"  # the case that stands for all its files when it fails
 DIRECT_FLOW = "direct"  # of a test that calls ExecuTorch itself, with no `test_runner`
 WORKING_TREE = "working tree"  # the label of a Run of uncommitted edits

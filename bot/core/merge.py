@@ -41,6 +41,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         test_files=dict(sorted(item for run in runs for item in run.test_files.items())),
         ran=merged_functions(run.ran for run in runs),
         changes=next((run.changes for run in runs if run.changes is not None), None),
+        app_kernels=next((run.app_kernels for run in runs if run.app_kernels is not None), None),
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),

@@ -5,7 +5,10 @@ from typing import Literal
 
 from msgspec import field
 
-from bot.core.run import Case, Environment, FactName, Gap, Pte, Record, Run
+from bot.core.advice import Advice
+from bot.core.pte import Pte
+from bot.core.record import Record
+from bot.core.run import Case, Environment, FactName, Gap, Run
 
 INSPECTION_SCHEMA = 1
 REPORT_SCHEMA = 1
@@ -46,6 +49,16 @@ class SideTotals(Record, frozen=True):
     pte_bytes: int | None
 
 
+class Bundle(Record, frozen=True):
+    """All the files that ship. A .ptd file that several programs use counts once."""
+
+    base_bytes: int
+    head_bytes: int
+    budget: int | None
+    budgets: dict[str, int]  # of each file that has one, by its case
+    memory_budgets: dict[str, int]
+
+
 class Coverage(Record, frozen=True):
     """Of the changed functions. A change outside any function counts as one for its file."""
 
@@ -66,6 +79,7 @@ class Report(Record, frozen=True):
     caveats: dict[FactName, str]  # shown beside the fact: not measured, or its supplier changed
     notes: tuple[str, ...]
     coverage: Coverage | None = None  # None: no product code is known to have changed
+    bundle: Bundle | None = None  # None: the head has no exported file
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,3 +107,4 @@ class Inspection(Record, frozen=True):
     files: dict[str, int]  # the bytes of the file, and of each .ptd file that it uses
     pte: Pte
     warning: str = ""
+    advice: tuple[Advice, ...] = ()

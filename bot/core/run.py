@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from bot.core.ids import TestId
+from bot.core.pte import Pte
+from bot.core.record import Count, Counts, Record
 from bot.core.words import listed
 
 RUN_SCHEMA = 1
 STOCK_SUITES = ("operators", "composites", "models")
 DEFAULT_SUITES = ("composites", "operators")
 
-Count = Annotated[int, Meta(ge=0, le=2**53)]
-Counts = dict[str, Count]
 
 Outcome = Literal[
     "passed",
@@ -35,7 +35,10 @@ Stage = Literal[
     "crash",
     "timeout",
 ]
-FactName = Literal["delegation", "reasons", "parts", "kernels", "handles", "accuracy", "program"]
+FactName = Literal[
+    "delegation", "reasons", "parts", "kernels", "handles", "accuracy", "program", "signature",
+    "tensors", "compute", "replay", "loading",
+]  # fmt: skip
 Precision = Literal["float32", "int16", "float16", "bfloat16", "int8", "int4"]
 GapKind = Literal[
     "native_not_built", "pins", "wrong_tree", "seed", "flow_missing", "smoke_failed",
@@ -44,33 +47,6 @@ GapKind = Literal[
     "size_missing", "delegation_missing", "accuracy_missing", "kernels_missing", "parts_missing",
     "report_incomplete", "other_selection", "job_failed", "lost_job", "no_upload", "no_base",
 ]  # fmt: skip
-
-
-class Record(Struct, frozen=True, omit_defaults=True, gc=False):
-    """Plain data that is saved as JSON."""
-
-
-class Method(Record, frozen=True):
-    """One entry point of a program, such as "forward"."""
-
-    planned_memory: Count
-    kernel_calls: Counts = {}
-    delegate_calls: Counts = {}
-    delegate_bytes: Count = 0  # of the blobs that it calls, less their weights
-
-
-class Pte(Record, frozen=True):
-    """One serialized program, with its .ptd files if it has any."""
-
-    size: Count
-    digest: str = ""
-    # Adds up to `size`: "program", "delegate:<backend id>", "weights", "constants", "padding".
-    parts: Counts | None = None
-    duplicate_bytes: Count | None = None
-    planned_memory: Count | None = None
-    kernel_calls: Counts | None = None  # by portable kernel, which an app must link
-    delegate_calls: Counts | None = None  # by backend id; one call per partition
-    methods: dict[str, Method] | None = None  # the three facts above add these up
 
 
 class Fallback(Record, frozen=True):
@@ -110,6 +86,20 @@ class Diagnosis(Record, frozen=True):
     output: str = ""  # the end of what the case printed
 
 
+class Replay(Record, frozen=True):
+    """The base's calls of one method, made on both sides' programs."""
+
+    method: str
+    base_digest: str  # of the PTE that it was compared with
+    refusal: str = ""  # the runtime's words, if the head could not take a call
+    distance_db: float | None = None  # of the furthest output: the base's signal to the difference
+    furthest: str = ""  # words for that output and its call
+    same_weights: bool | None = None  # of the float models
+    base_ms: float | None = None  # of one call, on one thread
+    head_ms: float | None = None
+    noise_percent: float | None = None  # how far their ratio can be out
+
+
 class Case(Record, frozen=True):
     """One lowering. A test that has none, or ends badly outside one, and a file that cannot be
     collected (`test` is then the file, and `flow` is empty) each take a Case too."""
@@ -139,6 +129,9 @@ class Case(Record, frozen=True):
     rerun_failures: tuple[Failure, ...] = ()  # how those that failed did so
     diagnosis: Diagnosis | None = None
     precision: Precision | None = None  # the coarsest that the lowered graph computes in
+    macs: Counts | None = None  # multiply-accumulates of each method, at its largest inputs
+    replays: tuple[Replay, ...] = ()
+    release_refusal: str | None = None  # why the app's release cannot load it; "" if it can
 
     @property
     def id(self) -> str:
@@ -252,6 +245,7 @@ class Run(Record, frozen=True):
     reused: str = ""  # what was not measured afresh, and why that is sound
     notes: tuple[str, ...] = ()  # sentences for the report, on how this side was chosen or set up
     flags: tuple[str, ...] = ()  # those that `drpte run` needs, beyond the selection, to repeat it
+    app_kernels: tuple[str, ...] | None = None  # those in the file that `runtime.kernels` names
 
     @property
     def name(self) -> str:

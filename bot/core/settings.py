@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
@@ -29,12 +29,24 @@ class Thresholds(Table, frozen=True):
     memory_bytes: Amount = 1024
     memory_percent: Amount = 1
     snr_db: Amount = 5
+    output_db: Amount = 20  # outputs that are nearer than this to the base's are not far apart
+    compute_percent: Amount = 5
+    time_percent: Amount = 20
+    time_ms: Amount = 0.05
 
 
 class FlowSettings(Table, frozen=True):
     build: str = ""
     runner: str = ""
     define: str = ""  # "module:NAME" of a team's own TestFlow
+
+
+class AppRuntime(Table, frozen=True):
+    """What the app ships. Whatever is left out is not checked."""
+
+    executorch: Annotated[str, Meta(pattern=r"^(\d+\.\d+\.\d+\S*)?$")] = ""
+    kernels: tuple[str, ...] | str | None = None  # a list, or the path of a file that has one
+    backends: tuple[str, ...] | None = None
 
 
 class PathRule(Table, frozen=True):
@@ -55,6 +67,9 @@ class Settings(Table, frozen=True):
     unstable: tuple[str, ...] = ()
     thresholds: Thresholds = Thresholds()
     budgets: dict[str, int | str] = {}
+    memory_budgets: dict[str, int | str] = {}
+    bundle_budget: int | str | None = None
+    runtime: AppRuntime = AppRuntime()
     flow: dict[str, FlowSettings] = {}
     paths: dict[str, tuple[str, ...] | PathRule] = {}
 
@@ -86,8 +101,19 @@ class Settings(Table, frozen=True):
     def definitions(self) -> dict[str, str]:
         return {name: flow.define for name, flow in sorted(self.flow.items()) if flow.define}
 
-    def budget_bytes(self) -> dict[str, int]:
-        return {pattern: parse_size(size) for pattern, size in self.budgets.items()}
+    def budget_bytes(self) -> "BudgetBytes":
+        sizes, memory = (
+            {pattern: parse_size(size) for pattern, size in table.items()}
+            for table in (self.budgets, self.memory_budgets)
+        )
+        bundle = self.bundle_budget
+        return BudgetBytes(sizes, memory, None if bundle is None else parse_size(bundle))
+
+
+class BudgetBytes(NamedTuple):
+    size: dict[str, int]  # by pattern
+    memory: dict[str, int]
+    bundle: int | None
 
 
 def suite_name(text: str) -> str:

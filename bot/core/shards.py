@@ -8,7 +8,8 @@ from collections.abc import Mapping
 
 import msgspec
 
-from bot.core.run import Record, Run, Shard
+from bot.core.record import Record
+from bot.core.run import Run, Shard
 
 
 class ShardPlan(Record, frozen=True):

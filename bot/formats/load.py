@@ -11,18 +11,18 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
+from bot.core.ids import FILES_FLOW
 from bot.core.merge import merge_runs
 from bot.core.run import RUN_SCHEMA, Case, Flow, Run, Selection
 from bot.formats.files import as_utf8, name_of, read_bounded, reading, refuse_lfs_pointer
 from bot.formats.pte.file_cases import cases_from_files, is_data, is_program, layouts_of
+from bot.formats.pte.measuring import measure
 from bot.formats.pte.parser import BUNDLE_MAGIC, PTD_MAGIC, PTE_MAGIC
-from bot.formats.pte.reader import measure
 from bot.formats.run_file import MAX_RUN_BYTES, decode_run
 from bot.formats.upstream.align import align
 from bot.formats.upstream.csv_report import find_header
 from bot.formats.upstream.reports import JSON_START, check_report_bytes, run_from_reports
 
-FILES_FLOW = "files"
 MAX_FOLDER_ENTRIES = 200_000
 HEAD_BYTES = 2**16
 GOLDEN_FOLDER = "golden-artifacts"  # the PTE files that upstream's CI uploads beside a report
@@ -136,6 +136,10 @@ def _walk(folder: Path) -> Iterator[Path]:
             elif (real := path.resolve()) not in seen:
                 seen.add(real)
                 pending.append(path)
+
+
+def exported_files(folder: Path) -> list[Path]:
+    return sorted(path for path in _walk(folder) if is_program(path) or is_data(path))
 
 
 def _load_folder(folder: Path) -> Run:

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from bot.core.attempts import BROKEN, signature
+from bot.core.record import Record
 from bot.core.report import Comparison, Finding
-from bot.core.run import Case, Gap, Record
+from bot.core.run import Case, Gap
 
 # How concerns are keyed. Format 1 keyed a failure by its stage only, a gap by its wording.
 CONCERNS_FORMAT = 2
@@ -63,6 +64,9 @@ def finding_concerns(finding: Finding, head: Case | None) -> dict[str, int]:
         return {key_of(*name, head.stage or "", error, is_bounded): magnitude(head.max_error)}
     if finding.kind == "signature_changed":
         return {key_of(*name, finding.detail): 1}
+    if finding.kind == "slower" and finding.base_value and finding.head_value:
+        # Times vary between runs and machines, so only a further doubling counts as worse.
+        return {key_of(*name): magnitude(finding.head_value / finding.base_value)}
     if finding.ops:
         return {key_of(*name, op): abs(count) for op, count in finding.ops.items()}
     if finding.head_bytes is not None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
+from bot.core.record import Record
 from bot.core.report import Verdict
-from bot.core.run import Record
 from bot.github.acceptance import Acceptance
 from bot.github.client.payloads import Comment, login_of
 

@@ -12,7 +12,9 @@ from bot.core.run import STOCK_SUITES, Run, Selection
 from bot.core.settings import Settings
 from bot.core.shards import durations
 from bot.core.words import counted
+from bot.measure.app_runtime import with_app_runtime
 from bot.measure.env.targets import resolve_targets
+from bot.measure.replays import with_replays
 from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache, key_of
@@ -44,7 +46,7 @@ class Session:
                 _check_selection([side], self.is_part)
             run = with_second_try(side, stored_runs.completed(side, stored), self.settings)
             self._store(side, run)
-            return run
+            return with_app_runtime([side], [run], self.settings)[0]
 
     def measure_pair(self, base: str, head: str, baseline: Run | None = None) -> tuple[Run, Run]:
         """`baseline`, a Run from another machine, is used as the base if its key matches."""
@@ -69,6 +71,9 @@ class Session:
             if not foreign:
                 self._store(base_side, base_run)
                 self._store(head_side, head_run)
+            head_run = with_replays(base_side, head_side, base_run, head_run, settings)
+            sides, runs = [base_side, head_side], [base_run, head_run]
+            base_run, head_run = with_app_runtime(sides, runs, settings)
             before, after = base_side.target.commit, head_side.target.commit
             if before and after:
                 notes = (*head_run.notes, *notes_on_new_flows(before, after))

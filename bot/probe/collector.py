@@ -6,7 +6,7 @@ import pkgutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -26,7 +26,9 @@ class Observed:
     inputs: Any
     may_trace: bool
     flow: FlowConfig
-    graph: Any = None  # once lowered; to_executorch rewrites it, so read it in `after_lowering`
+    is_replayed: bool = False  # whether the other side may be given its inputs, and be timed
+    # Each method's program, once lowered. to_executorch rewrites it: read it in `after_lowering`.
+    methods: dict[str, Any] = field(default_factory=dict)
     program: Any = None  # once serialized
     execution: tuple[Any, Any] | None = None  # the inputs and outputs of the run
     ran_here: bool = False  # in this process's runtime, rather than on a simulator
@@ -68,6 +70,14 @@ class Collecting:
         self.unavailable: dict[str, str] = {}
         self._collectors = [collector(seen) for collector in all_collectors()]
 
+    def branch(self) -> "Collecting":
+        """A copy, since one program can be lowered further in two ways."""
+        twin = Collecting(replace(self.seen))
+        twin.unavailable = dict(self.unavailable)
+        for old, new in zip(self._collectors, twin._collectors, strict=True):
+            vars(new).update({k: dict(v) for k, v in vars(old).items() if isinstance(v, dict)})
+        return twin
+
     def step(self, name: Literal["before_export", "after_lowering", "at_end"]) -> None:
         for collector in self._collectors:
             with self.measuring(collector.fact):
@@ -91,8 +101,8 @@ class Collecting:
 
     def save(self, program: Any) -> None:
         """Writes the program where the measuring process reads it."""
+        self.seen.program = program
         with self.measuring("parts"):
-            self.seen.program = program
             folder = tempfile.mkdtemp(dir=self.seen.config.scratch)
             Path(folder, "program.pte").write_bytes(program.buffer)
             # Weights that move to a .ptd file still ship.

@@ -8,69 +8,98 @@ import importlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .collector import Collecting, Observed
 from .protocol import Config, Fields, FlowConfig
 
+CARRIED = "drpte_lineage"
 AddCase = Callable[[Fields], None]
 MODULES = ("executorch.exir", "executorch.exir.program", "executorch.exir.program._program")
 
 
-class _Watch:
+class Carried:
+    """Rides on one of ExecuTorch's or torch's objects. A copy shares it, and a pickle drops it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __deepcopy__(self, memo: Any) -> "Carried":
+        return self
+
+    def __reduce__(self) -> tuple[type[tuple[Any, ...]], tuple[()]]:
+        return tuple, ()
+
+    @staticmethod
+    def on(holder: Any) -> Any:
+        return getattr(holder.get(CARRIED), "value", None)
+
+
+class Lineage(NamedTuple):
+    """What is known of a program from the steps that led to it."""
+
+    case: Fields
+    facts: Collecting
+
+
+class Watch:
     """Each step takes the call to make, and that call's first argument."""
 
     def __init__(self, config: Config, add_case: AddCase) -> None:
         self._config, self._add_case = config, add_case
-        self._fingerprint = ""
-        self._lowered: dict[int, tuple[Any, Collecting]] = {}  # managers, by their id
+        self._unserialized: dict[int, Any] = {}  # managers, by their id
         self.is_busy = False  # ExecuTorch's own calls of these functions are no cases
 
+    def describe(self, methods: dict[str, Any], facts: Collecting) -> Fields:
+        """What to record of the exported programs, before lowering changes them."""
+        return {"fingerprint": fingerprint(methods)}
+
+    def keep(self, program: Any, facts: Collecting) -> None:
+        facts.save(program)
+
+    def note_lowered(self, manager: Any) -> None:
+        self._unserialized[id(manager)] = manager
+
     def to_edge(self, call: Callable[[], Any], programs: Any) -> Any:
-        with contextlib.suppress(Exception):  # ExecuTorch will say what is wrong with them
-            self._fingerprint = _fingerprint(programs)
-        return call()
+        lineage = self._begin(programs)
+        return _carrying(call(), lineage)
 
     def to_edge_and_lower(self, call: Callable[[], Any], programs: Any) -> Any:
-        return self.to_edge(lambda: self.lower(call, programs), programs)
+        return self._lower(call, self._begin(programs))
 
     def lower(self, call: Callable[[], Any], source: Any) -> Any:
-        facts = self._take(source)
-        with facts.while_lowering():
-            manager = call()
-        self._lowered[id(manager)] = manager, facts
-        return manager
+        return self._lower(call, self._take(source))
 
     def lower_program(self, call: Callable[[], Any], source: Any) -> Any:
         """For the function `to_backend`, which takes a bare program or a backend's name."""
         if isinstance(source, str):
             return call()
-        exir, facts = importlib.import_module(MODULES[0]), self._take(source)
-        with facts.while_lowering():
-            program = self.to_edge(call, source)
+        exir, lineage = importlib.import_module(MODULES[0]), self._begin(source)
+        with lineage.facts.while_lowering():
+            program = call()
         with contextlib.suppress(Exception):
             config = exir.EdgeCompileConfig(_check_ir_validity=False)
             manager = exir.EdgeProgramManager(copy.deepcopy(program), compile_config=config)
-            self._lowered[id(manager)] = manager, facts
+            self.note_lowered(_carrying(manager, lineage))
         return program
 
     def transform(self, call: Callable[[], Any], source: Any) -> Any:
-        manager = call()
-        if id(source) in self._lowered:
-            self._lowered[id(manager)] = manager, self._take(source)
+        manager, was_lowered = call(), id(source) in self._unserialized
+        _carrying(manager, self._take(source))
+        if was_lowered:
+            self.note_lowered(manager)
         return manager
 
     def serialize(self, call: Callable[[], Any], manager: Any) -> Any:
-        facts = self._take(manager)
+        known, facts = self._take(manager)
         # Gathered first, so that a call that raises leaves no half of a case.
-        case: Fields = {"outcome": "lowered", "fingerprint": self._fingerprint}
+        case: Fields = {"outcome": "lowered", **known}
         facts.seen.journal = case.update
         with facts.measuring("delegation"):
-            methods = sorted(manager.methods)
-            facts.seen.graph = [manager.exported_program(name).graph_module for name in methods]
+            facts.seen.methods = {n: manager.exported_program(n) for n in sorted(manager.methods)}
         facts.step("after_lowering")
         program = call()
-        facts.save(program)
+        self.keep(program, facts)
         facts.step("at_end")
         self._add_case(case | {"unavailable": facts.unavailable})
         return program
@@ -78,14 +107,36 @@ class _Watch:
     def finish(self) -> None:
         """Serializes what the test only partitioned, to have its size."""
         self.is_busy = True
-        for manager, _ in list(self._lowered.values()):
+        for manager in list(self._unserialized.values()):
             with contextlib.suppress(Exception):  # the test never asked for it
                 self.serialize(_serialized_copy(manager), manager)
 
-    def _take(self, manager: Any) -> Collecting:
-        if id(manager) in self._lowered:
-            return self._lowered.pop(id(manager))[1]
-        return Collecting(Observed(self._config, lambda _: None, None, None, False, FlowConfig()))
+    def _begin(self, programs: Any) -> Lineage:
+        lineage = self._blank()
+        with contextlib.suppress(Exception):  # ExecuTorch will say what is wrong with them
+            methods = programs if isinstance(programs, dict) else {"forward": programs}
+            lineage.case.update(self.describe(methods, lineage.facts))
+        return lineage
+
+    def _lower(self, call: Callable[[], Any], lineage: Lineage) -> Any:
+        with lineage.facts.while_lowering():
+            manager = _carrying(call(), lineage)
+        self.note_lowered(manager)
+        return manager
+
+    def _take(self, manager: Any) -> Lineage:
+        self._unserialized.pop(id(manager), None)
+        known = Carried.on(vars(manager))
+        return Lineage(known.case, known.facts.branch()) if known else self._blank()
+
+    def _blank(self) -> Lineage:
+        seen = Observed(self._config, lambda _: None, None, None, False, FlowConfig())
+        return Lineage({}, Collecting(seen))
+
+
+def _carrying(manager: Any, lineage: Lineage) -> Any:
+    vars(manager)[CARRIED] = Carried(lineage)
+    return manager
 
 
 def _serialized_copy(manager: Any) -> Callable[[], Any]:
@@ -93,12 +144,12 @@ def _serialized_copy(manager: Any) -> Callable[[], Any]:
     return lambda: copy.deepcopy(manager).to_executorch()
 
 
-_watches: list[_Watch | None] = []
+_watches: list[Watch | None] = []
 
 
 @contextlib.contextmanager
 def watching(config: Config, add_case: AddCase) -> Iterator[None]:
-    _watches.append(watch := _Watch(config, add_case))
+    _watches.append(watch := Watch(config, add_case))
     try:
         yield
         watch.finish()
@@ -116,6 +167,11 @@ def unwatched() -> Iterator[None]:
         _watches.pop()
 
 
+def watch_from_now(watch: Watch) -> None:
+    install()
+    _watches.append(watch)
+
+
 def another(case: Fields, config: Config) -> Fields:
     """The same case for one more test. The reader of a program deletes it."""
     if "pte_folder" not in case:
@@ -127,17 +183,17 @@ def another(case: Fields, config: Config) -> Fields:
 def install() -> None:
     """Call it before the tests import these functions by name. They act as before."""
     modules = list(map(importlib.import_module, MODULES))
-    steps = {"to_edge": _Watch.to_edge, "to_edge_transform_and_lower": _Watch.to_edge_and_lower}
+    steps = {"to_edge": Watch.to_edge, "to_edge_transform_and_lower": Watch.to_edge_and_lower}
     for name, step in steps.items():
         watched = _watched(getattr(modules[-1], name), step)
         for module in modules:
             setattr(module, name, watched)
     api: Any = importlib.import_module("executorch.exir.backend.backend_api")
-    api.to_backend = _watched(api.to_backend, _Watch.lower_program)
+    api.to_backend = _watched(api.to_backend, Watch.lower_program)
     manager = modules[-1].EdgeProgramManager
-    manager.to_backend = _watched(manager.to_backend, _Watch.lower)
-    manager.transform = _watched(manager.transform, _Watch.transform)
-    manager.to_executorch = _watched(manager.to_executorch, _Watch.serialize)
+    manager.to_backend = _watched(manager.to_backend, Watch.lower)
+    manager.transform = _watched(manager.transform, Watch.transform)
+    manager.to_executorch = _watched(manager.to_executorch, Watch.serialize)
 
 
 def _watched(function: Callable[..., Any], step: Callable[..., Any]) -> Callable[..., Any]:
@@ -156,9 +212,8 @@ def _watched(function: Callable[..., Any], step: Callable[..., Any]) -> Callable
     return watched
 
 
-def _fingerprint(programs: Any) -> str:
+def fingerprint(methods: dict[str, Any]) -> str:
     """Of the exported graphs: their ops, and the shapes that pass between them."""
-    methods = programs if isinstance(programs, dict) else {"forward": programs}
     nodes = [node for name in sorted(methods) for node in methods[name].graph.nodes]
     shapes = [getattr(node.meta.get("val"), "shape", None) for node in nodes]
     targets = [str(node.target) for node in nodes if node.op == "call_function"]

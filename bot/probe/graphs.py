@@ -18,8 +18,8 @@ def op_name(node: Any) -> str:
 
 def _calls(graph_module: Any) -> Iterator[Any]:
     """Every op call, including those in the branches and bodies of control flow."""
-    if isinstance(graph_module, list):  # the methods of one program
-        yield from (node for method in graph_module for node in _calls(method))
+    if isinstance(graph_module, dict):  # the exported program of each method
+        yield from (node for each in graph_module.values() for node in _calls(each.graph_module))
         return
     for node in graph_module.graph.nodes:
         if node.op == "call_function" and node.target is not operator.getitem:

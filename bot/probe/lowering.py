@@ -84,7 +84,7 @@ class Lowering:
             with self._facts.while_lowering():
                 result = lower(*arguments, **keywords)
             with self._facts.measuring("delegation"):
-                self._seen.graph = tester.get_artifact().exported_program().graph_module
+                self._seen.methods = {"forward": tester.get_artifact().exported_program()}
             self._facts.step("after_lowering")
             return result
 
@@ -179,11 +179,11 @@ class Lowering:
             return {"outcome": "lowered", "error": self._seen.flow.cannot_run}
         if self._seen.program is None or not self._runs_here():
             return None
-        if backends := runtime.absent_backends(self._seen.program):
-            return {"outcome": "lowered", "error": f"the runtime lacks {', '.join(backends)}"}
-        if kernels := runtime.absent_kernels(self._seen.program):
-            return {"outcome": "no_kernel", "error": f"no portable kernel for {', '.join(kernels)}"}
-        return None
+        plans = self._seen.program.executorch_program.execution_plan
+        return runtime.why_not_runnable(
+            (each.id for plan in plans for each in plan.delegates),
+            (runtime.kernel_name(each) for plan in plans for each in plan.operators),
+        )
 
     def _max_error(self, case: Fields) -> Fields:
         errors = [each.error_max for each in self._errors if each.error_max is not None]

@@ -2,22 +2,20 @@
 
 import faulthandler
 import gc
-import json
 import os
 import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from .errors import describe_error
-from .protocol import Config, Event, FlowConfig, SuiteBroken, encode
+from .protocol import Event, SuiteBroken, encode, read_config
 from .provenance import redirect_imports
 from .reads import ReadLog
 
 
 def main() -> None:
     faulthandler.enable()
-    config = Config(*json.loads(Path(sys.argv[1]).read_bytes())[1])
-    config = config._replace(flows={name: FlowConfig(*each) for name, each in config.flows.items()})
+    config = read_config(Path(sys.argv[1]))
     channel = Connection(int(sys.argv[2]))
     os.set_inheritable(channel.fileno(), False)
 

@@ -40,6 +40,7 @@ class OneTest:
     is_own: bool = False  # a team's test, rather than one of the stock suite's
     etdump: bool = False
     lowered_at_import: Sequence[Fields] = ()  # cases of each test in that file
+    is_replayed: bool = False
     failure: BaseException | None = None  # what ended the test, unless it was expected
     _error: BaseException | None = None
     _lowerings: list[Lowering] = field(default_factory=list)
@@ -112,8 +113,9 @@ class OneTest:
 
         def lower_and_run_model(model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> None:
             index = self._last_lowering = self._next_case()
+            journal = partial(self._journal, index)
             seen = Observed(
-                self.config, partial(self._journal, index), model, inputs, self.etdump, flow
+                self.config, journal, model, inputs, self.etdump, flow, self.is_replayed
             )
             lowering = Lowering(runner, seen, is_own=self.is_own)
             self._lowerings.append(lowering)

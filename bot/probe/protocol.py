@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 Fields = dict[str, Any]  # some of the fields of a Case
 
@@ -20,6 +21,7 @@ class Config(NamedTuple):
     flows: dict[str, FlowConfig]
     forbidden_modules: dict[str, str]  # each with the reason that it must not be imported
     reason_hooks: list[str]  # "module:Class.method" of each partitioner's rejections
+    weight_hooks: list[str]  # likewise, of what is called with each node whose weight it stores
     definitions: dict[str, str]  # a team's own flows, as "module:NAME"
     suites: list[str]  # absolute paths
     keyword: str
@@ -34,6 +36,33 @@ class Config(NamedTuple):
     watched: list[str]  # folders whose reads are recorded
     code_cache: str  # a folder for modules that were compiled to record their calls
     terminal: str  # the device on which to debug the first failure, if any
+
+
+def read_config(path: Path) -> Config:
+    config = Config(*json.loads(path.read_bytes())[1])
+    return config._replace(flows={name: FlowConfig(*each) for name, each in config.flows.items()})
+
+
+class Kit(NamedTuple):
+    """All that the player needs to run one program."""
+
+    program: str
+    start: int  # of a bundled program in its file
+    size: int
+    data_files: list[str]
+    inputs: dict[str, list[Fields]]  # the Slots of each method that computes
+    backends: list[str]
+    kernels: list[str]
+    examples: str = ""  # a file of calls. With none, the player makes inputs up
+    libraries: tuple[str, ...] = ()  # of custom kernels, which the export had loaded
+
+
+class Order(NamedTuple):
+    """For the player, which answers with Fields. See its methods."""
+
+    action: Literal["check", "trace", "record", "replay", "time"]
+    kit: Kit
+    arguments: tuple[Any, ...] = ()
 
 
 class Request(NamedTuple):
@@ -102,5 +131,5 @@ Event = FlowsLoaded | Collected | SuiteBroken | CaseUpdate | TestEnded | TestDie
 Send = Callable[[Event], None]
 
 
-def encode(message: Config | Request | Event) -> bytes:
+def encode(message: Config | Order | Request | Event) -> bytes:
     return json.dumps([type(message).__name__, message]).encode()

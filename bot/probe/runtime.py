@@ -3,10 +3,18 @@
 import copy
 import functools
 import importlib
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from torch.utils._pytree import tree_leaves
+
+from .errors import FactUnavailable
+from .protocol import Fields
 
 
 def runtime_bindings() -> ModuleType | None:
@@ -29,18 +37,15 @@ def executes(tester: Any) -> bool:
     return bool(run_artifact.__module__ == "executorch.backends.test.harness.stages.serialize")
 
 
-def absent_backends(program: Any) -> list[str]:
-    bindings = runtime_bindings()
-    plans = program.executorch_program.execution_plan
-    used = {each.id for plan in plans for each in plan.delegates}
-    return sorted(used - set(bindings._get_registered_backend_names())) if bindings else []
-
-
-def absent_kernels(program: Any) -> list[str]:
-    bindings = runtime_bindings()
-    plans = program.executorch_program.execution_plan
-    used = {kernel_name(each) for plan in plans for each in plan.operators}
-    return sorted(used - set(bindings._get_operator_names())) if bindings else []
+def why_not_runnable(backends: Iterable[str], kernels: Iterable[str]) -> Fields | None:
+    """The outcome of a program that needs something which this runtime lacks."""
+    if not (bindings := runtime_bindings()):
+        return None
+    if absent := sorted(set(backends) - set(bindings._get_registered_backend_names())):
+        return {"outcome": "lowered", "error": f"the runtime lacks {', '.join(absent)}"}
+    if absent := sorted(set(kernels) - set(bindings._get_operator_names())):
+        return {"outcome": "no_kernel", "error": f"no portable kernel for {', '.join(absent)}"}
+    return None
 
 
 def kernel_name(kernel: Any) -> str:
@@ -52,3 +57,31 @@ def run(program: Any, inputs: Any) -> Any:
     minimal = bindings.Verification.Minimal
     module = bindings._load_for_executorch_from_buffer(program.buffer, program_verification=minimal)
     return copy.deepcopy(module.run_method("forward", tuple(tree_leaves(inputs))))
+
+
+def delegate_events(traced: Any, scratch: str) -> list[Fields]:
+    """What the delegates logged, in a module or program that ran with the event tracer on."""
+    from executorch.devtools.etdump.serialize import deserialize_from_etdump_flatcc
+
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        file = Path(folder, "etdump")
+        traced.write_etdump_result_to_file(str(file))
+        if not file.exists() or not file.stat().st_size:
+            raise FactUnavailable("this runtime writes no ETDump")
+        dump = deserialize_from_etdump_flatcc(file.read_bytes())
+    profiled = [each.profile_event for run in dump.run_data for each in run.events or []]
+    return [
+        {
+            "instruction": event.instruction_id,
+            "id": event.delegate_debug_id_str or event.delegate_debug_id_int,
+            "data": bytes(event.delegate_debug_metadata or b""),
+        }
+        for event in profiled
+        if event and (event.delegate_debug_id_str or event.delegate_debug_id_int not in (None, -1))
+    ]
+
+
+def kernel_counts(events: Iterable[Fields]) -> dict[str, int]:
+    # XNNPACK numbers the kernels of one kind: "Add (ND) #2".
+    names = (re.sub(r" #\d+$", "", str(event["id"])) for event in events)
+    return dict(sorted(Counter(names).items()))

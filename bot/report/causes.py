@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 from bot.core.compare.catalogue import KINDS
 from bot.core.compare.declarations import Alike, FindingKind, Heading
+from bot.core.compare.facts.budgets import OVER_BUDGET
 from bot.core.compare.failures import error_line
 from bot.core.report import Comparison, Finding, Pair, Severity
-from bot.core.words import counted, quote
+from bot.core.words import case_name, counted, quote
 
+FEW_FILES = 12
 SEVERITY_RANK = {"regressed": 0, "changed": 1, "clean": 2}
-CauseKey = tuple[FindingKind, Severity, bool, str]  # the bool is `follows_lost_delegation`
+# The bool is `follows_lost_delegation`. The last is a shipped file, which gets a cause of its own.
+CauseKey = tuple[FindingKind, Severity, bool, str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,20 +50,29 @@ class Cause:
 
 def causes(comparison: Comparison) -> list[Cause]:
     groups: dict[CauseKey, list[tuple[Finding, Pair]]] = defaultdict(list)
+    has_few_files = sum(map(is_shipped, comparison.pairs)) <= FEW_FILES
     for finding, pair in _findings_with_pairs(comparison):
         kind = KINDS[finding.kind]
-        if kind.if_failing and pair.head and pair.head.outcome == "failed":
-            kind = kind.if_failing
+        if kind.variant and kind.variant[0](finding, pair):
+            kind = kind.variant[1]
+        is_alone = has_few_files and kind.rows in ("causes", "sizes") and is_shipped(pair)
         for subject in [pair.id] if _is_flow(pair) else kind.subjects(finding, pair):
-            key = kind, finding.severity, finding.follows_lost_delegation, subject
+            key = (
+                kind,
+                finding.severity,
+                finding.follows_lost_delegation,
+                subject,
+                pair.id * is_alone,
+            )
             groups[key].append((finding, pair))
     pte_count = sum(bool(p.base and p.head and p.base.pte and p.head.pte) for p in comparison.pairs)
     found = []
-    for (kind, severity, _, subject), members in groups.items():
+    for (kind, severity, _, subject, _), members in groups.items():
         members.sort(key=lambda member: -_magnitude(member[0]))
         findings, pairs = zip(*members, strict=True)
         if _is_flow(pairs[0]):
-            title = f"Flow {quote(findings[0].flow)}"
+            is_bundle = kind is OVER_BUDGET
+            title = "The bundle" if is_bundle else f"Flow {quote(findings[0].flow)}"
             error = quote(error_line(comparison.head.flows[findings[0].flow].error))
             detail = f"{findings[0].detail}: {error}" if error else findings[0].detail
         else:
@@ -77,6 +89,10 @@ def _findings_with_pairs(comparison: Comparison) -> Iterator[tuple[Finding, Pair
     for pair in comparison.pairs:
         for finding in pair.findings:
             yield finding, pair
+
+
+def is_shipped(pair: Pair) -> bool:
+    return pair.id.lower().endswith((".pte#0", ".bpte#0", ".ptd#0"))
 
 
 def _is_flow(pair: Pair) -> bool:
@@ -97,12 +113,14 @@ def _rank(cause: Cause) -> tuple[float, ...]:
 
 
 def _title(kind: FindingKind, alike: Alike, pte_count: int) -> str:
-    count, is_file = len(alike.pairs), alike.pairs[0].id.endswith((".pte#0", ".ptd#0"))
+    count, is_file = len(alike.pairs), is_shipped(alike.pairs[0])
     words = {
         "{cases}": counted(count, "file" if is_file else "case"),
         "{ptes}": "Every PTE" if count == pte_count > 1 else counted(count, "PTE"),
         "{subject}": quote(alike.subject, 100),
     }
     title = kind.title if isinstance(kind.title, str) else kind.title(alike)
+    if is_file and count == 1:
+        words |= dict.fromkeys(("{cases}", "{ptes}"), case_name(alike.pairs[0].id))
     # Not str.format: a title can hold a name from a Run, with braces of its own.
     return re.sub("|".join(map(re.escape, words)), lambda found: words[found[0]], title)

@@ -3,7 +3,8 @@
 from urllib.parse import quote
 
 from bot.core.report import Comparison
-from bot.report.summary import MOST_ROWS, summarize
+from bot.report.sections import MOST_ROWS
+from bot.report.summary import summarize
 from bot.report.templates import render
 
 SCREEN_ROWS = 12  # shared by the open sections; the rest of their rows are folded

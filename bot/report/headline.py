@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from bot.backends import all_backends
+from bot.core.compare.facts.size import is_negligible
 from bot.core.compare.outcome_kinds import BROKEN_TRUNK
+from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Comparison, SideTotals
 from bot.core.run import Outcome, Run
 from bot.core.words import counted, listed, quote
@@ -57,8 +59,8 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
         changes = [cause for cause in causes if not _is_excused_failure(cause)]
         counts = [_all_clear(comparison, bool(counts)), *counts, *_counts(changes)][:5]
         if report.verdict == "changed" and len(counts) == 1:
-            changed = sum(finding.severity == "changed" for finding in report.findings)
-            counts.append(counted(changed, "Change"))
+            changed = sum(f.severity == "changed" and not is_negligible(f) for f in report.findings)
+            counts += [counted(changed, "Change")] if changed else []
     words = f"Dr. PTE{flows}: {', '.join(counts)}"
     unrelated = sum(len(cause.findings) for cause in causes if cause.kind is BROKEN_TRUNK)
     return f"{words} ({counted(unrelated, 'Unrelated Failure')})" if unrelated else words
@@ -67,7 +69,10 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
 def _all_clear(comparison: Comparison, excused_failures: bool) -> str:
     """Says "No Failures" only if all was run and nothing failed."""
     report = comparison.report
-    ran = report.head.passing and all(case.outcome != "lowered" for case in comparison.head.cases)
+    ran = report.head.passing and not any(
+        case.outcome == "lowered" or (case.outcome == "no_kernel" and case.flow == EXPORT_FLOW)
+        for case in comparison.head.cases
+    )
     partial = report.lowered_only or report.unmeasured_backends or report.caveats
     unrun = report.coverage and report.coverage.not_run
     unselected = any(pair.head is None and not pair.findings for pair in comparison.pairs)

@@ -9,18 +9,21 @@ import msgspec
 from markupsafe import Markup, escape
 from msgspec.structs import replace
 
+from bot.core.advice import advice_on
 from bot.core.compare.shifts import kernels_inside
+from bot.core.pte import Pte, Slot, Weight
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case
+from bot.core.weights import by_dtype, by_layer, duplicates, name_of_weight, paired, type_of_weight
 from bot.core.words import plain
 from bot.report import headline
-from bot.report.causes import Cause, causes
+from bot.report.causes import Cause, causes, is_shipped
 from bot.report.rows import flow_of, severity_of
 from bot.report.templates import render
 
 STYLES = ("page.css", "cases.css")
-SCRIPTS = ("elements.js", "bytes.js", "detail.js", "cases.js")
-MOST_CAUSES = 200
+SCRIPTS = ("elements.js", "bytes.js", "weights.js", "detail.js", "cases.js")
+MOST_CAUSES, MOST_TENSORS = 200, 500
 QUOTED = re.compile("`([^`]+)`")
 
 
@@ -83,7 +86,41 @@ def _pair_data(pair: Pair) -> tuple[object, ...]:
     base, head = _trimmed(pair.base), _trimmed(pair.head)
     findings = [replace(finding, case="", flow="") for finding in pair.findings]
     head_or_same = "same" if base == head else head
-    return pair.id, flow_of(pair), severity_of(pair), findings, base, head_or_same
+    return pair.id, flow_of(pair), severity_of(pair), findings, base, head_or_same, _model(pair)
+
+
+def _model(pair: Pair) -> dict[str, object] | None:
+    """Weights, signatures and advice. An unchanged test has none, to keep the page small."""
+    old, new = (case.pte if case else None for case in (pair.base, pair.head))
+    if not (pair.findings or is_shipped(pair)) or not (new and new.tensors is not None):
+        return None
+    sides = [pte.tensors if pte else None for pte in (old, new)]
+    pairs = paired(sides[0] or (), new.tensors)
+    copies = {id(each) for group in duplicates(new.tensors) for each in group[1:]}
+    return {
+        "dtypes": [None if each is None else by_dtype(each) for each in sides],
+        "layers": [None if each is None else by_layer(each) for each in sides],
+        "tensors": [
+            (name_of_weight(each.latest), id(each.new) in copies, *map(_weight, each))
+            for each in pairs[:MOST_TENSORS]
+        ],
+        "left_out": len(pairs[MOST_TENSORS:]),
+        "advice": [each.sentence for each in advice_on(new)],
+        "signatures": [_signatures(pte) if pte else None for pte in (old, new)],
+    }
+
+
+def _weight(weight: Weight | None) -> tuple[str, int] | None:
+    return (type_of_weight(weight), weight.size) if weight else None
+
+
+def _signatures(pte: Pte) -> list[str]:
+    def words(slots: tuple[Slot, ...] | None) -> str:
+        return ", ".join(f"{slot.name}: {slot.words}".removeprefix(": ") for slot in slots or ())
+
+    methods = ((n, m) for n, m in (pte.methods or {}).items() if m.inputs is not None)
+    lines = [f"{name}({words(each.inputs)}) → {words(each.outputs)}" for name, each in methods]
+    return lines + [f"needs {name}" for name in pte.data_files or ()]
 
 
 def _trimmed(case: Case | None) -> Case | None:
@@ -94,7 +131,7 @@ def _trimmed(case: Case | None) -> Case | None:
         case,
         test="",
         fingerprint="",
-        pte=case.pte and replace(case.pte, digest=""),
+        pte=case.pte and replace(case.pte, digest="", methods=None, tensors=None),
         delegate_kernels=kernels_inside(case),
         trace=(),
         source_ops={},

@@ -1,6 +1,8 @@
-"""One exported file in the terminal, or as JSON."""
+"""Exported files in the terminal, or as JSON."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import msgspec
 from msgspec.structs import asdict
@@ -8,53 +10,133 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bot.core.report import Inspection
-from bot.core.words import plain, size
+from bot.core.linking import backends_to_link, kernels_to_link
+from bot.core.pte import Pte, Slot
+from bot.core.report import INSPECTION_SCHEMA, Inspection
+from bot.core.weights import by_dtype, by_layer, duplicates, name_of_weight, type_of_weight
+from bot.core.words import counted, plain, size
+from bot.report.terminal import print_wrapped, styled
+
+FEW_ROWS = 10
+ROWS_A_TABLE = 500  # Rich takes a millisecond a row, and holds them all
 
 
-def inspection_json(inspection: Inspection) -> str:
-    methods = (inspection.pte.methods or {}).items()
-    content = msgspec.to_builtins(inspection)
-    content["methods"] = [{"name": name, **asdict(method)} for name, method in methods]
+def inspection_json(inspections: Sequence[Inspection], is_one_file: bool) -> str:
+    programs = list(map(_as_data, inspections))
+    whole = {"schema": INSPECTION_SCHEMA, "programs": programs, "size": _total_size(inspections)}
+    content = programs[0] if is_one_file else whole | _to_link([i.pte for i in inspections])
     return msgspec.json.format(msgspec.json.encode(content)).decode() + "\n"
 
 
-def print_inspection(inspection: Inspection, console: Console) -> None:
+def _as_data(inspection: Inspection) -> dict[str, Any]:
     pte = inspection.pte
+    return {
+        **msgspec.to_builtins(inspection),
+        "methods": [{"name": name, **asdict(each)} for name, each in (pte.methods or {}).items()],
+        "bytes_by_dtype": by_dtype(pte.tensors or ()),
+        "bytes_by_layer": by_layer(pte.tensors or ()),
+        **_to_link([pte]),
+    }
+
+
+def _to_link(programs: Sequence[Pte]) -> dict[str, list[str]]:
+    return {"kernels": kernels_to_link(programs), "backends": backends_to_link(programs)}
+
+
+def _total_size(inspections: Sequence[Inspection]) -> int:
+    return sum({name: n for each in inspections for name, n in each.files.items()}.values())
+
+
+def print_inspections(inspections: Sequence[Inspection], console: Console, shows_all: bool) -> None:
+    for inspection in inspections:
+        _print_inspection(inspection, console, None if shows_all else FEW_ROWS)
+        console.print()
+    programs = [each.pte for each in inspections]
+    if len(programs) > 1:
+        files = counted(len({name for each in inspections for name in each.files}), "file")
+        console.print(Text(f"{files}, {size(_total_size(inspections))} in all\n", "bold"))
+    if any(pte.methods for pte in programs):
+        kernels, backends = _to_link(programs).values()
+        # Each on one line, so that it can be copied.
+        option = shlex.quote(plain(f"-DEXECUTORCH_SELECT_OPS_LIST={','.join(kernels)}"))
+        lines = [
+            f"Backends: {plain(', '.join(backends)) or 'none'}",
+            option if kernels else "Kernels: none",
+        ]
+        console.print(Text("The app must link", "bold"))
+        for line in lines:
+            console.print(Text(f"  {line}"), soft_wrap=True)
+
+
+def _print_inspection(inspection: Inspection, console: Console, most: int | None) -> None:
+    pte, tensors = inspection.pte, inspection.pte.tensors or ()
     for name, count in inspection.files.items():
         console.print(Text.assemble((plain(name), "bold"), f"  {size(count)}"), soft_wrap=True)
     if inspection.warning:
         console.print(Text(plain(inspection.warning), "yellow"))
 
-    def row(name: str, count: int) -> tuple[str, ...]:
-        return name, size(count), f"{count:,}", f"{count / pte.size:.1%}"
+    def figures(count: int) -> tuple[str, ...]:
+        return size(count), f"{count:,}", f"{count / pte.size:.1%}"
 
-    rows = [row(*part) for part in _largest_first(pte.parts or {})]
-    rows.append(row("total", pte.size))
-    if pte.duplicate_bytes:
-        rows.append(row("weights stored twice", pte.duplicate_bytes))
-    _print_table(console, ("Part", "Size", "Bytes", "Share"), rows)
+    parts = [*_largest_first(pte.parts or {}), ("total", pte.size)]
+    parts += [("weights stored twice", pte.duplicate_bytes)] if pte.duplicate_bytes else []
+    for title, counts in (
+        ("Part", parts),
+        ("Weights by dtype", list(by_dtype(tensors).items())),
+        ("Weights by layer or op", _cut(list(by_layer(tensors).items()), most)),
+    ):
+        rows = [(name, *figures(count)) for name, count in counts]
+        _print_table(console, (title, "Size", "Bytes", "Share"), rows, 1)
+
+    copies = {id(each) for group in duplicates(tensors) for each in group[1:]}
+    largest = sorted(tensors, key=lambda each: -each.size)
+    rows = [
+        (name_of_weight(t) + " (a copy)" * (id(t) in copies), type_of_weight(t), f"{t.size:,}")
+        for t in largest[:most]
+    ]
+    if rest := largest[len(rows) :]:
+        rows.append((f"{len(rest):,} more; --all lists them", "", f"{sum(t.size for t in rest):,}"))
+    _print_table(console, ("Tensor", "Type", "Bytes"), rows, 2)
+
     rows = []
     for name, method in (pte.methods or {}).items():
         totals = (f"{sum(c.values()):,}" for c in (method.delegate_calls, method.kernel_calls))
         rows.append((name, size(method.planned_memory), *totals))
-    _print_table(console, ("Method", "Planned memory", "Delegate calls", "Kernel calls"), rows)
-    for title, calls in (("Delegate", pte.delegate_calls), ("Kernel to link", pte.kernel_calls)):
+    _print_table(console, ("Method", "Planned memory", "Delegate calls", "Kernel calls"), rows, 1)
+    rows = [(n, _slots(m.inputs), _slots(m.outputs)) for n, m in (pte.methods or {}).items()]
+    _print_table(console, ("Method", "Takes", "Returns"), rows, 3)
+    for title, calls in (("Delegate", pte.delegate_calls), ("Kernel", pte.kernel_calls)):
         rows = [(name, f"{count:,}") for name, count in _largest_first(calls or {})]
-        _print_table(console, (title, "Calls"), rows)
+        _print_table(console, (title, "Calls"), rows, 1)
+    if inspection.advice:
+        console.print(Text("\nWays to save", "bold"))
+    for advice in inspection.advice:
+        print_wrapped(console, Text.assemble("- ", styled(advice.sentence)))
+
+
+def _slots(slots: Sequence[Slot] | None) -> str:
+    return "; ".join(slot.words for slot in slots or ()) or "nothing"
+
+
+def _cut(counts: list[tuple[str, int]], most: int | None) -> list[tuple[str, int]]:
+    rest = counts[most:] if most else []
+    return counts[:most] + [(f"{len(rest):,} more", sum(n for _, n in rest))] * bool(rest)
 
 
 def _largest_first(counts: Mapping[str, int]) -> Iterable[tuple[str, int]]:
     return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
 
 
-def _print_table(console: Console, titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    if not rows:
-        return
-    table = Table(box=None, pad_edge=False)
-    for position, title in enumerate(titles):
-        table.add_column(title, justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(plain(cell)) for cell in row))
-    console.print()
-    console.print(table)
+def _print_table(
+    console: Console, titles: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int
+) -> None:
+    for start in range(0, len(rows), ROWS_A_TABLE):
+        table = Table(box=None, pad_edge=False)
+        for at, title in enumerate(titles):
+            table.add_column(
+                title, justify="left" if at < text_columns else "right", overflow="fold"
+            )
+        for row in rows[start : start + ROWS_A_TABLE]:
+            table.add_row(*(Text(plain(cell)) for cell in row))
+        console.print()
+        console.print(table)

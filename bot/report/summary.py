@@ -10,37 +10,18 @@ from bot.core.compare.declarations import NO_HEADING, Heading
 from bot.core.compare.facts.size import where
 from bot.core.compare.figures import byte_change, byte_totals
 from bot.core.compare.outcome_kinds import CHANGED_FAILURE, NEW_FAILURE
+from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Comparison, Finding, Pair
 from bot.core.words import case_name, counted, listed, quote, size
 from bot.report import headline
 from bot.report.causes import Cause, causes
 from bot.report.reproduce import commands
+from bot.report.sections import MOST_ROWS, Row, Section
+from bot.report.shipped import shipped_section
 from bot.report.totals import totals
+from bot.report.weights import weight_sections
 
-MOST_ROWS = 25
 FEW_CASES = 3  # up to this many get a row each
-
-
-@dataclass(frozen=True)
-class Row:
-    cells: tuple[str, ...]
-    count: int  # of findings; in the table of lost delegation, of ops
-    command: str = ""
-    command_label: str = ""
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    subtitle: str
-    rows: tuple[Row, ...]
-    count: int  # of findings, in these rows or not
-    columns: tuple[str, ...] = ()  # empty if the rows are a list, not a table
-    folded: bool = False
-    caveats: tuple[str, ...] = ()
-
-    def left_out(self, shown: int) -> int:
-        return self.count - sum(row.count for row in self.rows[:shown])
 
 
 @dataclass(frozen=True)
@@ -65,7 +46,8 @@ def _qualifiers(findings: Sequence[Finding]) -> str:
     is_shared = all(each.methods == first.methods for each in findings)
     names_them = first.methods and is_shared and first.kind != "signature_changed"
     words = f" in {listed(first.methods)}" if names_them else ""
-    changed = sum(finding.model_changed for finding in findings)
+    # That a team's PR changes its own model is no news.
+    changed = sum(each.model_changed and each.flow != EXPORT_FLOW for each in findings)
     if changed == len(findings):
         return f"{words} (model changed)"
     return f"{words} (model changed in {changed:,})" if changed else words
@@ -125,7 +107,8 @@ def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
 def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         text = cause.title + _qualifiers(cause.findings)
-        if cause.pairs[0].base or cause.pairs[0].head:
+        is_named = case_name(cause.pairs[0].id) in cause.title
+        if (cause.pairs[0].base or cause.pairs[0].head) and not is_named:
             most = len(cause.pairs) if len(cause.pairs) <= FEW_CASES else 1
             text += f" ({_case_names(cause.pairs, most)})"
         yield Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs))
@@ -169,6 +152,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
             sum(len(c.pairs) for c in changes),
         )
         sections.append(Section(title, "", rows, count, folded=bool(sections)))
+    sections += (*weight_sections(comparison), *shipped_section(comparison))
     sections += (_section(comparison, group) for group in others if group[0].heading.folded)
     if report.coverage and (names := report.coverage.not_run):
         rows = tuple(Row((quote(name, 200),), 1) for name in names[:MOST_ROWS])

@@ -9,7 +9,8 @@ from rich.text import Text
 from bot.core.report import Comparison
 from bot.core.words import plain
 from bot.report.escaping import spans
-from bot.report.summary import Section, summarize
+from bot.report.sections import Section
+from bot.report.summary import summarize
 
 ROWS = 12
 FOLDED_ROWS = 6
@@ -27,10 +28,10 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     summary = summarize(comparison)
     verdict = comparison.report.verdict
     style = f"bold {COLORS[verdict]}"
-    _print_wrapped(console, Text.assemble(f"{summary.icon} ", _text(summary.headline), style=style))
-    _print_wrapped(console, _text(summary.provenance, "dim"))
+    print_wrapped(console, Text.assemble(f"{summary.icon} ", styled(summary.headline), style=style))
+    print_wrapped(console, styled(summary.provenance, "dim"))
     for limit in summary.limits:
-        _print_wrapped(console, _text(limit, "bold yellow"))
+        print_wrapped(console, styled(limit, "bold yellow"))
     if summary.totals:
         console.print()
     for line in summary.totals:
@@ -40,18 +41,18 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
         _print_section(section, console)
     console.print()
     for note in summary.notes:
-        _print_wrapped(console, _text(note, "dim"))
+        print_wrapped(console, styled(note, "dim"))
     console.print(Text(f"Verdict: {verdict}", style))
 
 
-def _print_wrapped(console: Console, renderable: RenderableType) -> None:
+def print_wrapped(console: Console, renderable: RenderableType) -> None:
     """Keeps a wrapped line from starting with "::", which GitHub Actions reads as a command."""
     for line in console.render_lines(renderable, pad=False, new_lines=True):
         exposed = "".join(segment.text for segment in line).lstrip().startswith("::")
         console.print(Segments([Segment("…" if exposed else ""), *line]), crop=False)
 
 
-def _text(sentence: str, style: str = "") -> Text:
+def styled(sentence: str, style: str = "") -> Text:
     """Text objects, unlike strings, are never read as Rich's markup."""
     pieces = ((plain(text), "cyan") if is_code else text for text, is_code in spans(sentence))
     return Text.assemble(*pieces, style=style)
@@ -59,23 +60,23 @@ def _text(sentence: str, style: str = "") -> Text:
 
 def _print_section(section: Section, console: Console) -> None:
     title = f"{section.title} ({section.count:,})" if section.folded else section.title
-    subtitle = f" - {section.subtitle}" if section.subtitle else ""
-    console.print(Text.assemble((title, "bold"), subtitle))
+    dash = " - " if section.subtitle else ""
+    print_wrapped(console, Text.assemble((title, "bold"), dash, styled(section.subtitle)))
     shown = FOLDED_ROWS if section.folded else ROWS
     if section.columns:
-        columns = (Column(title, overflow="fold") for title in section.columns)
+        columns = (Column(styled(title), overflow="fold") for title in section.columns)
         table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
         for row in section.rows[:shown]:
-            table.add_row(*map(_text, row.cells))
-        _print_wrapped(console, table)
+            table.add_row(*map(styled, row.cells))
+        print_wrapped(console, table)
     else:
         for row in section.rows[:shown]:
             item = Table.grid(Column(), Column(overflow="fold"), padding=(0, 1))
-            item.add_row("-", _text(row.cells[0]))
-            _print_wrapped(console, item)
+            item.add_row("-", styled(row.cells[0]))
+            print_wrapped(console, item)
             if row.command:  # on one line, so that it can be copied
                 console.print(Text(f"  {row.command_label}: {row.command}"), soft_wrap=True)
     if left_out := section.left_out(shown):
         console.print(Text(f"  {left_out:,} more left out; --format html or json has all.", "dim"))
     for caveat in section.caveats:
-        _print_wrapped(console, _text(caveat, "dim"))
+        print_wrapped(console, styled(caveat, "dim"))

@@ -1,8 +1,11 @@
 """The block of totals, in the form of a diff."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from bot.core.report import Comparison, Pair, SideTotals
+from bot.core.compare.absences import is_file
+from bot.core.compare.shifts import has_ops
+from bot.core.report import Comparison, Pair
+from bot.core.run import Case
 from bot.core.words import percent_change, size
 
 
@@ -27,20 +30,31 @@ def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
 
 
 def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, str]]:
-    base, head = comparison.report.base, comparison.report.head
     pairs = list(filter(_counts_in_totals, comparison.pairs))
     for name, outcome, good in (("Passing", "passed", 1), ("Failing", "failed", -1)):
         before = sum(pair.base is not None and pair.base.outcome == outcome for pair in pairs)
         after = sum(pair.head is not None and pair.head.outcome == outcome for pair in pairs)
         if before or after:
             yield _row(name, before, after, good, "{:,}".format, f"{after - before:+,}")
-    old, new = _delegated_percent(base), _delegated_percent(head)
+    # Shipped files have rows of their own, and are not pooled with tests.
+    tests = [
+        (pair.base, pair.head)
+        for pair in comparison.pairs
+        if pair.base and pair.head and not is_file(pair.head, comparison.head)
+    ]
+    with_ops = [both for both in tests if all(map(has_ops, both))]
+    old, new = (delegated_percent(both[side] for both in with_ops) for side in (0, 1))
     if old is not None and new is not None:
         points = f"{new - old:+.{1 if abs(new - old) >= 0.1 else 2}f}%"
         yield _row("Delegated", old, new, 1, "{:.1f}%".format, points)
-    if base.pte_bytes is not None and head.pte_bytes is not None:
-        change = percent_change(base.pte_bytes, head.pte_bytes)
-        yield _row("PTE size", base.pte_bytes, head.pte_bytes, -1, lambda n: size(int(n)), change)
+    if sized := [(old.pte.size, new.pte.size) for old, new in tests if old.pte and new.pte]:
+        yield _size_row("PTE size", *map(sum, zip(*sized, strict=True)))
+    if bundle := comparison.report.bundle:
+        yield _size_row("Shipped", bundle.base_bytes, bundle.head_bytes)
+
+
+def _size_row(name: str, before: int, after: int) -> tuple[str, str, str, str, str]:
+    return _row(name, before, after, -1, lambda n: size(int(n)), percent_change(before, after))
 
 
 def _counts_in_totals(pair: Pair) -> bool:
@@ -62,6 +76,9 @@ def _row(
     return sign, name, show(before), show(after), change if before != after else ""
 
 
-def _delegated_percent(side: SideTotals) -> float | None:
-    ops = (side.delegated_ops or 0) + (side.undelegated_ops or 0)
-    return 100 * (side.delegated_ops or 0) / ops if ops else None
+def delegated_percent(cases: Iterable[Case]) -> float | None:
+    inside = outside = 0
+    for case in cases:
+        inside += sum((case.delegated or {}).values())
+        outside += sum((case.undelegated or {}).values())
+    return 100 * inside / (inside + outside) if inside + outside else None

@@ -1,30 +1,64 @@
 """Compares or inspects files that already exist."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from bot.core.advice import advice_on
 from bot.core.compare.comparison import compare
+from bot.core.errors import InputError
 from bot.core.report import INSPECTION_SCHEMA, Comparison, Inspection
-from bot.formats.files import name_of
-from bot.formats.load import load_pair, magic_of
-from bot.formats.pte.file_cases import WeightsNotFoundError, layouts_of
+from bot.formats.files import name_of, reading
+from bot.formats.kernel_list import parse_kernel_list
+from bot.formats.load import exported_files, load_pair, magic_of
+from bot.formats.pte.file_cases import WeightsNotFoundError, grouped, is_program, layouts_of
+from bot.formats.pte.measuring import Layouts, measure
 from bot.formats.pte.parser import PTE_MAGIC
-from bot.formats.pte.reader import measure, read_layout
-from bot.tasks.surroundings import load_settings
+from bot.formats.pte.reader import read_layout
+from bot.tasks.surroundings import load_settings, repository_root
 
 
 def compare_files(base: Path, head: Path, repo: Path) -> Comparison:
     settings = load_settings(repo)
-    return compare(*load_pair(base, head), settings)
+    runs = load_pair(base, head)
+    if isinstance(name := settings.runtime.kernels, str) and runs[1].origin == "files":
+        with reading(file := repository_root(repo) / name):
+            kernels = parse_kernel_list(file.read_bytes(), name)
+        runs = replace(runs[0], app_kernels=kernels), replace(runs[1], app_kernels=kernels)
+    return compare(*runs, settings)
+
+
+def inspect_paths(paths: Sequence[Path]) -> list[Inspection]:
+    found = (each for path in dict.fromkeys(paths) for each in _inspect(path))
+    return list({tuple(each.files): each for each in found}.values())
+
+
+def _inspect(path: Path) -> Iterator[Inspection]:
+    with reading(path):
+        files = exported_files(path) if path.is_dir() else None
+    if files is None:
+        yield inspect_file(path)
+    elif not files:
+        raise InputError(f"{path} holds no .pte, .bpte or .ptd file. Check the path.")
+    else:
+        try:
+            yield from map(_inspection, grouped(path, files).values())
+        except WeightsNotFoundError:  # each program can still be shown, with its own warning
+            yield from map(inspect_file, filter(is_program, files))
 
 
 def inspect_file(path: Path) -> Inspection:
-    magic, warning = magic_of(path) or PTE_MAGIC, ""
+    magic = magic_of(path) or PTE_MAGIC
     try:
-        layouts = layouts_of(path, magic)
+        return _inspection(layouts_of(path, magic))
     except WeightsNotFoundError as error:
-        layouts = {path: read_layout(path, magic)}
         warning = f"External weights are not counted. {error}".encode(errors="replace").decode()
-    if layouts[path].start:
+        return _inspection({path: read_layout(path, magic)}, warning)
+
+
+def _inspection(layouts: Layouts, warning: str = "") -> Inspection:
+    if next(iter(layouts.values())).start:
         warning = f"Only the program counts, not the tests bundled with it. {warning}".strip()
-    sizes = {name_of(file): layout.size for file, layout in layouts.items()}
-    return Inspection(INSPECTION_SCHEMA, sizes, measure(layouts), warning)
+    sizes, pte = {name_of(file): layout.size for file, layout in layouts.items()}, measure(layouts)
+    return Inspection(INSPECTION_SCHEMA, sizes, pte, warning, tuple(advice_on(pte)))

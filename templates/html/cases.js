@@ -4,12 +4,13 @@ const PAGE_SIZE = 50;
 const SEVERITY_RANK = { regressed: 3, unmeasured: 2, changed: 1, clean: 0 };
 
 const data = JSON.parse(byId("data").textContent);
-const pairs = data.pairs.map(([id, flow, severity, findings, base, head], position) => ({
+const pairs = data.pairs.map(([id, flow, severity, findings, base, head, model], position) => ({
   id,
   flow,
   severity,
   findings,
   position,
+  model,
   base,
   head: head === "same" ? base : head,
 }));

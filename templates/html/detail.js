@@ -38,14 +38,17 @@ function findingItem(finding) {
     Object.entries(counts ?? {}).map(([name, by]) => el("span.chip", el("code", name), " ", format(by)));
   const span = (from, to, format) =>
     (from != null || to != null) && el("span.chip", measured(from, format), " → ", measured(to, format));
-  const value = finding.kind.startsWith("accuracy") ? decibels : count;
+  const isTime = /^(slower|faster)$/.test(finding.kind);
+  const value = finding.kind.startsWith("accuracy") ? decibels : isTime ? (ms) => `${ms} ms` : count;
   return el(
     "li",
     badge(words(finding.kind), finding.severity),
     span(finding.base_bytes, finding.head_bytes, size),
-    finding.kind === "over_budget"
+    finding.kind.endsWith("_budget")
       ? el("span.chip", `budget ${size(finding.head_value)}`)
-      : span(finding.base_value, finding.head_value, value),
+      : finding.kind === "output_changed"
+        ? el("span.chip", `${decibels(finding.head_value)} from the base`)
+        : span(finding.base_value, finding.head_value, value),
     moved(finding.ops, (by) => (/^kernels_(grew|shrank)$/.test(finding.kind) ? signed(by, count) : `×${by}`)),
     moved(finding.parts, (by) => signed(by, size)),
     finding.duplicate_bytes ? el("span.chip", "stored twice ", signed(finding.duplicate_bytes, size)) : null,
@@ -131,6 +134,8 @@ function caseView(pair, reportCaveats) {
     section("Partitions", bySide(pair, partitionsView), notes("delegation")),
     section("Fallbacks", bySide(pair, fallbacksView), notes("reasons")),
     section("Bytes", bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),
+    pair.model ? section("Weights", weightsView(pair.model), notes("tensors")) : null,
+    pair.model ? section("Signature", signaturesView(pair.model), notes("signature")) : null,
     section(
       "Ops",
       countsTable(pair, "Delegated", (side) => side.delegated),
@@ -147,6 +152,7 @@ function caseView(pair, reportCaveats) {
       "Memory and accuracy",
       numbersTable(pair, [
         ["Planned memory", (side) => side.pte?.planned_memory, exactBytes],
+        ["Multiply-accumulates", (side) => total(side.macs), count],
         ["SNR against the float model", (side) => side.snr_db, decibels],
         ["Largest error", (side) => side.max_error, (error) => String(Number(error.toPrecision(3)))],
       ]),

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.run import Method
+from bot.core.pte import Method
 from bot.github.labels import report_labels
 from bot.report.comment import render_comment
 from tests.builders import ADD, case, comparison, failed, pte, run, undelegated

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from bot.core.run import Case, Failure, Method, Pte
+from bot.core.pte import Method, Pte
+from bot.core.run import Case, Failure
 from tests.builders import comparison, run
 
 OPS = ["aten::add", "aten::mm", "aten::relu", "aten::view_copy", "aten::erf", "aten::clone"]

@@ -10,7 +10,7 @@ import flatbuffers
 import pytest
 
 from bot.core.errors import InputError
-from bot.formats.pte.reader import read_pte
+from bot.formats.pte.measuring import read_pte
 
 LINEAR_BYTES = (256 * 256 + 256) * 4
 SMALL_BYTES = (5 * 3 + 3) * 4

@@ -41,7 +41,8 @@ def test_a_quantized_graph_has_the_precision_of_its_range(torch, bits, dtype, ex
 
 
 def test_a_useless_output_has_the_lowest_snr(torch):
-    from bot.probe.facts.accuracy import EXACT_DB, FloatModel
+    from bot.probe.distance import EXACT_DB
+    from bot.probe.facts.accuracy import FloatModel
 
     model, x = FloatModel(torch.nn.Identity()), torch.ones(2, 3)
     assert model.snr_db((x,), [x]) == EXACT_DB

@@ -7,16 +7,18 @@ from msgspec.structs import replace
 from bot.core.compare.absences import flow_names, idle_flows, is_file
 from bot.core.compare.coverage import coverage_of
 from bot.core.compare.dropped_tests import without_left_out
-from bot.core.compare.figures import some
+from bot.core.compare.facts.budgets import bundle_bytes, over_bundle_budget
 from bot.core.compare.gaps import find_gaps
 from bot.core.compare.missing_facts import find_caveats
 from bot.core.compare.native_changes import unmeasured_backends
+from bot.core.compare.notes import find_notes
 from bot.core.compare.outcome_kinds import ADDED, NEW_FAILURE
 from bot.core.compare.pairing import Pairing
-from bot.core.compare.shifts import delegates
+from bot.core.compare.shifts import delegates, has_ops
 from bot.core.ids import DIRECT_FLOW
 from bot.core.report import (
     REPORT_SCHEMA,
+    Bundle,
     Comparison,
     Coverage,
     Finding,
@@ -24,9 +26,8 @@ from bot.core.report import (
     SideTotals,
     Verdict,
 )
-from bot.core.run import Case, Flow, Gap, Run
+from bot.core.run import Case, FactName, Flow, Gap, Run
 from bot.core.settings import Settings
-from bot.core.words import listed, named
 
 
 def compare(base: Run, head: Run, settings: Settings) -> Comparison:
@@ -34,11 +35,13 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     coverage = coverage_of(base, head)
     pairing = Pairing(base, head, settings)
     pairs = pairing.pairs
-    findings = (*_flow_findings(base, head), *(each for pair in pairs for each in pair.findings))
+    bundle = _bundle(base, head, pairing, settings)
+    of_flows = [*_flow_findings(base, head), *_bundle_findings(bundle, head)]
+    findings = (*of_flows, *(each for pair in pairs for each in pair.findings))
     gaps = find_gaps(base, head, pairing)
     matched = [(pair.base, pair.head) for pair in pairs if pair.base and pair.head]
     sized = [both for both in matched if both[0].pte and both[1].pte]
-    with_ops = [both for both in matched if _has_ops(both[0]) and _has_ops(both[1])]
+    with_ops = [both for both in matched if has_ops(both[0]) and has_ops(both[1])]
     # A new file adds to what ships. One that is gone is a gap, and no saving.
     new_files = [
         pair.head
@@ -55,11 +58,38 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         flows=tuple(sorted(flow_names(head) - idle_flows(base, head) - {DIRECT_FLOW})),
         lowered_only=tuple(sorted(_lowered_only(head))),
         unmeasured_backends=unmeasured_backends(base, head),
-        caveats=find_caveats(base, head, pairs),
+        caveats=find_caveats(base, head, pairs) | _unchecked(head, pairing),
         notes=tuple(find_notes(base, head, pairing)),
         coverage=coverage,
+        bundle=bundle,
     )
     return Comparison(report, pairs, base, head)
+
+
+def _files(run: Run) -> list[Case]:
+    return [case for case in run.cases if is_file(case, run)]
+
+
+def _bundle(base: Run, head: Run, pairing: Pairing, settings: Settings) -> Bundle | None:
+    if not (files := _files(head)):
+        return None
+    ids, tables = {case.id for case in files}, (pairing.size_budgets, pairing.memory_budgets)
+    sizes, memory = ({k: v for k, v in each.of_case.items() if k in ids} for each in tables)
+    budget = settings.budget_bytes().bundle
+    return Bundle(bundle_bytes(_files(base)), bundle_bytes(files), budget, sizes, memory)
+
+
+def _bundle_findings(bundle: Bundle | None, head: Run) -> Iterator[Finding]:
+    if bundle and bundle.budget is not None:
+        before, after = bundle.base_bytes, bundle.head_bytes
+        if after > max(before, bundle.budget):
+            yield over_bundle_budget(_files(head)[0].flow, before, after, bundle.budget)
+
+
+def _unchecked(head: Run, pairing: Pairing) -> dict[FactName, str]:
+    if settings := list(pairing.loading.unchecked(_files(head))):
+        return {"loading": f"Not checked against {' or '.join(settings)}, which takes `drpte run`."}
+    return {}
 
 
 def _verdict(
@@ -123,10 +153,6 @@ def _flow_findings(base: Run, head: Run) -> Iterator[Finding]:
             yield ADDED.of_flow(name, "its runtime is new")
 
 
-def _has_ops(case: Case) -> bool:
-    return case.delegated is not None and case.undelegated is not None
-
-
 def _side(run: Run, with_ops: Sequence[Case], sized: Sequence[Case]) -> SideTotals:
     delegated = sum(count for case in with_ops for count in (case.delegated or {}).values())
     portable = sum(count for case in with_ops for count in (case.undelegated or {}).values())
@@ -141,30 +167,3 @@ def _side(run: Run, with_ops: Sequence[Case], sized: Sequence[Case]) -> SideTota
         undelegated_ops=portable if with_ops else None,
         pte_bytes=sum(case.pte.size for case in sized if case.pte) if sized else None,
     )
-
-
-def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
-    yield from dict.fromkeys((*base.notes, *head.notes))
-    origins = {base.origin, head.origin}
-    if "upstream" in origins:
-        yield (
-            "Upstream's reports are unseeded, so they cannot prove a failure new. They count an op "
-            "that a pass removed as delegated, and neither size nor run a case that delegates none."
-        )
-    if "files" in origins:
-        yield "Files were read, not run: failures and kernels inside delegates were not measured."
-    for package in ("torch", "executorch"):
-        before, after = (getattr(run.environment, package) for run in (base, head))
-        if before and after and before != after:
-            yield f"The sides differ in {package}: {named(before)} → {named(after)}."
-    if origins == {"suite"} and base.probe != head.probe:
-        yield "Two versions of drpte measured the sides, which can itself cause differences."
-    if cases := pairing.base_only["unselected"]:
-        yield f"The head's selection leaves out {some(cases)}, which the base has."
-    for side, run in (("Base", base), ("Head", head)):
-        if run.reused:
-            yield f"{side} reused: {run.reused}"
-    if cases := pairing.already_over_budget:
-        yield f"Over budget on the base already, and no larger: {some(cases)}."
-    if pairing.unused_budgets:
-        yield f"No case matches the budget for {listed(sorted(pairing.unused_budgets), 5)}."

@@ -46,7 +46,8 @@ class FindingKind:
     rows: Literal["causes", "failures", "ops", "sizes"] = "causes"
     subjects: Callable[[Finding, Pair], Iterable[str]] = lambda finding, _: [finding.detail]
     describe: Callable[[Alike], str] = lambda alike: alike.findings[0].detail
-    if_failing: "FindingKind | None" = None  # presents it where the head's case fails
+    # Another kind that presents some of its findings, and the test for those.
+    variant: "tuple[Callable[[Finding, Pair], object], FindingKind] | None" = None
 
     def of(self, case: Case, *, excused: bool = False, **fields: Any) -> Finding:
         severity = "changed" if excused else self.severity
@@ -65,6 +66,7 @@ class Match(NamedTuple):
     thresholds: Thresholds
     is_cured: bool  # it failed on the base, and passes
     is_seeded: bool
+    is_shipped: bool  # an exported file, rather than a test's program
 
 
 @dataclass(frozen=True, eq=False)

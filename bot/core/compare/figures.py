@@ -13,8 +13,8 @@ def changes(before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, in
     return {name: change for name, change in moved.items() if change}
 
 
-def is_past(before: int, after: int, least_bytes: float, least_percent: float) -> bool:
-    return after - before > least_bytes and 100 * (after - before) > before * least_percent
+def is_past(before: float, after: float, least: float, least_percent: float) -> bool:
+    return after - before > least and 100 * (after - before) > before * least_percent
 
 
 def total(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
@@ -38,10 +38,14 @@ def byte_change(before: int, after: int) -> str:
     return signed_size(after - before) + (f" ({percent})" if percent else "")
 
 
+def at_most(alike: Alike) -> str:
+    """Goes before the first finding's figures. A sum over models would be true of none."""
+    return "at most " if len(alike.findings) > 1 else ""
+
+
 def count_change(alike: Alike) -> str:
-    before = sum(each.base_value or 0 for each in alike.findings)
-    after = sum(each.head_value or 0 for each in alike.findings)
-    return f"{before:,.0f} → {after:,.0f}"
+    first = alike.findings[0]
+    return f"{at_most(alike)}{first.base_value or 0:,.0f} → {first.head_value or 0:,.0f}"
 
 
 def first_few(phrases: Sequence[str]) -> str:

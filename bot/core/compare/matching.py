@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from bot.core.ids import TestId
-from bot.core.run import Case, Method, Pte
+from bot.core.pte import Method, Pte
+from bot.core.run import Case, Replay
 
 LEAST_LIKENESS = 0.6
 MOST_RENAME_CANDIDATES = 10_000  # pairs of names; past this, only equal files are paired
@@ -136,3 +137,8 @@ def left_a_backend(method: MethodPair) -> bool:
     """Whether its work moved to another backend, as opposed to portable kernels."""
     before, after = method.old.delegate_calls.keys(), method.new.delegate_calls.keys()
     return bool(after and before - after)
+
+
+def replays_of(base: Case, head: Case) -> list[Replay]:
+    """A head's Run can be compared with any base, but its replays hold for one."""
+    return [each for each in head.replays if base.pte and each.base_digest == base.pte.digest]

@@ -60,9 +60,12 @@ REMOVED = FindingKind(
 )  # fmt: skip
 ADDED = FindingKind(
     "added", "{cases} added", rank=900, as_change=Heading("Added|Added"), describe=_describe_added,
-    if_failing=_failure(
-        "added", "{cases} added", rank=30,
-        as_change=Heading("Failing New Case", "the base has no such case"),
+    variant=(
+        lambda finding, pair: pair.head and pair.head.outcome == "failed",
+        _failure(
+            "added", "{cases} added", rank=30,
+            as_change=Heading("Failing New Case", "the base has no such case"),
+        ),
     ),
 )  # fmt: skip
 RENAMED = FindingKind("renamed", "{cases} renamed", rank=910, as_change=Heading("Renamed|Renamed"))

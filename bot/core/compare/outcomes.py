@@ -10,6 +10,7 @@ from bot.core.attempts import (
 )
 from bot.core.compare import outcome_kinds as kinds
 from bot.core.compare.shifts import Shift, delegates
+from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Finding
 from bot.core.run import Case, Failure
 
@@ -32,7 +33,7 @@ def outcome_finding(base: Case, head: Case, shift: Shift) -> Finding | None:
         return _broken_again(base, head) if before in BROKEN else newly_broken(head, base)
     if before in BROKEN:
         return _recovered(base, head)
-    if before == "passed" and after == "lowered" and delegates(base):
+    if before == "passed" and after == "lowered" and (delegates(base) or head.flow == EXPORT_FLOW):
         return kinds.NEW_FAILURE.of(head, detail="ran on the base; now only lowered")
     # Where delegation moved, its own finding tells the story.
     if after == "no_kernel" and before != "no_kernel" and not shift.lost:

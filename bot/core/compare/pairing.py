@@ -10,7 +10,8 @@ from bot.core.compare.absences import Absence, Absences, is_file, source_of
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Match
 from bot.core.compare.dropped_tests import with_lost_tests
-from bot.core.compare.facts.size import OVER_BUDGET
+from bot.core.compare.facts.budgets import OVER_BUDGET, OVER_MEMORY_BUDGET, Budgets
+from bot.core.compare.facts.loading import Loading
 from bot.core.compare.matching import by_test, follow_moves, match, model_changed, renamed_files
 from bot.core.compare.outcomes import newly_broken, outcome_finding
 from bot.core.compare.shifts import delegates, delegation_shift
@@ -29,15 +30,15 @@ class Pairing:
         self._base_absences, self._head_absences = Absences(base, head), Absences(head, base)
         self._thresholds = settings.thresholds
         self._unstable = Patterns(settings.unstable)
-        self._budgets = settings.budget_bytes()
-        self._budget_patterns = Patterns(self._budgets)
+        limits = settings.budget_bytes()
+        self.size_budgets = Budgets(OVER_BUDGET, limits.size, lambda pte: pte.size)
+        self.memory_budgets = Budgets(OVER_MEMORY_BUDGET, limits.memory, lambda p: p.planned_memory)
+        self.loading = Loading(settings.runtime, base, head)
         self._upstream = "upstream" in (base.origin, head.origin)
         self._head_files = set(map(source_of, head.cases))
         # The cases that only one side has, by the reason that the other lacks them.
         self.base_only: dict[Absence, list[Case]] = defaultdict(list)
         self.head_only: dict[Absence, list[Case]] = defaultdict(list)
-        self.unused_budgets = set(self._budgets)
-        self.already_over_budget: list[Case] = []
         base_tests, head_tests = by_test(base.cases), by_test(head.cases)
         if not self._upstream:  # Upstream's reports cannot prove that a test left its file.
             base_tests = follow_moves(base_tests, head_tests)
@@ -63,7 +64,8 @@ class Pairing:
                 found = list(self._matched(base, head))
             else:
                 found = list(self._new(head, bases, head.index > last_head))
-            found += self._over_budget(base, head)
+            found += [*self.size_budgets.check(base, head), *self.memory_budgets.check(base, head)]
+            found += self.loading.check(base, head) if is_file(head, self._head) else ()
             if found and base and model_changed(base, head):
                 found = [replace(each, model_changed=True) for each in found]
             if found and self._unstable.matching(head):
@@ -84,7 +86,8 @@ class Pairing:
         if base.test != head.test and is_file(head, self._head):
             yield kinds.RENAMED.of(head, detail=f"was {named(base.test)}")
         is_cured = outcome is not None and outcome.kind == "fixed" and head.outcome == "passed"
-        both = Match(base, head, shift, self._thresholds, is_cured, not self._upstream)
+        is_shipped = is_file(head, self._head)
+        both = Match(base, head, shift, self._thresholds, is_cured, not self._upstream, is_shipped)
         for fact in FACTS:
             yield from fact.compare(both)
 
@@ -118,26 +121,6 @@ class Pairing:
             collected = base.stage == "collect" and base.test in self._head_files
             cured = base.outcome == "failed" and (collected or (heads and _outside_lowering(base)))
             yield kinds.FIXED.of(base) if cured else kinds.REMOVED.of(base, excused=True)
-
-    def _over_budget(self, base: Case | None, head: Case) -> Iterator[Finding]:
-        patterns = self._budget_patterns.matching(head)
-        if base and base.test != head.test:  # A new name does not escape the old one's budget.
-            both = {*patterns, *self._budget_patterns.matching(base)}
-            patterns = sorted(both, key=self._budget_patterns.rank)
-        self.unused_budgets.difference_update(patterns)
-        if not patterns or not head.pte or head.pte.size <= self._budgets[patterns[0]]:
-            return
-        before = base.pte.size if base and base.pte else None
-        if before is not None and head.pte.size <= before:
-            self.already_over_budget.append(head)
-            return
-        yield OVER_BUDGET.of(
-            head,
-            detail=patterns[0],
-            base_bytes=before,
-            head_bytes=head.pte.size,
-            head_value=self._budgets[patterns[0]],
-        )
 
 
 def _files_only_in(

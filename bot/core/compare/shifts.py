@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from bot.core.compare.matching import left_a_backend, method_pairs, model_changed
-from bot.core.run import Case, Method, Pte
+from bot.core.pte import Method, Pte
+from bot.core.run import Case
 
 # Ops that compute nothing. Passes delete them freely, so one that vanishes did not fall back.
 NO_OP = re.compile(r"(?:^|::|\.)_?(?:alias|clone|detach|dropout|getitem|lift_fresh)")
@@ -27,6 +28,10 @@ def rises(before: Mapping[str, int], after: Mapping[str, int]) -> Counter[str]:
 
 def delegates(case: Case) -> bool:
     return any((case.delegated or (case.pte and case.pte.delegate_calls) or {}).values())
+
+
+def has_ops(case: Case) -> bool:
+    return case.delegated is not None and case.undelegated is not None
 
 
 def delegation_shift(base: Case, head: Case, *, by_subtraction: bool = False) -> Shift:

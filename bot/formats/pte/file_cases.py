@@ -8,10 +8,9 @@ from bot.core.errors import InputError
 from bot.core.run import Case
 from bot.formats.files import name_of, reading
 from bot.formats.pte.layout import FileLayout
+from bot.formats.pte.measuring import Layouts, measure
 from bot.formats.pte.parser import PTD_MAGIC, PTE_MAGIC
-from bot.formats.pte.reader import measure, read_layout
-
-Layouts = dict[Path, FileLayout]
+from bot.formats.pte.reader import read_layout
 
 
 class WeightsNotFoundError(InputError):
@@ -27,7 +26,12 @@ def is_data(path: Path) -> bool:
 
 
 def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case, ...]:
-    """A case for each .pte file, and for each .ptd file that none of them is known to use."""
+    groups = grouped(root, files).items()
+    return tuple(Case(name, 0, flow, "lowered", pte=measure(group)) for name, group in groups)
+
+
+def grouped(root: Path, files: Sequence[Path]) -> dict[str, Layouts]:
+    """Each .pte file with its data, and each .ptd file that none of them is known to use."""
     paths = sorted({file if file.is_relative_to(root) else root / file for file in files})
     data = {path: read_layout(path, PTD_MAGIC) for path in paths if is_data(path)}
     holders = _files_by_key(data)
@@ -46,10 +50,7 @@ def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case
     }
     for path in sorted(data.keys() - used):
         groups.setdefault(sole_programs.get(path.parent, path), {})[path] = data[path]
-    return tuple(
-        Case(name_of(path.relative_to(root)), 0, flow, "lowered", pte=measure(group))
-        for path, group in sorted(groups.items())
-    )
+    return {name_of(path.relative_to(root)): group for path, group in sorted(groups.items())}
 
 
 def layouts_of(path: Path, magic: bytes) -> Layouts:
@@ -65,7 +66,7 @@ def layouts_of(path: Path, magic: bytes) -> Layouts:
         every = {file: read_layout(file, PTD_MAGIC) for file in beside}
         return {path: layout} | _data_of(path, layout, every, _files_by_key(every)) | every
     own = {file: read_layout(file, PTD_MAGIC) for file in beside if file.stem == path.stem}
-    if not layout.wanted_keys <= layout.keys.union(*(each.keys for each in own.values())):
+    if not layout.wanted_keys <= set(layout.keys).union(*(each.keys for each in own.values())):
         own |= {file: read_layout(file, PTD_MAGIC) for file in beside if file not in own}
     used = _data_of(path, layout, own, _files_by_key(own))
     unclaimed = [file for file in beside if file not in used and file.stem not in others]

@@ -1,7 +1,8 @@
 """Bounds-checked reading of a flatbuffer, which the flatbuffers library does not verify."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 from flatbuffers import number_types
 from flatbuffers.table import Table
@@ -9,13 +10,25 @@ from flatbuffers.table import Table
 # Of the lists and names that are read. Inline weights and delegate blobs do not count.
 MAX_INDEX_BYTES = 32 * 2**20
 
+T = TypeVar("T")
+
 BYTE = number_types.Uint8Flags
+UINT16 = number_types.Uint16Flags
+INT32 = number_types.Int32Flags
+INT64 = number_types.Int64Flags
+DOUBLE = number_types.Float64Flags
 UINT32 = number_types.Uint32Flags
 UINT64 = number_types.Uint64Flags
 
 
 class DamageError(Exception):
     """The bytes contradict their format. The message completes "FILE is damaged: ..."."""
+
+
+def item(items: Sequence[T], index: int) -> T:
+    if index >= len(items):
+        raise DamageError("an index points outside its list")
+    return items[index]
 
 
 class Flatbuffer:
@@ -69,11 +82,11 @@ class Node:
         offset = self.offsets[field] if field < len(self.offsets) else 0
         return offset and self.table.Pos + offset
 
-    def number(self, field: int, kind: type = UINT32) -> int:
+    def number(self, field: int, kind: type = UINT32) -> Any:
         if not (position := self._position(field)):
             return 0
         self.buffer.check(position, kind.bytewidth)  # type: ignore[attr-defined]
-        return int(self.table.Get(kind, position))
+        return self.table.Get(kind, position)
 
     def child(self, field: int) -> "Node | None":
         position = self._position(field)
@@ -98,6 +111,17 @@ class Node:
         self.buffer.spend(4 * count)
         for position in range(start, start + 4 * count, 4):
             yield Node(self.buffer, self.table.Indirect(position))
+
+    def child_at(self, field: int, index: int) -> "Node":
+        start, count = self.extent(field, 4)
+        self.buffer.spend(4)
+        return Node(self.buffer, self.table.Indirect(start + 4 * item(range(count), index)))
+
+    def shape(self, field: int) -> tuple[int, ...]:
+        sizes = self.numbers(field, "I")
+        if len(sizes) > 255:
+            raise DamageError("a tensor has an impossible shape")
+        return sizes
 
     def numbers(self, field: int, code: str) -> tuple[int, ...]:
         """A vector of integers of the given `struct` code."""

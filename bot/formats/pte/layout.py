@@ -2,9 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
-from bot.core.run import Method
+from bot.core.pte import Method, Weight
 from bot.formats.pte.flatbuffer import DamageError
 
 
@@ -25,12 +26,23 @@ class FileLayout:
     start: int = 0  # of a bundled program in its file; all spans count from here
     spans: dict[Span, str] = field(default_factory=dict)  # the part that each belongs to
     methods: dict[str, Method] = field(default_factory=dict)
-    keys: set[str] = field(default_factory=set)  # names of the data that the file holds
+    keys: dict[str, Span] = field(default_factory=dict)  # the named data that the file holds
     wanted_keys: set[str] = field(default_factory=set)  # names of the data that it refers to
+    # What the file says of a weight, by its place or, if it is named data, by its key.
+    described: dict[Span | str, Weight] = field(default_factory=dict)
+    digests: dict[Span, str] = field(default_factory=dict)  # of the file, and of each weight
 
     def claim(self, span: Span, part: str) -> None:
         if span.size:
             self.spans.setdefault(span, part)
+
+    def claim_rest(self, whole: Span, part: str) -> None:
+        """Claims the gaps between the spans that were last claimed inside `whole`."""
+        latest = takewhile(lambda span: whole.start <= span.start < whole.end, reversed(self.spans))
+        end = whole.start
+        for span in [*sorted(latest), Span(whole.end, 0)]:
+            self.claim(Span(end, max(0, span.start - end)), part)
+            end = span.end
 
     def parts(self) -> Counter[str]:
         parts = Counter({"program": self.header_size + self.tables.size})

@@ -1,38 +1,24 @@
 """What each byte of a .pte or .ptd file holds.
 
-The field numbers are those of ExecuTorch's schema/program.fbs, flat_tensor.fbs,
-bundled_program_schema.fbs and XNNPACK's schema.fbs, which only ever append fields.
+The field numbers are those of ExecuTorch's schema/program.fbs, flat_tensor.fbs and
+bundled_program_schema.fbs, which only ever append fields.
 """
 
 import math
 import struct
-from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
-from bot.core.run import Method
-from bot.formats.pte.flatbuffer import BYTE, UINT64, DamageError, Flatbuffer, Node
+from bot.core.pte import Weight
+from bot.formats.pte.blobs import claim_blob
+from bot.formats.pte.flatbuffer import BYTE, UINT64, DamageError, Flatbuffer, Node, item
 from bot.formats.pte.layout import FileLayout, Span
-
-T = TypeVar("T")
+from bot.formats.pte.plans import ExecutionPlan, PlanReader, tensor_of
 
 PTE_MAGIC, PTD_MAGIC, BUNDLE_MAGIC = b"ET12", b"FT01", b"BP08"
 BUNDLED_PROGRAM = 2
 HEADER_START = 8
-XNNPACK_MAGIC, VULKAN_MAGIC = b"XH00", b"VH00"
-# Magic, then the offset and size of the graph, and those of any weights inside the blob.
-BLOB_HEADER = struct.Struct("<4x4s2xIIIQ")
-
-ELEMENT_BYTES = {
-    **dict.fromkeys((0, 1, 11, 12, 13, 16, 17, 23, 24, 25, 26), 1),
-    **dict.fromkeys((2, 5, 15, 22, 27), 2),
-    **dict.fromkeys((3, 6, 8, 14, 28), 4),
-    **dict.fromkeys((4, 7, 9, 29), 8),
-    10: 16,
-}
-TENSOR_VALUE, KERNEL_CALL, DELEGATE_CALL = 5, 1, 2
-XNNPACK_CONSTANTS, XNNPACK_KEY = 8, 2
 
 
 class Program(IntEnum):
@@ -43,23 +29,6 @@ class Program(IntEnum):
     CONSTANT_SEGMENT = 5
     MUTABLE_SEGMENTS = 6
     NAMED_DATA = 7
-
-
-class ExecutionPlan(IntEnum):
-    NAME = 0
-    VALUES = 2
-    CHAINS = 5
-    OPERATORS = 6
-    DELEGATES = 7
-    BUFFER_SIZES = 8
-
-
-class Tensor(IntEnum):
-    TYPE = 0
-    SIZES = 2
-    BUFFER = 5
-    ALLOCATION = 6
-    EXTRA = 9
 
 
 def data_layout(content: memoryview) -> FileLayout:
@@ -96,38 +65,36 @@ def program_layout(content: memoryview) -> FileLayout:
     segments = _segments(root, Program.SEGMENTS, base, layout)
     inline_blobs = [Span(*blob.extent(0)) for blob in root.children(Program.INLINE_BLOBS)]
     blobs: dict[Span, str] = {}
-    tensors: dict[int, tuple[int, int]] = {}
+    constants: dict[int | str, Weight] = {}
     plans = []
     for plan in root.children(Program.PLANS):
         delegates = []
         for delegate in plan.children(ExecutionPlan.DELEGATES):
             reference = delegate.required(1)
             places = segments if reference.number(0, BYTE) else inline_blobs
-            blob, backend = _item(places, reference.number(1)), delegate.text(0)
+            blob, backend = item(places, reference.number(1)), delegate.text(0)
             blobs.setdefault(blob, backend)
             delegates.append((backend, blob))
-        plans.append((plan, delegates))
-        tensors |= _constant_tensors(plan, layout)
+        plans.append(PlanReader(plan, delegates))
+        constants = plans[-1].constants | constants
     if not plans:
         raise DamageError("it has no method")
     if sum(blob.size for blob in blobs) > layout.size:
         raise DamageError("its delegates' blobs overlap")
 
-    sizes = {blob: _claim_blob(content, blob, backend, layout) for blob, backend in blobs.items()}
-    layout.methods = {
-        plan.text(ExecutionPlan.NAME): _method(plan, each, sizes) for plan, each in plans
-    }
+    sizes = {blob: claim_blob(content, blob, backend, layout) for blob, backend in blobs.items()}
+    layout.methods = {plan.name: plan.method(sizes) for plan in plans}
     if len(layout.methods) < len(plans):
         raise DamageError("two of its methods have one name")
     _claim_named_data(root, Program.NAMED_DATA, segments, layout)
     divided = set(blobs)
     slots = [Span(*buffer.extent(0)) for buffer in root.children(Program.INLINE_CONSTANTS)]
     if (table := root.child(Program.CONSTANT_SEGMENT)) and (offsets := table.numbers(1, "Q")):
-        segment = _item(segments, table.number(0))
+        segment = item(segments, table.number(0))
         divided.add(segment)
         ends = (*offsets[1:], segment.size)
         slots = [Span(segment.start + a, b - a) for a, b in zip(offsets, ends, strict=True)]
-    _claim_constants(slots, tensors, layout)
+    _claim_constants(slots, constants, layout)
     # What is left is the initial state of mutable tensors, or has no user that we know.
     for segment in segments:
         if segment not in divided:
@@ -158,12 +125,6 @@ def _check_length(actual: int, expected: int) -> None:
         raise DamageError(f"it has {actual:,} bytes and should have {expected:,}")
 
 
-def _item(items: Sequence[T], index: int) -> T:
-    if index >= len(items):
-        raise DamageError("an index points outside its list")
-    return items[index]
-
-
 def _segments(root: Node, number: int, base: int, layout: FileLayout) -> list[Span]:
     segments = [
         Span(base + segment.number(0, UINT64), segment.number(1, UINT64))
@@ -177,82 +138,31 @@ def _segments(root: Node, number: int, base: int, layout: FileLayout) -> list[Sp
     return segments
 
 
-def _method(plan: Node, delegates: Sequence[tuple[str, Span]], blobs: dict[Span, int]) -> Method:
-    sizes = plan.numbers(ExecutionPlan.BUFFER_SIZES, "q")[1:]  # the first is reserved
-    if min(sizes, default=0) < 0 or sum(sizes) > 2**44:
-        raise DamageError("its planned memory is impossible")
-    kernel_calls: Counter[str] = Counter()
-    calls = []
-    kernels = [
-        ".".join(filter(None, (operator.text(0), operator.text(1))))
-        for operator in plan.children(ExecutionPlan.OPERATORS)
-    ]
-    for chain in plan.children(ExecutionPlan.CHAINS):
-        for instruction in chain.children(2):
-            kind = instruction.number(0, BYTE)
-            if kind == KERNEL_CALL:
-                kernel_calls[_item(kernels, instruction.required(1).number(0))] += 1
-            elif kind == DELEGATE_CALL:
-                calls.append(_item(delegates, instruction.required(1).number(0)))
-    return Method(
-        planned_memory=sum(sizes),
-        kernel_calls=dict(kernel_calls),
-        delegate_calls=dict(Counter(backend for backend, _ in calls)),
-        delegate_bytes=sum(blobs[blob] for blob in {blob for _, blob in calls}),
-    )
-
-
-def _constant_tensors(plan: Node, layout: FileLayout) -> dict[int, tuple[int, int]]:
-    """The number of elements and the bytes of each (0 if unknown), by constant buffer."""
-    tensors = {}
-    for value in plan.children(ExecutionPlan.VALUES):
-        if value.number(0, BYTE) != TENSOR_VALUE:
-            continue
-        tensor = value.required(1)
-        if (extra := tensor.child(Tensor.EXTRA)) and extra.number(2, BYTE):
-            layout.wanted_keys.add(extra.text(1))
-        elif (index := tensor.number(Tensor.BUFFER)) and not tensor.child(Tensor.ALLOCATION):
-            sizes = tensor.numbers(Tensor.SIZES, "I")
-            if len(sizes) > 255:
-                raise DamageError("a tensor has an impossible shape")
-            width = ELEMENT_BYTES.get(tensor.number(Tensor.TYPE, BYTE), 0)
-            tensors[index] = math.prod(sizes), width
-    return tensors
-
-
 def _claim_constants(
-    slots: Sequence[Span], tensors: dict[int, tuple[int, int]], layout: FileLayout
+    slots: Sequence[Span], constants: dict[int | str, Weight], layout: FileLayout
 ) -> None:
-    _item([None, *slots[1:]], max(tensors, default=0))
+    for place, weight in constants.items():
+        if isinstance(place, str):
+            layout.wanted_keys.add(place)
+            layout.described[place] = weight
+        else:
+            item(slots, place)
     for index, slot in enumerate(slots):
-        elements, width = tensors.get(index, (0, 0))
-        if slot.size < elements * width:
+        weight = constants.get(index, Weight(0))
+        if slot.size < weight.size:
             raise DamageError("a tensor exceeds its buffer")
         # A slot runs to the next tensor, so it includes the padding that aligns that one.
-        span = Span(slot.start, elements * width or slot.size)
-        layout.claim(span, "weights" if elements > 1 else "constants")
+        span = Span(slot.start, weight.size or slot.size)
+        layout.claim(span, "weights" if math.prod(weight.shape or ()) > 1 else "constants")
+        layout.described.setdefault(span, weight)
 
 
 def _claim_named_data(
     root: Node, number: int, segments: Sequence[Span], layout: FileLayout
 ) -> None:
     for entry in root.children(number):
-        layout.keys.add(entry.text(0))
-        layout.claim(_item(segments, entry.number(1)), "weights")
-
-
-def _claim_blob(content: memoryview, blob: Span, backend: str, layout: FileLayout) -> int:
-    """Returns the size of the blob without its weights."""
-    if blob.size >= BLOB_HEADER.size:
-        magic, graph, graph_size, offset, size = BLOB_HEADER.unpack_from(content, blob.start)
-        if magic == XNNPACK_MAGIC and graph + graph_size <= blob.size:
-            start = blob.start + graph
-            root = Flatbuffer(content, start, start + graph_size).root()
-            names = (entry.text(XNNPACK_KEY) for entry in root.children(XNNPACK_CONSTANTS))
-            layout.wanted_keys.update(filter(None, names))
-        # Releases before named data put these two backends' weights at the end of the blob.
-        if magic in (XNNPACK_MAGIC, VULKAN_MAGIC) and size and offset + size <= blob.size:
-            layout.claim(Span(blob.start + offset, size), "weights")
-            blob = Span(blob.start, offset)
-    layout.claim(blob, f"delegate:{backend}")
-    return blob.size
+        key, span = entry.text(0), item(segments, entry.number(1))
+        layout.keys[key] = span
+        layout.claim(span, "weights")
+        if tensor := entry.child(2):  # only a .ptd file has this field
+            layout.described[key] = tensor_of(tensor, sizes=1)

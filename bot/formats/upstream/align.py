@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from bot.core.ids import TestId
-from bot.core.run import Case, Counts, Gap, Run
+from bot.core.record import Counts
+from bot.core.run import Case, Gap, Run
 from bot.formats.upstream.reorder import pair_rows
 
 

@@ -14,7 +14,8 @@ import msgspec
 
 from bot.core.errors import InputError
 from bot.core.ids import TestId
-from bot.core.run import Case, Counts
+from bot.core.record import Counts
+from bot.core.run import Case
 from bot.formats.upstream.reorder import numbered_by_size
 from bot.formats.upstream.row import ReportRow, case_from_row
 

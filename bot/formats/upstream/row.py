@@ -5,7 +5,9 @@ from decimal import Decimal
 
 from msgspec import Struct, field
 
-from bot.core.run import Case, Count, Counts, Outcome, Pte, Stage
+from bot.core.pte import Pte
+from bot.core.record import Count, Counts
+from bot.core.run import Case, Outcome, Stage
 
 DECIMAL = re.compile(r"[0-9]{1,12}(\.[0-9]*)?")
 

@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Meta
 
 from bot.core.errors import InputError
-from bot.core.run import Record, Selection
+from bot.core.record import Record
+from bot.core.run import Selection
 from bot.github.client.payloads import Artifact
 from bot.github.jobs.matrix import JobGroup
 from bot.github.settings import FileSettings

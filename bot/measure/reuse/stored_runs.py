@@ -29,7 +29,10 @@ def completed(side: Side, stored: Run | None) -> Run:
     if stored is None:
         return side.measure()
     doubtful = doubtful_units(stored)
-    return patched(stored, side.measure(doubtful), doubtful) if doubtful else stored
+    if not doubtful:
+        return stored
+    run = patched(stored, side.measure(doubtful), doubtful)
+    return replace(run, reused="") if all(is_among(c, doubtful) for c in stored.cases) else run
 
 
 def suspect_units(base: Run, head: Run, settings: Settings) -> set[str] | None:

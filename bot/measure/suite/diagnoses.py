@@ -16,6 +16,7 @@ CALLED = "\nThe test's call:\n"
 THREAD = r"^{} .*\(most recent call first\):\n(?:  .*\n?)+"
 UNINDENTED = re.compile(r"^\S", re.MULTILINE)
 TEST_FILE = re.compile(r"/test_[^/]*$")
+LONGEST_ERROR = 600
 LONGEST_TRACEBACK, LONGEST_OUTPUT, LONGEST_RUNTIME_LINE = 8000, 4000, 300
 # Past either limit, a failure keeps only its location and the runtime's message.
 MOST_ALIKE, MOST_CHARACTERS = 10, 1_000_000
@@ -26,7 +27,8 @@ HARNESS = re.compile(r"backends/test/(harness/|suite/(runner|conftest)\.py)|/tes
 RUNTIME_LINE = re.compile(r"^(?:\[|[EF] [\d:.]+ executorch:)(\w+\.\w+:\d+)\] (.+)", re.MULTILINE)
 RUNTIME_CHATTER = re.compile(r"cpuinfo|threadpool|arg \d+ with type id|InternalConsistency")
 CRASH_CHATTER = re.compile(
-    r'^(Extension modules: |  File ".*/(_pytest|pluggy|drpte_probe)/.*", line \d+ in ).*\n?',
+    r'^(Extension modules: |  File ".*/(_pytest|pluggy|drpte_probe)/.*", line \d+,? in )'
+    r".*\n?(    .*\n)*",
     re.MULTILINE,
 )
 CASE_START = re.compile(r"^--- case \d+\n?", re.MULTILINE)  # see bot/probe/one_test.py
@@ -44,7 +46,7 @@ class Diagnoses:
         location = shareable(self._location(stage, traceback))
         output = shareable(CRASH_CHATTER.sub("", output.replace(traceback, "")))
         is_from_runtime = stage in ("run", "crash") or "error: 0x" in traceback
-        message = _runtime_message(output) if is_from_runtime else ""
+        message = runtime_message(output) if is_from_runtime else ""
         traceback = _both_ends(shareable(CRASH_CHATTER.sub("", traceback)), LONGEST_TRACEBACK)
         output = _both_ends(CASE_START.sub("", output), LONGEST_OUTPUT, start_share=0)
 
@@ -63,7 +65,11 @@ class Diagnoses:
         return ""
 
 
-def _runtime_message(output: str) -> str:
+def short_error(error: str) -> str:
+    return error if len(error) <= LONGEST_ERROR else error[:LONGEST_ERROR] + "…"
+
+
+def runtime_message(output: str) -> str:
     lines = (f"{at}: {text}" for at, text in RUNTIME_LINE.findall(CASE_START.split(output)[-1]))
     useful = (line for line in lines if not RUNTIME_CHATTER.search(line))
     said = [line[:LONGEST_RUNTIME_LINE].rstrip(": ") for line in useful]

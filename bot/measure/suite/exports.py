@@ -1,4 +1,4 @@
-"""Runs a team's own export command, and makes a case of each file that it writes."""
+"""Runs a team's own export command, and finds the files that it writes."""
 
 import contextlib
 import logging
@@ -7,27 +7,38 @@ import subprocess
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from bot.core.errors import InputError
-from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
+from bot.core.ids import EXPORT_COMMAND
 from bot.core.run import Case
-from bot.formats.pte.file_cases import cases_from_files, is_data, is_program
+from bot.formats.pte.file_cases import grouped, is_data, is_program
 from bot.measure.env.install import PROBE_FOLDER
-from bot.measure.suite.diagnoses import Diagnoses, fatal_stack, last_traceback, root_message
-from bot.measure.suite.journal import short_error
+from bot.measure.suite.diagnoses import (
+    Diagnoses,
+    fatal_stack,
+    last_traceback,
+    root_message,
+    short_error,
+)
+from bot.measure.suite.playback import Playback
+from bot.measure.suite.probe_config import probe_config
+from bot.measure.suite.shipped import shipped_cases
 from bot.measure.suite.workspace import Workspace
 from bot.measure.system.processes import run_to_end
+from bot.probe.protocol import encode
 
 logger = logging.getLogger(__name__)
 
-SITE_FOLDER = "export-site"
+SITE_FOLDER, RECORDS = "export-site", "records"
 
 
-def export_cases(workspace: Workspace) -> tuple[Case, ...]:
+def export_cases(playback: Playback) -> tuple[Case, ...]:
+    workspace = playback.workspace
     setup, tree = workspace.setup, workspace.tree
     site = workspace.folder / SITE_FOLDER
-    site.mkdir()
+    (site / RECORDS).mkdir(parents=True)
+    (site / workspace.probe.name).symlink_to(workspace.probe)
+    (site / "config.json").write_bytes(encode(probe_config(workspace)))
     shutil.copyfile(PROBE_FOLDER / "export_site.py", site / "sitecustomize.py")
     environ = workspace.environ(site, *workspace.import_roots())
     before = _export_times(tree)
@@ -43,8 +54,7 @@ def export_cases(workspace: Workspace) -> tuple[Case, ...]:
         error = "it wrote no .pte file inside the checkout"
     else:
         try:
-            cases = cases_from_files(tree, written, EXPORT_FLOW)
-            return tuple(replace(case, test=workspace.redact(case.test)) for case in cases)
+            return shipped_cases(grouped(tree, written), site / RECORDS, playback)
         except InputError as unreadable:
             error = str(unreadable)
     if workspace.terminal:

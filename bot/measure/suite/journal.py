@@ -8,19 +8,22 @@ import msgspec
 
 from bot.core.attempts import BROKEN
 from bot.core.errors import InputError
-from bot.core.run import Case, Pte
-from bot.formats.pte.reader import read_pte
-from bot.measure.suite.diagnoses import Diagnoses
+from bot.core.pte import Pte
+from bot.core.run import Case
+from bot.formats.pte.measuring import layouts_with, measure
+from bot.measure.suite.diagnoses import Diagnoses, short_error
+from bot.measure.suite.playback import kit_of
 from bot.measure.suite.workspace import Workspace
 from bot.probe.protocol import CaseUpdate, Fields, TestDied, TestEnded
 
-LONGEST_ERROR, LONGEST_REASON = 600, 300
+LEAST_FREE_BYTES = 2**31
+LONGEST_REASON = 300
 
 
 class Journal:
     def __init__(self, flows: dict[str, str], workspace: Workspace) -> None:
         self._flows = flows  # by test
-        self._shareable = workspace.shareable
+        self._workspace = workspace
         self._diagnoses = Diagnoses(workspace)
         self._open: dict[str, dict[int, Fields]] = defaultdict(dict)
         self.finished: dict[str, list[Case]] = {}
@@ -28,10 +31,7 @@ class Journal:
 
     def add(self, test: str, event: CaseUpdate | TestEnded | TestDied) -> None:
         if isinstance(event, CaseUpdate):
-            fields = self._open[test].setdefault(event.number, {})
-            fields.update(event.fields)
-            if folder := fields.pop("pte_folder", None):
-                fields["pte"] = _take_pte(Path(folder))
+            self._open[test].setdefault(event.number, {}).update(event.fields)
             return
         records = self._open.pop(test, {})
         if isinstance(event, TestDied):
@@ -41,35 +41,54 @@ class Journal:
             record.update(outcome="failed", ended_test=True, stage=event.stage, error=event.error)
             if record.get("in_etdump"):
                 self.died_in_etdump.append(test)
-        for fields in records.values():
+        for index, fields in records.items():
+            if "pte_folder" in fields:
+                fields["pte"] = self._take_pte(f"{test}#{index}", fields)
             if fields.get("outcome") in BROKEN:
                 traceback = fields.get("traceback", "")
                 fields["diagnosis"] = self._diagnoses.of(fields["stage"], traceback, event.output)
-        self.finished[test] = [self._case(test, i, fields) for i, fields in records.items()]
+        identity = {"test": test, "flow": self._flows[test]}
+        self.finished[test] = [
+            case_from({**fields, **identity, "index": index}, self._workspace)
+            for index, fields in records.items()
+        ]
 
-    def _case(self, test: str, index: int, fields: Fields) -> Case:
-        fields = {**fields, "test": test, "index": index, "flow": self._flows[test]}
-        fields["error"] = short_error(self._shareable(fields.get("error", "")))
-        for fallback in fields.get("fallbacks", []):
-            fallback["source"] = self._brief(fallback["source"])
-            fallback["reason"] = self._brief(fallback["reason"])
-        unavailable = {k: self._brief(why) for k, why in fields.get("unavailable", {}).items()}
-        if (pte := fields.get("pte")) and pte.parts is None:
-            unavailable["parts"] = "the PTE's layout could not be read"
-        return msgspec.convert({**fields, "unavailable": unavailable}, Case, str_keys=True)
+    def _take_pte(self, case_id: str, fields: Fields) -> Pte:
+        """Deletes the program, unless it may yet be compared with the other side's."""
+        folder = Path(fields["pte_folder"])
+        try:
+            layouts = layouts_with(folder / "program.pte", sorted(folder.glob("*.ptd")))
+            pte = measure(layouts, tensor_names(fields, self._workspace))
+        except InputError:
+            pte = Pte(size=sum(file.stat().st_size for file in folder.iterdir()))
+        if (
+            pte.digest
+            and "examples" in fields
+            and shutil.disk_usage(folder).free > LEAST_FREE_BYTES
+        ):
+            self._workspace.kits[case_id] = kit_of(layouts, pte, fields)
+        else:
+            shutil.rmtree(folder)
+        return pte
 
-    def _brief(self, text: str) -> str:
-        return " ".join(self._shareable(text).split())[:LONGEST_REASON]
+
+def tensor_names(fields: Fields, workspace: Workspace) -> dict[str, str]:
+    return {key: workspace.redact(name) for key, name in fields.get("tensor_names", {}).items()}
 
 
-def short_error(error: str) -> str:
-    return error if len(error) <= LONGEST_ERROR else error[:LONGEST_ERROR] + "…"
+def case_from(fields: Fields, workspace: Workspace) -> Case:
+    """Hides secrets and local paths in what the probe sent, and leaves out what is no field."""
 
+    def brief(text: str) -> str:
+        return " ".join(workspace.shareable(text).split())[:LONGEST_REASON]
 
-def _take_pte(folder: Path) -> Pte:
-    try:
-        return read_pte(folder / "program.pte", sorted(folder.glob("*.ptd")))
-    except InputError:
-        return Pte(size=sum(file.stat().st_size for file in folder.iterdir()))
-    finally:
-        shutil.rmtree(folder)
+    fallbacks = [
+        {**each, "source": brief(each["source"]), "reason": brief(each["reason"])}
+        for each in fields.get("fallbacks", [])
+    ]
+    unavailable = {fact: brief(why) for fact, why in fields.get("unavailable", {}).items()}
+    if (pte := fields.get("pte")) and pte.parts is None:
+        unavailable["parts"] = "the PTE's layout could not be read"
+    error = short_error(workspace.shareable(fields.get("error", "")))
+    tidy = {"error": error, "fallbacks": fallbacks, "unavailable": unavailable}
+    return msgspec.convert(fields | tidy, Case, str_keys=True)

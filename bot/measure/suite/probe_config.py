@@ -24,6 +24,7 @@ def probe_config(workspace: Workspace) -> protocol.Config:
             if backend.sdk_variable and not environ.get(backend.sdk_variable)
         },
         reason_hooks=[hook for backend in all_backends() for hook in backend.reasons],
+        weight_hooks=[hook for backend in all_backends() for hook in backend.weights],
         definitions=dict(workspace.setup.definitions),
         suites=[
             str(workspace.path_of(suite))

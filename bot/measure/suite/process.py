@@ -3,13 +3,11 @@
 import contextlib
 import json
 import logging
-import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
-from multiprocessing.connection import Pipe
 from typing import get_args
 
 import msgspec
@@ -17,30 +15,20 @@ from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.run import Case, Flow
-from bot.measure.env.install import PROBE_FOLDER
-from bot.measure.suite.diagnoses import Diagnoses
-from bot.measure.suite.journal import Journal, short_error
+from bot.measure.suite.diagnoses import Diagnoses, short_error
+from bot.measure.suite.journal import Journal
+from bot.measure.suite.launch import launched
+from bot.measure.suite.playback import LEAST_SECONDS_TO_START
 from bot.measure.suite.probe_config import probe_config
 from bot.measure.suite.workspace import Workspace
-from bot.measure.system.processes import end_of, started
+from bot.measure.system.processes import end_of
 from bot.probe import protocol
 from bot.probe.protocol import CaseUpdate, Collected, Event, TestDied, TestEnded, encode
 
 logger = logging.getLogger(__name__)
 
 EVENTS = {event.__name__: event for event in get_args(Event)}
-LEAST_SECONDS_TO_START = 300
 USAGE_ERROR = 4  # pytest's exit status
-# One thread a worker, and nothing of the user's pytest set-up.
-PROBE_VARIABLES = {
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-    "PYTEST_ADDOPTS": "",
-    "PYTEST_PLUGINS": "",
-    "PYTHONOPTIMIZE": "",  # the suite compares outputs with `assert`
-}
 
 
 @dataclass
@@ -66,22 +54,12 @@ class SuiteProcess:
         self._ids: dict[str, str] = {}  # maps the probe's test ids to ours, which hide secrets
 
         workspace.prepare()
-        folder = workspace.folder
         self._log = workspace.log("suite")
-        shutil.copytree(PROBE_FOLDER, workspace.probe)
-        (folder / "config.json").write_bytes(encode(probe_config(workspace)))
-        self._channel, theirs = Pipe()
-        stack.enter_context(self._channel)
-        # Not `-m`, which would put the starting folder ahead of the overlay.
-        launcher = folder / "probe/launch.py"
-        launcher.write_text("from drpte_probe.main import main\nmain()\n")
-        python = [workspace.target.install.python, "--check-hash-based-pycs", "always"]
-        command = [*map(str, [*python, launcher, folder / "config.json", theirs.fileno()])]
-        environ = {**workspace.environ(), **PROBE_VARIABLES}
+        config = workspace.folder / "config.json"
+        config.write_bytes(encode(probe_config(workspace)))
         self._running = stack.enter_context(ExitStack())
-        probe = started(command, workspace.start_folder, environ, self._log, [theirs.fileno()])
-        with theirs:
-            self._process = self._running.enter_context(probe)
+        probe = launched(workspace, "main", [config], self._log)
+        self._process, self._channel = self._running.enter_context(probe)
 
     def run(
         self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None]

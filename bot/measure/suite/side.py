@@ -17,6 +17,7 @@ from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Run
 from bot.measure.env.install import PACKAGE
 from bot.measure.source.digests import native_files
 from bot.measure.suite.exports import export_cases, imported_by_export
+from bot.measure.suite.playback import Playback
 from bot.measure.suite.process import SuiteProcess
 from bot.measure.suite.suites import digests_of
 from bot.measure.suite.usage import functions_run, reads_of
@@ -38,8 +39,9 @@ class Side:
         self._setup, self._tuning = workspace.setup, workspace.setup.tuning
         self._progress = workspace.host.progress
         self._durations = durations
-        self._stack = stack
+        self.stack = stack
         self._process: SuiteProcess | None = None
+        self.playback = Playback(workspace, stack)
         self.limits: Mapping[str, float] = {}  # seconds for each test, where less than the setting
         self.measured: set[str] = set()  # the tests that have run here, and the export command
         self._flows: dict[str, Flow] = {}  # filled once their smoke cases have run
@@ -81,7 +83,7 @@ class Side:
 
     def start(self) -> SuiteProcess:
         if self._process is None:
-            self._process = SuiteProcess(self._workspace, self._stack)
+            self._process = SuiteProcess(self._workspace, self.stack)
         return self._process
 
     @property
@@ -116,9 +118,9 @@ class Side:
         self._workspace.prepare()
         with files_read(self._workspace.tree, native_files(run.sources, APPLICATION)) as read:
             # The exported files are not known in advance, so the first shard takes them all.
-            cases = export_cases(self._workspace) if self._tuning.shard == 1 else ()
+            cases = export_cases(self.playback) if self._tuning.shard == 1 else ()
         self._progress(f"{self.role}: export", 1, 1)
-        flow = Flow(EXPORT_FLOW, "lowered_only", built=self.target.built)
+        flow = Flow(EXPORT_FLOW, built=self.target.built)
         flows, sources = run.flows | {EXPORT_FLOW: flow}, with_compiled(run.sources, read)
         imported = imported_by_export(self._workspace)
         # Inside an export command, only imports are seen.

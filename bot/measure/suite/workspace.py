@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from bot.backends import backend_of
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Selection
 from bot.core.shards import ShardPlan
+from bot.measure.env.install import PROBE_FOLDER
 from bot.measure.env.overlay import lay_over
 from bot.measure.env.targets import Target
 from bot.measure.source.git import Commit
@@ -22,6 +23,7 @@ from bot.measure.suite.suites import Suite
 from bot.measure.system.host import Host
 from bot.measure.system.processes import activated
 from bot.measure.system.redaction import Redactor
+from bot.probe.protocol import Kit
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Workspace:
     setup: SuiteSetup
     host: Host
     role: str = "head"  # or "base"
+    kits: dict[str, Kit] = field(default_factory=dict)  # of the programs kept on disk, by case id
 
     def __post_init__(self) -> None:
         if self.setup.tuning.pdb and not (sys.stdin and sys.stdin.isatty()):
@@ -103,9 +106,10 @@ class Workspace:
             return
         (self.folder / "tmp").mkdir(parents=True)
         logger.debug("Laying out the %s in %s", self.role, self.folder)
-        for step in ("suite", "export"):
+        for step in ("suite", "export", "player"):
             with contextlib.suppress(OSError):  # an unwritable log is reported when it is opened
                 self.log(step).unlink()
+        shutil.copytree(PROBE_FOLDER, self.probe)
         commit = self.target.commit
         if commit and self.target.layout:
             lay_over(commit, self.target.layout, self.target.install, self.package)

@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +9,8 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from ..collector import Collector
+from ..distance import noisiest_db
 from ..protocol import Fields
-
-# Stands for "no noise", which JSON cannot write as infinity.
-EXACT_DB = 200.0
 
 
 def _signature(value: Any) -> str:
@@ -71,38 +68,9 @@ class FloatModel:
         return hasher.digest.hexdigest()[:16]
 
     def snr_db(self, inputs: Any, outputs: Any) -> float | None:
-        """The SNR of the noisiest float output, if any. A wrong shape counts as all noise."""
-        expected = _tensors(self._call(copy.deepcopy(inputs)))
-        # The runtime returns mutated inputs ahead of the model's own outputs.
-        actual = _tensors(outputs)[-len(expected) :] if expected else []
-        if [each.shape for each in actual] != [each.shape for each in expected]:
-            return -EXACT_DB
-        ratios = [
-            _snr_db(signal.double(), measured.double())
-            for signal, measured in zip(expected, actual, strict=True)
-            if signal.is_floating_point()
-        ]
-        return round(min(ratios), 1) if ratios else None
+        return noisiest_db(self._call(copy.deepcopy(inputs)), outputs)
 
     def _call(self, inputs: Any) -> Any:
         # Otherwise torch.cond would compile its branches, and the hasher with them.
         with torch.no_grad(), torch.compiler.set_stance("force_eager"):
             return self._model(*inputs)
-
-
-def _tensors(values: Any) -> list[Any]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
-
-
-def _snr_db(signal: Any, measured: Any) -> float:
-    finite = signal.isfinite()
-    # A model that gives only NaN agrees with its program, and is still of no use.
-    if signal.numel() and signal.isnan().all():
-        return -EXACT_DB
-    power = float(signal[finite].square().sum())
-    noise = float((signal - measured)[finite].square().sum())
-    if noise == 0:
-        return EXACT_DB
-    if power == 0 or not math.isfinite(noise):
-        return -EXACT_DB
-    return max(-EXACT_DB, min(EXACT_DB, 10 * (math.log10(power) - math.log10(noise))))

@@ -12,8 +12,8 @@ class Delegation(Collector):
     fact = "delegation"
 
     def after_lowering(self) -> Fields:
-        partitions = list(partitions_of(self.seen.graph))
-        portable = portable_nodes(self.seen.graph)
+        partitions = list(partitions_of(self.seen.methods))
+        portable = portable_nodes(self.seen.methods)
         own = [node for node in portable if is_backend_kernel(node, self.seen.flow)]
         return {
             "delegated": _count([*own, *(node for partition in partitions for node in partition)]),

@@ -20,7 +20,7 @@ class CoarsestPrecision(Collector):
     fact = "accuracy"
 
     def after_lowering(self) -> Fields:
-        return {"precision": coarsest_precision(all_nodes(self.seen.graph))}
+        return {"precision": coarsest_precision(all_nodes(self.seen.methods))}
 
 
 def coarsest_precision(nodes: Iterable[Any]) -> str:

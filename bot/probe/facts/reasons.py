@@ -1,21 +1,21 @@
 """Catches a partitioner's own words for why it rejects a node."""
 
 import contextlib
-import pkgutil
 import re
-import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-import pytest
 import torch
 from executorch.exir.backend.canonical_partitioners import config_partitioner
 
 from ..collector import Collector, Observed
 from ..graphs import is_backend_kernel, op_name, portable_nodes
+from ..hooks import wrapped
 from ..protocol import Fields
 
+ANY_PARTITIONER = "executorch.exir.backend.partitioner:Partitioner.__call__"
+PARTITIONER_BY_CONFIGS = f"{config_partitioner.__name__}:ConfigerationBasedPartitioner.partition"
 FRAME = re.compile(r'File "(?P<file>[^"]+)", line (?P<line>\d+), in .*\n(?:\s{4,}(?P<code>.*))?')
 
 
@@ -26,18 +26,16 @@ class Reasons(Collector):
         super().__init__(seen)
         self._by_key: dict[tuple[str, ...], str] = {}
         self._configs: dict[str, Collection[str]] = {}  # the ops that each partitioner knows
+        self._partitioners: dict[str, None] = {}  # those that ran
 
     @contextlib.contextmanager
     def while_lowering(self) -> Iterator[None]:
         self._node: Any = None  # the last that a partitioner was asked about
-        with pytest.MonkeyPatch.context() as patch:
-            by_configs = config_partitioner.ConfigerationBasedPartitioner
-            patch.setattr(by_configs, "partition", self._noting_configs(by_configs.partition))
-            for hook in self.seen.config.reason_hooks:
-                name, _, method = hook.rpartition(".")
-                if hook.partition(":")[0] in sys.modules:  # or else no flow uses that backend
-                    owner = pkgutil.resolve_name(name)
-                    patch.setattr(owner, method, self._listening(getattr(owner, method)))
+        with (
+            wrapped([ANY_PARTITIONER], self._noting_partitioner),
+            wrapped([PARTITIONER_BY_CONFIGS], self._noting_configs),
+            wrapped(self.seen.config.reason_hooks, self._listening),
+        ):
             yield
 
     def _listening(self, original: Any) -> Any:
@@ -50,6 +48,13 @@ class Reasons(Collector):
             return original(instance, *arguments, **keywords)
 
         return listen
+
+    def _noting_partitioner(self, original: Any) -> Any:
+        def call(instance: Any, *arguments: Any, **keywords: Any) -> Any:
+            self._partitioners[type(instance).__name__] = None
+            return original(instance, *arguments, **keywords)
+
+        return call
 
     def _noting_configs(self, original: Any) -> Any:
         def partition(instance: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -66,7 +71,7 @@ class Reasons(Collector):
             self._by_key.setdefault(key, reason)
 
     def after_lowering(self) -> Fields:
-        nodes = portable_nodes(self.seen.graph)
+        nodes = portable_nodes(self.seen.methods)
         nodes = [node for node in nodes if not is_backend_kernel(node, self.seen.flow)]
         counts = Counter((op_name(node), self._reason(node), _source_line(node)) for node in nodes)
         fields = ("op", "reason", "source", "count")
@@ -74,6 +79,8 @@ class Reasons(Collector):
         return {"fallbacks": rows}
 
     def _reason(self, node: Any) -> str:
+        if not (self._partitioners or self._configs or self._by_key):
+            return "no partitioner was used"
         said = next((self._by_key[key] for key in _keys(node) if key in self._by_key), "")
         op = config_partitioner.format_target_name(getattr(node.target, "__name__", ""))
         if said or not self._configs or any(op in ops for ops in self._configs.values()):

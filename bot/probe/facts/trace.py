@@ -1,9 +1,7 @@
 """What the runtime ran, and which of the model's ops each step came from."""
 
-import re
-import tempfile
-from collections import Counter, defaultdict
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from torch.utils._pytree import tree_leaves
@@ -12,7 +10,7 @@ from ..collector import Collector
 from ..errors import FactUnavailable
 from ..graphs import all_nodes, op_name
 from ..protocol import Fields
-from ..runtime import kernel_name, runtime_bindings
+from ..runtime import delegate_events, kernel_counts, kernel_name, runtime_bindings
 
 METHOD = "forward"
 
@@ -28,16 +26,15 @@ class Kernels(Collector):
             raise FactUnavailable("the runtime could not be traced")
         seen.journal({"in_etdump": True})
         seen.events = _delegate_events(seen.program, seen.execution[0], seen.config.scratch)
-        # XNNPACK numbers the kernels of one kind: "Add (ND) #2".
-        names = (re.sub(r" #\d+$", "", str(event["id"])) for event in seen.events)
-        return {"delegate_kernels": dict(sorted(Counter(names).items()))}
+        return {"delegate_kernels": kernel_counts(seen.events)}
 
 
 class Handles(Collector):
     fact = "handles"
 
     def after_lowering(self) -> Fields:
-        ops = {node.meta.get("debug_handle"): op_name(node) for node in all_nodes(self.seen.graph)}
+        nodes = all_nodes(self.seen.methods[_traced_method(self.seen.methods)].graph_module)
+        ops = {node.meta.get("debug_handle"): op_name(node) for node in nodes}
         return {"source_ops": {handle: op for handle, op in ops.items() if handle is not None}}
 
     def at_end(self) -> Fields:
@@ -47,8 +44,6 @@ class Handles(Collector):
 
 def _delegate_events(program: Any, inputs: Any, scratch: str) -> list[Fields]:
     """Runs the program once more, with the event tracer on."""
-    from executorch.devtools.etdump.serialize import deserialize_from_etdump_flatcc
-
     bindings: Any = runtime_bindings()
     if not any(plan.delegates for plan in program.executorch_program.execution_plan):
         return []
@@ -56,28 +51,18 @@ def _delegate_events(program: Any, inputs: Any, scratch: str) -> list[Fields]:
         program.buffer, enable_etdump=True, program_verification=bindings.Verification.Minimal
     )
     module.run_method(METHOD, tuple(tree_leaves(inputs)))
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        file = Path(folder, "etdump")
-        module.write_etdump_result_to_file(str(file))
-        if not file.exists() or not file.stat().st_size:
-            raise FactUnavailable("this runtime writes no ETDump")
-        dump = deserialize_from_etdump_flatcc(file.read_bytes())
-    profiled = [each.profile_event for run in dump.run_data for each in run.events or []]
-    return [
-        {
-            "instruction": event.instruction_id,
-            "id": event.delegate_debug_id_str or event.delegate_debug_id_int,
-            "data": bytes(event.delegate_debug_metadata or b""),
-        }
-        for event in profiled
-        if event and (event.delegate_debug_id_str or event.delegate_debug_id_int not in (None, -1))
-    ]
+    return delegate_events(module, scratch)
+
+
+def _traced_method(names: Collection[str]) -> str:
+    return METHOD if METHOD in names else min(names)
 
 
 def _trace(program: Any, events: list[Fields]) -> list[list[Any]]:
     """Each kernel and delegate call, the latter followed by the events inside it."""
-    plan = next(plan for plan in program.executorch_program.execution_plan if plan.name == METHOD)
-    handles, delegates = program.debug_handle_map[METHOD], program.delegate_map[METHOD]
+    method = _traced_method(program.methods)
+    plan = next(plan for plan in program.executorch_program.execution_plan if plan.name == method)
+    handles, delegates = program.debug_handle_map[method], program.delegate_map[method]
     inside = defaultdict(list)
     for event in events:
         inside[event["instruction"]].append(event)

@@ -1,17 +1,21 @@
 """Ops that leave or enter a delegate, and the partitioner's reasons."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.failures import COMPANION
+from bot.core.compare.figures import total
+from bot.core.compare.shifts import delegates
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Fallback
-from bot.core.words import counted, quote
+from bot.core.words import counted, listed, quote
+
+FEW_OPS = 5
 
 
-def _ops(finding: Finding, pair: Pair) -> Iterable[str]:
-    return [op for op in finding.ops if not COMPANION.search(op)] or finding.ops
+def _ops(finding: Finding, pair: Pair) -> list[str]:
+    return [op for op in finding.ops if not COMPANION.search(op)] or list(finding.ops)
 
 
 def _new_fallbacks(op: str, base: Case, head: Case) -> list[Fallback]:
@@ -40,10 +44,36 @@ def _describe_loss(alike: Alike) -> str:
     return f"{words}, at {quote(source, 120)}" if source else words
 
 
+def _is_total_loss(finding: Finding, pair: Pair) -> bool:
+    """For a test of one op or a few, the ops' names say more."""
+    if not pair.head or delegates(pair.head):
+        return False
+    return not pair.head.test_id.name or len(_ops(finding, pair)) > FEW_OPS
+
+
+def _describe_total_loss(alike: Alike) -> str:
+    head, ops = alike.pairs[0].head, total([alike.findings[0].ops])
+    reasons = Counter(each.reason for each in (head.fallbacks if head else ()) if each.reason)
+    words = f"{listed(ops)} fell back"
+    return (
+        f"{words}. The commonest reason: {quote(max(reasons, key=reasons.__getitem__))}"
+        if reasons
+        else words
+    )
+
+
 DELEGATION_LOST = FindingKind(
     "delegation_lost", "{subject} fell back in {cases}", "regressed", "delegation-lost", 110,
     Heading("Op Lost Delegation|Ops Lost Delegation", "now on portable kernels", "LOST DELEGATION"),
     rows="ops", subjects=_ops, describe=_describe_loss,
+    variant=(
+        _is_total_loss,
+        FindingKind(
+            "delegation_lost", "Nothing is delegated any more in {cases}", rank=109,
+            as_regression=Heading("Undelegated Model", "", "NOTHING DELEGATED"),
+            subjects=lambda finding, pair: [""], describe=_describe_total_loss,
+        ),
+    ),
 )  # fmt: skip
 # It explains the sizes and kernels that move with it, so it ranks ahead of them.
 DELEGATION_GAINED = FindingKind(

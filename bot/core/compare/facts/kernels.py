@@ -8,8 +8,9 @@ from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Mat
 from bot.core.compare.figures import changes, count_change, first_few, total
 from bot.core.compare.matching import changed_methods, model_changed
 from bot.core.compare.shifts import delegates, kernels_inside, rises, same_weights
+from bot.core.pte import Method, Pte
 from bot.core.report import Finding
-from bot.core.run import Case, Method, Pte
+from bot.core.run import Case
 from bot.core.words import quote
 
 # The most that one more op in a delegate adds, with the layout conversions around it.
@@ -19,7 +20,7 @@ Calls = tuple[str, Mapping[str, int], Mapping[str, int]]  # a method, and its ca
 
 
 def _describe(alike: Alike) -> str:
-    ops = total(each.ops for each in alike.findings)
+    ops = total([alike.findings[0].ops])
     moved = [f"{quote(name, 80)} {count:+,}" for name, count in ops.items() if count]
     counts = f"{count_change(alike)} {alike.findings[0].detail}"
     return f"{counts}: {first_few(moved)}" if moved else counts

@@ -1,14 +1,16 @@
-"""What a program asks of the app: its methods, the kernels to link, partitions and memory."""
+"""What a program asks of the app: the kernels to link, partitions and memory."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from bot.core.compare import figures
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.matching import MethodPair, changed_methods, left_a_backend, method_pairs
+from bot.core.compare.matching import MethodPair, changed_methods
+from bot.core.linking import kernels_to_link
+from bot.core.pte import Method, Pte
 from bot.core.report import Finding
-from bot.core.run import Case, Method, Pte
-from bot.core.words import listed, named, quote
+from bot.core.run import Case
+from bot.core.words import quote, size
 
 
 def _describe_kernels(alike: Alike) -> str:
@@ -17,18 +19,17 @@ def _describe_kernels(alike: Alike) -> str:
     )
 
 
+def _describe_memory(alike: Alike) -> str:
+    before, after = figures.byte_totals(alike.findings[:1])
+    return f"{figures.at_most(alike)}{size(before)} → {size(after)}"
+
+
 _partitions = partial(
     FindingKind, describe=lambda alike: f"{figures.count_change(alike)} partitions"
 )
-_memory = partial(
-    FindingKind, describe=lambda alike: figures.byte_change(*figures.byte_totals(alike.findings))
-)
+_memory = partial(FindingKind, describe=_describe_memory)
 _linking = partial(FindingKind, describe=_describe_kernels)
 
-SIGNATURE_CHANGED = FindingKind(
-    "signature_changed", "What an app calls changed in {cases}", "regressed", "other-regression",
-    100, Heading("Breaking Change", "an app that used the base's file must change", "SIGNATURE"),
-)  # fmt: skip
 MEMORY_GREW = _memory(
     "memory_grew", "Planned memory grew in {cases}", "regressed", "size-regression", 240,
     as_regression=Heading("Memory Regression", "", "PLANNED MEMORY"),
@@ -52,7 +53,6 @@ def _compare(match: Match) -> Iterator[Finding]:
     old, new = match.base.pte, match.head.pte
     if old and new and old != new:
         yield from _compare_linked(match.head, old, new)
-        yield from _compare_signatures(match.head, old, new)
         yield from _compare_partitions(match.head, changed_methods(old, new))
         yield from _compare_memory(match, changed_methods(old, new))
 
@@ -65,33 +65,10 @@ def _compare_linked(head: Case, old: Pte, new: Pte) -> Iterator[Finding]:
     before, after = old.kernel_calls, new.kernel_calls
     if before is None or after is None:
         return
-    if added := {name: calls for name, calls in after.items() if name not in before}:
+    if added := {name: after[name] for name in kernels_to_link([new]) if name not in before}:
         yield KERNELS_LINKED.of(head, ops=added)
-    if dropped := {name: calls for name, calls in before.items() if name not in after}:
+    if dropped := {name: before[name] for name in kernels_to_link([old]) if name not in after}:
         yield KERNELS_UNLINKED.of(head, ops=dropped)
-
-
-def _compare_signatures(head: Case, old: Pte, new: Pte) -> Iterator[Finding]:
-    breaking: dict[str, str] = {}
-    harmless: dict[str, str] = {}
-    if old.methods is not None and new.methods is not None:
-        breaking = {name: f"{named(name)} is gone" for name in old.methods.keys() - new.methods}
-        harmless = {name: f"{named(name)} is new" for name in new.methods.keys() - old.methods}
-    for method in method_pairs(old, new):
-        before, after = sorted(method.old.delegate_calls), sorted(method.new.delegate_calls)
-        if before and after and before != after:
-            subject = named(method.name) if method.name else "it"
-            words = f"{subject} runs on {listed(after)}, and ran on {listed(before)}"
-            (breaking if left_a_backend(method) else harmless)[method.name] = words
-    if breaking or harmless:
-        changes = [*sorted(breaking.values()), *sorted(harmless.values())]
-        more = [f"{len(changes) - 4:,} more"] if len(changes) > 4 else []
-        yield SIGNATURE_CHANGED.of(
-            head,
-            excused=not breaking,
-            detail="; ".join([*changes[:4], *more]),
-            methods=tuple(sorted(filter(None, breaking or harmless))),
-        )
 
 
 def _compare_partitions(head: Case, methods: list[MethodPair]) -> Iterator[Finding]:

@@ -1,15 +1,16 @@
-"""A PTE's size, the parts that it is made of, and its budget."""
+"""A PTE's size, and the parts that it is made of."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.figures import byte_change, byte_totals, changes, is_past, total
+from bot.core.compare.figures import at_most, byte_change, byte_totals, changes, is_past, total
 from bot.core.report import Finding, Pair
 from bot.core.run import Case
 from bot.core.words import quote, signed_size, size
 
 BYTES_PER_DELEGATED_OP = 8192  # the most that one more op adds to a blob and its tables
+NEGLIGIBLE_SHARE = 0.001  # a smaller change is listed, but not in the heading
 DUPLICATES = "duplicates"
 
 
@@ -54,12 +55,14 @@ def _title(alike: Alike) -> str:
 
 
 def _describe(alike: Alike) -> str:
-    return f"{byte_change(*byte_totals(alike.findings))}, {where(alike.findings)}"
+    first = alike.findings[:1]
+    return f"{at_most(alike)}{byte_change(*byte_totals(first))}, {where(first)}"
 
 
-def _describe_budget(alike: Alike) -> str:
-    first = alike.findings[0]
-    return f"{size(first.head_bytes or 0)}, with a budget of {size(int(first.head_value or 0))}"
+def is_negligible(finding: Finding, pair: object = None) -> bool:
+    before, after = byte_totals([finding])
+    is_size = finding.kind.startswith("size_") and finding.severity != "regressed"
+    return is_size and abs(after - before) < NEGLIGIBLE_SHARE * before
 
 
 _size = partial(FindingKind, rows="sizes", subjects=_main_part, describe=_describe)
@@ -67,13 +70,11 @@ _size = partial(FindingKind, rows="sizes", subjects=_main_part, describe=_descri
 SIZE_GREW = _size(
     "size_grew", _title, "regressed", "size-regression", 220,
     as_regression=Heading("Size Regression", "", "PTE SIZE"), as_change=Heading("Larger PTE"),
+    variant=(is_negligible, _size("size_grew", _title, rank=890)),
 )  # fmt: skip
 SIZE_SHRANK = _size(
-    "size_shrank", _title, label="improved", rank=610, as_change=Heading("Smaller PTE")
-)
-OVER_BUDGET = FindingKind(
-    "over_budget", "The budget for {subject} is exceeded in {cases}", "regressed",
-    "size-regression", 210, Heading("Over Budget|Over Budget", ""), describe=_describe_budget,
+    "size_shrank", _title, label="improved", rank=610, as_change=Heading("Smaller PTE"),
+    variant=(is_negligible, _size("size_shrank", _title, rank=891)),
 )  # fmt: skip
 
 
@@ -113,3 +114,4 @@ PARTS = Fact(
     suppliers=("schema/program.fbs", "exir/_serialize/_program.py"), shown_with="size_grew",
     is_recorded=_has_parts, gap="parts_missing",
 )  # fmt: skip
+TENSORS = Fact("tensors", "the names of tensors", order=31, shown_with="size_grew")

@@ -1,0 +1,80 @@
+"""The limits that a team sets: on a program's size and planned memory, and on all that ships."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from posixpath import dirname, join, normpath
+
+from msgspec.structs import replace
+
+from bot.core.compare.declarations import Alike, FindingKind, Heading
+from bot.core.patterns import Patterns
+from bot.core.pte import Pte
+from bot.core.report import Finding
+from bot.core.run import Case
+from bot.core.words import size
+
+
+def _against_budget(used: int, budget: float) -> str:
+    return f"{size(used)}, with a budget of {size(int(budget))}"
+
+
+def _describe(alike: Alike) -> str:
+    return _against_budget(alike.findings[0].head_bytes or 0, alike.findings[0].head_value or 0)
+
+
+HEADING = Heading("Over Budget|Over Budget", "")
+OVER_BUDGET = FindingKind(
+    "over_budget", "The budget for {subject} is exceeded in {cases}", "regressed",
+    "size-regression", 210, HEADING, describe=_describe,
+)  # fmt: skip
+OVER_MEMORY_BUDGET = FindingKind(
+    "over_memory_budget", "The memory budget for {subject} is exceeded in {cases}", "regressed",
+    "size-regression", 211, HEADING, describe=_describe,
+)  # fmt: skip
+
+
+class Budgets:
+    """One table of the settings. It notes what a report should say besides its findings."""
+
+    def __init__(
+        self, kind: FindingKind, limits: Mapping[str, int], used: Callable[[Pte], int | None]
+    ) -> None:
+        self._kind, self._limits, self._used = kind, limits, used
+        self._patterns = Patterns(limits)
+        self.unused = set(limits)
+        self.already_over: list[Case] = []
+        self.of_case: dict[str, int] = {}
+
+    def check(self, base: Case | None, head: Case) -> Iterator[Finding]:
+        patterns = self._patterns.matching(head)
+        if base and base.test != head.test:  # A new name does not escape the old one's budget.
+            patterns = sorted({*patterns, *self._patterns.matching(base)}, key=Patterns.rank)
+        if not patterns:
+            return
+        self.unused.difference_update(patterns)
+        budget = self.of_case[head.id] = self._limits[patterns[0]]
+        before, after = (self._used(c.pte) if c and c.pte else None for c in (base, head))
+        if after is None or after <= budget:
+            return
+        if before is not None and after <= before:
+            self.already_over.append(head)
+            return
+        yield self._kind.of(
+            head, detail=patterns[0], base_bytes=before, head_bytes=after, head_value=budget
+        )
+
+
+def bundle_bytes(files: Iterable[Case]) -> int:
+    """A .ptd file that several programs use ships once."""
+    sizes = {}
+    for case in files:
+        if case.pte:
+            data = case.pte.data_files or {}
+            sizes[case.test] = case.pte.size - sum(data.values())
+            sizes |= {normpath(join(dirname(case.test), name)): n for name, n in data.items()}
+    return sum(sizes.values())
+
+
+def over_bundle_budget(flow: str, before: int, after: int, budget: int) -> Finding:
+    words = f"all that ships takes {_against_budget(after, budget)}"
+    finding = OVER_BUDGET.of_flow(flow, words)
+    return replace(finding, base_bytes=before, head_bytes=after, head_value=budget)

@@ -1,0 +1,132 @@
+"""What the two sides did with the same inputs: how far apart they answered, and how fast."""
+
+from collections.abc import Iterator
+
+from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
+from bot.core.compare.figures import at_most, is_past
+from bot.core.compare.matching import replays_of
+from bot.core.ids import DIRECT_FLOW
+from bot.core.report import Finding
+from bot.core.run import DEFAULT_SUITES, Case, Replay
+from bot.core.words import plain
+
+IDENTICAL_DB = 200
+ROUNDING_DB = 80  # above this, float32 outputs differ by rounding alone
+WEIGHTS = {
+    True: "The float weights are the same",
+    False: "The float weights differ too",
+    None: "Whether the float weights differ is not known",
+}
+
+
+def _describe_outputs(alike: Alike) -> str:
+    first = alike.findings[0]
+    apart = f"{first.head_value:.1f} dB from the base's in"
+    words = "nothing like the base's in" if first.head_value == -IDENTICAL_DB else apart
+    return f"{'at worst ' if len(alike.findings) > 1 else ''}{words} {first.detail}"
+
+
+def _describe_time(alike: Alike) -> str:
+    first = alike.findings[0]
+    before, after = first.base_value or 0, first.head_value or 0
+    times = (f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}" for ms in (before, after))
+    return f"{at_most(alike)}{' → '.join(times)} ms a call ({first.detail})"
+
+
+def _whole_group(finding: Finding, pair: object) -> list[str]:
+    return [""]
+
+
+OUTPUT_CHANGED = FindingKind(
+    "output_changed", "Outputs differ in {cases}", "regressed", "new-failures", 105,
+    Heading("Output Regression", "the same inputs and weights give other answers", "OUTPUTS"),
+    Heading("Changed Output", "on the same inputs", "CHANGED OUTPUTS"),
+    subjects=_whole_group, describe=_describe_outputs,
+)  # fmt: skip
+SLOWER = FindingKind(
+    "slower", "{cases} got slower", "regressed", rank=205,
+    as_regression=Heading("Slower Model", "timed in turns, on one thread of the runner", "SPEED"),
+    subjects=_whole_group, describe=_describe_time,
+)  # fmt: skip
+FASTER = FindingKind(
+    "faster", "{cases} got faster", label="improved", rank=605, as_change=Heading("Faster Model"),
+    subjects=_whole_group, describe=_describe_time,
+)  # fmt: skip
+
+
+def may_replay(case: Case) -> bool:
+    """The default suites' calls take microseconds, and each is checked against its reference."""
+    is_default = case.test.partition("/")[0] in DEFAULT_SUITES and bool(case.test_id.name)
+    has_run = case.outcome == "passed" or case.stage == "compare"
+    return has_run and bool(case.pte) and not is_default and case.flow != DIRECT_FLOW
+
+
+def _compare(match: Match) -> Iterator[Finding]:
+    if replays := replays_of(match.base, match.head):
+        yield from _compare_outputs(match, replays)
+        yield from _compare_times(match, replays)
+
+
+def _methods(match: Match, replays: list[Replay]) -> tuple[str, ...]:
+    several = match.head.pte and len(match.head.pte.methods or ()) > 1
+    return tuple(each.method for each in replays) if several else ()
+
+
+def _compare_outputs(match: Match, replays: list[Replay]) -> Iterator[Finding]:
+    apart = [r for r in replays if r.distance_db is not None and r.distance_db < ROUNDING_DB]
+    if not apart:
+        return
+    worst = min(apart, key=lambda each: each.distance_db or 0)
+    is_same = worst.same_weights
+    if is_same is None and _stored_weights(match.base) == _stored_weights(match.head):
+        is_same = True
+    is_far = (worst.distance_db or 0) < match.thresholds.output_db
+    yield OUTPUT_CHANGED.of(
+        match.head,
+        excused=not (is_same and is_far) or match.base.outcome != "passed",
+        detail=f"{plain(worst.furthest)}. {WEIGHTS[is_same]}",
+        base_value=IDENTICAL_DB,
+        head_value=worst.distance_db,
+        methods=_methods(match, [worst]),
+    )
+
+
+def _stored_weights(case: Case) -> set[str]:
+    return {each.digest for each in (case.pte and case.pte.tensors) or ()}
+
+
+def _compare_times(match: Match, replays: list[Replay]) -> Iterator[Finding]:
+    limits = match.thresholds
+    for kind, order in ((SLOWER, 1), (FASTER, -1)):
+        moved = []
+        for each in replays:
+            quick, slow = (each.base_ms or 0, each.head_ms or 0)[::order]
+            # Noise must not carry it over the threshold, nor excuse what lies well past it.
+            percent = max(limits.time_percent, limits.time_percent / 2 + (each.noise_percent or 0))
+            if quick and is_past(quick, slow, limits.time_ms, percent):
+                moved.append((slow / quick, each))
+        if moved:
+            ratio, most = max(moved, key=lambda each: each[0])
+            yield kind.of(
+                match.head,
+                excused=match.is_cured,
+                detail=f"{ratio:.2f} times; noise {most.noise_percent or 0:.0f}%",
+                base_value=most.base_ms,
+                head_value=most.head_ms,
+                methods=_methods(match, [most]),
+            )
+
+
+def _is_expected(case: Case, other: Case) -> bool:
+    if not (case.pte and other.pte and may_replay(case) and may_replay(other)):
+        return False
+    if replays_of(case, other) or replays_of(other, case):
+        return False
+    shared = (case.pte.methods or {}).keys() & (other.pte.methods or {}).keys()
+    return bool(shared) and case.pte.digest != other.pte.digest
+
+
+REPLAY = Fact(
+    "replay", "outputs and time beside the base's", _compare, order=25, shown_with="output_changed",
+    is_recorded=lambda case: False, is_expected=_is_expected,
+)  # fmt: skip

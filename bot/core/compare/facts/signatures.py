@@ -1,0 +1,150 @@
+"""What an app calls: a program's methods, their inputs and outputs, and its data files."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bot.core.compare.declarations import Fact, FindingKind, Heading, Match
+from bot.core.compare.matching import (
+    MethodPair,
+    left_a_backend,
+    method_pairs,
+    model_changed,
+    replays_of,
+)
+from bot.core.pte import Pte, Slot
+from bot.core.report import Finding
+from bot.core.words import counted, listed, named, quote
+
+MOST_SHOWN = 4
+
+SIGNATURE_CHANGED = FindingKind(
+    "signature_changed", "What an app calls changed in {cases}", "regressed", "other-regression",
+    100, Heading("Breaking Change", "an app that used the base's file must change", "SIGNATURE"),
+)  # fmt: skip
+
+
+class Difference(NamedTuple):
+    is_breaking: bool
+    words: str
+    method: str = ""
+
+
+def _compare(match: Match) -> Iterator[Finding]:
+    base, head = match.base, match.head
+    if not (base.pte and head.pte):
+        return
+    # A test that the PR edits may choose other inputs, since no app calls it.
+    is_own_choice = not match.is_shipped and model_changed(base, head)
+    found: list[Difference] = []
+    if base.pte != head.pte:
+        found += _of_program(base.pte, head.pte)
+        of_calls = (each for pair in method_pairs(base.pte, head.pte) for each in _of_calls(pair))
+        found += (each._replace(is_breaking=False) if is_own_choice else each for each in of_calls)
+    if not (is_own_choice or any(each.is_breaking for each in found)):
+        found += (
+            Difference(True, f"a call of {named(each.method)} now fails {quote(each.refusal, 300)}")
+            for each in replays_of(base, head)
+            if each.refusal
+        )
+    if found:
+        found.sort(key=lambda each: not each.is_breaking)
+        more = [f"{len(found) - MOST_SHOWN:,} more"] if len(found) > MOST_SHOWN else []
+        worst = (each.method for each in found if each.is_breaking == found[0].is_breaking)
+        yield SIGNATURE_CHANGED.of(
+            head,
+            excused=not found[0].is_breaking,
+            detail="; ".join([*(each.words for each in found[:MOST_SHOWN]), *more]),
+            methods=tuple(sorted(set(filter(None, worst)))),
+        )
+
+
+def _of_program(old: Pte, new: Pte) -> Iterator[Difference]:
+    if old.methods is not None and new.methods is not None:
+        for name in sorted(old.methods.keys() ^ new.methods.keys()):
+            is_gone = name in old.methods
+            yield Difference(is_gone, f"{named(name)} is {'gone' if is_gone else 'new'}", name)
+    for method in method_pairs(old, new):
+        before, after = sorted(method.old.delegate_calls), sorted(method.new.delegate_calls)
+        if before and after and before != after:
+            subject = named(method.name) if method.name else "it"
+            words = f"{subject} runs on {listed(after)}, and ran on {listed(before)}"
+            yield Difference(left_a_backend(method), words, method.name)
+    if old.data_files is not None and new.data_files is not None:
+        if added := sorted(new.data_files.keys() - old.data_files.keys()):
+            files = f"{counted(len(added), 'new data file')}, {listed(added, 5)}"
+            yield Difference(True, f"the app must bundle and load {files}")
+        if dropped := sorted(old.data_files.keys() - new.data_files.keys()):
+            yield Difference(False, f"it no longer needs {listed(dropped, 5)}")
+
+
+def _of_calls(method: MethodPair) -> Iterator[Difference]:
+    old, new = method.old, method.new
+    if old.inputs is None or new.inputs is None or old.outputs is None or new.outputs is None:
+        return
+    changes = [*_of_inputs(old.inputs, new.inputs), *_of_outputs(old.outputs, new.outputs)]
+    prefix = f"in {named(method.name)}, " if method.name else ""
+    for is_breaking, words in changes:
+        yield Difference(is_breaking, prefix + words, method.name)
+
+
+def _of_inputs(old: Sequence[Slot], new: Sequence[Slot]) -> Iterator[tuple[bool, str]]:
+    are_named = all(slot.name for slot in (*old, *new))
+    before, after = ([s.name if are_named else s.words for s in side] for side in (old, new))
+    # Swapped inputs of one type are not refused, which is worse: each is taken for the other.
+    if len(old) != len(new) or (before != after and sorted(before) == sorted(after)):
+        yield True, f"it takes {_all(after)}, and took {_all(before)}"
+        return
+    for position, (was, now) in enumerate(zip(old, new, strict=True)):
+        if not _is_same(was, now):
+            name = f"input {named(now.name)}" if now.name else f"input {position}"
+            yield not _takes_all_of(was, now), f"{name} is {_versus(was, now)}"
+
+
+def _all(names: Sequence[str]) -> str:
+    return f"({listed(names, 8)})" if names else "nothing"
+
+
+def _versus(was: Slot, now: Slot) -> str:
+    return f"{named(now.words)}, and was {named(was.words)}"
+
+
+def _is_same(was: Slot, now: Slot) -> bool:
+    """Lower bounds count only if both sides know them."""
+    bounds = was.least == now.least or None in (was.least, now.least)
+    fields = ("dtype", "shape", "is_dynamic", "dim_order", "value")
+    return bounds and all(getattr(was, field) == getattr(now, field) for field in fields)
+
+
+def _is_same_kind(was: Slot, now: Slot) -> bool:
+    ranks = (None if each.shape is None else len(each.shape) for each in (was, now))
+    return (was.dtype, was.dim_order, next(ranks)) == (now.dtype, now.dim_order, next(ranks))
+
+
+def _takes_all_of(was: Slot, now: Slot) -> bool:
+    """The runtime checks no lower bound, so only a size that cannot vary must match."""
+    if not _is_same_kind(was, now) or was.value != now.value:
+        return False
+    if not now.is_dynamic:
+        return not was.is_dynamic and was.shape == now.shape
+    old_most, new_most = was.shape or (), now.shape or ()
+    old_least, new_least = was.least or old_most, now.least or [0] * len(new_most)
+    return all(
+        highest <= most and (least < most or lowest == most)
+        for lowest, highest, least, most in zip(
+            old_least, old_most, new_least, new_most, strict=False
+        )
+    )
+
+
+def _of_outputs(old: Sequence[Slot], new: Sequence[Slot]) -> Iterator[tuple[bool, str]]:
+    if len(old) != len(new):
+        yield (
+            len(new) < len(old),
+            f"it returns {counted(len(new), 'output')}, and returned {len(old):,}",
+        )
+    for position, (was, now) in enumerate(zip(old, new, strict=False)):
+        if not _is_same(was, now):
+            yield not _is_same_kind(was, now), f"output {position} is {_versus(was, now)}"
+
+
+SIGNATURE = Fact("signature", "the inputs' names and ranges", _compare, order=35)

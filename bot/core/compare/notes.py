@@ -1,0 +1,38 @@
+"""The sentences that qualify a verdict without changing it."""
+
+from collections.abc import Iterator
+
+from bot.core.compare.figures import some
+from bot.core.compare.pairing import Pairing
+from bot.core.run import Run
+from bot.core.words import listed, named
+
+
+def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
+    yield from dict.fromkeys((*base.notes, *head.notes))
+    origins = {base.origin, head.origin}
+    if "upstream" in origins:
+        yield (
+            "Upstream's reports are unseeded, so they cannot prove a failure new. They count an op "
+            "that a pass removed as delegated, and neither size nor run a case that delegates none."
+        )
+    if "files" in origins:
+        yield "Files were read, not run: failures and kernels inside delegates were not measured."
+    for package in ("torch", "executorch"):
+        before, after = (getattr(run.environment, package) for run in (base, head))
+        if before and after and before != after:
+            yield f"The sides differ in {package}: {named(before)} → {named(after)}."
+    if origins == {"suite"} and base.probe != head.probe:
+        yield "Two versions of drpte measured the sides, which can itself cause differences."
+    if cases := pairing.base_only["unselected"]:
+        yield f"The head's selection leaves out {some(cases)}, which the base has."
+    for side, run in (("Base", base), ("Head", head)):
+        if run.reused:
+            yield f"{side} reused: {run.reused}"
+    tables = pairing.size_budgets, pairing.memory_budgets
+    if cases := [case for table in tables for case in table.already_over]:
+        yield f"Over budget on the base already, and no larger: {some(cases)}."
+    if unused := sorted(pattern for table in tables for pattern in table.unused):
+        yield f"No case matches the budget for {listed(unused, 5)}."
+    if cases := pairing.loading.already_refused:
+        yield f"The app cannot load these on the base either: {some(cases, 'file')}."

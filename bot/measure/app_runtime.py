@@ -1,0 +1,68 @@
+"""Learns what the runtime that an app ships can load: its list of kernels, and its release."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.core.ids import EXPORT_FLOW
+from bot.core.linking import is_stock_kernel
+from bot.core.run import Case, Run, Selection
+from bot.core.settings import Settings
+from bot.formats.kernel_list import parse_kernel_list
+from bot.measure.env.targets import resolve_targets
+from bot.measure.suite.playback import Playback
+from bot.measure.suite.side import Side
+from bot.probe.protocol import Kit
+
+
+def with_app_runtime(sides: list[Side], runs: list[Run], settings: Settings) -> list[Run]:
+    """Each side's own list counts, so that a PR can add a kernel to the app with its model."""
+    if not any(case.flow == EXPORT_FLOW for run in runs for case in run.cases):
+        return runs
+    if isinstance(path := settings.runtime.kernels, str):
+        lists = [_kernels_of(side, path) for side in sides]
+        if lists[-1] is None:
+            raise InputError(f"`runtime.kernels` names {path}, which is not in the commit.")
+        runs = [replace(run, app_kernels=each) for run, each in zip(runs, lists, strict=True)]
+    if release := settings.runtime.executorch:
+        playback = _playback_of(release, sides[0], settings)
+        for at, side in enumerate(sides):
+            kits = side.playback.workspace.kits
+            cases = (
+                _tried(case, kits[case.id], playback)
+                if case.flow == EXPORT_FLOW and case.id in kits
+                else case
+                for case in runs[at].cases
+            )
+            runs[at] = replace(runs[at], cases=tuple(cases))
+    return runs
+
+
+def _kernels_of(side: Side, path: str) -> tuple[str, ...] | None:
+    commit = side.target.commit
+    content = dict(commit.read([path])).get(path) if commit and path in commit.entries else None
+    return None if content is None else parse_kernel_list(content, path)
+
+
+def _playback_of(release: str, side: Side, settings: Settings) -> Playback:
+    workspace, target = side.playback.workspace, side.target
+    if target.install.versions["executorch"] == release and not (target.layout or target.built):
+        return side.playback
+    revisions = [f"executorch=={release}"]
+    [target] = resolve_targets(revisions, Selection(), settings, workspace.host, side.stack)
+    folder = workspace.folder.with_name("release")
+    own = dataclasses.replace(workspace, folder=folder, target=target, suites=[], role="release")
+    return Playback(own, side.stack)
+
+
+def _tried(case: Case, kit: Kit, playback: Playback) -> Case:
+    """The release's wheel has neither every backend nor the app's own kernels."""
+    result = playback.ask("check", kit._replace(libraries=()))
+    outcome, error = result["outcome"], result.get("error", "")
+    absent = error.rpartition(" for ")[2].split(", ") if outcome == "no_kernel" else []
+    if outcome == "lowered" or (absent and not any(map(is_stock_kernel, absent))):
+        return replace(case, unavailable=case.unavailable | {"loading": error})
+    if outcome == "passed" or result.get("stage") == case.stage == "compare":
+        return replace(case, release_refusal="")
+    return replace(case, release_refusal=playback.explained(error))

@@ -1,0 +1,80 @@
+"""Gives the base's inputs to both sides' programs, to compare their outputs and their speed."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.core.compare.comparison import compare
+from bot.core.compare.facts.replay import may_replay
+from bot.core.ids import EXPORT_FLOW
+from bot.core.run import Case, Replay, Run
+from bot.core.settings import Settings
+from bot.measure.suite.diagnoses import short_error
+from bot.measure.suite.playback import Playback
+from bot.measure.suite.side import Side
+from bot.measure.timing import timed
+from bot.probe.protocol import Fields, Kit
+
+
+class NotReplayed(Exception):
+    """The message says why."""
+
+
+def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, settings: Settings) -> Run:
+    """The head's Run with them. They hold against this base alone, so that Run is not cached."""
+    if not any(map(may_replay, head.cases)):
+        return head
+    other_binaries = base.environment.digest != head.environment.digest
+    pairs = [
+        (pair.base, pair.head)
+        for pair in compare(base, head, settings).pairs
+        if pair.base and pair.head and pair.base.pte and pair.head.pte
+        if may_replay(pair.base) and may_replay(pair.head)
+        if other_binaries or pair.base.pte.digest != pair.head.pte.digest
+    ]
+    for side, cases in zip((base_side, head_side), zip(*pairs, strict=True), strict=False):
+        side.playback.start()
+        # A result from the cache left no program on disk.
+        if tests := {case.test for case in cases if case.flow != EXPORT_FLOW} - side.measured:
+            side.measure(tests, "for timing")
+    replayed, progress = {}, head_side.playback.workspace.host.progress
+    for done, (old, new) in enumerate(pairs):
+        progress("comparing outputs and speed", done, len(pairs))
+        try:
+            replays = tuple(_replays(base_side.playback, head_side.playback, old, new, settings))
+            replayed[new.id] = replace(new, replays=replays)
+        except NotReplayed as error:
+            why = short_error(head_side.playback.workspace.shareable(str(error)))
+            replayed[new.id] = replace(new, unavailable=new.unavailable | {"replay": why})
+        progress("comparing outputs and speed", done + 1, len(pairs))
+    return replace(head, cases=tuple(replayed.get(case.id, case) for case in head.cases))
+
+
+def _replays(
+    base: Playback, head: Playback, old: Case, new: Case, settings: Settings
+) -> Iterator[Replay]:
+    before, after = base.workspace.kits.get(old.id), head.workspace.kits.get(new.id)
+    if not (before and after and old.pte):
+        raise NotReplayed("it runs on a simulator, or the disk had no room for it")
+    recording = _answer(base, "record", before)["recording"]
+
+    def turn(playback: Playback, kit: Kit, method: str, is_first: bool) -> float:
+        return float(_answer(playback, "time", kit, recording, method, is_first)["ms"])
+
+    for method in sorted(before.inputs.keys() & after.inputs.keys()):
+        fields = head.ask("replay", after, recording, method)
+        if refusal := fields.get("refusal") or fields.get("error"):
+            fields = {"refusal": head.explained(refusal)}
+        else:
+            turns = partial(turn, base, before, method), partial(turn, head, after, method)
+            fields |= timed(*turns, settings.thresholds.time_percent)._asdict()
+        yield msgspec.convert({"method": method, "base_digest": old.pte.digest, **fields}, Replay)
+
+
+def _answer(playback: Playback, action: str, kit: Kit, *arguments: object) -> Fields:
+    answer = playback.ask(action, kit, *arguments)
+    if "error" in answer:
+        raise NotReplayed(answer["error"])
+    return answer

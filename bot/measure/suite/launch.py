@@ -1,0 +1,42 @@
+"""Starts one of the probe's programs in a side's environment."""
+
+import contextlib
+import subprocess
+from collections.abc import Iterator, Sequence
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+
+from bot.measure.suite.workspace import Workspace
+from bot.measure.system.processes import started
+
+# One thread a worker, and nothing of the user's pytest set-up.
+PROBE_VARIABLES = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "PYTEST_ADDOPTS": "",
+    "PYTEST_PLUGINS": "",
+    "PYTHONOPTIMIZE": "",  # the suite compares outputs with `assert`
+}
+
+
+@contextlib.contextmanager
+def launched(
+    workspace: Workspace, module: str, arguments: Sequence[Path], log: Path
+) -> Iterator[tuple["subprocess.Popen[bytes]", Connection]]:
+    """Its last argument is its end of the channel."""
+    # Not `-m`, which would put the starting folder ahead of the overlay.
+    launcher = workspace.probe.with_name(f"drpte_{module}.py")
+    launcher.write_text(f"from drpte_probe.{module} import main\nmain()\n")
+    python = [workspace.target.install.python, "--check-hash-based-pycs", "always"]
+    environ = {**workspace.environ(), **PROBE_VARIABLES}
+    ours, theirs = Pipe()
+    command = [*map(str, [*python, launcher, *arguments, theirs.fileno()])]
+    with (
+        ours,
+        theirs,
+        started(command, workspace.start_folder, environ, log, [theirs.fileno()]) as p,
+    ):
+        theirs.close()
+        yield p, ours

@@ -1,0 +1,58 @@
+"""How far apart two sets of outputs are, as a ratio of signal to noise in decibels."""
+
+import math
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+# Stands for "no noise", which JSON cannot write as infinity.
+EXACT_DB = 200.0
+ZERO = 1e-6  # beside an output that is all zeros, less than this is rounding
+
+
+def tensors_of(values: Any) -> list[Any]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+
+
+def noisiest_db(expected: Any, outputs: Any) -> float | None:
+    """Of a program's noisiest float output, if it has any. A wrong shape counts as all noise."""
+    signals = tensors_of(expected)
+    # The runtime returns mutated inputs ahead of the model's own outputs.
+    actual = tensors_of(outputs)[-len(signals) :] if signals else []
+    if [each.shape for each in actual] != [each.shape for each in signals]:
+        return -EXACT_DB
+    pairs = zip(signals, actual, strict=True)
+    ratios = [_snr_db(signal, measured) for signal, measured in pairs if signal.is_floating_point()]
+    return round(min(ratios), 1) if ratios else None
+
+
+def distance(before: Any, after: Any) -> tuple[float, str]:
+    """Between one output on two sides, with what a person would notice of it."""
+    if before.shape != after.shape:
+        return -EXACT_DB, f"its shape is {list(after.shape)}, and was {list(before.shape)}"
+    if torch.allclose(before.double(), after.double(), rtol=0, atol=0, equal_nan=True):
+        return EXACT_DB, ""
+    if not before.is_floating_point():  # classes and tokens are right or wrong, and never near
+        wrong, count = int((before != after).sum()), before.numel()
+        return round(10 * math.log10(count / wrong), 1), f"{wrong:,} of its {count:,} values differ"
+    old, new = int(before.argmax()), int(after.argmax())
+    is_one_row = before.dim() > 0 and before.numel() == before.shape[-1]
+    words = f"its top-1 is {new}, and was {old}" if is_one_row and old != new else ""
+    is_new_nan = after.isnan().any() and not before.isnan().any()
+    return round(_snr_db(before, after), 1), "it holds NaN" if is_new_nan else words
+
+
+def _snr_db(signal: Any, measured: Any) -> float:
+    signal, measured = signal.double(), measured.double()
+    finite = signal.isfinite()
+    # A model that gives only NaN agrees with its program, and is still of no use.
+    if signal.numel() and signal.isnan().all():
+        return -EXACT_DB
+    power = float(signal[finite].square().sum())
+    noise = float((signal - measured)[finite].square().sum())
+    if noise == 0 or (power == 0 and noise < ZERO**2 * signal.numel()):
+        return EXACT_DB
+    if power == 0 or not math.isfinite(noise):
+        return -EXACT_DB
+    return max(-EXACT_DB, min(EXACT_DB, 10 * (math.log10(power) - math.log10(noise))))

@@ -1,0 +1,24 @@
+"""Keeps the inputs that a test's program ran on, so that both sides can be given the same."""
+
+from torch.utils._pytree import tree_leaves
+
+from ..collector import Collector
+from ..examples import EXAMPLE, Call, Examples, WeightMark, marks_of, resized
+from ..protocol import Fields
+
+
+class KeptInputs(Collector):
+    fact = "replay"
+    _weights: list[WeightMark] | None = None
+
+    def before_export(self) -> Fields:
+        if self.seen.is_replayed:
+            self._weights = marks_of(self.seen.model.parameters())
+        return {}
+
+    def at_end(self) -> Fields:
+        seen = self.seen
+        if not (seen.is_replayed and seen.execution and seen.ran_here):
+            return {}
+        call = Call("forward", EXAMPLE, list(map(resized, tree_leaves(seen.execution[0]))))
+        return {"examples": Examples([call], self._weights).save(seen.config.scratch)}

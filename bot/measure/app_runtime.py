@@ -31,7 +31,7 @@ def with_app_runtime(sides: list[Side], runs: list[Run], settings: Settings) -> 
             kits = side.playback.workspace.kits
             cases = (
                 _tried(case, kits[case.id], playback)
-                if case.flow == EXPORT_FLOW and case.id in kits
+                if case.flow == EXPORT_FLOW and case.id in kits and case.outcome != "failed"
                 else case
                 for case in runs[at].cases
             )
@@ -63,6 +63,6 @@ def _tried(case: Case, kit: Kit, playback: Playback) -> Case:
     absent = error.rpartition(" for ")[2].split(", ") if outcome == "no_kernel" else []
     if outcome == "lowered" or (absent and not any(map(is_stock_kernel, absent))):
         return replace(case, unavailable=case.unavailable | {"loading": error})
-    if outcome == "passed" or result.get("stage") == case.stage == "compare":
+    if outcome == "passed":
         return replace(case, release_refusal="")
     return replace(case, release_refusal=playback.explained(error))

@@ -1,6 +1,6 @@
 """Gives the base's inputs to both sides' programs, to compare their outputs and their speed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import msgspec
@@ -44,12 +44,24 @@ def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, setting
         progress("comparing outputs and speed", done, len(pairs))
         try:
             replays = tuple(_replays(base_side.playback, head_side.playback, old, new, settings))
-            replayed[new.id] = replace(new, replays=replays)
+            why = _doubt(replays, settings.thresholds.time_percent)
         except NotReplayed as error:
-            why = short_error(head_side.playback.workspace.shareable(str(error)))
-            replayed[new.id] = replace(new, unavailable=new.unavailable | {"replay": why})
+            replays, why = (), short_error(head_side.playback.workspace.shareable(str(error)))
+        unavailable = new.unavailable | {"replay": why} if why else new.unavailable
+        replayed[new.id] = replace(new, replays=replays, unavailable=unavailable)
         progress("comparing outputs and speed", done + 1, len(pairs))
     return replace(head, cases=tuple(replayed.get(case.id, case) for case in head.cases))
+
+
+def _doubt(replays: Sequence[Replay], threshold_percent: float) -> str:
+    for each in replays:
+        if each.base_ms and each.head_ms and each.noise_percent is not None:
+            change = 100 * (each.head_ms / each.base_ms - 1)
+            if threshold_percent < change <= threshold_percent / 2 + each.noise_percent:
+                return f"it may be {change:.0f}% slower, but the machine was too noisy to tell"
+            if each.distance_db is None:
+                return "its outputs are random, or it has none"
+    return ""
 
 
 def _replays(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 # Takes whether to load the program anew, and returns the milliseconds of one call.
 Turn = Callable[[bool], float]
 
-ROUNDS_A_BATCH, MOST_BATCHES = 7, 5
+ROUNDS_A_BATCH, MOST_BATCHES = 7, 9
 LEAST_BATCHES_APART = 3  # an alarm takes more proof than an all-clear
 LEAST_ROUNDS, MOST_MILLISECONDS = 3, 15_000
 CONFIDENCE = 0.98

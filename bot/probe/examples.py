@@ -13,7 +13,7 @@ EXAMPLE = "the example inputs"
 WeightMark = tuple[str, ...]
 
 
-class Call(NamedTuple):
+class Example(NamedTuple):
     method: str
     label: str
     inputs: list[Any]
@@ -22,7 +22,7 @@ class Call(NamedTuple):
 
 
 class Examples(NamedTuple):
-    calls: list[Call]
+    calls: list[Example]
     weights: list[WeightMark] | None = None  # of the float model
 
     def save(self, folder: str) -> str:
@@ -34,7 +34,7 @@ class Examples(NamedTuple):
     @classmethod
     def load(cls, path: str) -> "Examples":
         calls, weights = torch.load(path, weights_only=True, mmap=True)
-        return cls([Call(*call) for call in calls], weights)
+        return cls([Example(*call) for call in calls], weights)
 
 
 def resized(value: Any, shape: Sequence[int] | None = None) -> Any:

@@ -9,7 +9,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_unflatten
 
 from .direct import CARRIED, Carried
-from .examples import EXAMPLE, Call, WeightMark, marks_of, resized
+from .examples import EXAMPLE, Example, WeightMark, marks_of, resized
 from .sizes import largest, least
 
 SMALLEST, LARGEST = "the smallest inputs", "the largest inputs"
@@ -64,7 +64,7 @@ def shape_at(node: Any, end: Callable[[Any], int]) -> list[int] | None:
     return list(map(end, value.shape)) if isinstance(value, torch.Tensor) else None
 
 
-def calls_of(method: str, program: Any) -> Iterator[Call]:
+def calls_of(method: str, program: Any) -> Iterator[Example]:
     """The example inputs, and both ends of the dynamic ranges, with the float model's outputs."""
     source = float_program(program)
     if (given := program.example_inputs or source.example_inputs) is None:
@@ -80,14 +80,14 @@ def calls_of(method: str, program: Any) -> Iterator[Call]:
         if label != EXAMPLE and shapes == ends[EXAMPLE]:
             continue
         inputs = [resized(*each) for each in zip(example, shapes, strict=True)]
-        call = Call(method, label, inputs)
+        call = Example(method, label, inputs)
         answered = next(filter(None, (_answered(call, model) for model in models)), None)
         # An end that the model itself refuses, or has no answer for, is no call that an app makes.
         if label == EXAMPLE or (answered and not _has_nan(answered)):
             yield answered or call
 
 
-def _has_nan(call: Call) -> bool:
+def _has_nan(call: Example) -> bool:
     return any(isinstance(v, torch.Tensor) and v.isnan().any() for v in call.expected or ())
 
 
@@ -103,7 +103,7 @@ def _callable(program: Any) -> Callable[[list[Any]], Any]:
     return call
 
 
-def _answered(call: Call, model: Callable[[list[Any]], Any]) -> Call | None:
+def _answered(call: Example, model: Callable[[list[Any]], Any]) -> Example | None:
     with contextlib.suppress(Exception), torch.no_grad(), torch.random.fork_rng(devices=[]):
         state = torch.get_rng_state()
         outputs = list(map(resized, tree_leaves(model(call.inputs))))

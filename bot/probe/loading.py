@@ -3,12 +3,14 @@
 import contextlib
 import dataclasses
 import importlib
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from .examples import Call, Examples
+from .examples import Example, Examples
 from .protocol import Fields, Kit
 from .runtime import runtime_bindings, why_not_runnable
 
@@ -44,19 +46,18 @@ class Loadable:
         options |= {"program_verification": bindings.Verification.Minimal, **self._data}
         return bindings._load_for_executorch_from_buffer(self._content, **options)
 
-    def answer(self, call: Call) -> list[Any]:
+    def answer(self, call: Example) -> list[Any]:
         return list(self.module().run_method(call.method, passable(call.inputs)))
 
     def loads(self, method: str) -> bool:
         """The bindings cannot load a method without running it, but they name the step."""
+        module = None
         try:
-            module = self.module()
-        except RuntimeError:
-            return False
-        try:
-            module.plan_execute(method)
+            with _silenced():
+                module = self.module()
+                module.plan_execute(method)
         except RuntimeError as error:
-            return "'load' failed" not in str(error)
+            return module is not None and "'load' failed" not in str(error)
         return True
 
     def examples(self) -> Examples:
@@ -65,8 +66,19 @@ class Loadable:
         generator = torch.Generator().manual_seed(0)
         for method in sorted(self.kit.inputs.keys() - {call.method for call in calls}):
             inputs = [_made_up(slot, generator) for slot in self.kit.inputs[method]]
-            calls.append(Call(method, MADE_UP, inputs))
+            calls.append(Example(method, MADE_UP, inputs))
         return known._replace(calls=calls)
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
+    """Keeps the runtime's words about a failure from being buried by those about our probing."""
+    with os.fdopen(os.dup(2), "w") as original, Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
 
 
 def passable(inputs: list[Any]) -> list[Any]:

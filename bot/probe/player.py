@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 
-from .distance import EXACT_DB, distance, noisiest_db
+from .distance import EXACT_DB, distance, noisiest_db, tensors_of
 from .errors import describe_error
-from .examples import Call, Examples, same_weights
+from .examples import Example, Examples, same_weights
 from .loading import MADE_UP, Loadable, passable
 from .protocol import Fields, Kit
 from .runtime import delegate_events, kernel_counts, use_one_thread
@@ -27,7 +27,7 @@ class Player:
 
     def __init__(self, kit: Kit, scratch: str) -> None:
         self.loadable, self._scratch = Loadable(kit), scratch
-        self._timed: tuple[tuple[str, str], Any, Call] | None = None
+        self._timed: tuple[tuple[str, str], Any, Example] | None = None
 
     def check(self) -> Fields:
         """The outcome of running the program on each of its calls."""
@@ -46,14 +46,16 @@ class Player:
                 is_ours = call.label == MADE_UP
                 return {"outcome": "lowered", "error": words} if is_ours else _failure("run", words)
             if call.expected and (ratio := noisiest_db(call.expected, outputs)) is not None:
-                ratios[where] = ratio
+                has_nan = any(each.isnan().any() for each in tensors_of(outputs))
+                what = "NaN" if has_nan else "a wrong shape or values"
+                what = what if ratio == -EXACT_DB else f"outputs {ratio} dB from the float model's"
+                ratios[f"{where} gives {what}"] = ratio
         if not ratios:
             return {"outcome": "passed"}
         where, worst = min(ratios.items(), key=lambda item: item[1])
         if worst >= NOISE_DB:
             return {"outcome": "passed", "snr_db": worst}
-        what = "NaN or a wrong shape" if worst == -EXACT_DB else f"{worst} dB from the float model"
-        return _failure("compare", f"{where} gives {what}") | {"snr_db": worst}
+        return _failure("compare", where) | {"snr_db": worst}
 
     def trace(self) -> Fields:
         """The kernels that run inside the delegates, in one call of each method."""
@@ -114,7 +116,7 @@ class Player:
         return {"ms": 1000 * min(seconds)}
 
 
-def _first_of_each_method(calls: list[Call]) -> dict[str, Call]:
+def _first_of_each_method(calls: list[Example]) -> dict[str, Example]:
     return {call.method: call for call in reversed(calls)}
 
 

@@ -11,8 +11,8 @@ from bot.core.compare.facts.budgets import OVER_BUDGET
 from bot.core.compare.failures import error_line
 from bot.core.report import Comparison, Finding, Pair, Severity
 from bot.core.words import case_name, counted, quote
+from bot.report.sections import MOST_ROWS
 
-FEW_FILES = 12
 SEVERITY_RANK = {"regressed": 0, "changed": 1, "clean": 2}
 # The bool is `follows_lost_delegation`. The last is a shipped file, which gets a cause of its own.
 CauseKey = tuple[FindingKind, Severity, bool, str, str]
@@ -50,7 +50,7 @@ class Cause:
 
 def causes(comparison: Comparison) -> list[Cause]:
     groups: dict[CauseKey, list[tuple[Finding, Pair]]] = defaultdict(list)
-    has_few_files = sum(map(is_shipped, comparison.pairs)) <= FEW_FILES
+    has_few_files = sum(is_shipped(p) for p in comparison.pairs if p.findings) <= MOST_ROWS
     for finding, pair in _findings_with_pairs(comparison):
         kind = KINDS[finding.kind]
         if kind.variant and kind.variant[0](finding, pair):

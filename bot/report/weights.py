@@ -23,15 +23,11 @@ def weight_sections(comparison: Comparison) -> Iterator[Section]:
         moved = list(filter(_has_moved, shipped))
     tables = (_table(pair) for pair in moved)
     yield from islice(filter(None, tables), MOST_MODELS)
-    yield from _savings(list(filter(_may_save, shipped))[:MOST_ROWS])
+    yield from _savings([pair for pair in shipped if pair.findings][:MOST_ROWS])
 
 
 def _has_moved(pair: Pair) -> bool:
     return any(f.kind.startswith("size_") and not is_negligible(f) for f in pair.findings)
-
-
-def _may_save(pair: Pair) -> bool:
-    return _has_moved(pair) or any(f.kind in ("added", "memory_grew") for f in pair.findings)
 
 
 def _table(pair: Pair) -> Section | None:
@@ -68,6 +64,8 @@ def _savings(pairs: list[Pair]) -> Iterator[Section]:
     for pair in pairs:
         before, after = (advice_on(c.pte) if c and c.pte else [] for c in (pair.base, pair.head))
         known = {each.kind for each in before}
+        if not (_has_moved(pair) or any(each.kind == "memory_grew" for each in pair.findings)):
+            after = [each for each in after if each.kind not in known]
         rows += [(each.kind in known, f"{case_name(pair.id)}: {each.sentence}") for each in after]
         is_new = is_new or any(each.kind not in known for each in after)
     if rows:

@@ -291,7 +291,7 @@ def test_files_with_nothing_in_common_are_not_paired():
 def test_an_added_file_shows_its_size_and_counts_in_the_total():
     compared = comparison(files(a=pte()), files(a=pte(), b=pte(2**20)))
     assert compared.report.head.pte_bytes == 2048 + 2**20
-    assert "1 file added (`b.pte`): 1.00 MiB" in render_comment(compared)
+    assert "`b.pte` added: 1.00 MiB" in render_comment(compared)
 
 
 def with_norms(blob, weights, norms):

@@ -8,7 +8,7 @@ def test_a_file_saved_on_windows_reads_the_same():
     text = 'flows = ["vulkan"]\n[budgets]\n"a.pte" = "1.5 MiB"\n'
     windows = parse_settings(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert windows == parse_settings(text.encode())
-    assert windows.budget_bytes() == {"a.pte": 1_572_864}
+    assert windows.budget_bytes().size == {"a.pte": 1_572_864}
 
 
 @pytest.mark.parametrize(

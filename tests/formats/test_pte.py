@@ -208,7 +208,7 @@ def test_resident_memory_does_not_grow_with_the_weights(exported, tmp_path):
     large.write_bytes(tables.replace(bias, struct.pack("<Q", grown) + bias[8:]) + content[1280:])
     os.truncate(large, len(content) - 1024 + grown)
     script = (
-        "import sys, pathlib; from bot.formats.pte.reader import read_pte;"
+        "import sys, pathlib; from bot.formats.pte.measuring import read_pte;"
         "peak = lambda: int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]);"
         "before = peak(); pte = read_pte(pathlib.Path(sys.argv[1]));"
         "print(pte.parts['weights'], 1024 * (peak() - before))"

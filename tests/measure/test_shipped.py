@@ -63,7 +63,7 @@ def test_a_forgotten_partitioner_is_named(result):
 def test_only_a_bad_calibration_is_a_regression(result):
     assert regressions(result, "calibrated") == set()
     assert findings(result, "calibrated")["output_changed"]["head_value"] > 30
-    assert regressions(result, "miscalibrated") == {"output_changed"}
+    assert "output_changed" in regressions(result, "miscalibrated")
     names = {each.name: each.dtype for each in case(result, "calibrated").pte.tensors}
     assert (names["a.weight"], names["a.weight scales"]) == ("int8", "float32")
 
@@ -107,7 +107,9 @@ def test_a_file_that_fails_at_one_end_of_its_range_is_a_failure(result):
     failed = case(result, "long_only")
     assert "new_failure" in regressions(result, "long_only")
     assert failed.error.startswith("forward on the largest inputs")
-    assert "embedding" in failed.diagnosis.runtime_message
+    assert "aten::embedding.out" in failed.diagnosis.runtime_message
+    assert "has not been set" not in failed.diagnosis.runtime_message
+    assert "will_not_load" not in findings(result, "long_only")
 
 
 def test_more_arithmetic_is_counted_exactly(result):

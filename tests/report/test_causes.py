@@ -22,7 +22,10 @@ def test_failures_share_an_error_whatever_their_numbers():
 def test_padding_everywhere():
     padded = pte(6144, parts=pte().parts | {"padding": 4096})
     [cause] = causes(comparison(map(case, NAMES), [case(name, pte=padded) for name in NAMES]))
-    assert (cause.title, cause.detail) == ("Every PTE gained padding", "+56.0 KiB (+200%), padding")
+    assert (cause.title, cause.detail) == (
+        "Every PTE gained padding",
+        "at most +4.0 KiB (+200%), padding",
+    )
 
 
 def test_duplicated_weights():

@@ -3,7 +3,7 @@
 from torch.utils._pytree import tree_leaves
 
 from ..collector import Collector
-from ..examples import EXAMPLE, Call, Examples, WeightMark, marks_of, resized
+from ..examples import EXAMPLE, Example, Examples, WeightMark, marks_of, resized
 from ..protocol import Fields
 
 
@@ -20,5 +20,5 @@ class KeptInputs(Collector):
         seen = self.seen
         if not (seen.is_replayed and seen.execution and seen.ran_here):
             return {}
-        call = Call("forward", EXAMPLE, list(map(resized, tree_leaves(seen.execution[0]))))
+        call = Example("forward", EXAMPLE, list(map(resized, tree_leaves(seen.execution[0]))))
         return {"examples": Examples([call], self._weights).save(seen.config.scratch)}

@@ -33,7 +33,8 @@ class Loading:
 
     def unchecked(self, files: list[Case]) -> Iterator[str]:
         """The settings that this Run holds no answer for."""
-        runtime, programs = self._runtime, [c for c in files if c.pte and c.pte.methods]
+        runtime = self._runtime
+        programs = [c for c in files if c.pte and c.pte.methods and c.outcome != "failed"]
         if programs and isinstance(runtime.kernels, str) and self._head.app_kernels is None:
             yield f"the kernels in {named(runtime.kernels)}"
         tried = (c.release_refusal is not None or "loading" in c.unavailable for c in programs)
@@ -50,7 +51,7 @@ class Loading:
         ):
             if linked is not None and (absent := sorted({*needed} - {*linked})):
                 lacking += absent
-                words.append(f"the app does not link {listed(absent, 12)}")
+                words.append(f"it does not link {listed(absent, 12)}")
         if case.release_refusal:
             release = f"executorch {named(runtime.executorch)}" if runtime.executorch else "it"
             lacking.append(release)

@@ -41,7 +41,7 @@ OUTPUT_CHANGED = FindingKind(
     "output_changed", "Outputs differ in {cases}", "regressed", "new-failures", 105,
     Heading("Output Regression", "the same inputs and weights give other answers", "OUTPUTS"),
     Heading("Changed Output", "on the same inputs", "CHANGED OUTPUTS"),
-    subjects=_whole_group, describe=_describe_outputs,
+    subjects=lambda finding, _: [finding.detail.rpartition(". ")[2]], describe=_describe_outputs,
 )  # fmt: skip
 SLOWER = FindingKind(
     "slower", "{cases} got slower", "regressed", rank=205,

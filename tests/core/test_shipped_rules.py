@@ -1,0 +1,211 @@
+"""The rules about shipped models, on small Runs."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from bot.core.advice import advice_on
+from bot.core.pte import Method, Slot, Weight
+from bot.core.run import Replay
+from bot.core.settings import AppRuntime
+from bot.core.weights import by_dtype, by_layer, paired
+from bot.github.acceptance import Acceptance, concerns
+from bot.report.comment import render_comment
+from tests.builders import case, comparison, kinds, pte
+
+MIB = 2**20
+IMAGE, LOGITS = Slot("float32", (1, 3, 8, 8)), Slot("float32", (1, 10))
+TOKENS = Slot("int64", (1, 128), is_dynamic=True, least=(1, 2))
+
+
+def model(name="a.pte", size=MIB, inputs=(IMAGE,), outputs=(LOGITS,), program=(), **fields):
+    method = Method(256, {}, {"XnnpackBackend": 1}, 512, tuple(inputs), tuple(outputs))
+    facts = pte(size, **{"methods": {"forward": method}, "data_files": {}, **dict(program)})
+    return case(flow="export", test=name, pte=facts, **fields)
+
+
+def replayed(size=MIB, **fields):
+    replay = Replay("forward", f"digest-{MIB}", **fields)
+    return model(size=size, program={"digest": "other"}, replays=(replay,))
+
+
+def severities(compared):
+    return {each.kind: each.severity for each in compared.report.findings}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "severity"),
+    [
+        (IMAGE, replace(IMAGE, shape=(1, 3, 6, 6)), "regressed"),
+        (IMAGE, replace(IMAGE, shape=(1, 3, 9, 9)), "regressed"),
+        (IMAGE, replace(IMAGE, dtype="float16"), "regressed"),
+        (IMAGE, replace(IMAGE, dim_order=(0, 2, 3, 1)), "regressed"),
+        (IMAGE, replace(IMAGE, shape=(4, 3, 8, 8), is_dynamic=True, least=(1, 3, 8, 8)), "changed"),
+        (
+            IMAGE,
+            replace(IMAGE, shape=(4, 4, 8, 8), is_dynamic=True, least=(1, 4, 8, 8)),
+            "regressed",
+        ),
+        (TOKENS, replace(TOKENS, shape=(1, 32)), "regressed"),
+        (TOKENS, replace(TOKENS, shape=(1, 512)), "changed"),
+        (TOKENS, replace(TOKENS, least=(1, 8)), "changed"),
+        (TOKENS, Slot("int64", (1, 128)), "regressed"),
+        (TOKENS, replace(TOKENS, shape=(4, 128), least=(1, 128)), "regressed"),
+        (TOKENS, replace(TOKENS, least=None, name="renamed"), None),
+        (Slot("int", value="3"), Slot("int", value="4"), "regressed"),
+    ],
+)
+def test_an_input(before, after, severity):
+    compared = comparison([model(inputs=[before])], [model(inputs=[after])])
+    assert severities(compared).get("signature_changed") == severity
+
+
+@pytest.mark.parametrize(
+    ("outputs", "severity"),
+    [
+        ([], "regressed"),
+        ([LOGITS, LOGITS], "changed"),
+        ([replace(LOGITS, dtype="float16")], "regressed"),
+        ([replace(LOGITS, shape=(1, 11))], "changed"),
+    ],
+)
+def test_outputs(outputs, severity):
+    assert severities(comparison([model()], [model(outputs=outputs)])) == {
+        "signature_changed": severity
+    }
+
+
+def test_a_test_that_the_pr_edits_may_take_other_inputs():
+    old, new = model().pte, model(inputs=[TOKENS]).pte
+    for fingerprint, severity in (("edited", "changed"), ("test_add-0", "regressed")):
+        compared = comparison([case(pte=old)], [case(pte=new, fingerprint=fingerprint)])
+        assert severities(compared) == {"signature_changed": severity}
+
+
+def test_a_refusal_that_the_files_do_not_show_is_a_breaking_change():
+    compared = comparison([model()], [replayed(refusal="on the smallest inputs: 0x12")])
+    assert severities(compared) == {"signature_changed": "regressed"}
+
+
+@pytest.mark.parametrize(
+    ("decibels", "same_weights", "severity"),
+    [(15, True, "regressed"), (15, False, "changed"), (35, True, "changed"), (95, True, None)],
+)
+def test_the_distance_of_outputs(decibels, same_weights, severity):
+    compared = comparison([model()], [replayed(distance_db=decibels, same_weights=same_weights)])
+    assert severities(compared).get("output_changed") == severity
+
+
+def test_replays_hold_for_one_base_and_their_absence_is_said():
+    head = replayed(distance_db=3, same_weights=True)
+    compared = comparison([model(program={"digest": "a third"})], [head])
+    assert (kinds(compared), list(compared.report.caveats)) == ([], ["replay"])
+    assert "No Regressions" in render_comment(compared)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "noise", "found"),
+    [
+        (10, 15, 5, ["slower"]),
+        (15, 10, 5, ["faster"]),
+        (10, 11.5, 1, []),
+        (10, 13, 30, []),
+        (0.01, 0.03, 1, []),
+    ],
+)
+def test_time(before, after, noise, found):
+    head = replayed(base_ms=before, head_ms=after, noise_percent=noise)
+    assert kinds(comparison([model()], [head])) == found
+
+
+def test_an_accepted_slowdown_stays_accepted_on_another_machine_until_it_doubles():
+    def concerns_at(before, after):
+        return concerns(comparison([model()], [replayed(base_ms=before, head_ms=after)]), "")
+
+    accepted = Acceptance("someone", "", concerns_at(10, 15))
+    assert accepted.covers(concerns_at(40, 63))
+    assert not accepted.covers(concerns_at(10, 31))
+
+
+def test_a_larger_bound_excuses_only_the_arithmetic_that_it_explains():
+    base = model(inputs=[TOKENS], macs={"forward": 1000})
+    for macs, severity in ((3900, "changed"), (4400, "regressed")):
+        head = model(inputs=[replace(TOKENS, shape=(1, 256))], macs={"forward": macs})
+        assert severities(comparison([base], [head]))["compute_grew"] == severity
+
+
+def test_a_trifle_stays_out_of_the_heading():
+    head = replayed(size=MIB + 128)
+    comment = render_comment(comparison([model()], [head]))
+    assert comment.splitlines()[0].endswith(": No Failures")
+    assert "| 1.00 MiB (+128 B) |" in comment
+
+
+def test_every_figure_is_true_of_one_model():
+    def split(name, partitions):
+        return model(name, program={"methods": None, "delegate_calls": {"X": partitions}})
+
+    base, head = [split("a.pte", 1), split("b.pte", 1)], [split("a.pte", 6), split("b.pte", 30)]
+    comment = render_comment(comparison([*base, case(size=1000)], [*head, case(size=3000)]))
+    assert "1 → 6" in comment and "1 → 30" in comment and "36" not in comment
+    assert "PTE size    1,000 B   2.9 KiB" in comment and "Shipped    2.00 MiB  2.00 MiB" in comment
+
+
+def test_budgets_for_memory_and_for_the_bundle():
+    shared = {"data_files": {"w.ptd": MIB}}
+    base = [model("a.pte", 2 * MIB, program=shared)]
+    head = [*base, model("b.pte", 2 * MIB, program=shared | {"planned_memory": 2048})]
+    limits = {"memory_budgets": {"*.pte": "1 KiB"}}
+    assert comparison(base, head).report.bundle.head_bytes == 3 * MIB
+    assert kinds(comparison(base, head, bundle_budget="3 MiB")) == ["added"]
+    compared = comparison(base, head, bundle_budget="2.5 MiB", **limits)
+    assert kinds(compared) == ["added", "over_budget", "over_memory_budget"]
+    assert "The bundle: all that ships takes 3.00 MiB" in render_comment(compared)
+    assert kinds(comparison(head, head, bundle_budget="2.5 MiB", **limits)) == []
+
+
+def test_what_the_app_does_not_link():
+    calls = {"aten::add.out": 1, "executorch_prim::et_view.default": 1, "aten::sym_size.int": 1}
+    base, head = model(), model(program={"kernel_calls": calls, "digest": "other"})
+
+    def lacking(before, after, **runtime):
+        found = comparison([before], [after], runtime=AppRuntime(**runtime)).report.findings
+        return [op for each in found if each.kind == "will_not_load" for op in each.ops]
+
+    assert lacking(base, head, kernels=()) == ["aten::add.out"]
+    assert lacking(base, head, kernels=("aten::add.out",)) == []
+    assert lacking(base, head, backends=("CoreMLBackend",)) == ["XnnpackBackend"]
+    assert lacking(head, head, kernels=()) == []
+    assert lacking(base, replace(head, release_refusal="no"), executorch="1.0.0")
+    unchecked = comparison([base], [base], runtime=AppRuntime("1.0.0")).report.caveats
+    assert "Not checked against executorch `1.0.0`" in unchecked["loading"]
+
+
+def test_advice_on_a_float_embedding_and_on_padding():
+    table = Weight(4 * 1000 * 64, "float32", (1000, 64), "embed", "aten::embedding", "a")
+    matrix = Weight(2**16, "int8", (256, 256), "fc", "XNNPACK FullyConnected", "b")
+    program = pte(400_000, tensors=(table, matrix), parts={"padding": 70_000})
+    savings = {each.kind: each.saves for each in advice_on(program)}
+    assert savings == {"float_embedding": 3 * 64_000 - 4000, "padding": 70_000}
+    assert advice_on(pte(400_000, tensors=(table, replace(matrix, dtype="float32")))) == []
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_pairs_and_totals_lose_no_byte(seed):
+    draw = random.Random(seed).choice
+
+    def weights():
+        names = draw([["", "a.0.w", "a.0.b", "c"], [""]])
+        return [
+            Weight(
+                draw([4, 8]), draw(["", "int8"]), draw([None, (4,)]), draw(names), "", draw("xyz")
+            )
+            for _ in range(draw(range(9)))
+        ]
+
+    old, new = weights(), weights()
+    pairs, total = paired(old, new), sum(each.size for each in new)
+    for side, given in enumerate((old, new)):
+        assert sorted(id(pair[side]) for pair in pairs if pair[side]) == sorted(map(id, given))
+    assert sum(by_dtype(new).values()) == sum(by_layer(new).values()) == total

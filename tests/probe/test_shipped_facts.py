@@ -1,0 +1,70 @@
+"""Arithmetic, distances and the marks of weights, against torch itself."""
+
+import copy
+
+import pytest
+
+pytestmark = pytest.mark.suite
+
+
+def test_multiply_accumulates_agree_with_torchs_counter():
+    import torch
+    from torch import nn
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from bot.probe.facts.compute import _macs
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.convolutions = nn.Sequential(
+                nn.Conv2d(4, 6, 3, groups=2, stride=2), nn.ConvTranspose2d(6, 4, 2, stride=2)
+            )
+            self.linear = nn.Linear(8, 5)
+
+        def forward(self, x):
+            x = nn.functional.interpolate(self.convolutions(x), (8, 8), mode="bilinear")
+            y = self.linear(x)
+            return nn.functional.scaled_dot_product_attention(x, x, y) @ y.mT
+
+    model, inputs = Model(), (torch.randn(2, 4, 9, 9),)
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        model(*inputs)
+    program = torch.export.export(model, inputs)
+    for each in (program, program.run_decompositions()):
+        nodes = [node for node in each.graph.nodes if node.op == "call_function"]
+        assert 2 * sum(map(_macs, nodes)) == counter.get_total_flops()
+
+
+def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
+    import torch
+    from torchao.quantization import Int8WeightOnlyConfig, quantize_
+
+    from bot.probe.examples import marks_of, same_weights
+
+    model = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.Linear(32, 8))
+    quantized, tuned = copy.deepcopy(model), copy.deepcopy(model)
+    quantize_(quantized, Int8WeightOnlyConfig())
+    tuned[1].bias.data += 0.01
+
+    def is_same(other):
+        return same_weights(marks_of(model.parameters()), marks_of(other.parameters()))
+
+    assert is_same(copy.deepcopy(model).half()) and is_same(copy.deepcopy(model).bfloat16())
+    assert is_same(quantized) and is_same(torch.nn.Sequential(model, copy.deepcopy(model)))
+    assert not is_same(tuned) and not is_same(model[0])
+    assert not is_same(torch.nn.Sequential(model, torch.nn.Linear(8, 8)))
+
+
+def test_distances():
+    import torch
+
+    from bot.probe.distance import distance
+
+    scores = torch.tensor([[1.0, 0.0, 0.0]])
+    assert distance(scores, scores * 1.1) == (20.0, "")
+    assert distance(scores, scores.flip(1))[1] == "its top-1 is 2, and was 0"
+    assert distance(scores, scores / 0) == (-200, "it holds NaN")
+    assert distance(torch.tensor([207]), torch.tensor([208]))[0] == 0
+    assert distance(torch.empty(0), torch.empty(0))[0] == 200

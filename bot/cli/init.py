@@ -17,13 +17,20 @@ FLOW_HELP = (
 @click.option("--action", metavar="OWNER/REPO@REF", help=ACTION_HELP)
 @click.option("--workflow", "workflows", metavar="FILE", multiple=True, help=WORKFLOW_HELP)
 @click.option("--flow", "flows", metavar="NAME", multiple=True, help=FLOW_HELP)
+@click.option("--export", default="", metavar="COMMAND", help="Writes the .pte files you ship.")
+@click.option("--build", default="", metavar="COMMAND", help="Compiles and installs a commit.")
 @repo_flag("The repository.")
 @click.option("--force", is_flag=True, help="Replace the bot's workflows if they differ.")
 def init(
-    action: str | None, workflows: tuple[str, ...], flows: tuple[str, ...], repo: Path, force: bool
+    action: str | None,
+    workflows: tuple[str, ...],
+    flows: tuple[str, ...],
+    repo: Path,
+    force: bool,
+    **commands: str,
 ) -> None:
     """Write the workflows and settings that turn the bot on."""
     from bot.tasks.init import install
 
-    for line in install(repo, action, workflows, flows, force=force):
+    for line in install(repo, action, workflows, flows, commands, force=force):
         click.echo(line)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -25,12 +25,23 @@ WORKFLOWS = ".github/workflows"
 MEASURING_WORKFLOW = "drpte.yml"
 # In a hidden folder, so that the team's own pytest run, which lacks our fixture, skips it.
 FIRST_CASE = ".github/drpte/test_models.py"
+WITHOUT_BUILD = {
+    True: "With no --build, a change to your C++ is inconclusive, unless `export` compiles it.",
+    False: "With no --build, PRs run on a released wheel. A change to C++ is then inconclusive, "
+    "and the runtime's size and speed are not compared.",
+}
 
 
 def install(
-    repo: Path, action: str | None, workflows: Sequence[str], flows: Sequence[str], *, force: bool
+    repo: Path,
+    action: str | None,
+    workflows: Sequence[str],
+    flows: Sequence[str],
+    commands: Mapping[str, str],
+    *,
+    force: bool,
 ) -> Iterator[str]:
-    """Yields a line for the user about each step."""
+    """Yields a line for the user about each step. `commands` are the settings of those names."""
     repository = GitRepository(repo, os.environ)
     root = Path(repository.ask("rev-parse", "--show-toplevel") or "")
     if not root.is_absolute():
@@ -47,6 +58,7 @@ def install(
         raise InputError(f"--flow {wrong[0]!r} is not a flow's name. Give one --flow for each.")
     application = not theirs and not is_executorch(root)
     values = {
+        **{name: _toml_text(command) for name, command in commands.items()},
         "action": action,
         "branch": _default_branch(repository),
         "application": application,
@@ -67,13 +79,13 @@ def install(
     if changed and not force:
         raise InputError(f"{changed[0]} exists and differs. Pass --force to replace it.")
     if (root / SETTINGS_PATH).is_file():
-        _check_settings(root / SETTINGS_PATH, theirs or [MEASURING_WORKFLOW], flows)
+        _check_settings(root / SETTINGS_PATH, theirs or [MEASURING_WORKFLOW], flows, commands)
         yield f"Kept {SETTINGS_PATH}"
     else:
         always_run = [name for name in theirs if name not in filtered] or theirs
         values["flows"] = sorted(set(flows or map(_flow_in, always_run))) or ["xnnpack"]
         files[SETTINGS_PATH] = render(SETTINGS_PATH)
-        if application and not (root / FIRST_CASE).exists():
+        if application and not commands["export"] and not (root / FIRST_CASE).exists():
             files[FIRST_CASE] = render(FIRST_CASE)
     for path, content in files.items():
         write_whole(root / path, content)
@@ -82,9 +94,16 @@ def install(
         yield f"{name} has a path filter, so some PRs do not run it."
     if filtered and filtered == theirs:
         yield "Such a PR gets no check, and cannot merge if it is required. Remove the filter."
+    if not theirs and not parse_settings((root / SETTINGS_PATH).read_bytes()).build:
+        yield WITHOUT_BUILD[application]
     if not re.search(r"@[0-9a-f]{40}$", action):
         yield f"{action} can be moved. Name a full commit SHA to pin it."
     yield f"The bot starts once these are on the branch {values['branch']}."
+
+
+def _toml_text(text: str) -> str:
+    """A JSON string is a TOML string too, unless it escapes what is not ASCII."""
+    return json.dumps(text, ensure_ascii=False) if text else ""
 
 
 def _default_branch(repository: GitRepository) -> str:
@@ -139,8 +158,13 @@ def _differs(path: Path, content: str) -> bool:
     return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") != content.encode()
 
 
-def _check_settings(path: Path, workflows: Sequence[str], flows: Sequence[str]) -> None:
+def _check_settings(
+    path: Path, workflows: Sequence[str], flows: Sequence[str], commands: Mapping[str, str]
+) -> None:
     settings = parse_settings(path.read_bytes())
+    for name, command in commands.items():
+        if command and command != getattr(settings, name):
+            raise InputError(f"{SETTINGS_PATH} is kept. In it, set {name} = {_toml_text(command)}.")
     if flows and set(flows) != set(settings.flows):
         raise InputError(f"{SETTINGS_PATH} is kept. In it, set flows = {json.dumps(list(flows))}.")
     if set(workflows) - set(settings.github.workflows):

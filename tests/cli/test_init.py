@@ -140,3 +140,18 @@ def test_the_action_outside_actions_says_what_is_missing():
     with pytest.raises(InputError, match="GITHUB_API_URL is not set"):
         arguments = ["--mode", "publish"]
         CliRunner().invoke(action, arguments, env={"GITHUB_API_URL": None}, catch_exceptions=False)
+
+
+def test_commands_go_into_the_settings_as_typed(repo):
+    export, build = 'python "é x.py" --n \\1 # 🙂', "make\nmake install"
+    said = run_init(repo, "--export", export, "--build", build)
+    settings = settings_of(repo)
+    assert (settings.export, settings.build, settings.suites) == (export, build, ())
+    assert "test_models.py" not in said and "no --build" not in said
+    with pytest.raises(InputError, match='set build = "other"'):
+        run_init(repo, "--build", "other")
+
+
+def test_it_says_what_is_lost_without_a_build(repo):
+    make_executorch(repo)
+    assert "A change to C++ is then inconclusive" in run_init(repo)

@@ -61,6 +61,8 @@ class Settings(Table, frozen=True):
     keyword: str = ""
     export: str = ""
     build: str = ""
+    build_timeout: Annotated[float, Meta(gt=0, le=86400)] = 7200
+    binaries: tuple[str, ...] = ()  # globs of native files that `export` or `build` writes
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     reruns: Annotated[int, Meta(ge=0, le=10)] = 2
     timeout: Annotated[float, Meta(gt=0, le=86400)] = 1200

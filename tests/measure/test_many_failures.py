@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bot.core.run import Selection
 from bot.measure.env.install import Install
-from bot.measure.env.targets import Target
+from bot.measure.env.target import Target
 from bot.measure.suite.diagnoses import Diagnoses
 from bot.measure.suite.suites import Suite
 from bot.measure.suite.workspace import SuiteSetup, Tuning, Workspace

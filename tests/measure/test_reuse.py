@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bot.core.settings import Settings
 from bot.core.shards import ShardPlan
 from bot.measure.env.install import Install
-from bot.measure.env.targets import Target
+from bot.measure.env.target import Target
 from bot.measure.reuse.cache import RunCache, key_of
 from bot.measure.reuse.impact import plan_reuse
 from bot.measure.session import Session

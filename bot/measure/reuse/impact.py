@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bot.core.run import Reads, Run
-from bot.measure.env.targets import Target
+from bot.measure.env.target import Target
 from bot.measure.source.changes import changed_paths
 from bot.measure.source.digests import COMPILED, INERT, native_digests
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit

@@ -70,6 +70,7 @@ class Side:
             sources=target.sources,
             shard=tuning.shards.shard(tuning.shard) if tuning.shards else None,
             gaps=target.gaps,
+            notes=target.notes,
         )
 
     @property

@@ -9,7 +9,7 @@ from pathlib import Path
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES
-from bot.measure.env.targets import Target
+from bot.measure.env.target import Target
 from bot.measure.source.comments import normalized
 
 LARGEST_HASHED_BYTES = 2**20

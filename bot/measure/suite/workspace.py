@@ -17,7 +17,7 @@ from bot.core.run import STOCK_SUITES, Selection
 from bot.core.shards import ShardPlan
 from bot.measure.env.install import PROBE_FOLDER
 from bot.measure.env.overlay import lay_over
-from bot.measure.env.targets import Target
+from bot.measure.env.target import Target
 from bot.measure.source.git import Commit
 from bot.measure.suite.suites import Suite
 from bot.measure.system.host import Host

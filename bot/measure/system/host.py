@@ -24,6 +24,8 @@ class Host:
     python: Path | None = None  # None: the active environment
     logs: Path | None = None  # the folder that keeps each side's full logs
     progress: Progress = lambda task, done, total: None
+    builds: Path | None = None  # where builds are kept, if not in the cache
+    may_install: bool = False  # whether to install executorch if the active environment has none
 
 
 def default_jobs(selection: Selection) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bot.core.errors import InputError
@@ -106,13 +107,23 @@ def started(
 
 
 def run_to_end(
-    command: Arguments, folder: Path, environ: Mapping[str, str], log: Path, timeout: float | None
+    command: Arguments,
+    folder: Path,
+    environ: Mapping[str, str],
+    log: Path,
+    timeout: float | None,
+    each_second: Callable[[], None] | None = None,
 ) -> tuple[str, str]:
     """Returns how the command failed ("" if it did not), and the end of its output."""
     start = log.stat().st_size if log.exists() else 0
     with started(command, folder, environ, log) as process:
         try:
-            status = process.wait(timeout)
+            end = time.monotonic() + (timeout or math.inf)
+            while each_second and process.poll() is None and time.monotonic() < end - 1:
+                each_second()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(1)
+            status = process.wait(timeout and max(0, end - time.monotonic()))
             failure = f"exit status {status}" if status else ""
         except subprocess.TimeoutExpired:
             failure = f"no result after {timeout:.0f} s"

@@ -1,0 +1,23 @@
+"""One side, once it is known what it is."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.core.run import Gap, Sources
+from bot.measure.env.install import Install
+from bot.measure.source.git import Commit
+from bot.measure.source.package_layout import PackageLayout
+
+
+@dataclass(frozen=True)
+class Target:
+    install: Install
+    commit: Commit | None = None  # None: the install as it is
+    layout: PackageLayout | None = None  # None: executorch is only a dependency
+    sources: Sources | None = None
+    label: str = ""
+    built: bool = False  # whether the binaries come from this side's own native sources
+    build_error: str = ""
+    gaps: tuple[Gap, ...] = ()
+    build_folder: Path | None = None
+    notes: tuple[str, ...] = ()

@@ -7,20 +7,20 @@ branding:
 inputs:
   mode:
     description: >-
-      `plan` splits the work into a matrix. `measure` runs the PR's code, and its job must have no
+      `plan` splits the work into a matrix. `build` and `measure` run the PR's code, and their jobs must have no
       write token. `publish` posts the result, and must be in another job.
     required: true
   token:
     description: The token for GitHub's API. The step that runs the PR's code does not get it.
     default: ${{ github.token }}
   python:
-    description: For `measure`, a Python with torch and executorch. If empty, they are installed.
+    description: For `measure`, a Python with torch and executorch. If empty, the release that suits the commit is installed.
     default: ""
   plan:
-    description: For `measure`, the matrix's `plan`. If empty, this job measures everything.
+    description: For `build` and `measure`, the matrix's `plan`. If empty, this job measures everything.
     default: ""
   job:
-    description: For `measure`, the matrix's `job`.
+    description: For `build` and `measure`, the matrix's `job`.
     default: ""
   fail-on-regression:
     description: For `publish` on `pull_request`, whether the job fails when the check does.
@@ -30,6 +30,9 @@ outputs:
   matrix:
     description: From `plan`, the jobs as a JSON list for `strategy.matrix.include`.
     value: ${{ steps.with-token.outputs.matrix }}
+  builds:
+    description: From `plan`, the `build` jobs in the same form.
+    value: ${{ steps.with-token.outputs.builds }}
   verdict:
     description: >-
       From `publish`: clean, uncovered, changed, regressed, inconclusive or accepted, or else the state that
@@ -53,14 +56,12 @@ runs:
 
     - name: Install Dr. PTE from the action's own folder
       shell: bash
-      env:
-        EXTRA: ${{ inputs.mode == 'measure' && inputs.python == '' && '[suite]' || '' }}
       run: |
         cd "$GITHUB_ACTION_PATH"
         uv --no-config venv --quiet --allow-existing --python ">=3.10,<3.14" "$RUNNER_TEMP/drpte-venv"
-        uv --no-config pip install --quiet --python "$RUNNER_TEMP/drpte-venv" ".$EXTRA"
+        uv --no-config pip install --quiet --python "$RUNNER_TEMP/drpte-venv" .
 
-    - if: inputs.mode == 'measure' && inputs.plan != ''
+    - if: inputs.plan != ''
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         name: ${{ inputs.plan }}
@@ -71,19 +72,62 @@ runs:
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
-        DRPTE_MODE: ${{ inputs.mode == 'measure' && 'fetch' || inputs.mode }}
+        DRPTE_MODE: ${{ inputs.mode == 'measure' && 'fetch' || inputs.mode == 'build' && 'fetch-build' || inputs.mode }}
+        DRPTE_JOB: ${{ inputs.job }}
         DRPTE_FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
       run: exec "$RUNNER_TEMP/drpte-venv/bin/drpte" action
 
+    # A workflow with no build job has no such artifact, and this job then builds for itself.
+    - id: built
+      if: inputs.mode == 'measure' && steps.with-token.outputs.built != ''
+      continue-on-error: true
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        name: ${{ steps.with-token.outputs.built }}
+        path: ${{ runner.temp }}/drpte/built
+
+    - id: cache
+      if: steps.with-token.outputs.cache-key != '' && steps.built.outcome != 'success'
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ runner.temp }}/drpte/builds
+        key: ${{ steps.with-token.outputs.cache-key }}
+        restore-keys: ${{ steps.with-token.outputs.cache-prefix }}
+
+    - name: Install ccache
+      if: steps.cache.outcome == 'success'
+      continue-on-error: true
+      shell: bash
+      run: |
+        command -v ccache || brew install ccache || { sudo -n apt-get update -qq && sudo -n apt-get install -qq ccache; }
+
     - id: measure
-      name: Measure
-      if: inputs.mode == 'measure'
+      name: Build or measure
+      if: inputs.mode == 'build' || inputs.mode == 'measure'
       shell: bash
       env:
-        DRPTE_MODE: measure
+        DRPTE_MODE: ${{ inputs.mode }}
         DRPTE_JOB: ${{ inputs.job }}
         DRPTE_PYTHON: ${{ inputs.python }}
       run: exec "$RUNNER_TEMP/drpte-venv/bin/drpte" action
+
+    # Only the default branch fills the cache.
+    - if: >-
+        github.event_name == 'push' && github.ref_name == github.event.repository.default_branch
+        && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ runner.temp }}/drpte/builds
+        key: ${{ steps.with-token.outputs.cache-key }}
+
+    - if: inputs.mode == 'build'
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ steps.with-token.outputs.built }}
+        path: ${{ runner.temp }}/drpte/built
+        compression-level: 1
+        overwrite: true
+        retention-days: 1
 
     - if: inputs.mode == 'plan'
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

@@ -9,8 +9,8 @@ import click
 
 from bot.cli.flags import ANY_PATH
 
-MODES = click.Choice(["plan", "fetch", "measure", "publish"])
-MODE_HELP = "`fetch` readies the checkout for `measure`, which then needs no token."
+MODES = click.Choice(["plan", "fetch", "fetch-build", "build", "measure", "publish"])
+MODE_HELP = "`fetch` and `fetch-build` ready the checkout, so `measure` and `build` need no token."
 PYTHON_HELP = "The Python that holds torch and executorch."
 
 
@@ -33,12 +33,15 @@ def action(mode: str, job: int | None, python: Path | None, fail_on_regression: 
 
     actions_job = ActionsJob(os.environ)
     try:
-        if mode == "measure":
+        if mode in ("build", "measure"):
             from bot.cli.printing import progress_bars
-            from bot.tasks.measure_job import measure
+            from bot.tasks.measure_job import build, measure
 
             with progress_bars() as progress:
-                measure(actions_job, job, python, progress)
+                if mode == "build":
+                    build(actions_job, job or 0, python, progress)
+                else:
+                    measure(actions_job, job, python, progress)
             return
         with connect(actions_job, time.sleep) as repository:
             if mode == "publish":
@@ -47,6 +50,9 @@ def action(mode: str, job: int | None, python: Path | None, fail_on_regression: 
                 sys.exit(publish(actions_job, repository, fail_on_regression))
             from bot.tasks.plan import fetch, plan
 
-            (plan if mode == "plan" else fetch)(actions_job, repository)
+            if mode == "plan":
+                plan(actions_job, repository)
+            else:
+                fetch(actions_job, repository, job, to_build=mode == "fetch-build")
     except ApiError as error:
         raise InputError(f"{error}. Check the job's `permissions`, or run it again.") from None

@@ -17,7 +17,7 @@ def compare(base: Path, head: Path, repo: Path, output_format: str, debug_data: 
     """Compare two results or exported programs that you already have.
 
     BASE and HEAD are each a Run from `drpte measure`, a JSON or CSV report of ExecuTorch's
-    suite, a .pte or .bpte file, or a folder of one of these kinds.
+    suite, a .pte, .bpte, ELF or Mach-O file, or a folder of one of these kinds.
 
     Exits with 0 if clean or changed, 1 if regressed, 2 on bad input and 3 if inconclusive.
     """

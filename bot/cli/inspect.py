@@ -9,12 +9,13 @@ from bot.cli.flags import ANY_PATH, format_flag
 
 @click.command()
 @click.argument("paths", type=ANY_PATH, nargs=-1, required=True)
-@click.option("--all", "shows_all", is_flag=True, help="List every tensor and layer.")
+@click.option("--all", "shows_all", is_flag=True, help="List every tensor, layer and symbol.")
 @format_flag("json")
 def inspect(paths: tuple[Path, ...], shows_all: bool, output_format: str) -> None:
     """Show what .pte, .bpte or .ptd files hold, and what an app must link to load them.
 
-    Each of PATHS is a file, or a folder to search.
+    Each of PATHS is a file, or a folder to search. An ELF or Mach-O file is shown by section and
+    symbol.
     """
     from rich.console import Console
 

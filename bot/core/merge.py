@@ -42,6 +42,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         ran=merged_functions(run.ran for run in runs),
         changes=next((run.changes for run in runs if run.changes is not None), None),
         app_kernels=next((run.app_kernels for run in runs if run.app_kernels is not None), None),
+        binaries={name: each for run in runs for name, each in run.binaries.items()},
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),

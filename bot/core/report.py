@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import field
 
 from bot.core.advice import Advice
+from bot.core.binary import Binary
 from bot.core.pte import Pte
 from bot.core.record import Record
 from bot.core.run import Case, Environment, FactName, Gap, Run
@@ -100,6 +101,12 @@ class Comparison:
     pairs: tuple[Pair, ...]
     base: Run
     head: Run
+
+
+class NativeInspection(Record, frozen=True):
+    schema: int
+    files: dict[str, int]  # the file's own bytes
+    binary: Binary
 
 
 class Inspection(Record, frozen=True):

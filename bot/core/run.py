@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from bot.core.binary import Binary
 from bot.core.ids import TestId
 from bot.core.pte import Pte
 from bot.core.record import Count, Counts, Record
@@ -246,6 +247,7 @@ class Run(Record, frozen=True):
     notes: tuple[str, ...] = ()  # sentences for the report, on how this side was chosen or set up
     flags: tuple[str, ...] = ()  # those that `drpte run` needs, beyond the selection, to repeat it
     app_kernels: tuple[str, ...] | None = None  # those in the file that `runtime.kernels` names
+    binaries: dict[str, Binary] = {}  # by path; executorch's own are under "executorch/"
 
     @property
     def name(self) -> str:

@@ -77,6 +77,7 @@ class Settings(Table, frozen=True):
 
     def __post_init__(self) -> None:
         force_setattr(self, "suites", tuple(map(suite_name, self.suites)))
+        force_setattr(self, "binaries", tuple(map(posixpath.normpath, self.binaries)))
 
     def selection(
         self, flows: Sequence[str] = (), suites: Sequence[str] = (), keyword: str | None = None

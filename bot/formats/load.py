@@ -10,11 +10,13 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from bot.core.binary import Binary
 from bot.core.errors import InputError
 from bot.core.ids import FILES_FLOW
 from bot.core.merge import merge_runs
 from bot.core.run import RUN_SCHEMA, Case, Flow, Run, Selection
 from bot.formats.files import as_utf8, name_of, read_bounded, reading, refuse_lfs_pointer
+from bot.formats.native.reader import is_native, read_binary
 from bot.formats.pte.file_cases import cases_from_files, is_data, is_program, layouts_of
 from bot.formats.pte.measuring import measure
 from bot.formats.pte.parser import BUNDLE_MAGIC, PTD_MAGIC, PTE_MAGIC
@@ -26,7 +28,9 @@ from bot.formats.upstream.reports import JSON_START, check_report_bytes, run_fro
 MAX_FOLDER_ENTRIES = 200_000
 HEAD_BYTES = 2**16
 GOLDEN_FOLDER = "golden-artifacts"  # the PTE files that upstream's CI uploads beside a report
-SUPPORTED = "Give a Run, a JSON or CSV report of ExecuTorch's suite, a .pte file, or a folder."
+SUPPORTED = (
+    "Give a Run, a JSON or CSV report of ExecuTorch's suite, a .pte or native file, or a folder."
+)
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +53,10 @@ def load_pair(base: Path, head: Path) -> tuple[Run, Run]:
             f"{files} is an exported program and {results} holds test results, so they have no "
             "case in common. Give two of one kind."
         )
+    if is_native(base) and is_native(head):
+        return replace(
+            before, binaries=dict(zip(after.binaries, before.binaries.values(), strict=True))
+        ), after
     if base.is_file() and head.is_file() and magic_of(base) and magic_of(head):
         if magic_of(base) != magic_of(head):
             raise InputError("One side is a PTE and the other a PTD file. Give two of one kind.")
@@ -61,10 +69,12 @@ def load_run(path: Path) -> Run:
     with reading(path):
         if path.is_dir():
             return _load_folder(path)
+        if is_native(path):
+            return _files_run(path, (), {name_of(Path(path.name)): read_binary(path)})
         if magic := magic_of(path):
             pte = measure(layouts_of(path, magic))
             case = Case(name_of(Path(path.name)), 0, FILES_FLOW, "lowered", pte=pte)
-            return _files_run(path, (case,))
+            return _files_run(path, (case,), {})
     kind, content = _read(path)
     if kind == "run":
         return decode_run(content, str(path))
@@ -84,9 +94,10 @@ def magic_of(path: Path) -> bytes | None:
     return PTE_MAGIC if is_program(path) else PTD_MAGIC if is_data(path) else None
 
 
-def _files_run(path: Path, cases: tuple[Case, ...]) -> Run:
-    selection, flows = Selection(flows=(FILES_FLOW,)), {FILES_FLOW: Flow(state="lowered_only")}
-    return Run(RUN_SCHEMA, "files", selection, flows, cases, label=name_of(path))
+def _files_run(path: Path, cases: tuple[Case, ...], binaries: dict[str, Binary]) -> Run:
+    flows = {FILES_FLOW: Flow(state="lowered_only")} if cases else {}
+    run = Run(RUN_SCHEMA, "files", Selection(tuple(flows)), flows, cases, label=name_of(path))
+    return replace(run, binaries=binaries)
 
 
 def _read(path: Path) -> tuple[FileKind, bytes]:
@@ -139,7 +150,13 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def exported_files(folder: Path) -> list[Path]:
-    return sorted(path for path in _walk(folder) if is_program(path) or is_data(path))
+    paths = sorted(_walk(folder))
+    return [path for path in paths if is_program(path) or is_data(path)] + _native_among(paths)
+
+
+def _native_among(paths: list[Path]) -> list[Path]:
+    """A library's other names are links to it."""
+    return [path for path in paths if not path.is_symlink() and is_native(path)]
 
 
 def _load_folder(folder: Path) -> Run:
@@ -147,7 +164,7 @@ def _load_folder(folder: Path) -> Run:
     exported = [path for path in paths if is_program(path) or is_data(path)]
     own = [path for path in exported if GOLDEN_FOLDER not in path.relative_to(folder).parts]
     found: dict[FileKind, dict[str, bytes]] = defaultdict(dict)
-    total = 0
+    total, native = 0, _native_among(paths)
     for path in paths:
         if path.suffix.lower() not in (".json", ".csv", ".tsv") or path.is_fifo():
             continue
@@ -158,7 +175,7 @@ def _load_folder(folder: Path) -> Run:
                 limit = f"{MAX_RUN_BYTES >> 20} MiB"
                 raise InputError(f"{folder} holds over {limit}. Name a subfolder.")
         # Models come with tokenizers and the like. Among results, a bad file is a lost result.
-        elif not own:
+        elif not (own or native):
             refuse_lfs_pointer(path, content)
             if kind == "damaged" or not content or path.name.startswith("test-report"):
                 raise _refusal(path, kind, content)
@@ -172,6 +189,7 @@ def _load_folder(folder: Path) -> Run:
         return merge_runs([decode_run(content, name) for name, content in runs.items()])
     if reports := found.get("report"):
         return run_from_reports(reports, name_of(folder))
-    if not own:
-        raise InputError(f"{folder} holds no Run, report or .pte file. Check the path.")
-    return _files_run(folder, cases_from_files(folder, own, FILES_FLOW))
+    if not (own or native):
+        raise InputError(f"{folder} holds no Run, report, .pte or native file. Check the path.")
+    binaries = {name_of(path.relative_to(folder)): read_binary(path) for path in native}
+    return _files_run(folder, cases_from_files(folder, own, FILES_FLOW), binaries)

@@ -67,7 +67,7 @@ def finding_concerns(finding: Finding, head: Case | None) -> dict[str, int]:
     if finding.kind == "slower" and finding.base_value and finding.head_value:
         # Times vary between runs and machines, so only a further doubling counts as worse.
         return {key_of(*name): magnitude(finding.head_value / finding.base_value)}
-    if finding.ops:
+    if finding.ops and finding.head_bytes is None:  # a binary's symbols shift with every build
         return {key_of(*name, op): abs(count) for op, count in finding.ops.items()}
     if finding.head_bytes is not None:
         return {key_of(*name): abs(finding.head_bytes - (finding.base_bytes or 0))}

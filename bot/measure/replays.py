@@ -1,5 +1,6 @@
 """Gives the base's inputs to both sides' programs, to compare their outputs and their speed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -7,7 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.core.compare.comparison import compare
-from bot.core.compare.facts.replay import may_replay
+from bot.core.compare.facts.replay import has_run, is_model
+from bot.core.compare.native_changes import native_changes
 from bot.core.ids import EXPORT_FLOW
 from bot.core.run import Case, Replay, Run
 from bot.core.settings import Settings
@@ -17,6 +19,10 @@ from bot.measure.suite.side import Side
 from bot.measure.timing import timed
 from bot.probe.protocol import Fields, Kit
 
+KERNEL_FILE = re.compile(r"(?:.*/)?kernels/\w+/cpu/op_(\w+)\.cpp")
+
+Pairs = list[tuple[Case, Case]]
+
 
 class NotReplayed(Exception):
     """The message says why."""
@@ -24,16 +30,18 @@ class NotReplayed(Exception):
 
 def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, settings: Settings) -> Run:
     """The head's Run with them. They hold against this base alone, so that Run is not cached."""
-    if not any(map(may_replay, head.cases)):
+    has_other_kernels = base_side.playback.workspace.setup.times_every_case
+    if not (has_other_kernels or any(map(is_model, head.cases))):
         return head
-    other_binaries = base.environment.digest != head.environment.digest
-    pairs = [
+    ran = [
         (pair.base, pair.head)
         for pair in compare(base, head, settings).pairs
-        if pair.base and pair.head and pair.base.pte and pair.head.pte
-        if may_replay(pair.base) and may_replay(pair.head)
-        if other_binaries or pair.base.pte.digest != pair.head.pte.digest
+        if pair.base and pair.head and has_run(pair.base) and has_run(pair.head)
     ]
+    is_elsewhere = base.environment.digest != head.environment.digest
+    pairs = [both for both in ran if is_model(both[1]) and (is_elsewhere or _differ(*both))]
+    if has_other_kernels:
+        pairs += _on_changed_kernels([both for both in ran if not is_model(both[1])], base, head)
     for side, cases in zip((base_side, head_side), zip(*pairs, strict=True), strict=False):
         side.playback.start()
         # A result from the cache left no program on disk.
@@ -44,13 +52,39 @@ def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, setting
         progress("comparing outputs and speed", done, len(pairs))
         try:
             replays = tuple(_replays(base_side.playback, head_side.playback, old, new, settings))
-            why = _doubt(replays, settings.thresholds.time_percent)
+            why = _doubt(replays, settings.thresholds.time_percent) if is_model(new) else ""
         except NotReplayed as error:
             replays, why = (), short_error(head_side.playback.workspace.shareable(str(error)))
         unavailable = new.unavailable | {"replay": why} if why else new.unavailable
         replayed[new.id] = replace(new, replays=replays, unavailable=unavailable)
         progress("comparing outputs and speed", done + 1, len(pairs))
     return replace(head, cases=tuple(replayed.get(case.id, case) for case in head.cases))
+
+
+def _differ(old: Case, new: Case) -> bool:
+    return (old.pte and old.pte.digest) != (new.pte and new.pte.digest)
+
+
+def _on_changed_kernels(pairs: Pairs, base: Run, head: Run) -> Pairs:
+    """All that ran in this runtime, unless each changed file is named for a kernel in use."""
+    pairs = [
+        (old, new)
+        for old, new in pairs
+        if new.delegate_kernels is not None or "kernels" in new.unavailable
+    ]
+    changes = native_changes(base.sources, head.sources) if base.sources and head.sources else {}
+    files = [KERNEL_FILE.fullmatch(file) for each in changes.values() for file in each]
+    if not (files and all(files)):
+        return pairs
+    changed = {file[1].strip("_") for file in files if file}
+    called = [{_op(name) for name in (new.pte and new.pte.kernel_calls) or ()} for _, new in pairs]
+    if not changed <= set().union(*called):
+        return pairs
+    return [both for both, ops in zip(pairs, called, strict=True) if ops & changed]
+
+
+def _op(kernel: str) -> str:
+    return kernel.partition(".")[0].rpartition("::")[2].strip("_")
 
 
 def _doubt(replays: Sequence[Replay], threshold_percent: float) -> str:

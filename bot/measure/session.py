@@ -13,6 +13,8 @@ from bot.core.settings import Settings
 from bot.core.shards import durations
 from bot.core.words import counted
 from bot.measure.app_runtime import with_app_runtime
+from bot.measure.binaries import with_binaries
+from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
 from bot.measure.replays import with_replays
 from bot.measure.reruns import with_reruns, with_second_try
@@ -46,7 +48,8 @@ class Session:
                 _check_selection([side], self.is_part)
             run = with_second_try(side, stored_runs.completed(side, stored), self.settings)
             self._store(side, run)
-            return with_app_runtime([side], [run], self.settings)[0]
+            runs = with_binaries([side], [run], self.settings)
+            return with_app_runtime([side], runs, self.settings)[0]
 
     def measure_pair(self, base: str, head: str, baseline: Run | None = None) -> tuple[Run, Run]:
         """`baseline`, a Run from another machine, is used as the base if its key matches."""
@@ -73,6 +76,7 @@ class Session:
                 self._store(head_side, head_run)
             head_run = with_replays(base_side, head_side, base_run, head_run, settings)
             sides, runs = [base_side, head_side], [base_run, head_run]
+            runs = with_binaries(sides, runs, settings)
             base_run, head_run = with_app_runtime(sides, runs, settings)
             before, after = base_side.target.commit, head_side.target.commit
             if before and after:
@@ -94,7 +98,14 @@ class Session:
             tests = tuple(path for path in selection.tests if any(c.has(path) for c in commits))
             suites = locate_suites(selection.suites + tests, host.repo, targets)
             definitions = settings.definitions()
-            setup = SuiteSetup(selection, definitions, settings.seed, settings.timeout, self.tuning)
+            setup = SuiteSetup(
+                selection,
+                definitions,
+                settings.seed,
+                settings.timeout,
+                self.tuning,
+                have_other_binaries(targets),
+            )
             known = RunCache(host.cache).durations()
             # Numbered folders, because -k matches folders' names too.
             yield [

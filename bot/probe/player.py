@@ -19,7 +19,7 @@ from .protocol import Fields, Kit
 from .runtime import delegate_events, kernel_counts, use_one_thread
 
 NOISE_DB = 3  # below this, an output has next to nothing of the float model's
-LEAST_SECONDS_A_TURN = 0.01
+LEAST_SECONDS_A_TURN, MOST_CALLS_A_TURN = 0.01, 30
 
 
 class Player:
@@ -108,7 +108,7 @@ class Player:
         is_on_cpu = set(self.loadable.kit.backends) <= {"XnnpackBackend"}
         clock, seconds = time.process_time if is_on_cpu else time.perf_counter, list[float]()
         end = clock() + LEAST_SECONDS_A_TURN
-        while not seconds or clock() < end:
+        while not seconds or (clock() < end and len(seconds) < MOST_CALLS_A_TURN):
             inputs = passable(call.inputs)
             start = clock()
             module.run_method(name, inputs, False)  # the outputs need no copy

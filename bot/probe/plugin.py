@@ -164,7 +164,8 @@ class Plugin:
         is_own = not self.is_stock(item.path)
         lowered = self._lowered_at_import[item.path]
         one_test = OneTest(item, test, self._config, send, is_own, request.etdump, lowered)
-        one_test.is_replayed = is_own or item.path.is_relative_to(self.stock_folder / "models")
+        is_model = is_own or item.path.is_relative_to(self.stock_folder / "models")
+        one_test.is_replayed = is_model or self._config.replays_all
         passed = one_test.run()
         if one_test.failure and item.path != SMOKE_FILE:
             debug_if_first(one_test.failure, self._config, send)

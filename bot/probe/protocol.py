@@ -26,6 +26,7 @@ class Config(NamedTuple):
     suites: list[str]  # absolute paths
     keyword: str
     seed: int
+    replays_all: bool  # whether even the default suites keep their programs and inputs
     shortcuts: bool
     scratch: str
     package: str  # the folder that executorch must be imported from

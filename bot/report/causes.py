@@ -31,7 +31,7 @@ class Cause:
     title: str
     detail: str
     findings: tuple[Finding, ...]  # the largest first
-    pairs: tuple[Pair, ...]  # one for each finding; a finding about a whole flow has an empty pair
+    pairs: tuple[Pair, ...]  # one for each finding; one about a flow or a binary has an empty pair
 
     @property
     def is_regression(self) -> bool:
@@ -56,7 +56,8 @@ def causes(comparison: Comparison) -> list[Cause]:
         if kind.variant and kind.variant[0](finding, pair):
             kind = kind.variant[1]
         is_alone = has_few_files and kind.rows in ("causes", "sizes") and is_shipped(pair)
-        for subject in [pair.id] if _is_flow(pair) else kind.subjects(finding, pair):
+        is_alone |= not (pair.base or pair.head)
+        for subject in [pair.id] if _is_about_a_flow(finding) else kind.subjects(finding, pair):
             key = (
                 kind,
                 finding.severity,
@@ -70,7 +71,7 @@ def causes(comparison: Comparison) -> list[Cause]:
     for (kind, severity, _, subject, _), members in groups.items():
         members.sort(key=lambda member: -_magnitude(member[0]))
         findings, pairs = zip(*members, strict=True)
-        if _is_flow(pairs[0]):
+        if _is_about_a_flow(findings[0]):
             is_bundle = kind is OVER_BUDGET
             title = "The bundle" if is_bundle else f"Flow {quote(findings[0].flow)}"
             error = quote(error_line(comparison.head.flows[findings[0].flow].error))
@@ -83,8 +84,10 @@ def causes(comparison: Comparison) -> list[Cause]:
 
 
 def _findings_with_pairs(comparison: Comparison) -> Iterator[tuple[Finding, Pair]]:
+    binaries = comparison.base.binaries.keys() | comparison.head.binaries.keys()
     for finding in comparison.report.findings:
-        if finding.case == f"flow:{finding.flow}" and finding.flow in comparison.head.flows:
+        is_binary = not finding.flow and finding.case.removesuffix("#0") in binaries
+        if is_binary or (_is_about_a_flow(finding) and finding.flow in comparison.head.flows):
             yield finding, Pair(finding.case, None, None, (finding,))
     for pair in comparison.pairs:
         for finding in pair.findings:
@@ -95,8 +98,8 @@ def is_shipped(pair: Pair) -> bool:
     return pair.id.lower().endswith((".pte#0", ".bpte#0", ".ptd#0"))
 
 
-def _is_flow(pair: Pair) -> bool:
-    return pair.base is None and pair.head is None
+def _is_about_a_flow(finding: Finding) -> bool:
+    return finding.case == f"flow:{finding.flow}"
 
 
 def _magnitude(finding: Finding) -> float:
@@ -109,7 +112,12 @@ def _magnitude(finding: Finding) -> float:
 
 def _rank(cause: Cause) -> tuple[float, ...]:
     weight = sum(map(_magnitude, cause.findings)) or len(cause.findings)
-    return SEVERITY_RANK[cause.severity], cause.kind.rank, not _is_flow(cause.pairs[0]), -weight
+    return (
+        SEVERITY_RANK[cause.severity],
+        cause.kind.rank,
+        not _is_about_a_flow(cause.findings[0]),
+        -weight,
+    )
 
 
 def _title(kind: FindingKind, alike: Alike, pte_count: int) -> str:
@@ -120,7 +128,7 @@ def _title(kind: FindingKind, alike: Alike, pte_count: int) -> str:
         "{subject}": quote(alike.subject, 100),
     }
     title = kind.title if isinstance(kind.title, str) else kind.title(alike)
-    if is_file and count == 1:
+    if count == 1 and (is_file or not (alike.pairs[0].base or alike.pairs[0].head)):
         words |= dict.fromkeys(("{cases}", "{ptes}"), case_name(alike.pairs[0].id))
     # Not str.format: a title can hold a name from a Run, with braces of its own.
     return re.sub("|".join(map(re.escape, words)), lambda found: words[found[0]], title)

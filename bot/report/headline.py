@@ -97,7 +97,9 @@ def provenance(comparison: Comparison, pr_number: int | None) -> str:
     if base.commit and head.commit and not (base.label or head.label):
         sides = f"As of commit {head_name} with {'merge base' if pr_number else 'base'} {base_name}"
     outcomes = Counter(case.outcome for case in head.cases)
-    cases = counted(len(head.cases), "file" if head.origin == "files" else "case")
+    cases = counted(len(head.cases), "case")
+    if head.origin == "files":
+        cases = counted(len(head.cases) + len(head.binaries), "file")
     unrun = ", ".join(f"{outcomes[key]:,} {text}" for key, text in NOT_RUN.items() if outcomes[key])
     pieces = [sides, f"{cases} ({unrun})" if unrun and head.origin != "files" else cases]
     if head.origin == "suite":

@@ -38,6 +38,7 @@ def render_html(comparison: Comparison) -> str:
         limits=list(headline.limits(comparison)),
         causes=ranked[:MOST_CAUSES],
         causes_left_out=len(ranked[MOST_CAUSES:]),
+        binaries=[f for f in comparison.report.findings if f.kind.startswith("binary_")],
         sentence=_sentence,
         policy=_content_security_policy(style, script),
         style=Markup(style),

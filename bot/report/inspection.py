@@ -10,25 +10,34 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from bot.core.binary import Binary
 from bot.core.linking import backends_to_link, kernels_to_link
 from bot.core.pte import Pte, Slot
-from bot.core.report import INSPECTION_SCHEMA, Inspection
+from bot.core.report import INSPECTION_SCHEMA, Inspection, NativeInspection
 from bot.core.weights import by_dtype, by_layer, duplicates, name_of_weight, type_of_weight
 from bot.core.words import counted, plain, size
 from bot.report.terminal import print_wrapped, styled
+
+AnyInspection = Inspection | NativeInspection
 
 FEW_ROWS = 10
 ROWS_A_TABLE = 500  # Rich takes a millisecond a row, and holds them all
 
 
-def inspection_json(inspections: Sequence[Inspection], is_one_file: bool) -> str:
+def inspection_json(inspections: Sequence[AnyInspection], is_one_file: bool) -> str:
     programs = list(map(_as_data, inspections))
     whole = {"schema": INSPECTION_SCHEMA, "programs": programs, "size": _total_size(inspections)}
-    content = programs[0] if is_one_file else whole | _to_link([i.pte for i in inspections])
+    content = programs[0] if is_one_file else whole | _to_link(_programs(inspections))
     return msgspec.json.format(msgspec.json.encode(content)).decode() + "\n"
 
 
-def _as_data(inspection: Inspection) -> dict[str, Any]:
+def _programs(inspections: Sequence[AnyInspection]) -> list[Pte]:
+    return [each.pte for each in inspections if isinstance(each, Inspection)]
+
+
+def _as_data(inspection: AnyInspection) -> dict[str, Any]:
+    if isinstance(inspection, NativeInspection):
+        return dict(msgspec.to_builtins(inspection))
     pte = inspection.pte
     return {
         **msgspec.to_builtins(inspection),
@@ -43,16 +52,23 @@ def _to_link(programs: Sequence[Pte]) -> dict[str, list[str]]:
     return {"kernels": kernels_to_link(programs), "backends": backends_to_link(programs)}
 
 
-def _total_size(inspections: Sequence[Inspection]) -> int:
+def _total_size(inspections: Sequence[AnyInspection]) -> int:
     return sum({name: n for each in inspections for name, n in each.files.items()}.values())
 
 
-def print_inspections(inspections: Sequence[Inspection], console: Console, shows_all: bool) -> None:
+def print_inspections(
+    inspections: Sequence[AnyInspection], console: Console, shows_all: bool
+) -> None:
     for inspection in inspections:
-        _print_inspection(inspection, console, None if shows_all else FEW_ROWS)
+        for name, count in inspection.files.items():
+            console.print(Text.assemble((plain(name), "bold"), f"  {size(count)}"), soft_wrap=True)
+        if isinstance(inspection, Inspection):
+            _print_inspection(inspection, console, None if shows_all else FEW_ROWS)
+        else:
+            _print_binary(inspection.binary, console, None if shows_all else FEW_ROWS)
         console.print()
-    programs = [each.pte for each in inspections]
-    if len(programs) > 1:
+    programs = _programs(inspections)
+    if len(inspections) > 1:
         files = counted(len({name for each in inspections for name in each.files}), "file")
         console.print(Text(f"{files}, {size(_total_size(inspections))} in all\n", "bold"))
     if any(pte.methods for pte in programs):
@@ -70,14 +86,8 @@ def print_inspections(inspections: Sequence[Inspection], console: Console, shows
 
 def _print_inspection(inspection: Inspection, console: Console, most: int | None) -> None:
     pte, tensors = inspection.pte, inspection.pte.tensors or ()
-    for name, count in inspection.files.items():
-        console.print(Text.assemble((plain(name), "bold"), f"  {size(count)}"), soft_wrap=True)
     if inspection.warning:
         console.print(Text(plain(inspection.warning), "yellow"))
-
-    def figures(count: int) -> tuple[str, ...]:
-        return size(count), f"{count:,}", f"{count / pte.size:.1%}"
-
     parts = [*_largest_first(pte.parts or {}), ("total", pte.size)]
     parts += [("weights stored twice", pte.duplicate_bytes)] if pte.duplicate_bytes else []
     for title, counts in (
@@ -85,12 +95,11 @@ def _print_inspection(inspection: Inspection, console: Console, most: int | None
         ("Weights by dtype", list(by_dtype(tensors).items())),
         ("Weights by layer or op", _cut(list(by_layer(tensors).items()), most)),
     ):
-        rows = [(name, *figures(count)) for name, count in counts]
-        _print_table(console, (title, "Size", "Bytes", "Share"), rows, 1)
+        _print_shares(console, title, counts, pte.size)
 
     copies = {id(each) for group in duplicates(tensors) for each in group[1:]}
     largest = sorted(tensors, key=lambda each: -each.size)
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (name_of_weight(t) + " (a copy)" * (id(t) in copies), type_of_weight(t), f"{t.size:,}")
         for t in largest[:most]
     ]
@@ -112,6 +121,22 @@ def _print_inspection(inspection: Inspection, console: Console, most: int | None
         console.print(Text("\nWays to save", "bold"))
     for advice in inspection.advice:
         print_wrapped(console, Text.assemble("- ", styled(advice.sentence)))
+
+
+def _print_binary(binary: Binary, console: Console, most: int | None) -> None:
+    sections = [*_cut(list(_largest_first(binary.sections)), most), ("total loaded", binary.size)]
+    _print_shares(console, "Section", sections, binary.size)
+    if binary.symbols is None:
+        console.print("\nIt is stripped, so no symbol is named.")
+    else:
+        _print_shares(
+            console, "Symbol", _cut(list(_largest_first(binary.symbols)), most), binary.size
+        )
+
+
+def _print_shares(console: Console, title: str, counts: list[tuple[str, int]], whole: int) -> None:
+    rows = [(name, size(count), f"{count:,}", f"{count / whole:.1%}") for name, count in counts]
+    _print_table(console, (title, "Size", "Bytes", "Share"), rows, 1)
 
 
 def _slots(slots: Sequence[Slot] | None) -> str:

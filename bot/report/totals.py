@@ -51,6 +51,9 @@ def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, st
         yield _size_row("PTE size", *map(sum, zip(*sized, strict=True)))
     if bundle := comparison.report.bundle:
         yield _size_row("Shipped", bundle.base_bytes, bundle.head_bytes)
+    if comparison.base.binaries and comparison.head.binaries:
+        runs = comparison.base, comparison.head
+        yield _size_row("Binaries", *(sum(b.size for b in run.binaries.values()) for run in runs))
 
 
 def _size_row(name: str, before: int, after: int) -> tuple[str, str, str, str, str]:

@@ -1,5 +1,6 @@
-"""The action's step that runs the PR's code. It has no token."""
+"""The action's steps that run the PR's code. They have no token."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -13,10 +14,38 @@ from bot.formats.own_files import LOGS
 from bot.formats.run_file import read_run, write_run
 from bot.github.jobs.actions_job import ActionsJob
 from bot.github.jobs.plan_files import Manifest, Plan, read_plan
+from bot.measure.env.build_archive import pack, unpack
+from bot.measure.env.store import Store
+from bot.measure.env.targets import built_targets
 from bot.measure.session import Session
 from bot.measure.suite.workspace import Tuning
 from bot.measure.system.host import Host, Progress
 from bot.tasks.surroundings import cache_dir, explaining_shortages, measured_environ
+
+ARCHIVE = "built/builds.tar"
+
+
+def build(job: ActionsJob, number: int, python: Path | None, progress: Progress) -> None:
+    """Builds both sides for all the jobs that share one of the plan's builds."""
+    plan = read_plan(job.folder)
+    if not 0 <= number < len(plan.builds):
+        raise InputError(f"The plan has no build {number}. Pass the matrix's `plan` and `job`.")
+    host = _host(job, python, job.folder / "built", progress)
+    commits = [*filter(None, [plan.subject.merge_base, plan.subject.head])]
+    selections = [g.selection for g in plan.groups if plan.build_of(g) == plan.builds[number]]
+    with explaining_shortages(), ExitStack() as stack:
+        targets = [
+            target
+            for selection in selections
+            for target in built_targets(commits, selection, plan.settings, host, stack)
+        ]
+        Store(job.builds, progress, stack).evict(keep=0)  # what the cache brought and is not in use
+        pack(targets, job.builds, job.folder / ARCHIVE)
+
+
+def _host(job: ActionsJob, python: Path | None, logs: Path, progress: Progress) -> Host:
+    repo, environ = Path(job["GITHUB_WORKSPACE"]), measured_environ()
+    return Host(repo, cache_dir(), environ, python, logs, progress, job.builds, may_install=True)
 
 
 def measure(job: ActionsJob, number: int | None, python: Path | None, progress: Progress) -> None:
@@ -28,6 +57,8 @@ def measure(job: ActionsJob, number: int | None, python: Path | None, progress: 
         print("Nothing to measure: the PR is skipped, or has a newer commit.")
         return
     job.set_outputs(artifact=f"drpte-job-{plan.attempt}-{number or 0}-{job.attempt}")
+    if (archive := job.folder / ARCHIVE).exists():
+        unpack(archive, job.builds)
     errors = []
     for index, shard in plan.jobs if number is None else [plan.jobs[number]]:
         try:
@@ -45,8 +76,7 @@ def _measure(
     job: ActionsJob, plan: Plan, index: int, shard: int, python: Path | None, progress: Progress
 ) -> None:
     subject, group = plan.subject, plan.groups[index]
-    repo, logs = Path(job["GITHUB_WORKSPACE"]), job.folder / f"upload/{LOGS}/{index}-{shard}"
-    host = Host(repo, cache_dir(), measured_environ(), python, logs, progress)
+    host = _host(job, python, job.folder / f"upload/{LOGS}/{index}-{shard}", progress)
     shards = group.shards if group.shards.count > 1 else None
     tuning = Tuning(fresh=subject.fresh, shards=shards, shard=shard)
     session = Session(group.selection, plan.settings, host, tuning)

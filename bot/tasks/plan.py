@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
@@ -26,10 +27,16 @@ def plan(job: ActionsJob, repository: Repository) -> None:
         part = f" {shard}/{group.shards.count}" if group.shards.count > 1 else ""
         name = (", ".join(group.selection.flows + group.selection.tests) or "export") + part
         matrix.append({"plan": artifact, "job": number, "runner": group.runner, "name": name})
-    job.set_outputs(matrix=json.dumps(matrix), artifact=artifact)
+    builds = [
+        {"plan": artifact, "job": number, "runner": runner}
+        for number, (runner, _) in enumerate(made.builds)
+    ]
+    job.set_outputs(matrix=json.dumps(matrix), builds=json.dumps(builds), artifact=artifact)
 
 
-def fetch(job: ActionsJob, repository: Repository) -> None:
+def fetch(
+    job: ActionsJob, repository: Repository, number: int | None = None, *, to_build: bool = False
+) -> None:
     """Fetches the commits to measure. If no planning job ran first, it also makes the plan."""
     planned = (job.folder / "plan").exists()
     made = read_plan(job.folder) if planned else _make_plan(job, repository, sharded=False)
@@ -37,6 +44,25 @@ def fetch(job: ActionsJob, repository: Repository) -> None:
         checkout = GitRepository(Path(job["GITHUB_WORKSPACE"]), job.variables)
         commits = [made.subject.head, made.subject.merge_base]
         fetch_commits(checkout, commits, job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"])
+        job.set_outputs(**_about_builds(made, number, to_build))
+
+
+def _about_builds(made: Plan, number: int | None, to_build: bool) -> dict[str, str]:
+    """What the action's next steps need to fetch a build job's result, or else the cache."""
+    builds = made.builds
+    if number is not None and to_build:
+        builds = builds[number : number + 1]
+    elif number is not None:
+        groups = (made.groups[index] for index, _ in made.jobs[number : number + 1])
+        builds = list(filter(None, map(made.build_of, groups)))
+    if not builds:
+        return {}
+    prefix = f"drpte-build-{digest_of(builds)[:16]}-"
+    return {
+        "built": f"drpte-built-{made.attempt}-{made.builds.index(builds[0])}",
+        "cache-prefix": prefix,
+        "cache-key": prefix + (made.subject.merge_base or made.subject.head),
+    }
 
 
 def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Plan:

@@ -26,8 +26,8 @@ class Act:
             shutil.copy(PROJECT / file, action)
         self.actions = {ACTION: action}
         text = "".join(path.read_text() for path in [action / "action.yml", *workflows.iterdir()])
-        for used, name in re.findall(r"uses: ((?:actions|astral-sh)/([\w-]+)@\w+)", text):
-            self.actions[used] = Path(__file__).with_name("actions") / name
+        for owner, name, ref in re.findall(r"uses: (actions|astral-sh)/([\w-]+)[\w/]*@(\w+)", text):
+            self.actions[f"{owner}/{name}@{ref}"] = Path(__file__).with_name("actions") / name
 
     def run(self, run, event, token=READ_TOKEN):
         """A PR does not share a cache with a push, so its baseline can only be the uploaded one."""

@@ -17,6 +17,8 @@ from tests.github.driver import SETTINGS, Hub
 from tests.github.standin.server import WRITE_TOKEN
 from tests.github.tools import ACTION, PROJECT
 
+NO_COMMANDS = {"export": "", "build": ""}
+
 
 def git(repo, *arguments):
     identity = ["-c", "user.name=Author", "-c", "user.email=author@example.com"]
@@ -41,7 +43,7 @@ def uploaded(hub, run, name):
 
 def fork_pr(hub, repo):
     create_repository(repo, Path(sys.executable))
-    list(install(repo, ACTION, [], [], force=False))
+    list(install(repo, ACTION, [], [], NO_COMMANDS, force=False))
     (repo / SETTINGS).write_text('keyword = "test_sigmoid_dtype"\n' + (repo / SETTINGS).read_text())
     push(hub, repo, "main")
     act = Act(hub, repo / ".github/workflows")
@@ -79,7 +81,7 @@ def fork_pr(hub, repo):
 def application(hub, repo):
     """The documented two-job workflow, on the first case that `init` writes."""
     git(hub.folder, "init", "--quiet", "--initial-branch=main", repo)
-    list(install(repo, ACTION, [], [], force=False))
+    list(install(repo, ACTION, [], [], NO_COMMANDS, force=False))
     documented = re.search(
         r"```yaml\n(.*?)```", (PROJECT / "docs/github.md").read_text(), re.DOTALL
     )
@@ -105,7 +107,7 @@ def application(hub, repo):
 def triggers(hub, repo):
     """act evaluates neither `run-name` nor `concurrency`, so a step prints their expressions."""
     git(hub.folder, "init", "--quiet", repo)
-    list(install(repo, ACTION, [], [], force=False))
+    list(install(repo, ACTION, [], [], NO_COMMANDS, force=False))
     path = repo / ".github/workflows/drpte.yml"
     workflow = yaml.safe_load(path.read_text())
     plans = "${{ !!(" + workflow["jobs"]["plan"]["if"] + ") }}"

@@ -183,5 +183,5 @@ def test_what_init_writes_passes_the_linters(tmp_path, theirs):
     ci = tmp_path / ".github/workflows/ci.yml"
     ci.parent.mkdir(parents=True)
     ci.write_bytes((PROJECT / ".github/workflows/ci.yml").read_bytes())
-    list(install(tmp_path, ACTION, theirs, ["xnnpack"], force=False))
+    list(install(tmp_path, ACTION, theirs, ["xnnpack"], {"export": "", "build": ""}, force=False))
     lint(tmp_path)

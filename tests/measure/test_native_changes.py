@@ -52,7 +52,7 @@ def test_comments_are_no_gap_whether_measured_together_or_apart(tmp_path):
     repo = Scratch.application(tmp_path, EXECUTORCH)
     comments = {"schema/program.fbs": " // why", "pyproject.toml": "\n# why\n[tool.ruff]\na = 1"}
     head = repo.commit(append=comments)
-    assert gaps(repo, head, build="false") == ()
+    assert gaps(repo, head) == ()
     assert gaps_of(*targets(repo, "main"), *targets(repo, head)) == ()
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bot.core.compare.absences import flow_names, idle_flows, is_file
 from bot.core.compare.coverage import coverage_of
 from bot.core.compare.dropped_tests import without_left_out
+from bot.core.compare.facts.binaries import as_case, binary_findings, missing_binaries
 from bot.core.compare.facts.budgets import bundle_bytes, over_bundle_budget
 from bot.core.compare.gaps import find_gaps
 from bot.core.compare.missing_facts import find_caveats
@@ -36,9 +37,10 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     pairing = Pairing(base, head, settings)
     pairs = pairing.pairs
     bundle = _bundle(base, head, pairing, settings)
-    of_flows = [*_flow_findings(base, head), *_bundle_findings(bundle, head)]
-    findings = (*of_flows, *(each for pair in pairs for each in pair.findings))
-    gaps = find_gaps(base, head, pairing)
+    of_runs = [*_flow_findings(base, head), *_bundle_findings(bundle, head)]
+    of_runs += _binary_findings(base, head, pairing, settings)
+    findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
+    gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
     matched = [(pair.base, pair.head) for pair in pairs if pair.base and pair.head]
     sized = [both for both in matched if both[0].pte and both[1].pte]
     with_ops = [both for both in matched if has_ops(both[0]) and has_ops(both[1])]
@@ -84,6 +86,14 @@ def _bundle_findings(bundle: Bundle | None, head: Run) -> Iterator[Finding]:
         before, after = bundle.base_bytes, bundle.head_bytes
         if after > max(before, bundle.budget):
             yield over_bundle_budget(_files(head)[0].flow, before, after, bundle.budget)
+
+
+def _binary_findings(base: Run, head: Run, pairing: Pairing, settings: Settings) -> list[Finding]:
+    found = list(binary_findings(base, head, settings.thresholds))
+    for name, binary in head.binaries.items():
+        before = as_case(name, base.binaries[name]) if name in base.binaries else None
+        found += pairing.size_budgets.check(before, as_case(name, binary))
+    return found
 
 
 def _unchecked(head: Run, pairing: Pairing) -> dict[FactName, str]:

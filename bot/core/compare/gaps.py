@@ -93,7 +93,8 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
     if uncollected:
         yield Gap("not_collected", f"Neither side could collect {some(uncollected, 'file')}.")
     new_flows = {name for name, flow in base.flows.items() if flow.state == "missing"}
-    if not common and not (head.cases and flow_names(head) <= new_flows):
+    has_only_binaries = head.origin == "files" and base.binaries.keys() & head.binaries.keys()
+    if not (common or has_only_binaries) and not (head.cases and flow_names(head) <= new_flows):
         yield Gap("nothing_compared", "The two sides have no case in common.")
     running = {case.flow for case in head.cases if case.outcome != "disabled"}
     # Coverage, not a share of failures, tells what a team's unit tests were good for.

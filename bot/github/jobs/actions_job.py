@@ -55,6 +55,11 @@ class ActionsJob:
         return Path(self["RUNNER_TEMP"]) / "drpte"
 
     @property
+    def builds(self) -> Path:
+        """No job outlives this folder, so a PR's build is not left for the next on its runner."""
+        return self.folder / "builds"
+
+    @property
     def workflow(self) -> str:
         """The name of the workflow's file."""
         return self["GITHUB_WORKFLOW_REF"].partition("@")[0].rpartition("/")[2]

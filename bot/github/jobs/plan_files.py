@@ -51,6 +51,15 @@ class Plan(Record, frozen=True):
             for shard in range(1, group.shards.count + 1)
         ]
 
+    @property
+    def builds(self) -> list[tuple[str, str]]:
+        """Each runner and `build` command that some group needs."""
+        return list(dict.fromkeys(filter(None, map(self.build_of, self.groups))))
+
+    def build_of(self, group: JobGroup) -> tuple[str, str] | None:
+        command = self.settings.build_for(group.selection.flows)
+        return (group.runner, command) if command else None
+
 
 class Manifest(Record, frozen=True):
     """Uploaded with a job's Runs, which are named base-*.json and head-*.json."""

@@ -66,9 +66,8 @@ class Builds:
             raise BuildFailed(verdict.read_text(encoding="utf-8"), verdict.parent)
 
         def fill(folder: Path, python: Path) -> None:
-            self._prepare(commit, folder)
             donor = self._donor(packages)
-            linked = shared_packages.link_packages(donor / "venv", folder / "venv") if donor else {}
+            linked = self._prepare(commit, folder, donor)
             try:
                 read = self._compile(commit, recipe, watched, folder, task)
             finally:
@@ -96,13 +95,23 @@ class Builds:
                 return file.parent
         return None
 
-    def _prepare(self, commit: Commit, folder: Path) -> None:
-        venv: list[str | Path] = [self.python, "-m", "venv", folder / "venv"]
-        for step in [venv, *_cloning(commit, folder / SOURCE)]:
+    def _prepare(self, commit: Commit, folder: Path, donor: Path | None) -> dict[Path, int]:
+        """Returns the files that it shares with the donor."""
+
+        def run(*step: str | Path) -> None:
             if error := run_logged(step, folder, self.host.environ, folder / "log"):
                 raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
+
+        venv = folder / "venv"
+        run(self.python, "-m", "venv", "--without-pip", venv)
+        linked = shared_packages.link_packages(donor / "venv", venv) if donor else {}
+        if not (venv / "bin/pip").exists():
+            run(venv / "bin/python", "-m", "ensurepip", "--default-pip")
+        for step in _cloning(commit, folder / SOURCE):
+            run(*step)
         # Postdate the index, or a `git status` in the build would read every file.
         os.utime(folder / SOURCE / ".git/index", (time.time() + 2,) * 2)
+        return linked
 
     def _compile(
         self, commit: Commit, recipe: Recipe, watched: Sequence[str], folder: Path, task: str

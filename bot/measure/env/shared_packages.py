@@ -31,9 +31,8 @@ def link_packages(donor: Path, venv: Path) -> dict[Path, int]:
     """Returns each linked file with its time, which shows whether the build wrote through it."""
     linked: dict[Path, int] = {}
     for site in donor.glob("lib/python*/site-packages"):
-        ours = {each.name for each in distributions(path=[str(venv / site.relative_to(donor))])}
         for package in distributions(path=[str(site)]):
-            if package.name not in (*ours, *NEVER_SHARED):
+            if package.name not in NEVER_SHARED:
                 for file in _untouched_files(package, site, donor):
                     _share(file, venv / file.relative_to(donor), donor, venv, linked)
     return linked

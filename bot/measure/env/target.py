@@ -1,5 +1,6 @@
 """One side, once it is known what it is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,3 +22,7 @@ class Target:
     gaps: tuple[Gap, ...] = ()
     build_folder: Path | None = None
     notes: tuple[str, ...] = ()
+
+
+def have_other_binaries(targets: Sequence[Target]) -> bool:
+    return len({target.install.python for target in targets}) > 1

@@ -38,6 +38,24 @@ def resolve_targets(
     host: Host,
     stack: ExitStack,
 ) -> list[Target]:
+    targets, environments = _resolved(revisions, selection, settings, host, stack)
+    return [_with_packages(target, selection, environments) for target in targets]
+
+
+def built_targets(
+    commits: Sequence[str], selection: Selection, settings: Settings, host: Host, stack: ExitStack
+) -> list[Target]:
+    """As `resolve_targets`, without the packages that only running a flow needs."""
+    return _resolved(commits, selection, settings, host, stack)[0]
+
+
+def _resolved(
+    revisions: Sequence[str | None],
+    selection: Selection,
+    settings: Settings,
+    host: Host,
+    stack: ExitStack,
+) -> tuple[list[Target], Environments]:
     for revision in revisions:
         if revision and RELEASE.fullmatch(revision) and not EXACT_RELEASE.fullmatch(revision):
             raise InputError(f"{revision!r} names no release. Write it as in executorch==1.5.1.")
@@ -60,7 +78,7 @@ def resolve_targets(
             text = name.replace(" ", "")
             install = environments.with_release(text.partition("==")[2])
             targets[name] = Target(install, label=text, built=True)
-    return [_with_packages(targets[name], selection, environments) for name in revisions]
+    return [targets[name] for name in revisions], environments
 
 
 def _with_packages(target: Target, selection: Selection, environments: Environments) -> Target:

@@ -33,6 +33,7 @@ def probe_config(workspace: Workspace) -> protocol.Config:
         ],
         keyword=selection.keyword,
         seed=workspace.setup.seed,
+        replays_all=workspace.setup.times_every_case,
         shortcuts=workspace.setup.tuning.shortcuts,
         scratch=str(workspace.folder),
         package=str(workspace.package),

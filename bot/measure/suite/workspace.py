@@ -48,6 +48,7 @@ class SuiteSetup:
     seed: int
     timeout: float
     tuning: Tuning
+    times_every_case: bool = False  # as when the sides run on other binaries
 
 
 logger = logging.getLogger(__name__)

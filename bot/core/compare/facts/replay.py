@@ -54,16 +54,19 @@ FASTER = FindingKind(
 )  # fmt: skip
 
 
-def may_replay(case: Case) -> bool:
+def has_run(case: Case) -> bool:
+    is_answered = case.outcome == "passed" or case.stage == "compare"
+    return is_answered and bool(case.pte) and case.flow != DIRECT_FLOW
+
+
+def is_model(case: Case) -> bool:
     """The default suites' calls take microseconds, and each is checked against its reference."""
-    is_default = case.test.partition("/")[0] in DEFAULT_SUITES and bool(case.test_id.name)
-    has_run = case.outcome == "passed" or case.stage == "compare"
-    return has_run and bool(case.pte) and not is_default and case.flow != DIRECT_FLOW
+    return case.test.partition("/")[0] not in DEFAULT_SUITES or not case.test_id.name
 
 
 def _compare(match: Match) -> Iterator[Finding]:
     if replays := replays_of(match.base, match.head):
-        yield from _compare_outputs(match, replays)
+        yield from _compare_outputs(match, replays) if is_model(match.head) else ()
         yield from _compare_times(match, replays)
 
 
@@ -118,7 +121,7 @@ def _compare_times(match: Match, replays: list[Replay]) -> Iterator[Finding]:
 
 
 def _is_expected(case: Case, other: Case) -> bool:
-    if not (case.pte and other.pte and may_replay(case) and may_replay(other)):
+    if not (case.pte and other.pte and is_model(case) and has_run(case) and has_run(other)):
         return False
     if replays_of(case, other) or replays_of(other, case):
         return False

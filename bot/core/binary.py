@@ -1,0 +1,11 @@
+"""What a native library or executable holds."""
+
+from bot.core.record import Count, Counts, Record
+
+
+class Binary(Record, frozen=True):
+    size: Count  # of the sections that are loaded, less the folders in build paths
+    digest: str
+    sections: Counts  # adds up to `size`
+    symbols: Counts | None = None  # so does this, in groups. None: it is stripped
+    file_size: Count = 0

@@ -1,0 +1,1 @@
+"""Native libraries and executables, by section and symbol."""

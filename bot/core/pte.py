@@ -43,6 +43,7 @@ class Method(Record, frozen=True):
     inputs: tuple[Slot, ...] | None = None
     outputs: tuple[Slot, ...] | None = None
     dynamic_memory: Count = 0  # the planned memory that only dynamic tensors use
+    state: dict[str, Shape] = {}  # the buffers that a call changes, which only the export knows
 
     @property
     def computes(self) -> bool:

@@ -46,7 +46,15 @@ class AppRuntime(Table, frozen=True):
 
     executorch: Annotated[str, Meta(pattern=r"^(\d+\.\d+\.\d+\S*)?$")] = ""
     kernels: tuple[str, ...] | str | None = None  # a list, or the path of a file that has one
-    backends: tuple[str, ...] | None = None
+    backends: tuple[str, ...] | None = None  # as "XnnpackBackend", or as "xnnpack"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.kernels, str):
+            force_setattr(self, "kernels", posixpath.normpath(self.kernels))
+
+    def links_backend(self, name: str) -> bool:
+        plain = {each.lower().removesuffix("backend") for each in self.backends or ()}
+        return self.backends is None or name.lower().removesuffix("backend") in plain
 
 
 class PathRule(Table, frozen=True):

@@ -22,8 +22,6 @@ def with_app_runtime(sides: list[Side], runs: list[Run], settings: Settings) -> 
         return runs
     if isinstance(path := settings.runtime.kernels, str):
         lists = [_kernels_of(side, path) for side in sides]
-        if lists[-1] is None:
-            raise InputError(f"`runtime.kernels` names {path}, which is not in the commit.")
         runs = [replace(run, app_kernels=each) for run, each in zip(runs, lists, strict=True)]
     if release := settings.runtime.executorch:
         playback = _playback_of(release, sides[0], settings)
@@ -37,6 +35,17 @@ def with_app_runtime(sides: list[Side], runs: list[Run], settings: Settings) -> 
             )
             runs[at] = replace(runs[at], cases=tuple(cases))
     return runs
+
+
+def require_kernel_list(side: Side, settings: Settings) -> None:
+    """Fails before the export rather than after it."""
+    path = settings.runtime.kernels
+    if (
+        side.playback.workspace.setup.selection.export
+        and isinstance(path, str)
+        and _kernels_of(side, path) is None
+    ):
+        raise InputError(f"`runtime.kernels` names {path}, which is not in the commit.")
 
 
 def _kernels_of(side: Side, path: str) -> tuple[str, ...] | None:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.core.compare.comparison import compare
-from bot.core.compare.facts.replay import has_run, is_model
+from bot.core.compare.facts.replay import has_run, is_model, is_only_exported
 from bot.core.compare.native_changes import native_changes
 from bot.core.ids import EXPORT_FLOW
 from bot.core.run import Case, Replay, Run
@@ -36,7 +36,7 @@ def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, setting
     ran = [
         (pair.base, pair.head)
         for pair in compare(base, head, settings).pairs
-        if pair.base and pair.head and has_run(pair.base) and has_run(pair.head)
+        if pair.base and pair.head and _is_usable(pair.base) and _is_usable(pair.head)
     ]
     is_elsewhere = base.environment.digest != head.environment.digest
     pairs = [both for both in ran if is_model(both[1]) and (is_elsewhere or _differ(*both))]
@@ -59,6 +59,11 @@ def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, setting
         replayed[new.id] = replace(new, replays=replays, unavailable=unavailable)
         progress("comparing outputs and speed", done + 1, len(pairs))
     return replace(head, cases=tuple(replayed.get(case.id, case) for case in head.cases))
+
+
+def _is_usable(case: Case) -> bool:
+    computes = case.pte and any(each.computes for each in (case.pte.methods or {}).values())
+    return bool(computes) and (has_run(case) or is_only_exported(case))
 
 
 def _differ(old: Case, new: Case) -> bool:
@@ -89,6 +94,9 @@ def _op(kernel: str) -> str:
 
 def _doubt(replays: Sequence[Replay], threshold_percent: float) -> str:
     for each in replays:
+        if not (each.refusal or each.base_ms):
+            rest = ", so only the exported models' outputs were compared"
+            return "it cannot run here" + ("" if each.distance_db is None else rest)
         if each.base_ms and each.head_ms and each.noise_percent is not None:
             change = 100 * (each.head_ms / each.base_ms - 1)
             if threshold_percent < change <= threshold_percent / 2 + each.noise_percent:
@@ -104,19 +112,28 @@ def _replays(
     before, after = base.workspace.kits.get(old.id), head.workspace.kits.get(new.id)
     if not (before and after and old.pte):
         raise NotReplayed("it runs on a simulator, or the disk had no room for it")
+    methods = sorted(before.inputs.keys() & after.inputs.keys())
+    identity = {"base_digest": old.pte.digest}
+    if not (has_run(old) and has_run(new)):
+        if not (before.examples and after.examples):
+            raise NotReplayed("it cannot run here")
+        for method in methods:
+            fields = _answer(head, "compare_exports", after, before.examples, method)
+            yield msgspec.convert({"method": method, **identity, **fields}, Replay)
+        return
     recording = _answer(base, "record", before)["recording"]
 
     def turn(playback: Playback, kit: Kit, method: str, is_first: bool) -> float:
         return float(_answer(playback, "time", kit, recording, method, is_first)["ms"])
 
-    for method in sorted(before.inputs.keys() & after.inputs.keys()):
+    for method in methods:
         fields = head.ask("replay", after, recording, method)
         if refusal := fields.get("refusal") or fields.get("error"):
             fields = {"refusal": head.explained(refusal)}
         else:
             turns = partial(turn, base, before, method), partial(turn, head, after, method)
             fields |= timed(*turns, settings.thresholds.time_percent)._asdict()
-        yield msgspec.convert({"method": method, "base_digest": old.pte.digest, **fields}, Replay)
+        yield msgspec.convert({"method": method, **identity, **fields}, Replay)
 
 
 def _answer(playback: Playback, action: str, kit: Kit, *arguments: object) -> Fields:

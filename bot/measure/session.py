@@ -12,7 +12,7 @@ from bot.core.run import STOCK_SUITES, Run, Selection
 from bot.core.settings import Settings
 from bot.core.shards import durations
 from bot.core.words import counted
-from bot.measure.app_runtime import with_app_runtime
+from bot.measure.app_runtime import require_kernel_list, with_app_runtime
 from bot.measure.binaries import with_binaries
 from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
@@ -108,10 +108,12 @@ class Session:
             )
             known = RunCache(host.cache).durations()
             # Numbered folders, because -k matches folders' names too.
-            yield [
+            sides = [
                 Side(Workspace(folder / str(n), target, suites, setup, host, role), known, stack)
                 for n, (role, target) in enumerate(zip(revisions, targets, strict=True))
             ]
+            require_kernel_list(sides[-1], settings)
+            yield sides
 
     def _may_reuse(self, side: Side) -> bool:
         is_debugged = self.tuning.pdb and side.role != "base"

@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves
 
 # Stands for "no noise", which JSON cannot write as infinity.
 EXACT_DB = 200.0
+HALF_WRONG_DB = 6
 ZERO = 1e-6  # beside an output that is all zeros, less than this is rounding
 
 
@@ -27,15 +28,38 @@ def noisiest_db(expected: Any, outputs: Any) -> float | None:
     return round(min(ratios), 1) if ratios else None
 
 
+def is_label(tensor: Any) -> bool:
+    """Classes and tokens are right or wrong, and never near. Bytes are quantized values."""
+    return tensor.dtype in (torch.bool, torch.int32, torch.int64)
+
+
+def furthest(before: list[Any], after: list[Any], where: str) -> tuple[float, str] | None:
+    """Of one call's outputs, if any can be compared."""
+    numbers = torch.Tensor | int | float
+    pairs = {
+        index: list(map(torch.as_tensor, both))
+        for index, both in enumerate(zip(before, after, strict=False))
+        if all(isinstance(each, numbers) for each in both)
+    }
+    has_values = not all(is_label(old) for old, _ in pairs.values())
+    found = []
+    for index, (old, new) in pairs.items():
+        decibels, words = distance(old, new)
+        # Near ties reorder a few labels, and then the scores beside them are the better guide.
+        if not (has_values and is_label(old) and decibels > HALF_WRONG_DB):
+            found.append((decibels, f"output {index} on {where}" + (f"; {words}" if words else "")))
+    return min(found, key=lambda each: each[0], default=None)
+
+
 def distance(before: Any, after: Any) -> tuple[float, str]:
     """Between one output on two sides, with what a person would notice of it."""
     if before.shape != after.shape:
-        return -EXACT_DB, f"its shape is {list(after.shape)}, and was {list(before.shape)}"
+        return -EXACT_DB, f"its shape is `{list(after.shape)}`, and was `{list(before.shape)}`"
     if torch.allclose(before.double(), after.double(), rtol=0, atol=0, equal_nan=True):
         return EXACT_DB, ""
-    if not before.is_floating_point():  # classes and tokens are right or wrong, and never near
+    if is_label(before):
         wrong, count = int((before != after).sum()), before.numel()
-        return round(10 * math.log10(count / wrong), 1), f"{wrong:,} of its {count:,} values differ"
+        return round(20 * math.log10(count / wrong), 1), f"{wrong:,} of its {count:,} values differ"
     old, new = int(before.argmax()), int(after.argmax())
     is_one_row = before.dim() > 0 and before.numel() == before.shape[-1]
     words = f"its top-1 is {new}, and was {old}" if is_one_row and old != new else ""

@@ -1,24 +1,28 @@
 """The calls to make on a program. They stay in the scratch folder, and never reach a Run."""
 
-import hashlib
 import os
+import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 
+from .weight_marks import WeightMark
+
 EXAMPLE = "the example inputs"
-# A weight's shape, then a digest of it in each half precision. It has none if it is quantized.
-WeightMark = tuple[str, ...]
+POSITION = re.compile(r"(^|_)(pos|position|start|offset|step)")
 
 
 class Example(NamedTuple):
     method: str
     label: str
     inputs: list[Any]
-    expected: list[Any] | None = None
+    expected: list[Any] | None = None  # the outputs of the program as it was exported
     is_random: bool = False  # the model draws random numbers, so no two answers agree
+    in_float: list[Any] | None = None  # the float model's outputs, if the program is quantized
+    earlier: list[Any] | None = None  # the inputs of a call that comes first, and leaves its state
+    is_guess: bool = False  # it may be no valid call, so it counts only if the base answers it
 
 
 class Examples(NamedTuple):
@@ -48,28 +52,12 @@ def resized(value: Any, shape: Sequence[int] | None = None) -> Any:
     return torch.empty_permuted(values.shape, order, dtype=values.dtype).copy_(values)
 
 
-def marks_of(parameters: Iterable[Any]) -> list[WeightMark]:
-    """Rounds each weight first, so that a model cast to half precision keeps its marks."""
-    marks = []
-    for weight in parameters:
-        is_plain = type(weight) in (torch.Tensor, torch.nn.Parameter) and weight.is_floating_point()
-        halves = (torch.float16, torch.bfloat16) if is_plain else ()
-        rounded = (weight.detach().to(half).contiguous().view(torch.int16) for half in halves)
-        digests = (hashlib.sha256(each.numpy()).hexdigest() for each in rounded)
-        marks.append((str(list(weight.shape)), *digests))
-    return marks
+def is_position(name: str, value: Any) -> bool:
+    """As a decoder's place in its cache. Only its name can tell."""
+    is_integer = isinstance(value, torch.Tensor) and not value.is_floating_point()
+    return is_integer and value.dim() <= 2 and bool(POSITION.search(name))
 
 
-def same_weights(before: list[WeightMark], after: list[WeightMark]) -> bool:
-    """Names and ties play no part. A quantized weight stands for any of its shape."""
-
-    def has_all(marks: list[WeightMark], others: list[WeightMark]) -> bool:
-        digests = {digest for _, *each in others for digest in each}
-        shapes = {shape for shape, *_ in others}
-        quantized = {shape for shape, *each in others if not each}
-        return all(
-            shape in quantized or not digests.isdisjoint(each) if each else shape in shapes
-            for shape, *each in marks
-        )
-
-    return has_all(before, after) and has_all(after, before)
+def counting_from(start: int, position: Any) -> Any:
+    steps = torch.arange(position.shape[-1]) if position.dim() else 0
+    return torch.zeros_like(position).add_(start + steps)

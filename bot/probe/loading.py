@@ -11,13 +11,12 @@ from typing import Any
 import torch
 
 from .examples import Example, Examples
+from .guesses import PLAIN_VALUES, fits, made_up
 from .protocol import Fields, Kit
 from .runtime import runtime_bindings, why_not_runnable
 
-MADE_UP = "made-up inputs"
 # ExecuTorch's own kernels that its Python runtime registers only when these are imported.
 KERNEL_MODULES = ("executorch.kernels.quantized", "executorch.extension.llm.custom_ops.custom_ops")
-PLAIN_VALUES = {"int": int, "float": float, "bool": "True".__eq__, "none": lambda _: None}
 
 
 class Loadable:
@@ -47,7 +46,10 @@ class Loadable:
         return bindings._load_for_executorch_from_buffer(self._content, **options)
 
     def answer(self, call: Example) -> list[Any]:
-        return list(self.module().run_method(call.method, passable(call.inputs)))
+        module = self.module()
+        if call.earlier:
+            module.run_method(call.method, passable(call.earlier))
+        return list(module.run_method(call.method, passable(call.inputs)))
 
     def loads(self, method: str) -> bool:
         """The bindings cannot load a method without running it, but they name the step."""
@@ -62,11 +64,10 @@ class Loadable:
 
     def examples(self) -> Examples:
         known = Examples.load(self.kit.examples) if self.kit.examples else Examples([])
-        calls = [call for call in known.calls if call.method in self.kit.inputs]
-        generator = torch.Generator().manual_seed(0)
-        for method in sorted(self.kit.inputs.keys() - {call.method for call in calls}):
-            inputs = [_made_up(slot, generator) for slot in self.kit.inputs[method]]
-            calls.append(Example(method, MADE_UP, inputs))
+        calls = []
+        for method, slots in self.kit.inputs.items():
+            given = [call for call in known.calls if call.method == method and fits(call, slots)]
+            calls += given or [made_up(method, slots)]
         return known._replace(calls=calls)
 
 
@@ -91,18 +92,6 @@ def _passable(tensor: Any) -> Any:
     if tensor.is_contiguous() or tensor.is_contiguous(memory_format=torch.channels_last):
         return tensor
     return tensor.permute(tensor.dim_order()).reshape(tensor.shape)
-
-
-def _made_up(slot: Fields, generator: Any) -> Any:
-    if "shape" not in slot:
-        convert: Any = PLAIN_VALUES[slot["dtype"]]
-        return convert(slot.get("value", ""))
-    shape, order = slot["shape"], slot.get("dim_order") or range(len(slot["shape"]))
-    tensor = torch.empty_permuted(shape, list(order), dtype=getattr(torch, slot["dtype"]))
-    if tensor.is_floating_point():
-        return tensor.copy_(torch.rand(shape, generator=generator))
-    # A lone integer is most often a position, and many are tokens or a mask.
-    return tensor.fill_(int(tensor.numel() > 1))
 
 
 def _joined(files: list[str]) -> bytes:

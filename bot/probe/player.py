@@ -1,6 +1,7 @@
 """A process that runs finished programs on request, so that a crash costs only one answer."""
 
 import contextlib
+import itertools
 import json
 import os
 import sys
@@ -11,14 +12,17 @@ from typing import Any
 
 import torch
 
-from .distance import EXACT_DB, distance, noisiest_db, tensors_of
+from .distance import EXACT_DB, furthest, noisiest_db, tensors_of
 from .errors import describe_error
-from .examples import Example, Examples, same_weights
-from .loading import MADE_UP, Loadable, passable
+from .examples import Example, Examples
+from .guesses import further_calls
+from .loading import Loadable, passable
 from .protocol import Fields, Kit
 from .runtime import delegate_events, kernel_counts, use_one_thread
+from .weight_marks import same_weights
 
-NOISE_DB = 3  # below this, an output has next to nothing of the float model's
+NOISE_DB = 3  # below this, an output has next to nothing of the exported model's
+TRIES_FOR_CHANCE = 8
 LEAST_SECONDS_A_TURN, MOST_CALLS_A_TURN = 0.01, 30
 
 
@@ -33,7 +37,7 @@ class Player:
         """The outcome of running the program on each of its calls."""
         if not_runnable := self.loadable.why_not_runnable():
             return not_runnable
-        ratios = {}
+        mismatches, ratios = [], []
         for call in self.loadable.examples().calls:
             where = f"{call.method} on {call.label}"
             try:
@@ -42,20 +46,19 @@ class Player:
                 if not self.loadable.loads(call.method):
                     return _failure("run", f"{call.method} does not load: {describe_error(error)}")
                 words = f"{where}: {describe_error(error)}"
-                # The fault may lie with inputs that we made up.
-                is_ours = call.label == MADE_UP
-                return {"outcome": "lowered", "error": words} if is_ours else _failure("run", words)
-            if call.expected and (ratio := noisiest_db(call.expected, outputs)) is not None:
-                has_nan = any(each.isnan().any() for each in tensors_of(outputs))
-                what = "NaN" if has_nan else "a wrong shape or values"
-                what = what if ratio == -EXACT_DB else f"outputs {ratio} dB from the float model's"
-                ratios[f"{where} gives {what}"] = ratio
-        if not ratios:
-            return {"outcome": "passed"}
-        where, worst = min(ratios.items(), key=lambda item: item[1])
-        if worst >= NOISE_DB:
-            return {"outcome": "passed", "snr_db": worst}
-        return _failure("compare", where) | {"snr_db": worst}
+                return (
+                    {"outcome": "lowered", "error": words}
+                    if call.is_guess
+                    else _failure("run", words)
+                )
+            if not call.expected or (ratio := noisiest_db(call.expected, outputs)) is None:
+                continue
+            if ratio < NOISE_DB:
+                mismatches.append(f"{where} gives {_mismatch(ratio, outputs)}")
+            in_float = noisiest_db(call.in_float, outputs) if call.in_float else None
+            ratios.append(ratio if in_float is None else in_float)
+        outcome = _failure("compare", mismatches[0]) if mismatches else {"outcome": "passed"}
+        return outcome | ({"snr_db": min(ratios)} if ratios else {})
 
     def trace(self) -> Fields:
         """The kernels that run inside the delegates, in one call of each method."""
@@ -70,32 +73,43 @@ class Player:
         """Saves the calls with this program's own answers, for the other side to replay."""
         self.loadable.why_not_runnable()
         examples = self.loadable.examples()
-        calls = [call._replace(expected=self.loadable.answer(call)) for call in examples.calls]
+        calls = []
+        for method, slots in self.loadable.kit.inputs.items():
+            own = [call for call in examples.calls if call.method == method]
+            for call in [*own, *further_calls(own, slots, method in self.loadable.kit.with_state)]:
+                with contextlib.suppress(*[Exception] * call.is_guess):
+                    calls.append(call._replace(expected=self._steady_answer(call), in_float=None))
         return {"recording": examples._replace(calls=calls).save(self._scratch)}
+
+    def _steady_answer(self, call: Example) -> list[Any]:
+        """With None for each output that chance moves."""
+        outputs = self.loadable.answer(call)
+        for _ in range(TRIES_FOR_CHANCE if call.is_random else 0):
+            again = zip(outputs, self.loadable.answer(call), strict=True)
+            outputs = [a if tensors_of(a) and torch.equal(a, b) else None for a, b in again]
+        return outputs
 
     def replay(self, recording: str, name: str) -> Fields:
         """The fields of a Replay of one method."""
         self.loadable.why_not_runnable()
-        theirs, ours = Examples.load(recording), self.loadable.examples()
-        is_random = any(c.is_random for c in (*theirs.calls, *ours.calls) if c.method == name)
-        found: list[tuple[float, str]] = []
+        theirs, found = Examples.load(recording), []
         for call in (call for call in theirs.calls if call.method == name):
             try:
                 outputs = self.loadable.answer(call)
             except Exception as error:
                 return {"refusal": f"on {call.label}: {describe_error(error)}"}
-            for index, both in enumerate(zip(call.expected or (), outputs, strict=False)):
-                if not is_random and all(isinstance(v, torch.Tensor | int | float) for v in both):
-                    decibels, words = distance(*map(torch.as_tensor, both))
-                    where = f"output {index} on {call.label}"
-                    found.append((decibels, f"{where}; {words}" if words else where))
-        if not found:
-            return {}
-        decibels, words = min(found, key=lambda each: each[0])
-        fields: Fields = {"distance_db": decibels, "furthest": words}
-        if theirs.weights is not None and ours.weights is not None:
-            fields["same_weights"] = same_weights(theirs.weights, ours.weights)
-        return fields
+            found.append(furthest(call.expected or [], outputs, call.label))
+        return _distance(found, theirs, self.loadable.examples())
+
+    def compare_exports(self, examples: str, name: str) -> Fields:
+        """For programs that cannot run here: what the exported models gave on equal inputs."""
+        theirs, ours = Examples.load(examples), Examples.load(self.loadable.kit.examples)
+        found = [
+            furthest(old.expected or [], new.expected or [], f"{old.label}, before lowering")
+            for old, new in itertools.product(theirs.calls, ours.calls)
+            if old.method == new.method == name and _are_equal(old.inputs, new.inputs)
+        ]
+        return _distance(found, theirs, ours)
 
     def time(self, recording: str, name: str, is_first_turn: bool) -> Fields:
         """The quickest of a turn's calls. A first turn loads the program anew."""
@@ -114,6 +128,31 @@ class Player:
             module.run_method(name, inputs, False)  # the outputs need no copy
             seconds.append(clock() - start)
         return {"ms": 1000 * min(seconds)}
+
+
+def _mismatch(decibels: float, outputs: list[Any]) -> str:
+    if decibels > -EXACT_DB:
+        return f"outputs {decibels} dB from the exported model's"
+    return (
+        "NaN"
+        if any(each.isnan().any() for each in tensors_of(outputs))
+        else "a wrong shape or values"
+    )
+
+
+def _are_equal(ours: list[Any], theirs: list[Any]) -> bool:
+    tensors = tensors_of(ours), tensors_of(theirs)
+    return len(ours) == len(theirs) and all(map(torch.equal, *tensors))
+
+
+def _distance(found: list[tuple[float, str] | None], theirs: Examples, ours: Examples) -> Fields:
+    if not any(found):
+        return {}
+    decibels, words = min(filter(None, found), key=lambda each: each[0])
+    fields: Fields = {"distance_db": decibels, "furthest": words}
+    if theirs.weights is not None and ours.weights is not None:
+        fields["same_weights"] = same_weights(theirs.weights, ours.weights)
+    return fields
 
 
 def _first_of_each_method(calls: list[Example]) -> dict[str, Example]:

@@ -56,12 +56,13 @@ class Kit(NamedTuple):
     kernels: list[str]
     examples: str = ""  # a file of calls. With none, the player makes inputs up
     libraries: tuple[str, ...] = ()  # of custom kernels, which the export had loaded
+    with_state: tuple[str, ...] = ()  # the methods that change a buffer
 
 
 class Order(NamedTuple):
     """For the player, which answers with Fields. See its methods."""
 
-    action: Literal["check", "trace", "record", "replay", "time"]
+    action: Literal["check", "trace", "record", "replay", "compare_exports", "time"]
     kit: Kit
     arguments: tuple[Any, ...] = ()
 

@@ -29,7 +29,8 @@ class ScriptWatch(Watch):
         with facts.measuring("signature"):
             case["inputs"] = {name: _inputs(program) for name, program in methods.items()}
         with facts.measuring("accuracy"):
-            calls = [call for each in methods.items() for call in calls_of(*each)]
+            state: Fields = case.setdefault("state", {name: {} for name in methods})
+            calls = [call for n, each in methods.items() for call in calls_of(n, each, state[n])]
             examples = Examples(calls, float_weights(list(methods.values())))
             case["examples"] = examples.save(self._config.scratch)
         return case

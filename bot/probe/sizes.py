@@ -18,5 +18,7 @@ def least(size: Any, program: Any) -> int:
     if isinstance(size, int):
         return size
     expression, ranges = size.node.expr, program.range_constraints
+    if expression in ranges and not expression.is_Symbol:
+        return max(1, int(ranges[expression].lower))
     lowest = {each: max(1, ranges[each].lower) for each in expression.free_symbols & ranges.keys()}
     return int(bound_sympy(expression.subs(lowest), size.node.shape_env.var_to_range).lower)

@@ -16,13 +16,14 @@ NOT_RUN = {"lowered": "not run", "no_kernel": "not run", "failed": "fails"}
 
 
 def shipped_pairs(comparison: Comparison) -> list[Pair]:
-    """Those that changed come first."""
+    """Those that changed come first, and then those with a budget."""
     pairs = [
         pair
         for pair in comparison.pairs
         if pair.head and pair.head.pte and is_file(pair.head, comparison.head)
     ]
-    return sorted(pairs, key=lambda pair: not pair.findings)
+    budgets = comparison.report.bundle.budgets if comparison.report.bundle else {}
+    return sorted(pairs, key=lambda pair: (not pair.findings, pair.id not in budgets))
 
 
 def shipped_section(comparison: Comparison) -> Iterator[Section]:

@@ -47,7 +47,7 @@ function findingItem(finding) {
     finding.kind.endsWith("_budget")
       ? el("span.chip", `budget ${size(finding.head_value)}`)
       : finding.kind === "output_changed"
-        ? el("span.chip", `${decibels(finding.head_value)} from the base`)
+        ? el("span.chip", finding.head_value > -200 ? `${decibels(finding.head_value)} from the base` : "nothing alike")
         : span(finding.base_value, finding.head_value, value),
     moved(finding.ops, (by) => (/^kernels_(grew|shrank)$/.test(finding.kind) ? signed(by, count) : `×${by}`)),
     moved(finding.parts, (by) => signed(by, size)),
@@ -131,11 +131,11 @@ function caseView(pair, reportCaveats) {
   return [
     section("Findings", findings),
     section("Outcome", bySide(pair, outcomeView)),
-    section("Partitions", bySide(pair, partitionsView), notes("delegation")),
-    section("Fallbacks", bySide(pair, fallbacksView), notes("reasons")),
     section("Bytes", bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),
     pair.model ? section("Weights", weightsView(pair.model), notes("tensors")) : null,
     pair.model ? section("Signature", signaturesView(pair.model), notes("signature")) : null,
+    section("Partitions", bySide(pair, partitionsView), notes("delegation")),
+    section("Fallbacks", bySide(pair, fallbacksView), notes("reasons")),
     section(
       "Ops",
       countsTable(pair, "Delegated", (side) => side.delegated),

@@ -16,6 +16,7 @@ from tests.builders import case, comparison, kinds, pte
 
 MIB = 2**20
 IMAGE, LOGITS = Slot("float32", (1, 3, 8, 8)), Slot("float32", (1, 10))
+FEW = Slot("float32", (1, 4))
 TOKENS = Slot("int64", (1, 128), is_dynamic=True, least=(1, 2))
 
 
@@ -74,6 +75,11 @@ def test_outputs(outputs, severity):
     assert severities(comparison([model()], [model(outputs=outputs)])) == {
         "signature_changed": severity
     }
+
+
+def test_outputs_that_swap_places():
+    compared = comparison([model(outputs=[LOGITS, FEW])], [model(outputs=[FEW, LOGITS])])
+    assert severities(compared) == {"signature_changed": "regressed"}
 
 
 def test_a_test_that_the_pr_edits_may_take_other_inputs():
@@ -176,6 +182,8 @@ def test_what_the_app_does_not_link():
     assert lacking(base, head, kernels=()) == ["aten::add.out"]
     assert lacking(base, head, kernels=("aten::add.out",)) == []
     assert lacking(base, head, backends=("CoreMLBackend",)) == ["XnnpackBackend"]
+    assert lacking(base, head, backends=("xnnpack",)) == []
+    assert AppRuntime(kernels="./ops.txt").kernels == "ops.txt"
     assert lacking(head, head, kernels=()) == []
     assert lacking(base, replace(head, release_refusal="no"), executorch="1.0.0")
     unchecked = comparison([base], [base], runtime=AppRuntime("1.0.0")).report.caveats

@@ -68,8 +68,31 @@ def test_only_a_bad_calibration_is_a_regression(result):
     assert (names["a.weight"], names["a.weight scales"]) == ("int8", "float32")
 
 
-def test_new_weights_may_give_new_answers(result):
-    found = findings(result, "retrained")["output_changed"]
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("forgetful", "on a second step"),
+        ("flat_example", "on random inputs"),
+        ("stray", "weights are the same"),
+        ("reloaded", "is not known; check the calibration"),
+        ("int8_inputs", "on made-up inputs"),
+        ("sampler", "output 0"),
+        ("gpu", "before lowering"),
+    ],
+)
+def test_answers_that_change_where_the_example_does_not_look(result, name, words):
+    found = findings(result, name)["output_changed"]
+    assert (found["severity"], words in found["detail"]) == ("regressed", True), found
+
+
+def test_a_sound_file_does_not_fail_for_what_was_done_after_its_first_export(result):
+    assert {case(result, name).outcome for name in ("int8_inputs", "edited_graph")} == {"passed"}
+    assert case(result, "edited_graph").snr_db > 100
+
+
+@pytest.mark.parametrize("name", ["retrained", "statistics"])
+def test_new_weights_may_give_new_answers(result, name):
+    found = findings(result, name)["output_changed"]
     assert (found["severity"], found["head_value"] < 20) == ("changed", True)
     assert "float weights differ" in found["detail"]
 
@@ -81,6 +104,8 @@ def test_new_weights_may_give_new_answers(result):
         ("shorter", "regressed", "`int64[1, 1..8]`, and was `int64[1, 1..32]`"),
         ("longer", "changed", "`int64[1, 1..64]`, and was `int64[1, 1..32]`"),
         ("halved", "regressed", "`float16[1, 16, 4, 4]`, and was `float32[1, 16, 4, 4]`"),
+        ("short_cache", "regressed", "its state `cache` is `[4, 4]`, and was `[16, 4]`"),
+        ("strided_range", "regressed", "now fails `on a size within the range"),
         ("external", "regressed", "2 new data files, `a.ptd`, `b.ptd`"),
     ],
 )

@@ -41,7 +41,7 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
     import torch
     from torchao.quantization import Int8WeightOnlyConfig, quantize_
 
-    from bot.probe.examples import marks_of, same_weights
+    from bot.probe.weight_marks import marks_of, same_weights
 
     model = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.Linear(32, 8))
     quantized, tuned = copy.deepcopy(model), copy.deepcopy(model)
@@ -53,6 +53,11 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
 
     assert is_same(copy.deepcopy(model).half()) and is_same(copy.deepcopy(model).bfloat16())
     assert is_same(quantized) and is_same(torch.nn.Sequential(model, copy.deepcopy(model)))
+    stranger = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.Linear(32, 8))
+    quantize_(stranger, Int8WeightOnlyConfig())
+    for ours, theirs in zip(model, stranger, strict=True):
+        theirs.bias = ours.bias
+    assert not is_same(stranger)
     assert not is_same(tuned) and not is_same(model[0])
     assert not is_same(torch.nn.Sequential(model, torch.nn.Linear(8, 8)))
 
@@ -60,11 +65,15 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
 def test_distances():
     import torch
 
-    from bot.probe.distance import distance
+    from bot.probe.distance import distance, furthest
 
     scores = torch.tensor([[1.0, 0.0, 0.0]])
     assert distance(scores, scores * 1.1) == (20.0, "")
     assert distance(scores, scores.flip(1))[1] == "its top-1 is 2, and was 0"
     assert distance(scores, scores / 0) == (-200, "it holds NaN")
     assert distance(torch.tensor([207]), torch.tensor([208]))[0] == 0
+    ranks = torch.arange(20)
+    tied = ranks[[1, 0, *range(2, 20)]]
+    assert furthest([scores, ranks], [scores * 1.01, tied], "it")[0] == 40
+    assert furthest([scores, ranks], [scores, ranks.flip(0)], "it")[0] == 0
     assert distance(torch.empty(0), torch.empty(0))[0] == 200

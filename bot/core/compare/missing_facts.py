@@ -7,9 +7,10 @@ from bot.core.attempts import can_pass
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Fact
 from bot.core.compare.figures import some
+from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Pair
 from bot.core.run import Case, FactName, Gap, Run
-from bot.core.words import counted, named
+from bot.core.words import counted, listed, named
 
 
 def fact_gaps(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
@@ -38,7 +39,9 @@ def find_caveats(base: Run, head: Run, pairs: Iterable[Pair]) -> dict[FactName, 
         sentences = []
         if cases := lacking[fact]:
             count = counted(len(cases), "case")
-            sentences.append(f"Not measured in {count}: {fact.words}{_because(fact, cases)}.")
+            files = [case.test for case in cases if case.flow == EXPORT_FLOW]
+            where = listed(files) if len(files) == len(cases) else count
+            sentences.append(f"Not measured in {where}: {fact.words}{_because(fact, cases)}.")
         if base.sources and head.sources and before.get(fact.name) != after.get(fact.name):
             sentences.append(f"The code that reports {fact.words} differs between the two sides.")
         if sentences:

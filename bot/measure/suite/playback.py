@@ -33,6 +33,7 @@ def kit_of(layouts: Layouts, pte: Pte, record: Fields) -> Kit:
         kernels=sorted(pte.kernel_calls or ()),
         examples=record.get("examples", ""),
         libraries=tuple(record.get("libraries", ())),
+        with_state=tuple(name for name, each in methods.items() if each.state),
     )
 
 

@@ -57,14 +57,16 @@ def _records_by_program(folder: Path) -> dict[str, list[Fields]]:
 
 
 def _with_inputs(pte: Pte, record: Fields) -> Pte:
-    """Adds the names and lower bounds, which the file does not hold."""
+    """Adds the names, lower bounds and state, which the file does not hold."""
 
     def completed(method: Method, seen: list[Fields]) -> Method:
         if not method.inputs or len(method.inputs) != len(seen):
             return method
         slots = (
             replace(
-                slot, name=each["name"], least=tuple(each["least"]) if slot.is_dynamic else None
+                slot,
+                name=each["name"],
+                least=tuple(each["least"] or ()) if slot.is_dynamic else None,
             )
             for slot, each in zip(method.inputs, seen, strict=True)
         )
@@ -72,6 +74,9 @@ def _with_inputs(pte: Pte, record: Fields) -> Pte:
 
     inputs = record.get("inputs", {})
     methods = {n: completed(each, inputs.get(n, [])) for n, each in (pte.methods or {}).items()}
+    for name, buffers in record.get("state", {}).items():
+        state = {buffer: tuple(shape) for buffer, shape in buffers.items()}
+        methods |= {name: replace(methods[name], state=state)} if name in methods else {}
     return replace(pte, methods=methods or None)
 
 

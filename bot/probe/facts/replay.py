@@ -1,10 +1,18 @@
 """Keeps the inputs that a test's program ran on, so that both sides can be given the same."""
 
+from typing import Any
+
 from torch.utils._pytree import tree_leaves
 
 from ..collector import Collector
-from ..examples import EXAMPLE, Example, Examples, WeightMark, marks_of, resized
+from ..examples import EXAMPLE, Example, Examples, resized
 from ..protocol import Fields
+from ..weight_marks import WeightMark, marks_of
+
+
+def _trained(model: Any) -> list[Any]:
+    statistics = (each for name, each in model.named_buffers() if ".running_" in f".{name}")
+    return [*model.parameters(), *statistics]
 
 
 class KeptInputs(Collector):
@@ -13,7 +21,7 @@ class KeptInputs(Collector):
 
     def before_export(self) -> Fields:
         if self.seen.is_replayed:
-            self._weights = marks_of(self.seen.model.parameters())
+            self._weights = marks_of(_trained(self.seen.model))
         return {}
 
     def at_end(self) -> Fields:

@@ -44,14 +44,9 @@ class Loading:
     def _obstacles(self, case: Case, run: Run) -> tuple[list[str], list[str]]:
         runtime, programs = self._runtime, [case.pte] if case.pte else []
         kernels = run.app_kernels if isinstance(runtime.kernels, str) else runtime.kernels
-        lacking, words = [], []
-        for needed, linked in (
-            (kernels_to_link(programs), kernels),
-            (backends_to_link(programs), runtime.backends),
-        ):
-            if linked is not None and (absent := sorted({*needed} - {*linked})):
-                lacking += absent
-                words.append(f"it does not link {listed(absent, 12)}")
+        lacking = [k for k in kernels_to_link(programs) if kernels is not None and k not in kernels]
+        lacking += [name for name in backends_to_link(programs) if not runtime.links_backend(name)]
+        words = [f"it does not link {listed(lacking, 12)}"] if lacking else []
         if case.release_refusal:
             release = f"executorch {named(runtime.executorch)}" if runtime.executorch else "it"
             lacking.append(release)

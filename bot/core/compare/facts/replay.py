@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.figures import at_most, is_past
 from bot.core.compare.matching import replays_of
-from bot.core.ids import DIRECT_FLOW
+from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
 from bot.core.report import Finding
 from bot.core.run import DEFAULT_SUITES, Case, Replay
 from bot.core.words import plain
 
 IDENTICAL_DB = 200
 ROUNDING_DB = 80  # above this, float32 outputs differ by rounding alone
+CALIBRATION_HINT = "; check the calibration, and that the example inputs are like its data"
 WEIGHTS = {
     True: "The float weights are the same",
     False: "The float weights differ too",
@@ -59,6 +60,10 @@ def has_run(case: Case) -> bool:
     return is_answered and bool(case.pte) and case.flow != DIRECT_FLOW
 
 
+def is_only_exported(case: Case) -> bool:
+    return case.flow == EXPORT_FLOW and case.outcome in ("lowered", "no_kernel")
+
+
 def is_model(case: Case) -> bool:
     """The default suites' calls take microseconds, and each is checked against its reference."""
     return case.test.partition("/")[0] not in DEFAULT_SUITES or not case.test_id.name
@@ -81,21 +86,28 @@ def _compare_outputs(match: Match, replays: list[Replay]) -> Iterator[Finding]:
         return
     worst = min(apart, key=lambda each: each.distance_db or 0)
     is_same = worst.same_weights
-    if is_same is None and _stored_weights(match.base) == _stored_weights(match.head):
+    if is_same is None and _matrices(match.base) == _matrices(match.head):
         is_same = True
+    # A PR that quantizes is unlikely to retrain too.
+    is_requantized = match.base.precision != match.head.precision and is_same is not False
     is_far = (worst.distance_db or 0) < match.thresholds.output_db
+    hint = (
+        CALIBRATION_HINT if is_far and is_requantized and "int" in str(match.head.precision) else ""
+    )
     yield OUTPUT_CHANGED.of(
         match.head,
-        excused=not (is_same and is_far) or match.base.outcome != "passed",
-        detail=f"{plain(worst.furthest)}. {WEIGHTS[is_same]}",
+        excused=not (is_far and (is_same or is_requantized)) or match.base.outcome == "failed",
+        detail=f"{plain(worst.furthest)}. {WEIGHTS[is_same]}{hint}",
         base_value=IDENTICAL_DB,
         head_value=worst.distance_db,
         methods=_methods(match, [worst]),
     )
 
 
-def _stored_weights(case: Case) -> set[str]:
-    return {each.digest for each in (case.pte and case.pte.tensors) or ()}
+def _matrices(case: Case) -> set[str]:
+    """The stored weights, less the biases and scales that calibration sets."""
+    tensors = (case.pte and case.pte.tensors) or ()
+    return {each.digest for each in tensors if each.shape is None or len(each.shape) > 1}
 
 
 def _compare_times(match: Match, replays: list[Replay]) -> Iterator[Finding]:
@@ -121,12 +133,15 @@ def _compare_times(match: Match, replays: list[Replay]) -> Iterator[Finding]:
 
 
 def _is_expected(case: Case, other: Case) -> bool:
-    if not (case.pte and other.pte and is_model(case) and has_run(case) and has_run(other)):
+    are_usable = all(has_run(each) or is_only_exported(each) for each in (case, other))
+    if not (case.pte and other.pte and is_model(case) and are_usable):
         return False
     if replays_of(case, other) or replays_of(other, case):
         return False
-    shared = (case.pte.methods or {}).keys() & (other.pte.methods or {}).keys()
-    return bool(shared) and case.pte.digest != other.pte.digest
+    computing = {name for name, each in (case.pte.methods or {}).items() if each.computes}
+    return (
+        bool(computing & (other.pte.methods or {}).keys()) and case.pte.digest != other.pte.digest
+    )
 
 
 REPLAY = Fact(

@@ -11,7 +11,7 @@ from bot.core.compare.matching import (
     model_changed,
     replays_of,
 )
-from bot.core.pte import Pte, Slot
+from bot.core.pte import Method, Pte, Slot
 from bot.core.report import Finding
 from bot.core.words import counted, listed, named, quote
 
@@ -81,7 +81,11 @@ def _of_calls(method: MethodPair) -> Iterator[Difference]:
     old, new = method.old, method.new
     if old.inputs is None or new.inputs is None or old.outputs is None or new.outputs is None:
         return
-    changes = [*_of_inputs(old.inputs, new.inputs), *_of_outputs(old.outputs, new.outputs)]
+    changes = [
+        *_of_inputs(old.inputs, new.inputs),
+        *_of_outputs(old.outputs, new.outputs),
+        *_of_state(old, new),
+    ]
     prefix = f"in {named(method.name)}, " if method.name else ""
     for is_breaking, words in changes:
         yield Difference(is_breaking, prefix + words, method.name)
@@ -136,7 +140,21 @@ def _takes_all_of(was: Slot, now: Slot) -> bool:
     )
 
 
+def _of_state(old: Method, new: Method) -> Iterator[tuple[bool, str]]:
+    """A cache with one shorter dimension holds fewer positions. With more, it is another model."""
+    for name in sorted(old.state.keys() & new.state.keys()):
+        was, now = old.state[name], new.state[name]
+        moved = [b - a for a, b in zip(was, now, strict=False) if a != b]
+        if len(was) == len(now) and len(moved) == 1:
+            shapes = f"{named(str(list(now)))}, and was {named(str(list(was)))}"
+            yield moved[0] < 0, f"its state {named(name)} is {shapes}"
+
+
 def _of_outputs(old: Sequence[Slot], new: Sequence[Slot]) -> Iterator[tuple[bool, str]]:
+    before, after = ([slot.words for slot in side] for side in (old, new))
+    if before != after and sorted(before) == sorted(after):
+        yield True, f"it returns {_all(after)}, and returned {_all(before)}"
+        return
     if len(old) != len(new):
         yield (
             len(new) < len(old),

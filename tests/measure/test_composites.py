@@ -87,6 +87,16 @@ def test_each_test_has_one_model_that_gives_the_same_finite_result_twice():
         assert all(map(torch.equal, first, second)), name
 
 
+def test_steps_put_together_share_their_parts_and_each_give_a_result():
+    from bot.probe.composites.steps import Composite, together
+
+    both = together(lambda x, gain: x * gain, lambda gain, rows2: gain - rows2)
+    model = Composite((lambda rows: -rows, both))
+    rows, rows2 = model.make_inputs()
+    product, difference = model(rows, rows2)
+    assert product.equal(-rows * model.gain) and difference.equal(model.gain - rows2)
+
+
 def test_real_bugs_show(executorch):
     head = executorch.commit(edits=BUGS.values())
     sound = "test_activation[xnnpack-add-relu]"

@@ -60,9 +60,13 @@ INPUTS: dict[str, Maker] = {
     "pixel": _values(2, 4, 1, 1),
     # Equal sides let a swapped axis keep its shape, so that only the values are wrong.
     "cube": _values(1, 4, 4, 4),
+    # Passes take an axis of size 1 for one that a squeeze or unsqueeze moved.
+    "thin": _values(1, 4, 1, 8),
     "ids": lambda: torch.tensor([3, 0, 5, 1]),
     "counts": lambda: torch.randint(-9, 10, (6, 8), dtype=torch.int32),
     "mask": lambda: torch.randn(6, 8) > 0,
+    "int32_ids": lambda: torch.tensor([3, 0, 5, 1], dtype=torch.int32),
+    "plain_int": lambda: 2,
     "position": lambda: torch.tensor([2]),
 }
 
@@ -92,9 +96,15 @@ LAYERS: dict[str, Maker] = {
     "norm1d": _layer(nn.BatchNorm1d, 4),
     "norm3d": _layer(nn.BatchNorm3d, 4),
     "group_norm": _layer(nn.GroupNorm, 2, 4),
+    "layer_norm": _layer(nn.LayerNorm, 8),
+    "instance_norm": _layer(nn.InstanceNorm2d, 4, affine=True),
+    "depthwise1d": _layer(nn.Conv1d, 4, 8, 3, groups=4),
+    "transposed_depthwise": _layer(nn.ConvTranspose2d, 4, 4, 3, stride=2, groups=4),
+    "one_output": _layer(nn.Linear, 8, 1),
+    "attention": _layer(nn.MultiheadAttention, 8, 2, batch_first=True),
+    "rnn": _layer(nn.RNN, 8, 4, batch_first=True, bidirectional=True),
     "prelu": lambda: nn.PReLU(4, init=-0.5),
     "embedding": lambda: nn.Embedding(6, 8),
-    "lstm": _layer(nn.LSTM, 8, 4, batch_first=True),
     "gru": _layer(nn.GRU, 8, 4, batch_first=True),
 }
 
@@ -122,6 +132,8 @@ CONSTANTS: dict[str, Maker] = {
     "transient_table": _values(6, 8),
     "literal_table": _values(6, 8),
     "order": lambda: torch.tensor([2, 0, 3, 1]),
+    "transient_order": lambda: torch.tensor([2, 0, 3, 1]),
+    "stencil": lambda: torch.arange(48).view(6, 8) % 3 == 0,
     "ones": lambda: torch.ones(8),
     "int_ones": lambda: torch.ones(8, dtype=torch.int32),
     "state": lambda: torch.zeros(6, 8),

@@ -55,6 +55,21 @@ def crossed(*tables: Rows) -> Rows:
     }
 
 
+def together(*steps: Link) -> Link:
+    """One step that returns the result of each of `steps`, since most of a case's cost is fixed."""
+    needs = [tuple(inspect.signature(step).parameters) for step in steps]
+    names = list(dict.fromkeys(itertools.chain(*needs)))
+
+    def joined(*values: Any) -> list[Any]:
+        given = dict(zip(names, values, strict=True))
+        return [step(*map(given.get, own)) for step, own in zip(steps, needs, strict=True)]
+
+    kind = inspect.Parameter.POSITIONAL_ONLY
+    signature = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+    joined.__signature__ = signature  # type: ignore[attr-defined]
+    return joined
+
+
 def only(table: Rows, names: str) -> Rows:
     return {name: table[name] for name in names.split()}
 

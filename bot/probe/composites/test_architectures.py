@@ -17,7 +17,7 @@ VISION = {
     "vit-image": (VisionTransformer, "image"),
 }
 RECURRENT: Rows = {
-    "lstm": lambda signal, lstm: lstm(signal[:, :2])[0] * 4,
+    "rnn_both_ways": lambda signal, rnn: rnn(signal[:, :2])[0] * 2,
     "gru": lambda signal, gru: gru(signal[:, :2])[0] * 2,
 }
 

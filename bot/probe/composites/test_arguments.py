@@ -32,6 +32,11 @@ OTHER_POOLS: Rows = {
     "avg_pool-uncounted_pad": lambda image: F.avg_pool2d(image + 2, 3, 2, 1, False, False),
     "avg_pool-divisor": lambda image: F.avg_pool2d(image, 2, divisor_override=2),
     "avg_pool-adaptive": lambda image: F.adaptive_avg_pool2d(image + 1, 1),
+    "avg_pool-ceil_padded": lambda image: [
+        F.avg_pool2d(image + 2, 3, 2, 1, True, counts) for counts in (True, False)
+    ],
+    "max_pool-ceil_padded": lambda image: F.max_pool2d(image - 2, 3, 2, 1, 1, True),
+    "adaptive_uneven": lambda image: F.adaptive_avg_pool2d(image + 1, (2, 3)),
     "pool1d": lambda signal: (F.max_pool1d(signal, 2), F.avg_pool1d(signal, 2)),
 }
 
@@ -47,6 +52,10 @@ CONVOLUTIONS: Rows = {
     "1d_same_even": lambda signal, even_kernel1d: F.conv1d(signal, even_kernel1d, padding="same"),
     "1d_strided": lambda signal, kernel1d: F.conv1d(signal, kernel1d, None, 2, 1, 2),
     "output_padding": lambda image, kernel: F.conv_transpose2d(image, kernel, None, 2, 1, (1, 0)),
+    "depthwise_1d": lambda signal, depthwise1d: depthwise1d(signal),
+    "transposed_depthwise": lambda image, transposed_depthwise: transposed_depthwise(image),
+    "transposed_uneven": lambda image, kernel: F.conv_transpose2d(image, kernel, None, (3, 4), 2),
+    "transposed_1d": lambda signal, kernel1d: F.conv_transpose1d(signal, kernel1d, None, 2, 1, 1),
     "transposed_short": lambda image, kernel: F.conv_transpose2d(image, kernel, stride=[2]),
     "transposed_dilated": lambda image, kernel: F.conv_transpose2d(image, kernel, dilation=2),
 }
@@ -89,6 +98,7 @@ SPELLINGS: Rows = {
     "expand_kept_dims": lambda gray: gray.expand(-1, -1, 6, 8).tanh().expand(3, -1, 4, -1, -1),
     "flip_roll": lambda signal: (signal.flip(-1, 0) + 1, signal.roll(-3, 2) + 1),
     "pad_modes": lambda image: [F.pad(image, (1, 2, 2, 0), m) for m in ("reflect", "replicate")],
+    "pad_negative": lambda rows: F.pad(rows + 1, (-1, 2)),
     "softmax_axes": lambda signal: (signal.softmax(0) * 4, signal.log_softmax(-2)),
     "clamp_one_side": lambda rows: (rows.clamp(min=0.5), rows.clamp(None, -1), F.hardtanh(rows)),
     "default_slopes": lambda rows: (F.leaky_relu(rows * 3), F.elu(rows), F.softplus(rows)),

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Chain, Rows, cases, crossed, lower, only
+from .steps import Chain, Rows, cases, crossed, lower, only, together
 
 PRODUCERS: Rows = {
     "conv": lambda image, conv: conv(image),
@@ -27,6 +27,8 @@ OTHER_PRODUCERS: Rows = {
     "transposed_no_bias": lambda image, transposed_no_bias: transposed_no_bias(image),
     "transposed_grouped": lambda image, transposed_grouped: transposed_grouped(image),
     "transposed1d": lambda signal, transposed1d: transposed1d(signal),
+    # Vulkan takes a convolution only if the batch is 1.
+    "conv_one_image": lambda cube, conv: conv(cube),
     "grouped": lambda image, grouped: grouped(image),
     "conv3d": lambda volume, conv3d: conv3d(volume),
     "linear_no_bias": lambda rows, narrow_no_bias: narrow_no_bias(rows),
@@ -74,18 +76,20 @@ def _producers(names: str) -> Rows:
 
 
 @cases(
-    crossed(PRODUCERS, ACTIVATIONS),
+    crossed(PRODUCERS, only(ACTIVATIONS, "relu")),
+    crossed(_producers("conv linear add max_pool"), only(ACTIVATIONS, "hardtanh")),
     crossed(_producers("conv_no_bias linear_no_bias"), only(ACTIVATIONS, "relu")),
     crossed(_producers("conv"), OTHER_ACTIVATIONS),
     crossed(_producers("linear"), only(OTHER_ACTIVATIONS, "clamp relu6_in_place smooth")),
     crossed(_producers("conv linear add"), SECOND_USERS),
+    crossed(_producers("conv_one_image"), {**ACTIVATIONS, **only(SECOND_USERS, "also_added")}),
 )
 def test_activation(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
 @cases(
-    crossed(_producers("image conv conv_no_bias depthwise grouped"), NORM),
+    crossed(_producers("image conv conv_one_image conv_no_bias depthwise grouped"), NORM),
     crossed(_producers("transposed transposed_no_bias transposed_grouped"), NORM),
     crossed(_producers("signal conv1d conv1d_no_bias transposed1d"), NORM_1D),
     crossed(_producers("linear linear_no_bias linear_3d"), NORM_1D),
@@ -114,8 +118,32 @@ REWRITES: Rows = {
     "pad_value_conv": lambda image, conv: conv(F.pad(image, (1, 1, 1, 1), value=2.0)),
     "pad_max_pool": lambda image: F.max_pool2d(F.pad(image - 2, (1, 1, 1, 1)), 3, 2),
 }
+# A pass merges equal ops that follow one another or share an input, and must tell them apart.
+REPEATS: Rows = {
+    "bounds_in_a_row": together(
+        lambda rows: rows.clamp(max=-0.5).clamp(min=0.5),
+        lambda rows2: F.relu6(rows2 * 4).clamp(1, 8),
+    ),
+    "cats_in_a_row": lambda rows, rows2: torch.cat(
+        [torch.cat([rows, rows2], 1), rows.repeat(1, 2)]
+    ),
+    "pads_in_a_row": lambda rows: F.pad(F.pad(rows + 1, (1, 0), value=2.0), (0, 1, 1, 0)),
+    "casts_in_a_row": lambda rows: (rows * 2).to(torch.int32).to(torch.bool).float() + rows,
+    "sums_in_a_row": lambda rows, rows2, gain: (rows * 0.05 + rows2) + gain - rows,
+    "equal_users": together(
+        lambda rows, rows2: (rows - rows2).tanh(),
+        lambda rows, rows2: (rows - rows2).abs(),
+        lambda rows, rows2: rows2 - rows,
+        lambda rows, rows2: rows.sub(rows2, alpha=0.5),
+    ),
+    "equal_moves": together(
+        lambda cube, cube2: cube.mT + cube2.mT,
+        lambda cube, cube2: torch.cat([cube.transpose(1, 3), cube2.transpose(1, 3)], 1),
+        lambda cube, cube2: cube.view(8, 8) * cube2.transpose(1, 2).reshape(8, 8),
+    ),
+}
 
 
-@cases(REWRITES)
+@cases(REWRITES, REPEATS)
 def test_rewrite(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)

@@ -63,6 +63,12 @@ BOUNDARIES: Rows = {
     "one_pixel": lambda pixel, pointwise, image: pointwise(pixel).sigmoid() * image,
     "equal_sides": lambda cube, conv, conv2: conv2(conv(cube).permute(0, 2, 3, 1)) + cube,
     "lower_rank_input": lambda image, conv, rows: conv(image) + rows,
+    "conv_returned_and_used": (
+        lambda image, conv: conv(image),
+        lambda x, pointwise: (x, pointwise(x), x.flatten(2) + 1),
+    ),
+    "nhwc_both_ways": lambda nhwc, conv, linear: (linear(nhwc), conv(nhwc), nhwc.mT + 1),
+    "nhwc_through_portable": lambda nhwc, conv, conv2: conv2(conv(nhwc).atan().to(torch.float32)),
     "portable_between": lambda image, conv, group_norm, conv2: conv2(group_norm(conv(image))),
 }
 
@@ -75,6 +81,12 @@ BETWEEN_PERMUTES: Rows = {
     "slice_pad": lambda x: F.pad(x[:, 1:], (0, 2)),
     "squeeze": lambda x: F.relu(x[:, :1].squeeze(1)).unsqueeze(2),
     "repeat": lambda x: x.repeat_interleave(2, dim=2),
+    "lower_rank": lambda x, gain: x + gain[:, None] - x.amax((0, 1)),
+    "rank_changes": lambda x: x.unsqueeze(1).sigmoid().flatten(0, 1) * 4,
+    "regrouped": lambda x: x.reshape(2, 8, 6, 4).tanh(),
+    "permuted_operand": lambda x, image2: x * image2.permute(0, 2, 3, 1),
+    "softmax_sum": lambda x: x.softmax(2) * 4 + x.sum(-1, keepdim=True),
+    "split": lambda x: torch.maximum(*x.chunk(2, dim=-1)),
 }
 VIEW_CHAINS: Rows = {
     "negative_permutes": lambda image: F.relu(image.permute(0, -1, 1, -2)).transpose(-1, -3),
@@ -83,6 +95,10 @@ VIEW_CHAINS: Rows = {
     "view_used_twice": (lambda image: image.view(8, 48), lambda x: (x.view(-1) + 1, x.tanh())),
     "single_sides": lambda pixel: pixel.permute(2, 1, 3, 0).squeeze(0).sigmoid().squeeze() * 4,
     "slices_of_slices": lambda image: image[:, 1:][:, 1:, :-1][..., 1::2][..., 1:] + 1,
+    "squeezed_between": lambda thin: thin.permute(0, 3, 2, 1).squeeze(2).relu().permute(0, 2, 1),
+    "unsqueezed_between": lambda signal: (signal.mT.unsqueeze(2) + 1).permute(0, 3, 2, 1),
+    "moved_single_sides": lambda thin: thin.permute(2, 1, 0, 3).view(4, 1, 8).mT.abs(),
+    "six_dims": lambda image: F.pixel_unshuffle(F.pixel_shuffle(image, 2).abs(), 4),
     "five_dims": lambda volume: volume.permute(0, 4, 1, 3, 2).abs().mean((2, 4)),
 }
 

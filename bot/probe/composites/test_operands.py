@@ -5,7 +5,9 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Chain, Rows, cases, crossed, lower
+from .steps import Chain, Rows, cases, crossed, lower, together
+
+aten = torch.ops.aten
 
 # The next step's `x` is the pair of operands.
 PAIRS: Rows = {
@@ -25,6 +27,35 @@ SCALARS: Rows = {
     "neutral": lambda rows: ((rows + 0) * 1, rows * 0),
     "powers": lambda rows: (rows**2, (rows * 0.5) ** 3, rows.abs() ** 0.5),
     "power_0": lambda rows: rows**0,
+    "scalar_overloads": together(
+        lambda rows: aten.add.Scalar(rows, 1.5),
+        lambda rows: aten.sub.Scalar(rows, 0.5),
+        lambda rows: aten.mul.Scalar(rows, -2),
+        lambda rows: aten.div.Scalar(rows, 0.8),
+        lambda rows: aten.rsub.Scalar(rows, 1, 2),
+    ),
+    "in_place": together(
+        lambda rows: rows.sin().div_(0.5).sub_(1),
+        lambda rows: F.leaky_relu_(rows * 2, 0.3).clamp_(-1, 2),
+        lambda rows: F.silu(F.hardswish(rows + 1, inplace=True), inplace=True),
+    ),
+    "comparisons": together(
+        lambda rows: rows <= 0.5,
+        lambda rows, gain: rows < gain,
+        lambda rows: rows != 0,
+        lambda rows, rows2: rows >= rows2,
+    ),
+    "where_scalars": together(
+        lambda rows: torch.where(rows > 0, 1.5, rows),
+        lambda mask: torch.where(mask, 1.0, -2.0),
+        lambda mask, rows, factor: rows.masked_fill(mask, factor),
+    ),
+    "bounds": together(
+        lambda rows, gain: rows.clamp(min=gain),
+        lambda rows: rows.clamp(-1, 1.5),
+        lambda rows, factor: rows.clamp(factor, -factor),
+        lambda rows: F.hardtanh(rows, 0.5, 1.5),
+    ),
     "rounding": lambda rows: [rows.div(0.7, rounding_mode=m) for m in ("floor", "trunc")],
     "remainder": lambda rows: (rows % 1.5, rows.fmod(1.5)),
     "unary_then_scalar": lambda rows: (-rows + 1, rows.abs() - 1, (rows.abs() + 1).rsqrt() * 3),
@@ -47,7 +78,33 @@ DTYPES: Rows = {
     "same_dtype": lambda rows, linear: linear(rows.to(torch.float32, copy=True)),
     "equal_constants": lambda rows, counts, ones, int_ones: (rows + ones, counts + int_ones),
     "sum_with_dtype": lambda counts: counts.sum(1, dtype=torch.float32) * 0.1,
+    "int32_division": together(
+        lambda counts: counts // 4,
+        lambda counts: counts.div(4, rounding_mode="trunc"),
+    ),
+    "int32_remainder": lambda counts: counts % 4,
+    "int32_pad": lambda counts: F.pad(counts + 1, (1, 0)),
+    "int_constants": lambda rows: rows[:, :4] * torch.arange(4) + torch.full((6, 1), 2).float(),
     "embedding": lambda ids, embedding, linear: linear(embedding(ids)),
+}
+
+TYPED: Rows = {
+    "bool": lambda mask: mask,
+    "int8": lambda counts: counts.to(torch.int8),
+    "int32": lambda counts: counts,
+    "int64": lambda counts: counts.long(),
+}
+FOR_ANY_DTYPE: Rows = {
+    "moves": together(
+        lambda x: torch.cat([x.t(), x.view(8, 6)], 1),
+        lambda x: x[1:, 2].repeat(2, 1),
+    ),
+    "casts": together(
+        lambda x: x.float() * 0.25,
+        lambda x: x.to(torch.int16),
+        lambda x: x ^ x[:1],
+        lambda x: x.sum(0),
+    ),
 }
 
 # Vulkan's and WebGPU's flows skip a test that has float16 or float64 in its name.
@@ -55,6 +112,8 @@ HALVES: Rows = {
     "linear": lambda rows, weight, bias: F.linear(rows.half(), weight.half(), bias.half()),
     "between_floats": lambda rows, linear: linear((rows.half() * 1.5).sigmoid().float()),
     "promoted": lambda rows, rows2: (rows.half() + rows2, rows - rows2.half()),
+    "conv": lambda image, kernel: F.conv2d(image.half(), kernel.half()).relu(),
+    "long_cat": (lambda rows, rows2: rows.half() + rows2.half(), lambda x: torch.cat([x] * 6)),
     "bfloat16": lambda rows, rows2: (rows.bfloat16() + rows2.bfloat16()).float(),
 }
 DOUBLES: Rows = {"between_floats": lambda rows, linear: linear((rows.double() + 1).float())}
@@ -65,7 +124,7 @@ def test_operands(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 
 
-@cases(DTYPES)
+@cases(DTYPES, crossed(TYPED, FOR_ANY_DTYPE))
 def test_dtype(test_runner: Any, steps: Chain) -> None:
     lower(test_runner, steps)
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Chain, Rows, cases, crossed, lower, only
+from .steps import Chain, Rows, cases, crossed, lower, only, together
 
 # Each keeps four channels and a width of eight.
 MOVES: Rows = {
@@ -48,6 +48,23 @@ BRANCHES: Rows = {
     "unequal_ranges": lambda rows, rows2: torch.cat([rows * 0.05, rows2 + 2]) + 1,
     "constants_cat": lambda rows, table, gain: rows + torch.cat([table[:5], gain[None] * 2]),
     "add_in_place": lambda rows, linear: linear(rows).add_(rows).mul_(0.5).relu_(),
+    "only_moves": lambda rows, rows2: torch.cat([rows, rows2 * 1]).view(4, 24).t(),
+    "linear_then_views": lambda signal, linear: linear(signal).view(8, 8).unsqueeze(0).tanh(),
+    "linear_then_conv": lambda image, linear, conv, narrow: narrow(conv(linear(image))),
+    "input_of_three": together(
+        lambda signal, linear: linear(signal),
+        lambda signal, narrow: narrow(signal).topk(2).values,
+        lambda signal, one_output: one_output(signal + 1),
+    ),
+    "shared_around_portable": lambda rows, linear, linear2, narrow: narrow(
+        linear(rows).topk(8).values * 0.5 + linear2(rows)
+    ),
+    "conv_bounded_above_zero": lambda image, conv, pointwise: pointwise(conv(image).clamp(0.5, 2)),
+    "tables": together(
+        lambda rows: (rows * 4).sigmoid() * 8,
+        lambda rows: rows.relu().tanh() * 4,
+        lambda rows: (rows.abs() + 0.5).log(),
+    ),
     "pooled_head": lambda image, conv: F.adaptive_avg_pool2d(conv(image), 1).flatten(1) + 1,
 }
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 
-from .steps import Chain, Rows, cases, lower
+from .steps import Chain, Rows, cases, lower, together
 
 # Backends leave topk to the portable kernels, so it splits a graph in two.
 WEIGHTS: Rows = {
@@ -42,11 +42,32 @@ CONSTANT_KINDS: Rows = {
     "inline": lambda rows: rows * torch.tensor([[1.0], [-2], [0.5], [2], [-1], [0]]),
     "factories": lambda rows: rows * torch.full_like(rows, 2) + torch.arange(8) - torch.ones(6, 1),
     "foldable": lambda rows, table, gain: rows + (table * gain).tanh().t().t(),
+    "folded_moves": together(
+        lambda rows, gain: rows + gain.expand(6, 8),
+        lambda rows, table: rows * table.t()[2:].reshape(-1)[:8],
+        lambda rows, bias, gain: rows[0] - torch.cat([bias[:3] * 0.1, gain[3:]]),
+    ),
+    "folded_reductions": together(
+        lambda rows, table: rows + table.mean(0),
+        lambda rows, weight, gain: rows * (weight @ gain[:, None]).t(),
+        lambda rows, stencil, table: rows + torch.where(stencil, table, 0.5),
+    ),
+    "one_scalar_everywhere": together(
+        lambda rows, factor: rows * factor + factor,
+        lambda vector, factor: factor - vector,
+        lambda rows: (rows + 2) * 0.5 - 2,
+    ),
+    "first_operand": together(
+        lambda rows, table: table - rows,
+        lambda rows, gain: gain / (rows.abs() + 1),
+        lambda signal, plane: plane[0, :2] @ (signal * 0.3).mT,
+    ),
 }
 
 SIGNATURES: Rows = {
     "input_twice": lambda rows: (rows * rows, rows + rows, torch.maximum(rows, rows)),
     "input_unused": lambda rows, image, rows2: rows - rows2,
+    "int_input_first": lambda plain_int, rows: rows * plain_int + 1,
     "input_returned": lambda rows, linear: (rows, linear(rows)),
     "inputs_used_backwards": lambda rows, rows2, vector: (vector - rows2) * rows,
     "output_twice": (lambda rows, linear: linear(rows), lambda x: (x, x)),

@@ -40,6 +40,7 @@ OTHER_WRITES: Rows = {
     "buffer_returned": lambda rows, state: state.copy_(rows.tanh() * 2),
     "written_after_output": lambda rows, state, linear: (linear(rows), state.copy_(rows * 2) + 1),
     "two_buffers": lambda rows, state, state2: state2.copy_(-rows) * state.copy_(rows.sigmoid()),
+    "outputs_around_write": lambda rows, state: (rows + 1, state.copy_(rows * 2).tanh(), -rows),
     "conv_into_buffer": lambda image, conv, image_state: image_state.copy_(conv(image)) + image,
     "value_still_needed": (lambda rows: rows.sin(), lambda x: (x.clone().mul_(2).relu_(), x + 1)),
     "into_a_temporary": (lambda rows: rows * 2, _write_index),

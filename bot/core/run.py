@@ -241,6 +241,7 @@ class Run(Record, frozen=True):
     ran: dict[str, tuple[str, ...]] = {}
     # The head's changes to product code, likewise. "" stands for what is outside any function.
     changes: dict[str, tuple[str, ...]] | None = None
+    deleted: dict[str, tuple[str, ...]] = {}  # those of `changes` that the head no longer has
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()
     reused: str = ""  # what was not measured afresh, and why that is sound

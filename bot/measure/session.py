@@ -22,7 +22,7 @@ from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache, key_of
 from bot.measure.reuse.impact import Reuse, plan_reuse
 from bot.measure.reuse.stored_runs import DIED, patched
-from bot.measure.source.changes import changed_code, changed_paths, notes_on_new_flows
+from bot.measure.source.changes import changed_paths, with_changes
 from bot.measure.suite.side import Side
 from bot.measure.suite.suites import locate_suites
 from bot.measure.suite.workspace import DEFAULT_TUNING, SuiteSetup, Tuning, Workspace
@@ -80,8 +80,7 @@ class Session:
             base_run, head_run = with_app_runtime(sides, runs, settings)
             before, after = base_side.target.commit, head_side.target.commit
             if before and after:
-                notes = (*head_run.notes, *notes_on_new_flows(before, after))
-                head_run = replace(head_run, changes=changed_code(before, after), notes=notes)
+                head_run = with_changes(head_run, before, after)
             return base_run, head_run
 
     @contextmanager

@@ -46,7 +46,14 @@ def test_no_failures_is_said_only_if_all_the_changed_code_ran():
 
 
 def test_a_deleted_function_is_covered_if_the_base_ran_it():
-    assert compared(("gone",), base_ran={FILE: ("gone",)}).report.verdict == "clean"
+    gone = {FILE: ("gone",)}
+    assert compared(("gone",), base_ran=gone, deleted=gone).report.verdict == "clean"
+    assert compared(("gone",), deleted=gone).report.verdict == "uncovered"
+
+
+def test_an_edit_that_only_the_base_ran_is_not_covered():
+    result = compared(("", "edited"), base_ran={FILE: ("edited",)})
+    assert (result.report.verdict, result.report.coverage.run) == ("uncovered", 0)
 
 
 def test_findings_and_gaps_come_first():

@@ -2,7 +2,8 @@
 
 import pytest
 
-from bot.measure.source.changes import changed_code, notes_on_new_flows
+from bot.measure.source.changes import changed_code, notes_on_new_flows, with_changes
+from tests.builders import run
 from tests.scratch import Scratch
 
 SOURCE = '''
@@ -78,6 +79,14 @@ def test_other_files(app):
     harmless = {"lib/a.cpp": "int a = 1; // one\n", "lib/test_a.py": "x = 1", "README.md": "Hi"}
     assert changed_code(*commits(app, harmless)) == {}
     assert changed_code(*commits(app, {"lib/a.cpp": None})) == {"lib/a.cpp": ("",)}
+
+
+def test_what_is_deleted_is_told_from_what_is_edited(app):
+    source = SOURCE.replace("def helper", "def renamed").replace("return 4", "return 5")
+    files = {"lib/a.py": source.replace("[1, 2]", "[1]"), "lib/a.cpp": None}
+    head = with_changes(run(), *commits(app, files))
+    assert head.changes["lib/a.py"] == ("", "Pass.call", "helper", "renamed")
+    assert head.deleted == {"lib/a.py": ("helper",), "lib/a.cpp": ("",)}
 
 
 def test_an_import_counts_only_if_nothing_else_changed(app):

@@ -10,13 +10,13 @@ WHOLE_FILE = "*"
 def coverage_of(base: Run, head: Run) -> Coverage | None:
     if not head.changes:
         return None
-    compiled = _compiled_files(base) | _compiled_files(head)
+    on_base, on_head = ((side, _compiled_files(side)) for side in (base, head))
     run, not_run = 0, []
     for file, functions in head.changes.items():
-        # A function that the PR deleted can only have run on the base.
-        records = [side.ran[file] for side in (base, head) if file in side.ran]
-        ran = {"", *(name for record in records for name in record)} if records else set()
         for function in functions:
+            # What the PR deleted can only have run on the base. The rest must run as it now is.
+            side, compiled = on_base if function in head.deleted.get(file, ()) else on_head
+            ran = {"", *side.ran[file]} if file in side.ran else set()
             if file in compiled or function in ran or WHOLE_FILE in ran:
                 run += 1
             else:

@@ -6,9 +6,12 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from bot.core.choice import FLOW_FILE
 from bot.core.compare.native_changes import differing
 from bot.core.product_code import is_product_code
+from bot.core.run import Run
 from bot.core.words import listed, named
 from bot.measure.source.comments import normalized
 from bot.measure.source.git import Commit
@@ -20,6 +23,13 @@ FLOW_CONSTANT = re.compile(rb"(?m)^(\w+_FLOW)\b[^=\n]*=")
 
 def changed_paths(base: Commit, head: Commit) -> set[str]:
     return {path for path, _ in base.entries.items() ^ head.entries.items()}
+
+
+def with_changes(run: Run, base: Commit, head: Commit) -> Run:
+    """The head's Run, with what the diff says."""
+    changes = changed_code(base, head)
+    notes = (*run.notes, *notes_on_new_flows(base, head))
+    return replace(run, changes=changes, deleted=_deleted(changes, head), notes=notes)
 
 
 def changed_code(base: Commit, head: Commit) -> dict[str, tuple[str, ...]]:
@@ -47,6 +57,23 @@ def notes_on_new_flows(base: Commit, head: Commit) -> Iterator[str]:
             yield f"The PR adds the flow {names} in {named(path)}. Select it to measure it."
 
 
+def _deleted(changes: dict[str, tuple[str, ...]], head: Commit) -> dict[str, tuple[str, ...]]:
+    deleted = {path: names for path, names in changes.items() if path not in head.entries}
+    # A file with a changed function is Python that parses.
+    remaining = [path for path, names in changes.items() if any(names) and path not in deleted]
+    for path, content in head.read(remaining):
+        kept = {OUTSIDE_FUNCTIONS, *functions_of(_parse(content or b""))}
+        if gone := tuple(name for name in changes[path] if name not in kept):
+            deleted[path] = gone
+    return deleted
+
+
+def _parse(source: bytes) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(source)
+
+
 def _versions(
     base: Commit, head: Commit, paths: Iterable[str]
 ) -> Iterator[tuple[str, bytes, bytes]]:
@@ -57,9 +84,7 @@ def _versions(
 
 def _changed_functions(old: bytes, new: bytes) -> list[str]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            trees = ast.parse(old), ast.parse(new)
+        trees = _parse(old), _parse(new)
         functions = [functions_of(tree) for tree in trees]
         before, after = ({name: _code(node) for name, node in each.items()} for each in functions)
         classes = [{name.rpartition(".")[0] for name in each} for each in functions]

@@ -42,12 +42,16 @@ def _parts(session: Session) -> list[Session]:
         parts[0] = replace(parts[0], export=parts.pop().export)
     if len(parts) == 1:
         return [session]
-    sessions = []
+    sessions: list[Session] = []
     for part in parts:
         name = part.flows[0] if part.flows else "export" if part.export else "tests"
         logs = host.logs and host.logs / re.sub(r"\W", "_", name)
         own = dataclasses.replace(host, logs=logs, progress=partial(_named, host.progress, name))
-        sessions.append(dataclasses.replace(session, selection=part, host=own, is_part=True))
+        sessions.append(
+            dataclasses.replace(
+                session, selection=part, host=own, is_part=True, reads_diff=not sessions
+            )
+        )
     return sessions
 
 

@@ -40,6 +40,7 @@ class Session:
     host: Host
     tuning: Tuning = DEFAULT_TUNING
     is_part: bool = False  # of a larger selection, in whose other parts -k may find its tests
+    reads_diff: bool = True  # one part does so for all
 
     def measure_one(self, revision: str | None) -> Run:
         """With no revision, measures the install as it is."""
@@ -79,7 +80,7 @@ class Session:
             runs = with_binaries(sides, runs, settings)
             base_run, head_run = with_app_runtime(sides, runs, settings)
             before, after = base_side.target.commit, head_side.target.commit
-            if before and after:
+            if before and after and self.reads_diff:
                 head_run = with_changes(head_run, before, after)
             return base_run, head_run
 

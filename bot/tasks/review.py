@@ -15,7 +15,7 @@ from bot.formats.own_files import LOGS, RUN_START, require_replaceable
 from bot.formats.run_file import write_run
 from bot.measure.parts import measure_one, measure_pair
 from bot.measure.session import Session
-from bot.measure.source.changes import changed_paths
+from bot.measure.source.changes import paths_with_effect
 from bot.measure.source.git import GitRepository
 from bot.measure.source.revisions import RELEASE, choose_one, choose_pair
 from bot.measure.suite.workspace import DEFAULT_TUNING, Tuning
@@ -51,7 +51,7 @@ def review(
     before, after = choose_pair(base, head, session.host, exact="--exact" in flags)
     if follows_diff and not (RELEASE.fullmatch(before.name) or RELEASE.fullmatch(after.name)):
         repository = GitRepository.at(session.host.repo, session.host.environ)
-        paths = changed_paths(repository.commit(before.name), repository.commit(after.name))
+        paths = paths_with_effect(repository.commit(before.name), repository.commit(after.name))
         selection, why = choose(session.selection, session.settings, paths)
         session = dataclasses.replace(session, selection=selection)
         after = dataclasses.replace(after, notes=(*filter(None, [why]), *after.notes))

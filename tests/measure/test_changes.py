@@ -2,7 +2,12 @@
 
 import pytest
 
-from bot.measure.source.changes import changed_code, notes_on_new_flows, with_changes
+from bot.measure.source.changes import (
+    changed_code,
+    notes_on_new_flows,
+    paths_with_effect,
+    with_changes,
+)
 from tests.builders import run
 from tests.scratch import Scratch
 
@@ -87,6 +92,14 @@ def test_what_is_deleted_is_told_from_what_is_edited(app):
     head = with_changes(run(), *commits(app, files))
     assert head.changes["lib/a.py"] == ("", "Pass.call", "helper", "renamed")
     assert head.deleted == {"lib/a.py": ("helper",), "lib/a.cpp": ("",)}
+
+
+def test_comments_and_docstrings_call_for_no_flow(app):
+    reworded = "# A note\n" + SOURCE.replace("words.", "other words.")
+    harmless = {"lib/a.py": reworded, "lib/a.cpp": "int a = 1; // one\n"}
+    assert paths_with_effect(*commits(app, harmless)) == set()
+    real = {"lib/a.py": "import sys" + SOURCE, "lib/a.cpp": None, "lib/__init__.py": "", "a.md": ""}
+    assert paths_with_effect(*commits(app, real)) == set(real)
 
 
 def test_an_import_counts_only_if_nothing_else_changed(app):

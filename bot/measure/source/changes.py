@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bot.core.choice import FLOW_FILE
 from bot.core.compare.native_changes import differing
-from bot.core.product_code import is_product_code
+from bot.core.product_code import CODE, is_product_code
 from bot.core.run import Run
 from bot.core.words import listed, named
 from bot.measure.source.comments import normalized
@@ -23,6 +23,18 @@ FLOW_CONSTANT = re.compile(rb"(?m)^(\w+_FLOW)\b[^=\n]*=")
 
 def changed_paths(base: Commit, head: Commit) -> set[str]:
     return {path for path, _ in base.entries.items() ^ head.entries.items()}
+
+
+def paths_with_effect(base: Commit, head: Commit) -> set[str]:
+    """Leaves out each source file in which only comments, docstrings or formatting changed."""
+    paths = changed_paths(base, head)
+    edited = (p for p in paths if CODE.search(p) and p in base.entries and p in head.entries)
+    for path, old, new in _versions(base, head, edited):
+        # A file that a partial clone lacks reads as empty.
+        code = normalized(path, old) if old and new else None
+        if code is not None and code == normalized(path, new):
+            paths.remove(path)
+    return paths
 
 
 def with_changes(run: Run, base: Commit, head: Commit) -> Run:

@@ -89,3 +89,14 @@ def test_the_usual_part_is_the_same_whatever_the_diff_adds():
 )
 def test_what_is_not_product_code(path):
     assert not is_product_code(path)
+
+
+@pytest.mark.suite
+@pytest.mark.parametrize(
+    "path", ["a/test/b.py", "a/tests/b.py", "a/test_b.py", "a/conftest.py", "a/testament/b.py"]
+)
+def test_the_probe_skips_test_code_and_no_product_code(path):
+    """The probe cannot import the rule, and a file that it skips could never count as run."""
+    from bot.probe.calls import TEST_CODE
+
+    assert bool(TEST_CODE.search(path)) != is_product_code(path)

@@ -10,6 +10,7 @@ from bot.backends import all_backends, backend_of
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.native_changes import APPLICATION, CORE, NOT_BACKENDS, differing
 from bot.core.digests import digest
+from bot.core.product_code import TEST_OR_DOC
 from bot.core.run import FactName, Sources
 from bot.measure.source.comments import normalized
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
@@ -45,7 +46,6 @@ APPLICATION_NATIVE = re.compile(
 MAYBE_NATIVE = re.compile(r"(^|/)(setup\.py|Makefile|BUILD(\.bazel)?|\w*(ops|functions)\.yaml)$")
 MENTIONS_NATIVE = re.compile(rb"\.(c|cc|cpp|cu|o|pyx)\b|Extension\(|C(XX)?FLAGS|cmake|kernel_name")
 LANDMARK = "exir/__init__.py"
-TEST_OR_DOC = re.compile(r"(^|/)(tests?|docs?|androidTest)/|(^|/)test_[^/]*$|_test\.\w+$")
 
 
 def backend_folder(path: str) -> str | None:

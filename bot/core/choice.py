@@ -22,6 +22,10 @@ SHARED_QUANTIZATION = re.compile(r"^exir/.*quant")
 TESTS_OF_FOLDER = {
     SHARED_PASSES: "backends/transforms/test",
     "export": "export/tests",
+    # No flow writes weights to a separate file, or a .ptn package.
+    "exir/_serialize/_ptn.py": "exir/native/test",
+    **{f"exir/{n}": f"exir/{n}/test" for n in ("_serialize", "native")},
+    **{f"devtools/{n}": f"devtools/{n}/tests" for n in ("etrecord", "inspector")},
     **{
         f"extension/llm/{n}": f"extension/llm/{n}"
         for n in ("cache", "custom_ops", "export", "modules")

@@ -16,7 +16,7 @@ from bot.measure.system.host import Progress
 from bot.report.comment import render_comment
 from bot.report.html import render_html
 from bot.report.rows import print_debug_table, render_tsv
-from bot.report.terminal import print_comparison
+from bot.report.terminal import print_comparison, print_early
 from bot.tasks.outputs import report_json
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,11 @@ def show(comparison: Comparison, output_format: str, debug_data: bool) -> None:
         "tsv": partial(render_tsv, debug_data=debug_data),
     }
     sys.stdout.buffer.write(renderers[output_format](comparison).encode())
+
+
+def show_early(comparison: Comparison) -> None:
+    # While bars are drawn, Rich puts a stand-in for stderr there, which prints above them.
+    print_early(comparison, Console(file=sys.stderr))
 
 
 @contextmanager

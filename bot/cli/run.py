@@ -32,14 +32,22 @@ def run(
     With no --flow, it adds the flows of the backends that the diff touches.
     Exits 0 unless it is regressed (1) or inconclusive (3), or the input is bad (2).
     """
-    from bot.cli.printing import progress_bars, show
+    from bot.cli.printing import progress_bars, show, show_early
     from bot.tasks.outputs import EXIT_STATUS
     from bot.tasks.review import review
 
     session, repeated = session_from(**flags), flags_to_repeat(exact=exact, **flags)
+    follows_diff = not flags["flows"]
     with progress_bars(animated=not flags["pdb"]) as progress:
         comparison, folder = review(
-            session, base, head, out, progress, repeated, follows_diff=not flags["flows"]
+            session,
+            base,
+            head,
+            out,
+            progress,
+            repeated,
+            show_early,
+            follows_diff=follows_diff,
         )
     show(comparison, output_format, debug_data)
     click.echo(f"Full report: {folder / 'report.html'}", err=True)

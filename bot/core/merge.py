@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from bot.core.callers import merged_callers
 from bot.core.compare.matching import by_test
 from bot.core.compare.native_changes import with_compiled
 from bot.core.digests import digest_of
@@ -47,16 +48,9 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),
-        reused=_reused(runs),
+        reused=" ".join(dict.fromkeys(run.reused for run in runs if run.reused)),
+        reused_cases=sum(run.reused_cases for run in runs),
     )
-
-
-def _reused(runs: Sequence[Run]) -> str:
-    reasons = " ".join(dict.fromkeys(run.reused for run in runs if run.reused))
-    if not reasons or all(run.reused for run in runs):
-        return reasons
-    flows = _union(run.selection.flows + run.selection.tests for run in runs if run.reused)
-    return f"for {listed(flows)}, {reasons}" if flows else reasons
 
 
 def _require_alike(runs: Sequence[Run]) -> None:
@@ -162,4 +156,6 @@ def merged_reads(runs: Sequence[Run]) -> Reads | None:
         paths=_union(each.paths for each in reads),
         listed=_union(each.listed for each in reads),
         tests=dict(sorted(item for each in reads for item in each.tests.items())),
+        callers=merged_callers(each.callers for each in reads),
+        modules=_union(each.modules for each in reads),
     )

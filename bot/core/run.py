@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from bot.core.binary import Binary
+from bot.core.callers import Callers
 from bot.core.ids import TestId
 from bot.core.pte import Pte
 from bot.core.record import Count, Counts, Record
@@ -198,6 +199,8 @@ class Reads(Record, frozen=True):
     paths: tuple[str, ...] = ()  # opened, imported or looked for
     listed: tuple[str, ...] = ()  # folders
     tests: dict[str, str] = {}  # the test files, each with its name in a case's id
+    callers: Callers = Callers()
+    modules: tuple[str, ...] = ()  # digests of which modules were imported, and in what order
 
 
 class Shard(Record, frozen=True):
@@ -245,6 +248,7 @@ class Run(Record, frozen=True):
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()
     reused: str = ""  # what was not measured afresh, and why that is sound
+    reused_cases: Count = 0
     notes: tuple[str, ...] = ()  # sentences for the report, on how this side was chosen or set up
     flags: tuple[str, ...] = ()  # those that `drpte run` needs, beyond the selection, to repeat it
     app_kernels: tuple[str, ...] | None = None  # those in the file that `runtime.kernels` names

@@ -40,6 +40,7 @@ def with_reruns(
 
     suspects = _tests_with(("new_failure", "newly_skipped"), base, head, settings)
     suspects &= {case.test for case in head.cases if _may_rerun(case, head)}
+    suspects -= head_side.retried
     tests = set(sorted(suspects)[:MOST_TESTS])
     on_base = tests & {case.test for case in base.cases}
     undecided = set(tests)
@@ -77,6 +78,7 @@ def _tried_again(
     if not tests:
         return run
     again = side.measure(tests, task)
+    side.retried.update(tests)
     earlier = by_test(case for case in run.cases if case.test in tests)
     later = by_test(again.cases)
     cases = [

@@ -11,17 +11,16 @@ from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Run, Selection
 from bot.core.settings import Settings
 from bot.core.shards import durations
-from bot.core.words import counted
 from bot.measure.app_runtime import require_kernel_list, with_app_runtime
+from bot.measure.bad_news import likeliest_first
 from bot.measure.binaries import with_binaries
 from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
 from bot.measure.replays import with_replays
 from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse import stored_runs
-from bot.measure.reuse.cache import RunCache, key_of
-from bot.measure.reuse.impact import Reuse, plan_reuse
-from bot.measure.reuse.stored_runs import DIED, patched
+from bot.measure.reuse.cache import RunCache
+from bot.measure.side_runs import SideRuns
 from bot.measure.source.changes import changed_paths, with_changes
 from bot.measure.suite.side import Side
 from bot.measure.suite.suites import locate_suites
@@ -42,41 +41,33 @@ class Session:
     is_part: bool = False  # of a larger selection, in whose other parts -k may find its tests
     reads_diff: bool = True  # one part does so for all
 
-    def measure_one(self, revision: str | None) -> Run:
-        """With no revision, measures the install as it is."""
+    def measure_one(self, revision: str | None, baseline: Run | None = None) -> Run:
+        """With no revision, measures the install as it is. `baseline` may save work."""
         with self._sides({"measuring": revision}) as (side,):
-            if not (stored := self._stored(side)):
+            known = self._runs.of_same_tree(side, baseline)
+            if not (known := known or self._runs.from_an_earlier_commit(side, baseline)):
                 _check_selection([side], self.is_part)
-            run = with_second_try(side, stored_runs.completed(side, stored), self.settings)
-            self._store(side, run)
-            runs = with_binaries([side], [run], self.settings)
+            run = with_second_try(side, stored_runs.completed(side, known), self.settings)
+            if not baseline:  # the cache holds only this machine's results
+                self._runs.store(side, run)
+            runs = with_binaries([side], [stored_runs.with_reused_count(run, side)], self.settings)
             return with_app_runtime([side], runs, self.settings)[0]
 
     def measure_pair(self, base: str, head: str, baseline: Run | None = None) -> tuple[Run, Run]:
-        """`baseline`, a Run from another machine, is used as the base if its key matches."""
-        settings, fresh = self.settings, self.tuning.fresh
-        with self._sides({"base": base, "head": head}) as (base_side, head_side):
-            local = self._stored(base_side)
-            foreign = None if local or fresh else stored_runs.matching_baseline(baseline, base_side)
-            if not (local or foreign):
-                if head_side.has_suite and (fresh or _changes_python(base_side, head_side)):
-                    head_side.start()  # the two imports then overlap
-                _check_selection([base_side, head_side], self.is_part)
-            base_run = stored_runs.completed(base_side, local or foreign)
+        """`baseline` is a Run from another machine, of the base or of a commit near it."""
+        settings = self.settings
+        with self._sides({"base": base, "head": head}) as sides:
+            base_side, head_side = sides
+            base_run = self._measure_base(base_side, head_side, baseline)
+            base_run, head_run = self._measure_head(base_side, head_side, base_run)
+            base_run, head_run = stored_runs.confirmed_pair(sides, base_run, head_run, settings)
             base_run = with_second_try(base_side, base_run, settings)
-            head_run = self._measure_head(base_side, head_side, base_run)
-
-            suspects = stored_runs.suspect_units(base_run, head_run, settings)
-            base_run = stored_runs.confirmed(base_side, base_run, suspects, settings)
-            base_run = with_second_try(base_side, base_run, settings)
-            head_run = stored_runs.confirmed(head_side, head_run, suspects, settings)
             base_run, head_run = with_reruns(base_side, head_side, base_run, head_run, settings)
-            # The cache holds only this machine's results.
-            if not foreign:
-                self._store(base_side, base_run)
-                self._store(head_side, head_run)
-            head_run = with_replays(base_side, head_side, base_run, head_run, settings)
-            sides, runs = [base_side, head_side], [base_run, head_run]
+            if not (baseline and base_run.reused):  # the cache holds only this machine's results
+                self._runs.store(base_side, base_run)
+                self._runs.store(head_side, head_run)
+            runs = list(map(stored_runs.with_reused_count, (base_run, head_run), sides))
+            runs[1] = with_replays(base_side, head_side, runs[0], runs[1], settings)
             runs = with_binaries(sides, runs, settings)
             base_run, head_run = with_app_runtime(sides, runs, settings)
             before, after = base_side.target.commit, head_side.target.commit
@@ -115,30 +106,25 @@ class Session:
             require_kernel_list(sides[-1], settings)
             yield sides
 
-    def _may_reuse(self, side: Side) -> bool:
-        is_debugged = self.tuning.pdb and side.role != "base"
-        return side.is_repeatable and not self.tuning.fresh and not is_debugged
+    @property
+    def _runs(self) -> SideRuns:
+        return SideRuns(RunCache(self.host.cache), self.tuning)
 
-    def _measure_head(self, base_side: Side, side: Side, base: Run) -> Run:
+    def _measure_base(self, side: Side, head_side: Side, baseline: Run | None) -> Run:
+        known = self._runs.of_same_tree(side, baseline)
+        if not (known := known or self._runs.from_an_earlier_commit(side, baseline)):
+            if head_side.has_suite and (self.tuning.fresh or _changes_python(side, head_side)):
+                head_side.start()  # the two imports then overlap
+            _check_selection([side, head_side], self.is_part)
+        return with_second_try(side, stored_runs.completed(side, known), self.settings)
+
+    def _measure_head(self, base_side: Side, side: Side, base: Run) -> tuple[Run, Run]:
         side.limits = _limits(base)
-        if stored := self._stored(side):
-            return stored_runs.completed(side, stored)
-        is_set_up_alike = key_of(replace(side.empty_run, tree=base.tree)) == key_of(base)
-        may_reuse = is_set_up_alike and self._may_reuse(side) and stored_runs.is_sound(base)
-        reuse = plan_reuse(base, base_side.target, side.target) if may_reuse else None
-        return _reusing(base, side, reuse) if reuse else side.measure()
-
-    def _stored(self, side: Side) -> Run | None:
-        cache = RunCache(self.host.cache)
-        run = cache.get(key_of(side.empty_run)) if self._may_reuse(side) else None
-        why = "this machine's earlier Run of the same tree."
-        return run and stored_runs.reused_for(run, side, why)
-
-    def _store(self, side: Side, run: Run) -> None:
-        cache = RunCache(self.host.cache)
-        cache.remember_durations(run)
-        if side.is_repeatable and stored_runs.is_sound(run):
-            cache.put(run)
+        if stored := self._runs.of_same_tree(side):
+            return base, stored_runs.completed(side, stored)
+        if run := self._runs.from_the_base(base, base_side, side):
+            return base, run
+        return likeliest_first(base_side, side, base, self.settings, self.host.alert)
 
 
 def _changes_python(base: Side, head: Side) -> bool:
@@ -184,21 +170,3 @@ def _limits(base: Run) -> dict[str, float]:
         # A team's PR can put a far larger model in the same test.
         if test not in cut_short and test.partition("/")[0] in STOCK_SUITES
     }
-
-
-def _reusing(base: Run, side: Side, reuse: Reuse) -> Run:
-    if reuse.stale_tests:
-        why = (
-            f"{counted(len(reuse.stale_tests), 'edited test file')} ran again. For the rest the "
-            "base's result holds, since the run reads nothing else that the PR changes."
-        )
-    else:
-        files = counted(reuse.changed_files, "file")
-        why = f"the base's result holds, since the run reads nothing that the PR changes ({files})."
-    run = stored_runs.reused_for(base, side, why)
-    # A test that died or never ran left no record of what it reads.
-    unknown = {c.test for c in base.cases if c.stage in DIED or c.outcome == "unmeasured"}
-    if not (stale := reuse.stale_tests | unknown):
-        return run
-    fresh = side.measure(stale)
-    return patched(run, fresh, stale) if fresh.flows == run.flows else side.measure()

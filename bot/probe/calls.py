@@ -14,6 +14,8 @@ import importlib.util
 import marshal
 import os
 import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -30,7 +32,6 @@ SOURCES = (Path(__file__), Path(__file__).with_name("functions.py"))
 COMPILER = importlib.util.MAGIC_NUMBER + b"".join(file.read_bytes() for file in SOURCES)
 
 _ran: set[str] = set()
-_reported: set[str] = set()
 
 
 def record(config: Config) -> None:
@@ -51,10 +52,36 @@ def record(config: Config) -> None:
 
 
 def drain() -> list[str]:
-    """The functions that have run and that no earlier call returned."""
-    new = _ran - _reported
-    _reported.update(new)
-    return sorted(new)
+    """The functions that have run since the last call."""
+    ran = sorted(_ran)
+    _ran.clear()
+    return ran
+
+
+def names_of(functions: Iterable[Any], config: Config) -> list[str]:
+    """Of those that are the commit's own. A nested function has none."""
+    names = set()
+    for code in {function.__code__ for function in functions}:
+        if (file := code.co_filename.removeprefix(config.scratch + os.sep)) != code.co_filename:
+            names |= {c for c in code.co_consts if type(c) is str and c.startswith(f"{file}:")}
+    return sorted(names)
+
+
+@contextlib.contextmanager
+def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
+    counts: Counter[str] = Counter()
+    wanted = frozenset(functions)
+
+    def note(function: str) -> None:
+        _ran.add(function)
+        if function in wanted:
+            counts[function] += 1
+
+    setattr(builtins, NOTE, note if wanted else _ran.add)
+    try:
+        yield counts
+    finally:
+        setattr(builtins, NOTE, _ran.add)
 
 
 def _compiled(path: str, name: str, cache: Path) -> CodeType:

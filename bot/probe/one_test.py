@@ -21,7 +21,7 @@ from . import direct
 from .collector import Observed
 from .errors import describe_error, format_traceback, root_cause
 from .lowering import Lowering
-from .protocol import CaseUpdate, Config, Debugging, Fields, Send
+from .protocol import CaseUpdate, Config, Fields, Send, Untimed
 
 
 def seed_everything(name: str, config: Config) -> None:
@@ -164,7 +164,7 @@ def debug_if_first(error: BaseException, config: Config, send: Send) -> None:
         Path(config.scratch, "debugged").touch(exist_ok=False)
     except FileExistsError:
         return
-    send(Debugging())
+    send(Untimed())
     cause = root_cause(error)
     descriptor = os.open(config.terminal, os.O_RDWR | os.O_NOCTTY)
     with os.fdopen(descriptor) as keys, os.fdopen(os.dup(descriptor), "w", buffering=1) as screen:

@@ -1,8 +1,11 @@
 """The pytest plugin: collects the selection, then serves requests in place of pytest's own loop."""
 
 import gc
+import hashlib
 import importlib
 import json
+import sys
+import time
 from collections import defaultdict
 from collections.abc import Generator
 from multiprocessing.connection import Connection
@@ -12,6 +15,7 @@ from typing import Any
 import pytest
 
 from . import calls, direct, protocol, shortcuts
+from .caches import is_any_cached
 from .errors import describe_error, format_traceback
 from .flows import load_flows
 from .one_test import OneTest, debug_if_first, seed_everything
@@ -133,8 +137,8 @@ class Plugin:
             test: getattr(_flow_of(item), "name", DIRECT_FLOW) for test, item in self._items.items()
         }
         smoke = [test for test, item in self._items.items() if item.path == SMOKE_FILE]
-        touched = self._touched()
-        self._send(protocol.Collected(tests, smoke, self._uncollected, self._files, touched))
+        used = self._touched(), _digest_of_imports()
+        self._send(protocol.Collected(tests, smoke, self._uncollected, self._files, *used))
         pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
         while True:
             pool.run(Request(*json.loads(self._channel.recv_bytes())[1]))
@@ -160,20 +164,35 @@ class Plugin:
 
     def _run_test(self, test: str, request: Request, send: Send) -> TestEnded:
         use_one_thread()
+        item, start = self._items[test], time.monotonic()
+        self._reads.drain(), calls.drain()  # drops what the warm-up and our forks left
+        one_test = self._one_test(test, request, send)
+        with calls.counting(request.changed) as counts:
+            passed = one_test.run()
+        flow = self._config.flows.get(getattr(_flow_of(item), "name", ""), FlowConfig())
+        ended = TestEnded(test, passed, self._touched(), flow.needs_fresh_workers)
+        if counts:
+            send(protocol.Untimed())
+            again = self._one_test(test, request, send=lambda _: None)
+            seconds = 60 + 10 * (time.monotonic() - start)
+            ended = ended._replace(met_cache=is_any_cached(counts, again.run, seconds))
+        if one_test.failure and item.path != SMOKE_FILE:
+            debug_if_first(one_test.failure, self._config, send)
+        return ended
+
+    def _one_test(self, test: str, request: Request, send: Send) -> OneTest:
         item = self._items[test]
         is_own = not self.is_stock(item.path)
         lowered = self._lowered_at_import[item.path]
         one_test = OneTest(item, test, self._config, send, is_own, request.etdump, lowered)
         is_model = is_own or item.path.is_relative_to(self.stock_folder / "models")
         one_test.is_replayed = is_model or self._config.replays_all
-        passed = one_test.run()
-        if one_test.failure and item.path != SMOKE_FILE:
-            debug_if_first(one_test.failure, self._config, send)
-        flow = self._config.flows.get(getattr(_flow_of(item), "name", ""), FlowConfig())
-        return TestEnded(test, passed, self._touched(), flow.needs_fresh_workers)
+        return one_test
 
     def _touched(self) -> protocol.Touched:
-        return self._reads.drain(calls.drain(), self._provenance.new_strays())
+        inspected = calls.names_of(list(self._reads.inspected), self._config)
+        strays = self._provenance.new_strays()
+        return protocol.Touched(*self._reads.drain(), calls.drain(), inspected, strays)
 
     def _file_id(self, path: Path) -> str:
         """Names a file in the same way on every side and machine."""
@@ -184,6 +203,12 @@ class Plugin:
         roots = [self.stock_folder, COMPOSITES.parent, *own, *parents]
         root = next((root for root in roots if path.is_relative_to(root)), path.parent)
         return path.relative_to(root).as_posix()
+
+
+def _digest_of_imports() -> str:
+    """Importing the standard library registers nothing with torch or ExecuTorch."""
+    names = (name for name in sys.modules if name.partition(".")[0] not in sys.stdlib_module_names)
+    return hashlib.sha256(" ".join(names).encode()).hexdigest()[:16]
 
 
 def _is_direct(item: pytest.Item) -> bool:

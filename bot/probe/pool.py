@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import BinaryIO
 
-from .protocol import Debugging, Event, Request, Send, TestDied, TestEnded
+from .protocol import Event, Request, Send, TestDied, TestEnded, Untimed
 
 RunTest = Callable[[str, Request, Send], TestEnded]
 
@@ -110,8 +110,8 @@ class Pool:
         except (EOFError, OSError):
             self._report_death(worker, "crash")
             return
-        is_debugging = isinstance(event, Debugging)
-        worker.deadline = math.inf if is_debugging else time.monotonic() + worker.limit
+        is_untimed = isinstance(event, Untimed)
+        worker.deadline = math.inf if is_untimed else time.monotonic() + worker.limit
         if not isinstance(event, TestEnded):
             self.send(event)
             return

@@ -1,7 +1,7 @@
 """What passes between the measuring process and the probe. Both import it, so it needs no torch."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -71,6 +71,8 @@ class Request(NamedTuple):
     tests: dict[str, float]  # in the order to run them, each with its seconds for one case
     jobs: int
     etdump: bool = True
+    # Functions to check for a cache, which would hide them from the record of later tests.
+    changed: Sequence[str] = ()
 
 
 class Touched(NamedTuple):
@@ -80,6 +82,7 @@ class Touched(NamedTuple):
     listed: list[str]
     programs: list[str]  # other programs that it ran, whose reads are unknown
     functions: list[str]  # "path:name" from the scratch folder; "path:" for an import
+    inspected: list[str]  # likewise, functions whose code was read, as dynamo does to trace them
     strays: list[str]  # modules that are not the commit's own
 
 
@@ -94,6 +97,7 @@ class Collected(NamedTuple):
     uncollected: dict[str, Fields]  # by file
     files: dict[str, str]  # by path: each test file's name in a case's id
     touched: Touched
+    modules: str  # a digest of the imports so far
 
 
 class SuiteBroken(NamedTuple):
@@ -112,6 +116,7 @@ class TestEnded(NamedTuple):
     touched: Touched
     spoils_worker: bool = False
     output: str = ""
+    met_cache: bool = False  # of one of the request's changed functions
 
 
 class TestDied(NamedTuple):
@@ -121,15 +126,15 @@ class TestDied(NamedTuple):
     output: str
 
 
-class Debugging(NamedTuple):
-    """A person is in the debugger, so no time limit holds until the next event."""
+class Untimed(NamedTuple):
+    """No time limit holds until the next event, as when a person is in the debugger."""
 
 
 class Idle(NamedTuple):
     """The request is done."""
 
 
-Event = FlowsLoaded | Collected | SuiteBroken | CaseUpdate | TestEnded | TestDied | Debugging | Idle
+Event = FlowsLoaded | Collected | SuiteBroken | CaseUpdate | TestEnded | TestDied | Untimed | Idle
 Send = Callable[[Event], None]
 
 

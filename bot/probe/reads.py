@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .protocol import Touched
-
 LISTINGS = {"os.listdir", "os.scandir"}
-SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
+SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
+PARTS_OF_FUNCTIONS = {"__code__", "__defaults__", "__kwdefaults__"}
 # Programs that read only the files on their command line, or nothing of ours.
 TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
 
@@ -21,6 +20,7 @@ class ReadLog:
         self._paths: set[str] = set()
         self._listed: set[str] = set()
         self._programs: set[str] = set()
+        self.inspected: set[object] = set()  # functions whose parts were read
 
     def start(self) -> None:
         sys.addaudithook(self._audit)
@@ -29,12 +29,10 @@ class ReadLog:
         for name in ("stat", "lstat", "access"):
             setattr(os, name, self._recording(getattr(os, name)))
 
-    def drain(self, functions: list[str], strays: list[str]) -> Touched:
-        """What was recorded since the last call."""
-        touched = Touched(
-            sorted(self._paths), sorted(self._listed), sorted(self._programs), functions, strays
-        )
-        for log in (self._paths, self._listed, self._programs):
+    def drain(self) -> tuple[list[str], list[str], list[str]]:
+        """The paths, listed folders and programs that were recorded since the last call."""
+        touched = sorted(self._paths), sorted(self._listed), sorted(self._programs)
+        for log in (self._paths, self._listed, self._programs, self.inspected):
             log.clear()
         return touched
 
@@ -63,7 +61,10 @@ class ReadLog:
         return recorded
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
+        if event == "object.__getattr__":
+            if arguments[1] in PARTS_OF_FUNCTIONS:
+                self.inspected.add(arguments[0])
+        elif event == "open":
             self._add(self._paths, arguments[0])
         elif event in SPAWNS:
             self._on_spawn(arguments)
@@ -72,7 +73,7 @@ class ReadLog:
             self._add(self._listed, arguments[0] or ".")
 
     def _on_spawn(self, arguments: tuple[Any, ...]) -> None:
-        program = Path(str(arguments[0])).name
+        program = Path(str(arguments[0])).name if arguments else "fork"
         if program not in TRANSPARENT_PROGRAMS:
             self._programs.add(program)
         elif isinstance(arguments[1], (list, tuple)):

@@ -45,6 +45,13 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     console.print(Text(f"Verdict: {verdict}", style))
 
 
+def print_early(comparison: Comparison, console: Console) -> None:
+    """The regressions in the tests that ran first."""
+    console.print(Text("Confirmed so far, while the other tests run:", "bold red"))
+    for section in summarize(comparison).sections[:1]:
+        _print_section(section, console)
+
+
 def print_wrapped(console: Console, renderable: RenderableType) -> None:
     """Keeps a wrapped line from starting with "::", which GitHub Actions reads as a command."""
     for line in console.render_lines(renderable, pad=False, new_lines=True):

@@ -13,6 +13,7 @@ from bot.core.run import Run
 from bot.formats.files import require_writable
 from bot.formats.own_files import LOGS, RUN_START, require_replaceable
 from bot.formats.run_file import write_run
+from bot.measure.bad_news import Alert
 from bot.measure.parts import measure_one, measure_pair
 from bot.measure.session import Session
 from bot.measure.source.changes import paths_with_effect
@@ -44,6 +45,7 @@ def review(
     out: Path | None,
     progress: Progress,
     flags: tuple[str, ...] = (),
+    alert: Alert | None = None,
     *,
     follows_diff: bool = True,
 ) -> tuple[Comparison, Path]:
@@ -55,6 +57,7 @@ def review(
         selection, why = choose(session.selection, session.settings, paths)
         session = dataclasses.replace(session, selection=selection)
         after = dataclasses.replace(after, notes=(*filter(None, [why]), *after.notes))
+    session = dataclasses.replace(session, host=dataclasses.replace(session.host, alert=alert))
     with out_folder(out, session.host.cache) as folder:
         runs = measure_pair(
             _reporting_to(session, folder / LOGS, progress), before.name, after.name

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from bot.core.settings import Settings
 from bot.core.shards import ShardPlan
 from bot.measure.env.install import Install
-from bot.measure.env.target import Target
 from bot.measure.reuse.cache import RunCache, key_of
 from bot.measure.reuse.impact import plan_reuse
 from bot.measure.session import Session
@@ -50,13 +49,12 @@ def base_run(executorch, base):
 
 @pytest.fixture(scope="module")
 def plan(executorch, base, base_run):
-    def target(revision):
-        commit = executorch.repository.commit(revision)
-        layout = layout_of(commit)
-        return Target(None, commit, layout, executorch_sources(commit, layout))
+    def plan(revision):
+        head = executorch.repository.commit(revision)
+        sources = executorch_sources(head, layout_of(head))
+        return plan_reuse(base_run, executorch.repository.commit(base), head, sources)
 
-    before = target(base)
-    return lambda head: plan_reuse(base_run, before, target(head))
+    return plan
 
 
 @pytest.mark.parametrize(
@@ -79,7 +77,7 @@ def plan(executorch, base, base_run):
     ],
 )
 def test_refused_for_a_new_or_edited_file(executorch, base, plan, path):
-    assert plan(executorch.commit(append={path: "\n"}, parent=base)) is None
+    assert plan(executorch.commit(append={path: "\nprint(1)\n"}, parent=base)) is None
 
 
 @pytest.mark.parametrize("path", [PARTITIONER, f"{OPERATORS}/test_abs.py"])
@@ -105,7 +103,7 @@ def test_a_pr_elsewhere_runs_nothing(executorch, base, base_run):
     assert (result.status, result.report["verdict"]) == (0, "uncovered")
     assert result.run("head").cases == base_run.cases  # down to the seconds that each took
     assert result.run("head").commit == head
-    assert "reads nothing that the PR changes" in result.comment
+    assert "Head reused 6 of 6 cases: they ran nothing that the PR changes" in result.comment
     assert result.report["unmeasured_backends"] == ["nxp", "vulkan"]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bot.core.compare.figures import some
 from bot.core.compare.pairing import Pairing
 from bot.core.run import Run
-from bot.core.words import listed, named
+from bot.core.words import counted, listed, named
 
 
 def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
@@ -19,7 +19,7 @@ def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
     if "files" in origins:
         yield "Files were read, not run: failures and kernels inside delegates were not measured."
     for package in ("torch", "executorch"):
-        before, after = (getattr(run.environment, package) for run in (base, head))
+        before, after = (_version(run, package) for run in (base, head))
         if before and after and before != after:
             yield f"The sides differ in {package}: {named(before)} → {named(after)}."
     if origins == {"suite"} and base.probe != head.probe:
@@ -28,7 +28,8 @@ def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
         yield f"The head's selection leaves out {some(cases)}, which the base has."
     for side, run in (("Base", base), ("Head", head)):
         if run.reused:
-            yield f"{side} reused: {run.reused}"
+            share = f" {run.reused_cases:,} of {counted(len(run.cases), 'case')}"
+            yield f"{side} reused{share if run.reused_cases else ''}: {run.reused}"
     tables = pairing.size_budgets, pairing.memory_budgets
     if cases := [case for table in tables for case in table.already_over]:
         yield f"Over budget on the base already, and no larger: {some(cases)}."
@@ -36,3 +37,9 @@ def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
         yield f"No case matches the budget for {listed(unused, 5)}."
     if cases := pairing.loading.already_refused:
         yield f"The app cannot load these on the base either: {some(cases, 'file')}."
+
+
+def _version(run: Run, package: str) -> str:
+    """A build puts its commit in its version, and the report names the commits already."""
+    version: str = getattr(run.environment, package)
+    return version.removesuffix(f"+{run.environment.binaries_commit[:7]}")

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import hashlib
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -19,11 +20,16 @@ MOST_BYTES = 256 * 2**20
 MOST_DURATIONS = 50_000
 
 
+def setup_of(run: Run) -> str:
+    """All that a Run depends on, other than its tree."""
+    selection = replace(run.selection, optional=())
+    identity = [selection, run.seed, run.probe, run.environment.digest, run.shard]
+    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
+
+
 def key_of(run: Run) -> str:
     """Runs with the same key are interchangeable, whether stored here or on GitHub."""
-    selection = replace(run.selection, optional=())
-    identity = [run.tree, selection, run.seed, run.probe, run.environment.digest, run.shard]
-    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
+    return f"{setup_of(run)}-{run.tree}"
 
 
 class RunCache:
@@ -42,11 +48,17 @@ class RunCache:
             return None
         return run if key_of(run) == key else None
 
+    def latest_like(self, run: Run, most: int) -> Iterator[Run]:
+        """Runs of other trees with the same set-up, the most recently used first."""
+        with contextlib.suppress(OSError):
+            files = _latest_first(self._runs.glob(f"{setup_of(run)}-*.json.gz"))[:most]
+            yield from filter(None, (self.get(file.name.partition(".")[0]) for file in files))
+
     def put(self, run: Run) -> None:
         with contextlib.suppress(OSError, InputError):
             write_whole(self._runs / f"{key_of(run)}.json.gz", gzip.compress(encode_run(run), 3))
             total = 0
-            for file in sorted(self._runs.iterdir(), key=lambda file: -file.stat().st_mtime_ns):
+            for file in _latest_first(self._runs.iterdir()):
                 total += file.stat().st_size
                 if total > self._most_bytes:
                     file.unlink()
@@ -61,3 +73,7 @@ class RunCache:
         known = list((self.durations() | durations(run)).items())[-MOST_DURATIONS:]
         with contextlib.suppress(InputError):
             write_whole(self._durations, msgspec.json.encode(dict(known)))
+
+
+def _latest_first(files: Iterable[Path]) -> list[Path]:
+    return sorted(files, key=lambda file: -file.stat().st_mtime_ns)

@@ -2,42 +2,113 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from bot.core.run import Reads, Run
-from bot.measure.env.target import Target
-from bot.measure.source.changes import changed_paths
+from bot.core.attempts import BROKEN
+from bot.core.callers import IMPORTING
+from bot.core.run import Case, Reads, Run, Sources
+from bot.core.shards import durations
+from bot.measure.source.changes import changed_paths, versions
+from bot.measure.source.comments import normalized
 from bot.measure.source.digests import COMPILED, INERT, native_digests
+from bot.measure.source.edits import Confined, confinement, mentions
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
-from bot.measure.source.package_layout import PackageLayout
+from bot.measure.source.package_layout import PackageLayout, layout_of
 
 # Native code can read files unseen, so in an application only these are safe to ignore.
 HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")
+DIED = ("crash", "timeout")
 
 
 @dataclass(frozen=True)
 class Reuse:
-    changed_files: int
-    stale_tests: frozenset[str]  # test files to run again, as they are named in case ids
+    stale: frozenset[str]  # tests and test files to run again, as they are named in case ids
+    functions: frozenset[str]  # those that changed, as "path::name"
+    callers: frozenset[str]  # the stale tests that ran one of them
+    changes_import: bool  # the head must show that it still imports the same modules
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.stale or self.changes_import)
 
 
-def plan_reuse(run: Run, base: Target, head: Target) -> Reuse | None:
-    """Says what the head must rerun of `run`, the base's Run. None means everything."""
-    if run.reads is None or not base.commit or not head.commit or base.layout != head.layout:
+def plan_reuse(run: Run, base: Commit, head: Commit, sources: Sources | None) -> Reuse | None:
+    """Says what the head must rerun of `run`, the base's Run. None means everything.
+
+    `sources` are the head's. It runs none of either commit's code.
+    """
+    reads, layout, flows = run.reads, layout_of(head), run.selection.flows
+    if reads is None or layout != layout_of(base):
         return None
-    if base.install != head.install:  # each build can have installed its own commit's code
+    if native_digests(run.sources, flows) != native_digests(sources, flows):
         return None
-    flows = run.selection.flows
-    if native_digests(base.sources, flows) != native_digests(head.sources, flows):
+    relevant = _relevant(changed_paths(base, head), reads, base, head, layout)
+    if not all(_is_edited_python(path, base, head) for path in relevant):
         return None
-    changed = changed_paths(base.commit, head.commit)
-    relevant = _relevant(changed, run.reads, base.commit, head.commit, head.layout)
-    if not relevant <= run.reads.tests.keys() & head.commit.entries.keys():
+    edits: dict[str, Confined] = {}
+    test_files = set()
+    recorded = set() if _is_link_in_use(reads, base) else run.ran.keys() - reads.tests.keys()
+    for path, old, new in versions(base, head, relevant):
+        edit = confinement(old, new) if path in recorded else None
+        # What a test imports late is not tried by importing the suite.
+        if edit and (not edit.changes_import or IMPORTING in reads.callers.of(f"{path}::")):
+            edits[path] = edit
+        elif not _is_same_code(path, old, new):
+            test_files.add(path)
+    if test_files - reads.tests.keys() or not _are_own_names(edits, reads, base, head):
         return None
-    if relevant and _mentioned_elsewhere(relevant, run.reads, head.commit):
+    if test_files and _mentioned_elsewhere(test_files, reads, head):
         return None
-    return Reuse(len(changed), frozenset(run.reads.tests[path] for path in relevant))
+    functions = {f"{path}::{name}" for path, edit in edits.items() for name in edit.functions}
+    callers = set().union(*map(reads.callers.of, functions))
+    seconds = durations(run)
+    # These tests run twice, to show caches, so past a half it is quicker to run all once.
+    if IMPORTING in callers or sum(seconds.get(t, 0) for t in callers) > sum(seconds.values()) / 2:
+        return None
+    changes_import = any(edit.changes_import for edit in edits.values())
+    stale = callers | {reads.tests[path] for path in test_files}
+    stale |= {case.test for case in run.cases if _left_no_record(case, changes_import)}
+    # Code that compiles in this Python may not compile in another.
+    is_same_python = run.environment.python.split(".")[:2] == list(map(str, sys.version_info[:2]))
+    changes_import |= bool(relevant) and not is_same_python
+    return Reuse(frozenset(stale), frozenset(functions), frozenset(callers), changes_import)
+
+
+def _is_edited_python(path: str, base: Commit, head: Commit) -> bool:
+    modes = {each.entries[path].mode if path in each.entries else None for each in (base, head)}
+    return path.endswith(".py") and not modes & {None, SYMLINK, SUBMODULE}
+
+
+def _is_same_code(path: str, old: bytes, new: bytes) -> bool:
+    code = normalized(path, old)
+    return code is not None and code == normalized(path, new)
+
+
+def _left_no_record(case: Case, has_new_signatures: bool) -> bool:
+    """A call with the wrong arguments fails before the function can note that it ran."""
+    if case.outcome in BROKEN and has_new_signatures and "TypeError" in case.error:
+        return True
+    return case.stage in DIED or case.outcome == "unmeasured"
+
+
+def _are_own_names(edits: Mapping[str, Confined], reads: Reads, base: Commit, head: Commit) -> bool:
+    """Whether each name that comes or goes is used by name, and only by the side that has it."""
+    if not any(edit.added | edit.removed | edit.unimported for edit in edits.values()):
+        return True
+    in_use = [path for path in reads.paths if path.endswith((".py", ".yaml"))]
+    found = list(versions(base, head, in_use))
+    old, new = b"\n".join(each[1] for each in found), b"\n".join(each[2] for each in found)
+    for path, edit in edits.items():
+        for names, owner, other in ((edit.added, new, old), (edit.removed, old, new)):
+            if any(mentions(other, name) or mentions(owner, name) < 2 for name in names):
+                return False
+        module = posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
+        importers = (text for _, _, text in found if edit.unimported and mentions(text, module))
+        if any(mentions(text, name) for text in importers for name in edit.unimported):
+            return False
+    return True
 
 
 def _relevant(
@@ -48,10 +119,7 @@ def _relevant(
     folders_in_use = {posixpath.dirname(path) for path in touched & base.entries.keys()}
     # Folders count too, since an import or a listing can find a new one.
     added_or_removed = _with_folders(base.entries) ^ _with_folders(head.entries)
-    # What is read through a link is recorded under the link's name, not its own.
-    link_in_use = any(
-        base.entries[path].mode == SYMLINK for path in _with_folders(touched) & base.entries.keys()
-    )
+    link_in_use = _is_link_in_use(reads, base)
 
     def matters(path: str) -> bool:
         if path in touched or any(
@@ -76,6 +144,12 @@ def _relevant(
         return is_own_suite or (is_packaged and posixpath.dirname(path) in folders_in_use)
 
     return set(filter(matters, changed))
+
+
+def _is_link_in_use(reads: Reads, base: Commit) -> bool:
+    """What is read through a link is recorded under the link's name, not its own."""
+    in_use = _with_folders(reads.paths) & base.entries.keys()
+    return any(base.entries[path].mode == SYMLINK for path in in_use)
 
 
 def _with_folders(paths: Iterable[str]) -> set[str]:

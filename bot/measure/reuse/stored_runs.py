@@ -1,7 +1,7 @@
 """Reuses an earlier Run for a side, and measures again the parts that may be out of date."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -13,10 +13,9 @@ from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.merge import merged_functions, merged_reads
 from bot.core.run import DEFAULT_SUITES, Case, Run
 from bot.core.settings import Settings
-from bot.measure.reuse.cache import key_of
+from bot.measure.reuse.cache import setup_of
 from bot.measure.suite.side import Side
 
-DIED = ("crash", "timeout")
 # Errors that say more about the machine than about the commit.
 MACHINE_ERROR = re.compile(
     r"Errno|(OS|Memory|Import|NotFound|Permission|Timeout|Connection|CalledProcess)\w*Error"
@@ -28,7 +27,7 @@ def completed(side: Side, stored: Run | None) -> Run:
     """Measures the doubtful parts of a stored Run, or everything if there is none."""
     if stored is None:
         return side.measure()
-    doubtful = doubtful_units(stored)
+    doubtful = doubtful_units(stored) - side.measured
     if not doubtful:
         return stored
     run = patched(stored, side.measure(doubtful), doubtful)
@@ -65,19 +64,35 @@ def confirmed(side: Side, run: Run, suspects: set[str] | None, settings: Setting
     drift = compare(stored, fresh, settings).report.findings
     run = patched(run, fresh, units)
     if all(finding.severity == "clean" for finding in drift):
-        return replace(run, reused=f"{run.reused} What differs was measured again.")
+        return run
     # One stale result casts doubt on all the others.
     rest = unseen - units
     return replace(patched(run, side.measure(rest), rest) if rest else run, reused="")
 
 
-def matching_baseline(baseline: Run | None, side: Side) -> Run | None:
-    if baseline is None or not side.is_repeatable or not is_sound(baseline):
+def confirmed_pair(
+    sides: Sequence[Side], base: Run, head: Run, settings: Settings
+) -> tuple[Run, Run]:
+    suspects = suspect_units(base, head, settings)
+    checked = confirmed(sides[0], base, suspects, settings)
+    # If the base's results were out of date, so are those that the head took from it.
+    has_drifted = base.reused and not checked.reused
+    return checked, confirmed(sides[1], head, None if has_drifted else suspects, settings)
+
+
+def share_of(baseline: Run | None, side: Side) -> Run | None:
+    """This side's shard of a Run from another machine, if that was set up in the same way."""
+    if baseline is None or not is_sound(baseline):
         return None
-    if key_of(baseline) != key_of(replace(side.empty_run, shard=None)):
+    if setup_of(baseline) != setup_of(replace(side.empty_run, shard=None)):
         return None
     cases = tuple(case for case in baseline.cases if side.holds(case))
-    return reused_for(replace(baseline, cases=cases), side, "a stored baseline.")
+    return replace(baseline, cases=cases, shard=side.empty_run.shard)
+
+
+def with_reused_count(run: Run, side: Side) -> Run:
+    count = sum(unit_of(case) not in side.measured for case in run.cases)
+    return replace(run, reused_cases=count, reused=run.reused if count else "")
 
 
 def reused_for(run: Run, side: Side, why: str) -> Run:

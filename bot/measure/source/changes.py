@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ from bot.core.product_code import CODE, is_product_code
 from bot.core.run import Run
 from bot.core.words import listed, named
 from bot.measure.source.comments import normalized
+from bot.measure.source.edits import parse
 from bot.measure.source.git import Commit
 from bot.probe.functions import Function, functions_of
 
@@ -29,7 +29,7 @@ def paths_with_effect(base: Commit, head: Commit) -> set[str]:
     """Leaves out each source file in which only comments, docstrings or formatting changed."""
     paths = changed_paths(base, head)
     edited = (p for p in paths if CODE.search(p) and p in base.entries and p in head.entries)
-    for path, old, new in _versions(base, head, edited):
+    for path, old, new in versions(base, head, edited):
         # A file that a partial clone lacks reads as empty.
         code = normalized(path, old) if old and new else None
         if code is not None and code == normalized(path, new):
@@ -46,7 +46,7 @@ def with_changes(run: Run, base: Commit, head: Commit) -> Run:
 
 def changed_code(base: Commit, head: Commit) -> dict[str, tuple[str, ...]]:
     changes = {}
-    for path, old, new in _versions(base, head, filter(is_product_code, changed_paths(base, head))):
+    for path, old, new in versions(base, head, filter(is_product_code, changed_paths(base, head))):
         if path.endswith(".py"):
             names = _changed_functions(old, new)
         else:
@@ -61,9 +61,7 @@ def changed_code(base: Commit, head: Commit) -> dict[str, tuple[str, ...]]:
 
 def notes_on_new_flows(base: Commit, head: Commit) -> Iterator[str]:
     """Read from the source, since importing a flow that nobody selected could fetch an SDK."""
-    for path, old, new in _versions(
-        base, head, filter(FLOW_FILE.search, changed_paths(base, head))
-    ):
+    for path, old, new in versions(base, head, filter(FLOW_FILE.search, changed_paths(base, head))):
         if added := sorted({*FLOW_CONSTANT.findall(new)} - {*FLOW_CONSTANT.findall(old)}):
             names = listed(name.decode() for name in added)
             yield f"The PR adds the flow {names} in {named(path)}. Select it to measure it."
@@ -74,19 +72,13 @@ def _deleted(changes: dict[str, tuple[str, ...]], head: Commit) -> dict[str, tup
     # A file with a changed function is Python that parses.
     remaining = [path for path, names in changes.items() if any(names) and path not in deleted]
     for path, content in head.read(remaining):
-        kept = {OUTSIDE_FUNCTIONS, *functions_of(_parse(content or b""))}
+        kept = {OUTSIDE_FUNCTIONS, *functions_of(parse(content or b""))}
         if gone := tuple(name for name in changes[path] if name not in kept):
             deleted[path] = gone
     return deleted
 
 
-def _parse(source: bytes) -> ast.Module:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return ast.parse(source)
-
-
-def _versions(
+def versions(
     base: Commit, head: Commit, paths: Iterable[str]
 ) -> Iterator[tuple[str, bytes, bytes]]:
     paths = sorted(paths)
@@ -96,7 +88,7 @@ def _versions(
 
 def _changed_functions(old: bytes, new: bytes) -> list[str]:
     try:
-        trees = _parse(old), _parse(new)
+        trees = parse(old), parse(new)
         functions = [functions_of(tree) for tree in trees]
         before, after = ({name: _code(node) for name, node in each.items()} for each in functions)
         classes = [{name.rpartition(".")[0] for name in each} for each in functions]

@@ -13,6 +13,7 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
+from bot.core.callers import IMPORTING
 from bot.core.errors import InputError
 from bot.core.run import Case, Flow
 from bot.measure.suite.diagnoses import Diagnoses, short_error
@@ -20,6 +21,7 @@ from bot.measure.suite.journal import Journal
 from bot.measure.suite.launch import launched
 from bot.measure.suite.playback import LEAST_SECONDS_TO_START
 from bot.measure.suite.probe_config import probe_config
+from bot.measure.suite.usage import Usage
 from bot.measure.suite.workspace import Workspace
 from bot.measure.system.processes import end_of
 from bot.probe import protocol
@@ -50,7 +52,9 @@ class Collection:
 class SuiteProcess:
     def __init__(self, workspace: Workspace, stack: ExitStack) -> None:
         self._workspace = workspace
-        self.touched: list[protocol.Touched] = []
+        self.usage = Usage(workspace)
+        self.changed: frozenset[str] = frozenset()  # functions that each test checks for a cache
+        self.met_cache = False
         self._ids: dict[str, str] = {}  # maps the probe's test ids to ours, which hide secrets
 
         workspace.prepare()
@@ -81,12 +85,16 @@ class SuiteProcess:
         logger.debug("Running %d tests on the %s, %d at once", len(limits), role, jobs)
         probe_ids = {ours: theirs for theirs, ours in self._ids.items()}
         tests = {probe_ids[test]: limit for test, limit in limits.items()}
+        request = protocol.Request(tests, jobs, etdump, self.usage.in_probe(self.changed))
         with contextlib.suppress(OSError):  # a dead probe is noticed by the next read
-            self._channel.send_bytes(encode(protocol.Request(tests, jobs, etdump)))
+            self._channel.send_bytes(encode(request))
         patience = max(limits.values()) + 60
         while isinstance(event := self._receive(patience), CaseUpdate | TestEnded | TestDied):
             test = self._ids[event.test]
             journal.add(test, event)
+            if isinstance(event, TestEnded):
+                self.usage.add(test, event.touched)
+                self.met_cache |= event.met_cache
             for case in journal.finished.get(test, []):
                 logger.debug("%s: %r %s in %.1f s", role, case.id, case.outcome, case.seconds)
             advance(len(journal.finished))
@@ -102,11 +110,7 @@ class SuiteProcess:
         except (EOFError, OSError):
             return None
         event: Event = msgspec.convert(fields, EVENTS[name])
-        if isinstance(event, protocol.Debugging):
-            return self._receive(None)
-        if isinstance(event, Collected | TestEnded):
-            self.touched.append(event.touched)
-        return event
+        return self._receive(None) if isinstance(event, protocol.Untimed) else event
 
     @cached_property
     def collection(self) -> Collection:
@@ -124,6 +128,8 @@ class SuiteProcess:
             error = event.error if isinstance(event, protocol.SuiteBroken) else self._why_gone()
             collection.error = tidy(error)
             return collection
+        self.usage.add(IMPORTING, event.touched)
+        self.usage.modules = event.modules
         self._ids = _without_secrets(event.tests, self._workspace.redact)
         collection.tests = {self._ids[test]: flow for test, flow in event.tests.items()}
         smoke = [self._ids[test] for test in event.smoke]

@@ -1,8 +1,9 @@
 """Measures one side, starting its suite only once a test has to run."""
 
+import dataclasses
 import hashlib
-from collections.abc import Collection, Mapping
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -13,14 +14,15 @@ from bot.core.compare.native_changes import APPLICATION, with_compiled
 from bot.core.digests import digest_of
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW, TestId
 from bot.core.merge import merged_functions
-from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Run
+from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Gap, Run, Sources
 from bot.measure.env.install import PACKAGE
 from bot.measure.source.digests import native_files
+from bot.measure.source.git import Commit
+from bot.measure.source.package_layout import layout_of
 from bot.measure.suite.exports import export_cases, imported_by_export
 from bot.measure.suite.playback import Playback
 from bot.measure.suite.process import SuiteProcess
 from bot.measure.suite.suites import digests_of
-from bot.measure.suite.usage import functions_run, reads_of
 from bot.measure.suite.workspace import SUITE_FOLDER, SuiteSetup, Workspace
 from bot.measure.system.file_access import files_read
 from bot.measure.system.host import default_jobs
@@ -44,6 +46,7 @@ class Side:
         self.playback = Playback(workspace, stack)
         self.limits: Mapping[str, float] = {}  # seconds for each test, where less than the setting
         self.measured: set[str] = set()  # the tests that have run here, and the export command
+        self.retried: set[str] = set()  # those that have run again, to rule out chance
         self._flows: dict[str, Flow] = {}  # filled once their smoke cases have run
 
     @cached_property
@@ -82,6 +85,17 @@ class Side:
         uses_checkout = self._setup.definitions or any(suite.is_in_checkout for suite in suites)
         return bool(self.target.commit) or not uses_checkout
 
+    def at(self, commit: Commit, sources: Sources | None) -> "Side":
+        """This side's environment with an earlier commit's code."""
+        target = dataclasses.replace(
+            self.target, commit=commit, layout=layout_of(commit), sources=sources
+        )
+        folder = self._workspace.folder.with_name(f"{self._workspace.folder.name}0")
+        workspace = dataclasses.replace(
+            self._workspace, folder=folder, target=target, role="earlier", kits={}
+        )
+        return Side(workspace, self._durations, self.stack)
+
     def start(self) -> SuiteProcess:
         if self._process is None:
             self._process = SuiteProcess(self._workspace, self.stack)
@@ -107,11 +121,25 @@ class Side:
             missing = Flow(state="missing", error=self.target.build_error, built=True)
             return replace(run, flows=dict.fromkeys(run.selection.flows or [EXPORT_FLOW], missing))
         if self.has_suite and (units is None or set(units) - {EXPORT_COMMAND}):
-            title = f"{self.role}: {task}" if task else f"{self.role} {run.name}"
-            run = self._measure_suite(units, title)
+            run = self.measure_suite(units, task)
         if run.selection.export and (units is None or EXPORT_COMMAND in units):
             run = self._with_export(run)
         return run
+
+    def measure_all_but(self, tests: Collection[str]) -> Run:
+        collection = self.start().collection
+        units = {*collection.tests, *(case.test for case in collection.uncollected), EXPORT_COMMAND}
+        return self.measure(units - {*tests})
+
+    @contextmanager
+    def checking_for_caches(self, functions: frozenset[str]) -> Iterator[SuiteProcess]:
+        """Each test that runs one of the functions runs twice, and may set `met_cache`."""
+        process = self.start()
+        process.changed, process.met_cache = functions, False
+        try:
+            yield process
+        finally:
+            process.changed = frozenset()
 
     def _with_export(self, run: Run) -> Run:
         self.measured.add(EXPORT_COMMAND)
@@ -144,7 +172,7 @@ class Side:
             Gap("wrong_tree", f"{self.empty_run.name} imported code that is not its own: {stray}"),
         )
 
-    def _run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
+    def run_tests(self, tests: Collection[str], task: str) -> dict[str, list[Case]]:
         process, timeout = self.start(), self._setup.timeout
         collection = process.collection
         # Longest first, so that no worker is left alone with a long test at the end.
@@ -153,18 +181,24 @@ class Side:
         limits = {test: min(SMOKE_SECONDS, timeout) for test in collection.smoke if test in tests}
         limits |= {test: min(self.limits.get(test, timeout), timeout) for test in present}
         jobs = self._tuning.jobs or default_jobs(self._setup.selection)
-        self._progress(task, 0, len(limits))
-        return process.run(limits, jobs, lambda n: self._progress(task, n, len(limits)))
+        title = self._title(task)
+        self._progress(title, 0, len(limits))
+        return process.run(limits, jobs, lambda n: self._progress(title, n, len(limits)))
 
-    def _measure_suite(self, units: Collection[str] | None, task: str) -> Run:
+    def _title(self, task: str) -> str:
+        return f"{self.role}: {task}" if task else f"{self.role} {self.empty_run.name}"
+
+    def measure_suite(self, units: Collection[str] | None, task: str = "") -> Run:
+        """Even with no unit, it imports the suite and runs the smoke tests."""
+
         def wanted(test: str) -> bool:
             return units is None or test in units or TestId.parse(test).file in units
 
-        self._progress(task, 0, None)
+        self._progress(self._title(task), 0, None)
         process = self.start()
         collection = process.collection
         tests = sorted(filter(self._is_in_shard, filter(wanted, collection.tests)))
-        results = self._run_tests({*tests, *(() if self._flows else collection.smoke)}, task)
+        results = self.run_tests({*tests, *(() if self._flows else collection.smoke)}, task)
         if not self._flows:
             for name in self._setup.selection.flows:
                 self._flows[name] = replace(collection.flow(name), built=self.target.built)
@@ -176,15 +210,14 @@ class Side:
             cases += results.get(test) or [stopped]
         self.measured.update(units or (), (case.test for case in cases))
         suites = {suite.name: self._workspace.path_of(suite) for suite in self._workspace.suites}
-        strays = [stray for touched in process.touched for stray in touched.strays]
         return replace(
             self.empty_run,
             flows=dict(self._flows),
             cases=tuple(cases),
             test_files=digests_of(suites, collection.files, self._workspace.package / SUITE_FOLDER),
-            reads=reads_of(process, self._workspace),
-            ran=functions_run(process, self._workspace),
-            gaps=self.empty_run.gaps + self._wrong_tree(strays),
+            reads=process.usage.reads(collection.files),
+            ran=process.usage.functions_run(),
+            gaps=self.empty_run.gaps + self._wrong_tree(process.usage.strays),
         )
 
 

@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
+from bot.core.callers import SMOKE
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES
@@ -52,7 +53,7 @@ def digests_of(
     suites: Mapping[str, Path], collected: Mapping[str, str], stock: Path
 ) -> dict[str, str]:
     """`suites` maps a suite's name to its path, and `collected` a file's path to its name."""
-    digests = {name: _digest(Path(file)) for file, name in collected.items() if name != "<smoke>"}
+    digests = {name: _digest(Path(file)) for file, name in collected.items() if name != SMOKE}
     for suite, path in suites.items():
         # A file that a conftest now hides was not deleted.
         for file in filter(_is_test, path.rglob("*.py")):

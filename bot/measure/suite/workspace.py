@@ -73,7 +73,7 @@ class Workspace:
     @property
     def terminal(self) -> str:
         """The device on which to debug this side's first failure, if any."""
-        is_debugged = self.setup.tuning.pdb and self.role != "base"
+        is_debugged = self.setup.tuning.pdb and self.role not in ("base", "earlier")
         return os.ttyname(sys.stdin.fileno()) if is_debugged else ""
 
     def log(self, step: str) -> Path:

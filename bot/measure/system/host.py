@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from bot.core.report import Comparison
 from bot.core.run import DEFAULT_SUITES, Selection
 
 GIB = 2**30
@@ -26,6 +27,7 @@ class Host:
     progress: Progress = lambda task, done, total: None
     builds: Path | None = None  # where builds are kept, if not in the cache
     may_install: bool = False  # whether to install executorch if the active environment has none
+    alert: Callable[[Comparison], None] | None = None  # is told of the first confirmed regressions
 
 
 def default_jobs(selection: Selection) -> int:

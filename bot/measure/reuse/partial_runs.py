@@ -1,0 +1,61 @@
+"""Measures a side from another commit's Run, running only what the diff between them can affect."""
+
+from msgspec.structs import replace
+
+from bot.core.attempts import BROKEN
+from bot.core.callers import SMOKE
+from bot.core.run import Reads, Run
+from bot.measure.reuse.impact import Reuse, plan_reuse
+from bot.measure.reuse.stored_runs import patched, reused_for
+from bot.measure.suite.side import Side
+
+
+def reuse_for(run: Run, earlier: Side, side: Side) -> Reuse | None:
+    """`run` is the earlier side's."""
+    before, after = earlier.target, side.target
+    # Each build can have installed its own commit's code.
+    if not (before.commit and after.commit) or before.install != after.install:
+        return None
+    reuse = plan_reuse(run, before.commit, after.commit, after.sources)
+    # A shard would not learn of a cache that another shard's test meets.
+    return None if reuse and reuse.callers and side.empty_run.shard else reuse
+
+
+def without_changed(run: Run, reuse: Reuse) -> Run:
+    """Only the new side's own tests can show that it runs an edited function."""
+    ran = {
+        path: tuple(name for name in names if f"{path}::{name}" not in reuse.functions)
+        for path, names in run.ran.items()
+    }
+    reads = run.reads and replace(run.reads, callers=run.reads.callers.without(reuse.functions))
+    return replace(run, ran=ran, reads=reads)
+
+
+def measured_from(run: Run, earlier: Side, side: Side, reuse: Reuse, why: str) -> Run:
+    kept = reused_for(without_changed(run, reuse), side, why)
+    if reuse.is_whole:
+        return kept
+    with side.checking_for_caches(reuse.functions) as process:
+        fresh = side.measure_suite(reuse.stale)
+    if process.met_cache or fresh.flows != kept.flows or not (fresh.reads and run.reads):
+        return side.measure()
+    if reuse.changes_import and fresh.reads.modules != run.reads.modules:
+        return side.measure()
+    if doubtful := _cut_short(run, run.reads, fresh, fresh.reads, reuse):
+        # The warm-up repeats the smoke test, and so fills a cache before any test can meet it.
+        if any(test.startswith(SMOKE) for test in doubtful):
+            return side.measure()
+        with earlier.checking_for_caches(reuse.functions) as process:
+            earlier.run_tests(doubtful, "looking for caches")
+        if process.met_cache:
+            return side.measure()
+    return patched(kept, fresh, reuse.stale)
+
+
+def _cut_short(old: Run, old_reads: Reads, new: Run, new_reads: Reads, reuse: Reuse) -> set[str]:
+    """The tests that may no longer get as far as a cache that they filled before."""
+    before, after = ({c.id for c in run.cases if c.outcome in BROKEN} for run in (old, new))
+    tests = {case.test for case in new.cases if case.id in after - before}
+    for function in reuse.functions:
+        tests |= old_reads.callers.of(function) - new_reads.callers.of(function)
+    return tests & reuse.callers

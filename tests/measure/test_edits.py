@@ -1,0 +1,131 @@
+"""Which edits to a Python file are confined to some of its functions."""
+
+import pytest
+
+from bot.measure.source.edits import Confined, confinement
+
+SOURCE = """
+"The module."
+import math
+from torch import nn, Tensor
+
+LIMIT = 4
+TABLE = build()
+
+def helper(x, scale=2):
+    "Scales."
+    return x * scale
+
+@register("abs")
+def visitor(x):
+    return helper(x)
+
+class Pass(Base):
+    target = "abs"
+
+    def call(self):
+        def inner():
+            return 1
+        return inner()
+
+    @property
+    def size(self):
+        return 1
+
+    @size.setter
+    def size(self, value):
+        self.value = value
+"""
+
+
+def edit(old, new):
+    assert old in SOURCE
+    return confinement(SOURCE.encode(), SOURCE.replace(old, new).encode())
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("x * scale", "(x\n*scale)  # why"),
+        ('"Scales."', '"Scales up."'),
+        ('"The module."', ""),
+        ("from torch import nn, Tensor", "from torch import nn\nfrom torch import Tensor"),
+    ],
+)
+def test_comments_and_formatting_affect_nothing(old, new):
+    assert edit(old, new) == Confined()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "function"),
+    [
+        ("x * scale", "x + scale", "helper"),
+        ("return helper(x)", "return x", "visitor"),
+        ("            return 1", "            return 2", "Pass.call"),
+        ("self.value = value", "pass", "Pass.size#2"),
+    ],
+)
+def test_a_body_affects_its_function_alone(old, new, function):
+    assert edit(old, new) == Confined(frozenset([function]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("scale=2", "scale=LIMIT"),
+        ("return x * scale", "yield x"),
+        ("def h", "async def h"),
+    ],
+)
+def test_a_new_header_must_be_imported_too(old, new):
+    assert edit(old, new) == Confined(frozenset(["helper"]), changes_import=True)
+
+
+def test_new_names_are_listed():
+    assert edit("LIMIT = 4", "LIMIT = 4\nEXTRA = 1, 2\ndef more(): ...").added == {
+        "EXTRA",
+        "more",
+    }
+    assert edit("    def call", "    def _own(self): ...\n    def call").added == {"_own"}
+    assert edit("import math\n", "").unimported == {"math"}
+    assert edit("import math", "import math, os") == Confined(changes_import=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("LIMIT = 4", "LIMIT = 5"),
+        ("LIMIT = 4", "LIMIT = 4\nOTHER = register()"),
+        ("LIMIT = 4", "LIMIT = 4\nTABLE[1] = 2"),
+        ("LIMIT = 4", "LIMIT = 4\n__all__ = []"),
+        ("LIMIT = 4", "LIMIT = 4\nbuild = None"),
+        ("LIMIT = 4", "LIMIT = 4\ndef __getattr__(name): ..."),
+        ("LIMIT = 4", "LIMIT = 4\ndef build(): ..."),
+        ("LIMIT = 4", "LIMIT = 4\n@register\ndef another(): ..."),
+        ("LIMIT = 4", "LIMIT = 4\nclass Another(Base): ..."),
+        ('target = "abs"', 'target = "neg"'),
+        ('target = "abs"', 'target = "abs"\n    other = 1'),
+        ("Pass(Base)", "Pass(Other)"),
+        ('register("abs")', 'register("neg")'),
+        ("def helper", "@cache\ndef helper"),
+        ("visitor(x)", "visitor(x: int)"),
+        ("scale=2", "scale=default()"),
+        ("    def call", "    def call_operator(self): ...\n    def call"),
+        ("    def call", "    def __eq__(self, other): ...\n    def call"),
+        ("    def call", "    def run"),
+        ("import math", "from __future__ import annotations\nimport math"),
+        ("import math", "import math\nfrom more import *"),
+        ("import math", "import math\nfrom more import Base"),
+        ("from torch import nn", "from other import nn"),
+        ("nn, Tensor", "Tensor, nn"),
+        ("return x * scale", "nonlocal x"),
+        ("return x * scale", "return x *"),
+    ],
+)
+def test_anything_else_can_affect_every_test(old, new):
+    assert edit(old, new) is None
+
+
+def test_a_docstring_counts_in_a_file_that_reads_one():
+    source = SOURCE + "USAGE = helper.__doc__"
+    assert confinement(source.encode(), source.replace("Scales.", "Adds.").encode()) is None

@@ -17,21 +17,24 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
 
 from .functions import functions_of
+from .marks import Marks, marks_of
 from .protocol import Config
 
 # Dynamo knows the first of these to be true, so it never traces the second into a graph.
 IS_TRACED, NOTE = "__drpte_is_traced__", "__drpte_ran__"
 TEST_CODE = re.compile(r"/tests?/|/test_[^/]*$|/conftest\.py$")
-SOURCES = (Path(__file__), Path(__file__).with_name("functions.py"))
+SOURCES = [Path(__file__).with_name(f"{name}.py") for name in ("calls", "functions", "marks")]
 COMPILER = importlib.util.MAGIC_NUMBER + b"".join(file.read_bytes() for file in SOURCES)
 
 _ran: set[str] = set()
+_aside: set[str] = set()  # these ran too, since the last drain
+_marks = Marks({}, set(), set())  # of all that has been imported
 
 
 def record(config: Config) -> None:
@@ -43,19 +46,50 @@ def record(config: Config) -> None:
 
     def get_code(loader: Any, module: str) -> Any:
         name = loader.path.removeprefix(config.scratch + os.sep)
-        if not loader.path.startswith(prefixes) or TEST_CODE.search(name):
+        if not loader.path.startswith(prefixes):
+            return original(loader, module)
+        if TEST_CODE.search(name):
+            _marks.statements.add(hashlib.sha256(Path(loader.path).read_bytes()).hexdigest())
             return original(loader, module)
         _ran.add(f"{name}:")
-        return _compiled(loader.path, name, Path(config.code_cache))
+        code, marks = _compiled(loader.path, name, Path(config.code_cache))
+        _marks.functions.update(marks.functions)
+        _marks.naming_torch.update(marks.naming_torch)
+        _marks.statements.update(marks.statements)
+        return code
 
     loader_class.get_code = get_code
 
 
 def drain() -> list[str]:
     """The functions that have run since the last call."""
-    ran = sorted(_ran)
+    set_aside()
+    ran = sorted(_aside)
+    _aside.clear()
+    return ran
+
+
+def set_aside() -> set[str]:
+    """Likewise, but `drain` will return them again."""
+    ran = set(_ran)
+    _aside.update(ran)
     _ran.clear()
     return ran
+
+
+def end_imports() -> None:
+    """What has run by now counts like the modules' own statements."""
+    _marks.statements.update(_marks.functions[name] for name in _ran & _marks.naming_torch)
+
+
+def marks_on_torch(ran: set[str], frame: FrameType | None) -> list[str]:
+    """Digests of the commit's code that may have changed torch, or has led to this frame."""
+    functions = ran & _marks.naming_torch
+    while frame:
+        constants = {each for each in frame.f_code.co_consts if type(each) is str}
+        functions |= constants & _marks.functions.keys()
+        frame = frame.f_back
+    return sorted(_marks.statements | {_marks.functions[name] for name in functions})
 
 
 def names_of(functions: Iterable[Any], config: Config) -> list[str]:
@@ -84,22 +118,23 @@ def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
         setattr(builtins, NOTE, _ran.add)
 
 
-def _compiled(path: str, name: str, cache: Path) -> CodeType:
+def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, Marks]:
     source = Path(path).read_bytes()
     file = cache / hashlib.sha256(b"\0".join([COMPILER, os.fsencode(name), source])).hexdigest()
     with contextlib.suppress(OSError):
         stored = file.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # another run may be writing it
-            code: CodeType = marshal.loads(stored[32:])
+            code, *marks = marshal.loads(stored[32:])
             _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
-            return code
+            return code, Marks(*marks)
     tree = ast.parse(source, path)
+    found = marks_of(tree, source, f"{name}:")
     _add_notes(tree, f"{name}:")
     code = compile(tree, path, "exec", dont_inherit=True)
     with contextlib.suppress(OSError):
-        content = marshal.dumps(code)
+        content = marshal.dumps((code, *found))
         file.write_bytes(hashlib.sha256(content).digest() + content)
-    return code
+    return code, found
 
 
 def _add_notes(tree: ast.Module, prefix: str) -> None:

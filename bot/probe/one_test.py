@@ -22,6 +22,7 @@ from .collector import Observed
 from .errors import describe_error, format_traceback, root_cause
 from .lowering import Lowering
 from .protocol import CaseUpdate, Config, Fields, Send, Untimed
+from .sharing.store import sharing
 
 
 def seed_everything(name: str, config: Config) -> None:
@@ -41,6 +42,7 @@ class OneTest:
     etdump: bool = False
     lowered_at_import: Sequence[Fields] = ()  # cases of each test in that file
     is_replayed: bool = False
+    shares_work: bool = False  # whether torch's results may come from another side or run
     failure: BaseException | None = None  # what ended the test, unless it was expected
     _error: BaseException | None = None
     _lowerings: list[Lowering] = field(default_factory=list)
@@ -120,8 +122,9 @@ class OneTest:
             lowering = Lowering(runner, seen, is_own=self.is_own)
             self._lowerings.append(lowering)
             self._reseed()
+            shared = sharing(self.config) if self.shares_work else contextlib.nullcontext()
             try:
-                with direct.unwatched():
+                with direct.unwatched(), shared:
                     lowering.run(original, arguments, keywords)
             finally:
                 self._clock = time.monotonic()

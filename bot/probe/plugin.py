@@ -137,6 +137,7 @@ class Plugin:
             test: getattr(_flow_of(item), "name", DIRECT_FLOW) for test, item in self._items.items()
         }
         smoke = [test for test, item in self._items.items() if item.path == SMOKE_FILE]
+        calls.end_imports()
         used = self._touched(), _digest_of_imports()
         self._send(protocol.Collected(tests, smoke, self._uncollected, self._files, *used))
         pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
@@ -187,6 +188,7 @@ class Plugin:
         one_test = OneTest(item, test, self._config, send, is_own, request.etdump, lowered)
         is_model = is_own or item.path.is_relative_to(self.stock_folder / "models")
         one_test.is_replayed = is_model or self._config.replays_all
+        one_test.shares_work = not is_model
         return one_test
 
     def _touched(self) -> protocol.Touched:

@@ -36,6 +36,8 @@ class Config(NamedTuple):
     own_modules: list[str]  # installed from the user's checkout, so they must come from `tree`
     watched: list[str]  # folders whose reads are recorded
     code_cache: str  # a folder for modules that were compiled to record their calls
+    shared_work: list[str]  # folders of torch's earlier results. New ones go into the first
+    setup: str  # a digest of all else that those results depend on
     terminal: str  # the device on which to debug the first failure, if any
 
 

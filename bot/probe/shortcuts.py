@@ -18,6 +18,8 @@ from typing import Any
 
 import torch
 
+from .sharing.store import sharing_decompositions, sharing_exports
+
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 Shortcut = Callable[..., None]
 SHORTCUTS: list[tuple[Shortcut, tuple[str, ...], set[str]]] = []
@@ -185,3 +187,16 @@ def export_each_pattern_once(export: Any, wrapper: Any) -> None:
         return copy.deepcopy(exported[key])
 
     _swap(export, remembered)
+
+
+@_stands_in_for(
+    "torch.export._trace:_export",
+    "torch.export:ExportedProgram",
+    "torch.export.exported_program:_decompose_exported_program",
+    "torch.fx.traceback:NodeSource",
+    digests="402f16ab",
+)
+def share_programs(export: Any, program: Any, *_: Any) -> None:
+    """Both sides, and most flows, export and decompose the same models in the same way."""
+    _swap(export, sharing_exports(export))
+    program.run_decompositions = sharing_decompositions(program.run_decompositions)

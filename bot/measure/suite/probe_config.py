@@ -10,10 +10,11 @@ from bot.core.run import STOCK_SUITES
 from bot.measure.suite.workspace import Workspace
 from bot.probe import protocol
 
-MOST_CACHED_MODULES = 20_000
+MOST_CACHED_FILES = 20_000
 
 
-def probe_config(workspace: Workspace) -> protocol.Config:
+def probe_config(workspace: Workspace, setup: str = "") -> protocol.Config:
+    """`setup` is a digest of the environment and of drpte's own code."""
     commit, selection = workspace.target.commit, workspace.setup.selection
     environ = workspace.environ()
     return protocol.Config(
@@ -42,7 +43,9 @@ def probe_config(workspace: Workspace) -> protocol.Config:
         working_tree=str(commit.repository.root) if commit else "",
         own_modules=workspace.own_modules,
         watched=[str(workspace.folder / "site"), str(workspace.tree)] if commit else [],
-        code_cache=str(_pruned_code_cache(workspace.host.cache)),
+        code_cache=str(_pruned(workspace.host.cache / "code")),
+        shared_work=list(map(str, _shared_work(workspace) if setup else ())),
+        setup=setup,
         terminal=workspace.terminal,
     )
 
@@ -66,10 +69,18 @@ def _lack_of_sdk(backend: Backend) -> str:
     return f"{backend.name} needs {backend.sdk}{where}"
 
 
-def _pruned_code_cache(cache: Path) -> Path:
-    folder = cache / "code"
+def _shared_work(workspace: Workspace) -> list[Path]:
+    """What a PR's code writes stays in its own scratch folder, and so no other run loads it."""
+    if workspace.setup.tuning.fresh or not workspace.target.commit:
+        return []
+    kept = _pruned(workspace.host.cache / "programs")
+    own = [_pruned(workspace.folder / "programs")] if workspace.role == "head" else []
+    return [*own, kept]
+
+
+def _pruned(folder: Path) -> Path:
     with contextlib.suppress(OSError):  # the probe can do without it
-        if folder.exists() and sum(1 for _ in folder.iterdir()) > MOST_CACHED_MODULES:
+        if folder.exists() and sum(1 for _ in folder.iterdir()) > MOST_CACHED_FILES:
             shutil.rmtree(folder)
         folder.mkdir(parents=True, exist_ok=True)
     return folder

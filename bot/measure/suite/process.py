@@ -50,7 +50,7 @@ class Collection:
 
 
 class SuiteProcess:
-    def __init__(self, workspace: Workspace, stack: ExitStack) -> None:
+    def __init__(self, workspace: Workspace, setup: str, stack: ExitStack) -> None:
         self._workspace = workspace
         self.usage = Usage(workspace)
         self.changed: frozenset[str] = frozenset()  # functions that each test checks for a cache
@@ -60,7 +60,7 @@ class SuiteProcess:
         workspace.prepare()
         self._log = workspace.log("suite")
         config = workspace.folder / "config.json"
-        config.write_bytes(encode(probe_config(workspace)))
+        config.write_bytes(encode(probe_config(workspace, setup)))
         self._running = stack.enter_context(ExitStack())
         probe = launched(workspace, "main", [config], self._log)
         self._process, self._channel = self._running.enter_context(probe)

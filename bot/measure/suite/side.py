@@ -98,7 +98,8 @@ class Side:
 
     def start(self) -> SuiteProcess:
         if self._process is None:
-            self._process = SuiteProcess(self._workspace, self.stack)
+            setup = self.empty_run.probe + self.empty_run.environment.digest
+            self._process = SuiteProcess(self._workspace, setup, self.stack)
         return self._process
 
     @property

@@ -23,7 +23,7 @@ from typing import Any
 import torch
 
 from .functions import functions_of
-from .marks import Marks, marks_of
+from .marks import TorchMarks, marks_of
 from .protocol import Config
 
 # Dynamo knows the first of these to be true, so it never traces the second into a graph.
@@ -34,7 +34,7 @@ COMPILER = importlib.util.MAGIC_NUMBER + b"".join(file.read_bytes() for file in 
 
 _ran: set[str] = set()
 _aside: set[str] = set()  # these ran too, since the last drain
-_marks = Marks({}, set(), set())  # of all that has been imported
+_marks = TorchMarks({}, set(), set())  # of all that has been imported
 
 
 def record(config: Config) -> None:
@@ -118,7 +118,7 @@ def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
         setattr(builtins, NOTE, _ran.add)
 
 
-def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, Marks]:
+def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, TorchMarks]:
     source = Path(path).read_bytes()
     file = cache / hashlib.sha256(b"\0".join([COMPILER, os.fsencode(name), source])).hexdigest()
     with contextlib.suppress(OSError):
@@ -126,7 +126,7 @@ def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, Marks]:
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # another run may be writing it
             code, *marks = marshal.loads(stored[32:])
             _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
-            return code, Marks(*marks)
+            return code, TorchMarks(*marks)
     tree = ast.parse(source, path)
     found = marks_of(tree, source, f"{name}:")
     _add_notes(tree, f"{name}:")

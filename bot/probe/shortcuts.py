@@ -17,10 +17,15 @@ from types import CodeType
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from .sharing.store import sharing_decompositions, sharing_exports
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+WRITTEN_BY_REPR = {
+    *(torch.fx.Node, int, float, bool, str, type(None)),
+    *(torch.dtype, torch.device, torch.layout, torch.memory_format),
+}
 Shortcut = Callable[..., None]
 SHORTCUTS: list[tuple[Shortcut, tuple[str, ...], set[str]]] = []
 
@@ -162,6 +167,34 @@ def compile_each_graph_once(execute: Any) -> None:
         exec(named(compiled(text), loader.cache(text, namespace, co_fields)), namespace)
 
     _swap(execute, execute_cached)
+
+
+@_stands_in_for("torch.fx:Graph.python_code", "torch.fx.graph:CodeGen", digests="8210db7f")
+def write_each_graph_once(write: Any, plain: Any) -> None:
+    """The same goes for writing that source. It depends on nothing but what the key holds."""
+    written: dict[object, Any] = {}
+
+    def write_cached(graph: Any, root_module: str, **options: Any) -> Any:
+        is_plain = type(graph._codegen) is plain and vars(graph._codegen) == vars(plain())
+        if not is_plain or any(options.values()):
+            return write(graph, root_module, **options)
+        key = root_module, *map(_as_written, graph.nodes)
+        if key in written:
+            return copy.copy(written[key])
+        code = write(graph, root_module, **options)
+        leaves = tree_leaves([(node.args, node.kwargs) for node in graph.nodes])
+        if all(type(each) in WRITTEN_BY_REPR for each in leaves):
+            if len(written) >= 32:
+                del written[next(iter(written))]
+            written[key] = copy.copy(code)
+        return code
+
+    torch.fx.Graph.python_code = write_cached
+
+
+def _as_written(node: Any) -> tuple[object, ...]:
+    marks = node.meta.get("is_wrapped"), node.meta.get("boxed_arg_indices"), not node.users
+    return node.name, node.op, node.target, node.type, repr((node.args, node.kwargs, marks))
 
 
 @_stands_in_for(

@@ -13,8 +13,6 @@ from bot.measure.env.install import Install
 from bot.measure.reuse.cache import RunCache, key_of
 from bot.measure.reuse.impact import plan_reuse
 from bot.measure.session import Session
-from bot.measure.source.digests import executorch_sources
-from bot.measure.source.package_layout import layout_of
 from bot.measure.suite.workspace import Tuning
 from bot.measure.system.host import Host
 
@@ -50,9 +48,7 @@ def base_run(executorch, base):
 @pytest.fixture(scope="module")
 def plan(executorch, base, base_run):
     def plan(revision):
-        head = executorch.repository.commit(revision)
-        sources = executorch_sources(head, layout_of(head))
-        return plan_reuse(base_run, executorch.repository.commit(base), head, sources)
+        return plan_reuse(base_run, *map(executorch.repository.commit, (base, revision)))
 
     return plan
 
@@ -71,9 +67,6 @@ def plan(executorch, base, base_run):
         f"{OPERATORS}/test_new.py",
         f"{OPERATORS}/conftest.py",
         f"{OPERATORS}/__init__.py",
-        "backends/xnnpack/runtime/XNNCompiler.cpp",
-        "kernels/portable/functions.yaml",
-        "torch_pin.py",
     ],
 )
 def test_refused_for_a_new_or_edited_file(executorch, base, plan, path):
@@ -103,8 +96,15 @@ def test_a_pr_elsewhere_runs_nothing(executorch, base, base_run):
     assert (result.status, result.report["verdict"]) == (0, "uncovered")
     assert result.run("head").cases == base_run.cases  # down to the seconds that each took
     assert result.run("head").commit == head
-    assert "Head reused 6 of 6 cases: they ran nothing that the PR changes" in result.comment
+    assert "Head reused 2 of 2 cases: they ran nothing that the PR changes" in result.comment
     assert result.report["unmeasured_backends"] == ["nxp", "vulkan"]
+
+
+def test_native_code_that_was_not_built_runs_nothing_and_is_a_gap(executorch, base, base_run):
+    head = executorch.commit({"backends/xnnpack/runtime/XNNCompiler.cpp": "int a;"}, parent=base)
+    result = executorch.drpte("run", base, head, "-k", KEYWORD)
+    assert [gap["kind"] for gap in result.report["gaps"]] == ["native_not_built"]
+    assert result.run("head").reused_cases == len(base_run.cases)
 
 
 def test_an_edited_test_file_alone_runs_again_and_a_baseline_is_confirmed(

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from bot.core.attempts import BROKEN
 from bot.core.callers import IMPORTING
-from bot.core.run import Case, Reads, Run, Sources
+from bot.core.run import Case, Reads, Run
 from bot.core.shards import durations
 from bot.measure.source.changes import changed_paths, versions
 from bot.measure.source.comments import normalized
-from bot.measure.source.digests import COMPILED, INERT, native_digests
+from bot.measure.source.digests import COMPILED, INERT
 from bot.measure.source.edits import Confined, confinement, mentions
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout, layout_of
@@ -34,15 +34,13 @@ class Reuse:
         return not (self.stale or self.changes_import)
 
 
-def plan_reuse(run: Run, base: Commit, head: Commit, sources: Sources | None) -> Reuse | None:
+def plan_reuse(run: Run, base: Commit, head: Commit) -> Reuse | None:
     """Says what the head must rerun of `run`, the base's Run. None means everything.
 
-    `sources` are the head's. It runs none of either commit's code.
+    The caller must know that both run on the same binaries and packages. None of their code runs.
     """
-    reads, layout, flows = run.reads, layout_of(head), run.selection.flows
+    reads, layout = run.reads, layout_of(head)
     if reads is None or layout != layout_of(base):
-        return None
-    if native_digests(run.sources, flows) != native_digests(sources, flows):
         return None
     relevant = _relevant(changed_paths(base, head), reads, base, head, layout)
     if not all(_is_edited_python(path, base, head) for path in relevant):
@@ -137,7 +135,7 @@ def _relevant(
         if layout is None:
             return True
         if COMPILED.search(path):
-            return False  # plan_reuse has checked that the flows' binaries are the same
+            return False  # the binaries are the same
         is_own_suite = any(layout.in_package(test) is None for test in reads.tests)
         is_packaged = layout.in_package(path) is not None
         # A tool such as flatc follows includes to the neighbours of a file.

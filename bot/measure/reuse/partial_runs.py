@@ -16,7 +16,7 @@ def reuse_for(run: Run, earlier: Side, side: Side) -> Reuse | None:
     # Each build can have installed its own commit's code.
     if not (before.commit and after.commit) or before.install != after.install:
         return None
-    reuse = plan_reuse(run, before.commit, after.commit, after.sources)
+    reuse = plan_reuse(run, before.commit, after.commit)
     # A shard would not learn of a cache that another shard's test meets.
     return None if reuse and reuse.callers and side.empty_run.shard else reuse
 

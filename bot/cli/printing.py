@@ -1,7 +1,9 @@
 """Prints a comparison, and the progress of measuring."""
 
 import logging
+import math
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +20,8 @@ from bot.report.html import render_html
 from bot.report.rows import print_debug_table, render_tsv
 from bot.report.terminal import print_comparison, print_early
 from bot.tasks.outputs import report_json
+
+QUIET_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +47,30 @@ def show_early(comparison: Comparison) -> None:
     print_early(comparison, Console(file=sys.stderr))
 
 
+class ProgressLines:
+    """A line when a task starts and when it ends, and enough between to show that it lives."""
+
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[str, float]] = {}  # each task's latest line, and its time
+
+    def update(self, task: str, done: int, total: int | None) -> None:
+        line, now = plain(task) + (f": {done}/{total}" if total else ""), time.monotonic()
+        said, when = self._last.get(task, (None, -math.inf))
+        has_ended = bool(total) and done == total
+        if line != said and (has_ended or now - when >= QUIET_SECONDS):
+            self._last[task] = line, now
+            print(line, file=sys.stderr)
+
+
 @contextmanager
 def progress_bars(*, animated: bool = True) -> Iterator[Progress]:
-    """Draws bars on stderr. If that is not a terminal, prints a line per tenth of the work."""
+    """Draws bars on stderr. If that is not a terminal, prints a few plain lines for each task."""
     console = Console(stderr=True)
     # Bars would draw over the lines of --verbose.
     animated &= console.is_terminal and not log.isEnabledFor(logging.DEBUG)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     tasks: dict[str, TaskID] = {}
-    tenths: dict[str, int] = {}
+    lines = ProgressLines()
     with rich.progress.Progress(
         *columns, TimeElapsedColumn(), console=console, disable=not animated
     ) as bars:
@@ -60,9 +79,7 @@ def progress_bars(*, animated: bool = True) -> Iterator[Progress]:
             if task not in tasks:
                 tasks[task] = bars.add_task(plain(task), total=None)
             bars.update(tasks[task], completed=done, total=total)
-            tenth = 10 * done // total if total else 0
-            if not animated and tenths.get(task) != tenth:
-                tenths[task] = tenth
-                print(plain(task) + (f": {done}/{total}" if total else ""), file=sys.stderr)
+            if not animated:
+                lines.update(task, done, total)
 
         yield update

@@ -39,10 +39,10 @@ def by_dtype(weights: Iterable[Weight]) -> dict[str, int]:
 
 
 def by_layer(weights: Iterable[Weight]) -> dict[str, int]:
-    return _totals(weights, _layer)
+    return _totals(weights, layer_of)
 
 
-def _layer(weight: Weight) -> str:
+def layer_of(weight: Weight) -> str:
     """A numbered block, such as "encoder.layer.3", or else the module, or else the op."""
     if not weight.name:
         return name_of_weight(weight)

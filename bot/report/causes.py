@@ -2,17 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.core.compare.catalogue import KINDS
 from bot.core.compare.declarations import Alike, FindingKind, Heading
 from bot.core.compare.facts.budgets import OVER_BUDGET
 from bot.core.compare.failures import error_line
+from bot.core.compare.figures import in_full
+from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Comparison, Finding, Pair, Severity
 from bot.core.words import case_name, counted, quote
 from bot.report.sections import MOST_ROWS
 
+FEW_CASES = 3  # up to this many are all named
 SEVERITY_RANK = {"regressed": 0, "changed": 1, "clean": 2}
 # The bool is `follows_lost_delegation`. The last is a shipped file, which gets a cause of its own.
 CauseKey = tuple[FindingKind, Severity, bool, str, str]
@@ -47,6 +50,45 @@ class Cause:
     def heading(self) -> Heading:
         return self.kind.as_regression if self.is_regression else self.kind.as_change
 
+    @property
+    def has_cases(self) -> bool:
+        """One about a flow, the bundle or a binary has none."""
+        return bool(self.pairs[0].base or self.pairs[0].head)
+
+    @property
+    def full_title(self) -> str:
+        """The title, with a case's name if it has none."""
+        text = self.title + qualifiers(self.findings)
+        if not self.has_cases or case_name(self.pairs[0].id) in self.title:
+            return text
+        return f"{text} ({_case_names(self.pairs, 1)})"
+
+    @property
+    def cases(self) -> str:
+        """Stands for the title in a section whose heading says the same."""
+        names, count = _case_names(self.pairs, 2), len(self.pairs)
+        text = names if count <= FEW_CASES else f"{counted(count, 'case')} ({names})"
+        return text + qualifiers(self.findings)
+
+
+def _case_names(pairs: Sequence[Pair], most: int) -> str:
+    shown = pairs if len(pairs) <= FEW_CASES else pairs[:most]
+    names = ", ".join(case_name(pair.id) for pair in shown)
+    return f"{names} and {len(pairs) - most:,} more" if len(pairs) > len(shown) else names
+
+
+def qualifiers(findings: Sequence[Finding]) -> str:
+    """The methods concerned, and whether the PR changed the model."""
+    first = findings[0]
+    is_shared = all(each.methods == first.methods for each in findings)
+    names_them = first.methods and is_shared and first.kind != "signature_changed"
+    words = f" in {in_full(first.methods)}" if names_them else ""
+    # That a team's PR changes its own model is no news.
+    changed = sum(each.model_changed and each.flow != EXPORT_FLOW for each in findings)
+    if changed == len(findings):
+        return f"{words} (model changed)"
+    return f"{words} (model changed in {changed:,})" if changed else words
+
 
 def causes(comparison: Comparison) -> list[Cause]:
     groups: dict[CauseKey, list[tuple[Finding, Pair]]] = defaultdict(list)
@@ -57,7 +99,9 @@ def causes(comparison: Comparison) -> list[Cause]:
             kind = kind.variant[1]
         is_alone = has_few_files and kind.rows in ("causes", "sizes") and is_shipped(pair)
         is_alone |= not (pair.base or pair.head)
-        for subject in [pair.id] if _is_about_a_flow(finding) else kind.subjects(finding, pair):
+        for subject in (
+            [pair.id] if _stands_for_a_flow(finding, pair) else kind.subjects(finding, pair)
+        ):
             key = (
                 kind,
                 finding.severity,
@@ -71,7 +115,7 @@ def causes(comparison: Comparison) -> list[Cause]:
     for (kind, severity, _, subject, _), members in groups.items():
         members.sort(key=lambda member: -_magnitude(member[0]))
         findings, pairs = zip(*members, strict=True)
-        if _is_about_a_flow(findings[0]):
+        if _stands_for_a_flow(findings[0], pairs[0]):
             is_bundle = kind is OVER_BUDGET
             title = "The bundle" if is_bundle else f"Flow {quote(findings[0].flow)}"
             error = quote(error_line(comparison.head.flows[findings[0].flow].error))
@@ -100,6 +144,11 @@ def is_shipped(pair: Pair) -> bool:
 
 def _is_about_a_flow(finding: Finding) -> bool:
     return finding.case == f"flow:{finding.flow}"
+
+
+def _stands_for_a_flow(finding: Finding, pair: Pair) -> bool:
+    """A test can be named like a flow."""
+    return _is_about_a_flow(finding) and not (pair.base or pair.head)
 
 
 def _magnitude(finding: Finding) -> float:

@@ -1,17 +1,19 @@
 """The top of a report: the verdict in a line, and what was compared."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from bot.backends import all_backends
 from bot.core.compare.facts.size import is_negligible
+from bot.core.compare.figures import in_full
 from bot.core.compare.outcome_kinds import BROKEN_TRUNK
 from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Comparison, SideTotals
-from bot.core.run import Outcome, Run
+from bot.core.run import Outcome
 from bot.core.words import counted, listed, quote
 from bot.report.causes import Cause
 
+MOST_COUNTS = 3
 NOT_RUN: dict[Outcome, str] = {
     "lowered": "not run",
     "no_kernel": "with no portable kernel",
@@ -46,9 +48,9 @@ def _dropped(comparison: Comparison) -> int:
 def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     report = comparison.report
     names = listed(report.flows, 5) if len(report.flows) <= 5 else f"{len(report.flows)} flows"
-    flows = f" ({names})" if report.flows else ""
+    flows = f" ({names})" if report.flows and comparison.head.origin != "files" else ""
     regressed = [cause for cause in causes if cause.is_regression]
-    counts = [*_counts(regressed), *_counts(filter(_is_excused_failure, causes))]
+    counts = [*_regression_counts(regressed), *_counts(filter(_is_excused_failure, causes))]
     if report.verdict == "inconclusive":
         counts.insert(0, "Inconclusive")
     elif report.verdict == "uncovered" and report.coverage:
@@ -83,25 +85,38 @@ def _all_clear(comparison: Comparison, excused_failures: bool) -> str:
     return "No New Failures" if report.head.failing else "No Failures"
 
 
-def _counts(causes: Iterable[Cause]) -> Iterator[str]:
-    counts: Counter[str] = Counter()
+def by_noun(causes: Iterable[Cause]) -> dict[str, list[Cause]]:
+    """The causes that a headline counts together, under its words, such as "2 New Failures"."""
+    groups: dict[str, list[Cause]] = defaultdict(list)
     for cause in causes:
-        counts[cause.heading.noun] += cause.count
-    return (counted(count, *noun.split("|")) for noun, count in counts.items() if noun)
+        groups[cause.heading.noun].append(cause)
+    return {
+        counted(sum(cause.count for cause in group), *noun.split("|")): group
+        for noun, group in groups.items()
+        if noun
+    }
+
+
+def _counts(causes: Iterable[Cause]) -> list[str]:
+    return list(by_noun(causes))
+
+
+def _regression_counts(regressed: Sequence[Cause]) -> list[str]:
+    """A longer heading would fill a phone's screen. Each kind has its section below."""
+    groups = by_noun(regressed)
+    if len(groups) <= MOST_COUNTS + 1:
+        return list(groups)
+    rest = sum(cause.count for group in list(groups.values())[MOST_COUNTS:] for cause in group)
+    return [*list(groups)[:MOST_COUNTS], counted(rest, "Other Regression")]
 
 
 def provenance(comparison: Comparison, pr_number: int | None) -> str:
     base, head = comparison.base, comparison.head
-    base_name, head_name = _name(base) or "the base", _name(head) or "the head"
-    sides = f"{head_name} against {base_name}"
+    base_name, head_name = map(quote, side_names(comparison))
+    sides = f"Head {head_name or 'unnamed'} against base {base_name or 'unnamed'}"
     if base.commit and head.commit and not (base.label or head.label):
         sides = f"As of commit {head_name} with {'merge base' if pr_number else 'base'} {base_name}"
-    outcomes = Counter(case.outcome for case in head.cases)
-    cases = counted(len(head.cases), "case")
-    if head.origin == "files":
-        cases = counted(len(head.cases) + len(head.binaries), "file")
-    unrun = ", ".join(f"{outcomes[key]:,} {text}" for key, text in NOT_RUN.items() if outcomes[key])
-    pieces = [sides, f"{cases} ({unrun})" if unrun and head.origin != "files" else cases]
+    pieces = [sides, _case_count(comparison)]
     if head.origin == "suite":
         before, after = _binaries(comparison.report.base), _binaries(comparison.report.head)
         origin = after if before == after else f"{before} (base) and {after} (head)"
@@ -109,9 +124,30 @@ def provenance(comparison: Comparison, pr_number: int | None) -> str:
     return " · ".join(pieces)
 
 
-def _name(run: Run) -> str:
-    """A long name is a path, and its end tells the two sides apart."""
-    return quote(run.name if len(run.name) <= 60 else f"…{run.name[-59:]}")
+def _case_count(comparison: Comparison) -> str:
+    """Counts the cases of both sides, as the page's list does."""
+    head, pairs = comparison.head, comparison.pairs
+    outcomes = Counter(pair.head and pair.head.outcome for pair in pairs)
+    if head.origin == "files":
+        binaries = comparison.base.binaries.keys() | head.binaries.keys()
+        words, unrun = counted(len(pairs) + len(binaries), "file"), []
+        outcomes[None] += len(binaries) - len(head.binaries)
+    else:
+        words = counted(len(pairs), "case")
+        unrun = [f"{outcomes[key]:,} {text}" for key, text in NOT_RUN.items() if outcomes[key]]
+    unrun += [f"{outcomes[None]:,} only on the base"] if outcomes[None] else []
+    return f"{words} ({', '.join(unrun)})" if unrun else words
+
+
+def side_names(comparison: Comparison) -> list[str]:
+    """A path keeps only as much of its end as tells the two sides apart."""
+    runs = comparison.base, comparison.head
+    paths = [[run.name] if run.origin == "suite" else run.name.split("/") for run in runs]
+    old, new = paths
+    depths = range(1, max(map(len, paths)) + 1)
+    depth = next((each for each in depths if old[-each:] != new[-each:]), 1)
+    names = ("/".join(path[-depth:]) for path in paths)
+    return [name if len(name) <= 60 else f"{name[:29]}…{name[-30:]}" for name in names]
 
 
 def _binaries(side: SideTotals) -> str:
@@ -123,9 +159,9 @@ def limits(comparison: Comparison) -> Iterator[str]:
     """The backends and flows that the verdict does not fully cover."""
     report = comparison.report
     if report.unmeasured_backends:
-        yield f"Not measured: {', '.join(map(_with_its_need, report.unmeasured_backends[:12]))}"
+        yield f"Not measured: {', '.join(map(_with_its_need, report.unmeasured_backends))}"
     if report.lowered_only and comparison.head.origin != "files":
-        yield f"Lowered, not run: {listed(report.lowered_only, 6)}"
+        yield f"Lowered, not run: {in_full(report.lowered_only)}"
 
 
 def _with_its_need(folder: str) -> str:

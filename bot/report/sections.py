@@ -1,8 +1,28 @@
 """The pieces that a summary is made of."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 MOST_ROWS = 25
+FEW_ROWS = 3  # a fold costs a line and a tap, so this many are never split by one
+LONGEST_LIST, SHOWN_OF_A_LIST = 8, 4
+NAME = re.compile(r"`[^`]+`(?: [+-]\d+(?:,\d{3})*)?")  # perhaps with a change in its count
+NAMES = re.compile(
+    rf"{NAME.pattern}(?:, {NAME.pattern})*(?: and (?P<more>\d{{1,3}}(?:,\d{{3}}){{,3}}) more)?"
+)
+
+
+def with_short_lists(sentence: str) -> str:
+    """Cuts each long list of names. The full report shows the sentence as it is."""
+
+    def cut(found: re.Match[str]) -> str:
+        names = NAME.findall(found[0])
+        if len(names) <= LONGEST_LIST:
+            return found[0]
+        rest = len(names) - SHOWN_OF_A_LIST + int((found["more"] or "0").replace(",", ""))
+        return f"{', '.join(names[:SHOWN_OF_A_LIST])} and {rest:,} more"
+
+    return NAMES.sub(cut, sentence)
 
 
 @dataclass(frozen=True)
@@ -25,3 +45,11 @@ class Section:
 
     def left_out(self, shown: int) -> int:
         return self.count - sum(row.count for row in self.rows[:shown])
+
+    def rows_in_view(self, room: int) -> int:
+        """How many come before the fold, which never hides a single row."""
+        return len(self.rows) if len(self.rows) <= max(room + 1, FEW_ROWS) else room
+
+    def in_brief(self) -> "Section":
+        rows = (replace(row, cells=tuple(map(with_short_lists, row.cells))) for row in self.rows)
+        return replace(self, rows=tuple(rows), caveats=tuple(map(with_short_lists, self.caveats)))

@@ -8,39 +8,42 @@ from bot.core.pte import Pte
 from bot.core.report import Bundle, Comparison, Pair
 from bot.core.run import Case
 from bot.core.words import case_name, counted, signed_size, size
-from bot.report.sections import MOST_ROWS, Row, Section
+from bot.report.sections import FEW_ROWS, MOST_ROWS, Row, Section
 from bot.report.totals import delegated_percent
 
-COLUMNS = ("Model", "Size", "In its budget", "Planned memory", "Partitions")
+COLUMNS = ("Model", "Size", "Planned memory", "Partitions")
 NOT_RUN = {"lowered": "not run", "no_kernel": "not run", "failed": "fails"}
 
 
+def growth_of(pair: Pair) -> int:
+    before, after = (case.pte.size if case and case.pte else 0 for case in (pair.base, pair.head))
+    return after - before
+
+
 def shipped_pairs(comparison: Comparison) -> list[Pair]:
-    """Those that changed come first, and then those with a budget."""
+    """Those that changed come first, the largest change in size first. Then those with a budget."""
     pairs = [
         pair
         for pair in comparison.pairs
         if pair.head and pair.head.pte and is_file(pair.head, comparison.head)
     ]
     budgets = comparison.report.bundle.budgets if comparison.report.bundle else {}
-    return sorted(pairs, key=lambda pair: (not pair.findings, pair.id not in budgets))
+    return sorted(pairs, key=lambda p: (not p.findings, -abs(growth_of(p)), p.id not in budgets))
 
 
 def shipped_section(comparison: Comparison) -> Iterator[Section]:
     if not (bundle := comparison.report.bundle):
         return
     pairs, is_run = shipped_pairs(comparison), comparison.head.origin != "files"
-    rows = [_row(pair, bundle, is_run) for pair in islice(pairs, MOST_ROWS)]
-    columns: tuple[str, ...] = COLUMNS
-    if not bundle.budgets:
-        columns, rows = columns[:2] + columns[3:], [Row(r.cells[:2] + r.cells[3:], 1) for r in rows]
+    rows = tuple(_row(pair, bundle, is_run) for pair in islice(pairs, MOST_ROWS))
     whole = "" if bundle.budget is None else f"{_room(bundle.head_bytes, bundle.budget)} in all"
-    yield Section("SHIPPED MODELS", whole, tuple(rows), len(pairs), columns)
+    # A long table must not bury the regressions, nor lengthen a comment with no news.
+    is_news = comparison.report.verdict != "regressed" and any(pair.findings for pair in pairs)
+    folded = len(pairs) > FEW_ROWS and not is_news
+    yield Section("SHIPPED MODELS", whole, rows, len(pairs), COLUMNS, folded)
 
 
-def _room(used: int, budget: int | None) -> str:
-    if budget is None:
-        return "none"
+def _room(used: int, budget: int) -> str:
     return f"{size(abs(budget - used))} {'left' if used <= budget else 'over'}"
 
 
@@ -59,6 +62,8 @@ def _row(pair: Pair, bundle: Bundle, is_run: bool) -> Row:
     sizes = both(lambda case, pte: size(pte.size))
     if old and old.size != new.size and "→" not in sizes:
         sizes += f" ({signed_size(new.size - old.size)})"
+    if pair.id in bundle.budgets:
+        sizes += f" ({_room(new.size, bundle.budgets[pair.id])})"
     memory = both(lambda case, pte: size(pte.planned_memory or 0))
     if pair.id in bundle.memory_budgets:
         memory += f" ({_room(new.planned_memory or 0, bundle.memory_budgets[pair.id])})"
@@ -66,4 +71,4 @@ def _row(pair: Pair, bundle: Bundle, is_run: bool) -> Row:
     if all(delegated_percent([case]) is not None for case in (head, pair.base or head)):
         partitions += f" ({both(lambda case, pte: f'{delegated_percent([case]):.0f}%')} of ops)"
     name = case_name(pair.id) + (f" ({', '.join(notes)})" if notes else "")
-    return Row((name, sizes, _room(new.size, bundle.budgets.get(pair.id)), memory, partitions), 1)
+    return Row((name, sizes, memory, partitions), 1)

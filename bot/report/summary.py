@@ -7,21 +7,19 @@ from itertools import islice
 
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import NO_HEADING, Heading
-from bot.core.compare.facts.size import where
-from bot.core.compare.figures import byte_change, byte_totals
+from bot.core.compare.facts.program import KERNELS_LINKED
+from bot.core.compare.facts.size import steepest, where
+from bot.core.compare.figures import byte_change, byte_totals, in_full
 from bot.core.compare.outcome_kinds import CHANGED_FAILURE, NEW_FAILURE
-from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Comparison, Finding, Pair
-from bot.core.words import case_name, counted, listed, quote, size
+from bot.core.words import case_name, counted, quote, size
 from bot.report import headline
-from bot.report.causes import Cause, causes
+from bot.report.causes import FEW_CASES, Cause, causes, qualifiers
 from bot.report.reproduce import commands
-from bot.report.sections import MOST_ROWS, Row, Section
+from bot.report.sections import LONGEST_LIST, MOST_ROWS, Row, Section, with_short_lists
 from bot.report.shipped import shipped_section
 from bot.report.totals import totals
 from bot.report.weights import weight_sections
-
-FEW_CASES = 3  # up to this many get a row each
 
 
 @dataclass(frozen=True)
@@ -35,34 +33,13 @@ class Summary:
     notes: tuple[str, ...]
 
 
-def _case_names(pairs: Sequence[Pair], most: int = 2) -> str:
-    names = ", ".join(case_name(pair.id) for pair in pairs[:most])
-    return f"{names} and {len(pairs) - most:,} more" if len(pairs) > most else names
-
-
-def _qualifiers(findings: Sequence[Finding]) -> str:
-    """The methods concerned, and whether the PR changed the model."""
-    first = findings[0]
-    is_shared = all(each.methods == first.methods for each in findings)
-    names_them = first.methods and is_shared and first.kind != "signature_changed"
-    words = f" in {listed(first.methods)}" if names_them else ""
-    # That a team's PR changes its own model is no news.
-    changed = sum(each.model_changed and each.flow != EXPORT_FLOW for each in findings)
-    if changed == len(findings):
-        return f"{words} (model changed)"
-    return f"{words} (model changed in {changed:,})" if changed else words
-
-
 def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         count = len(cause.pairs)
-        names = _case_names(cause.pairs, count if count <= FEW_CASES else 2)
-        text = names if count <= FEW_CASES else f"{counted(count, 'case')} ({names})"
-        text += _qualifiers(cause.findings)
         to_run = () if cause.heading.folded else cause.pairs
         command, covered = next(commands(comparison, to_run), ("", []))
         label = "reproduce" if len(covered) == count else f"reproduce {len(covered):,} of them"
-        yield Row((f"{text} - {cause.detail}",), count, command, label)
+        yield Row((f"{cause.cases} - {cause.detail}",), count, command, label)
 
 
 def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Section]:
@@ -80,7 +57,7 @@ def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[S
 def _op_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         cases = f"{len(cause.pairs):,}, such as " if len(cause.pairs) > 1 else ""
-        cases += case_name(cause.pairs[0].id) + _qualifiers(cause.findings)
+        cases += case_name(cause.pairs[0].id) + qualifiers(cause.findings)
         if stuck := sum(bool(finding.detail) for finding in cause.findings):
             cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
         op, nodes = quote(cause.subject, 100), cause.findings[0].ops.get(cause.subject, 0)
@@ -89,29 +66,51 @@ def _op_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
 
 
 def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
-    def row(name: str, findings: Sequence[Finding]) -> Row:
+    def row(name: str, findings: Sequence[Finding], pair: Pair) -> Row:
         before, after = byte_totals(findings)
         figures = size(before), size(after), byte_change(before, after)
-        return Row((name + _qualifiers(findings), *figures, where(findings)), len(findings))
+        return Row((name + qualifiers(findings), *figures, where(findings, pair)), len(findings))
 
     few = sum(len(cause.findings) for cause in group) <= FEW_CASES
     for cause in group:
         if few or len(cause.findings) == 1:
-            yield from (row(case_name(each.case), [each]) for each in cause.findings)
+            for each, pair in zip(cause.findings, cause.pairs, strict=True):
+                yield row(case_name(each.case), [each], pair)
         else:
-            most = case_name(cause.findings[0].case)
+            most = case_name(cause.findings[0].case) + steepest(cause.findings)
             name = f"{cause.title} (sum of {len(cause.pairs):,}; most in {most})"
-            yield row(name, cause.findings)
+            yield row(name, cause.findings, cause.pairs[0])
 
 
 def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
-        text = cause.title + _qualifiers(cause.findings)
-        is_named = case_name(cause.pairs[0].id) in cause.title
-        if (cause.pairs[0].base or cause.pairs[0].head) and not is_named:
-            most = len(cause.pairs) if len(cause.pairs) <= FEW_CASES else 1
-            text += f" ({_case_names(cause.pairs, most)})"
+        title = cause.kind.title
+        # In a section of its own, the heading has said all that the title would.
+        is_said = cause.heading.subtitle is not None and "{subject}" not in str(title)
+        text = cause.cases if is_said and cause.has_cases else cause.full_title
         yield Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs))
+
+
+def _kernels_to_link(group: Sequence[Cause]) -> Iterator[Section]:
+    """Each kernel once, however many models need it, in rows too short to be cut."""
+    users: dict[str, list[str]] = defaultdict(list)
+    for finding in (each for cause in group for each in cause.findings):
+        for kernel in finding.ops:
+            users[kernel].append(finding.case)
+    kernels: dict[tuple[str, int], list[str]] = defaultdict(list)
+    for kernel, cases in sorted(users.items()):
+        kernels[cases[0], len(cases)].append(kernel)
+    rows = []
+    for (case, count), names in kernels.items():
+        cases_words = case_name(case) + (f" and {count - 1:,} more" if count > 1 else "")
+        for start in range(0, len(names), LONGEST_LIST):
+            some = names[start : start + LONGEST_LIST]
+            rows.append(Row((f"{in_full(some)}, for {cases_words}",), len(some)))
+    if rows:
+        subtitle = "an app must link these, and did not need them on the base"
+        yield Section(
+            "PORTABLE KERNELS", subtitle, tuple(rows[:MOST_ROWS]), len(users), folded=True
+        )
 
 
 ROWS = {"causes": _cause_rows, "failures": _failure_rows, "ops": _op_rows, "sizes": _size_rows}
@@ -127,7 +126,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
     groups: dict[Heading, list[Cause]] = defaultdict(list)
     for cause in ranked:
         groups[NO_HEADING if cause.heading.subtitle is None else cause.heading].append(cause)
-    changes = groups.pop(NO_HEADING, [])
+    changes = [cause for cause in groups.pop(NO_HEADING, []) if cause.kind is not KERNELS_LINKED]
     regressions = [group for group in groups.values() if group[0].is_regression]
     others = [group for group in groups.values() if not group[0].is_regression]
     caveats = dict(report.caveats)
@@ -152,6 +151,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
             sum(len(c.pairs) for c in changes),
         )
         sections.append(Section(title, "", rows, count, folded=bool(sections)))
+    sections += _kernels_to_link([cause for cause in ranked if cause.kind is KERNELS_LINKED])
     sections += (*weight_sections(comparison), *shipped_section(comparison))
     sections += (_section(comparison, group) for group in others if group[0].heading.folded)
     if report.coverage and (names := report.coverage.not_run):
@@ -163,10 +163,10 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
         icon=headline.icon(comparison, ranked),
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, pr_number),
-        limits=tuple(headline.limits(comparison)),
+        limits=tuple(map(with_short_lists, headline.limits(comparison))),
         totals=tuple(totals(comparison, pr_number)),
-        sections=tuple(sections),
-        notes=(*caveats.values(), *report.notes),
+        sections=tuple(section.in_brief() for section in sections),
+        notes=tuple(map(with_short_lists, (*caveats.values(), *report.notes))),
     )
 
 

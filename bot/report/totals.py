@@ -1,25 +1,40 @@
 """The block of totals, in the form of a diff."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from bot.core.compare.absences import is_file
 from bot.core.compare.shifts import has_ops
 from bot.core.report import Comparison, Pair
-from bot.core.run import Case
+from bot.core.run import Case, Outcome
 from bot.core.words import percent_change, size
+
+
+class Total(NamedTuple):
+    sign: str  # "+" for better, "-" for worse, or a space
+    name: str
+    before: str
+    after: str
+    change: str
+
+
+def total_rows(comparison: Comparison) -> list[Total]:
+    """The comment, the terminal and the page all show these, so their figures agree."""
+    rows = list(_rows_of_cases(comparison))
+    if coverage := comparison.report.coverage:
+        changed = coverage.run + len(coverage.not_run)
+        sign, share = "-" if coverage.not_run else " ", f"{coverage.run / max(1, changed):.0%}"
+        rows.append(Total(sign, "Patch run", "", f"{coverage.run:,}/{changed:,}", share))
+    return rows
 
 
 def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
     """A diff of the totals, unless there is nothing to show. It holds no text from a Run."""
-    rows = list(_total_rows(comparison))
-    if coverage := comparison.report.coverage:
-        changed = coverage.run + len(coverage.not_run)
-        sign, share = "-" if coverage.not_run else " ", f"{coverage.run / max(1, changed):.0%}"
-        rows.append((sign, "Patch run", "", f"{coverage.run:,}/{changed:,}", share))
-    elif all(sign == " " for sign, *_ in rows):
+    rows = total_rows(comparison)
+    if not comparison.report.coverage and all(row.sign == " " for row in rows):
         return []
-    width = max(9, *(len(value) for row in rows for value in row[2:4]))
-    change = max(6, *(len(row[4]) for row in rows))
+    width = max(9, *(len(value) for row in rows for value in (row.before, row.after)))
+    change = max(6, *(len(row.change) for row in rows))
 
     def line(sign: str, name: str, before: str, after: str, difference: str) -> str:
         return f"{sign:<2}{name:<9} {before:>{width}} {after:>{width}} {difference:>{change}}"
@@ -29,11 +44,32 @@ def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
     return [title, header, "=" * len(header), *(line(*row).rstrip() for row in rows)]
 
 
-def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, str]]:
+def fails_on_head(pair: Pair) -> bool:
+    """A case that can no longer run is a new failure, so it counts as failing."""
+    return _has_outcome(pair.head, "failed") or _has_finding(pair, "new_failure")
+
+
+def _failed_on_base(pair: Pair) -> bool:
+    return _has_outcome(pair.base, "failed") or _has_finding(pair, "fixed")
+
+
+def _has_outcome(case: Case | None, outcome: Outcome) -> bool:
+    return case is not None and case.outcome == outcome
+
+
+def _has_finding(pair: Pair, kind: str) -> bool:
+    return any(finding.kind == kind for finding in pair.findings)
+
+
+def _rows_of_cases(comparison: Comparison) -> Iterator[Total]:
     pairs = list(filter(_counts_in_totals, comparison.pairs))
-    for name, outcome, good in (("Passing", "passed", 1), ("Failing", "failed", -1)):
-        before = sum(pair.base is not None and pair.base.outcome == outcome for pair in pairs)
-        after = sum(pair.head is not None and pair.head.outcome == outcome for pair in pairs)
+    passed = sum(_has_outcome(pair.base, "passed") for pair in pairs)
+    passing = sum(_has_outcome(pair.head, "passed") for pair in pairs)
+    failed, failing = sum(map(_failed_on_base, pairs)), sum(map(fails_on_head, pairs))
+    for name, before, after, good in (
+        ("Passing", passed, passing, 1),
+        ("Failing", failed, failing, -1),
+    ):
         if before or after:
             yield _row(name, before, after, good, "{:,}".format, f"{after - before:+,}")
     # Shipped files have rows of their own, and are not pooled with tests.
@@ -45,7 +81,8 @@ def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, st
     with_ops = [both for both in tests if all(map(has_ops, both))]
     old, new = (delegated_percent(both[side] for both in with_ops) for side in (0, 1))
     if old is not None and new is not None:
-        points = f"{new - old:+.{1 if abs(new - old) >= 0.1 else 2}f}%"
+        shown = round(new, 1) - round(old, 1)  # so that the row adds up as it is printed
+        points = f"{shown:+.1f}%" if shown else f"{new - old:+.2f}%"
         yield _row("Delegated", old, new, 1, "{:.1f}%".format, points)
     if sized := [(old.pte.size, new.pte.size) for old, new in tests if old.pte and new.pte]:
         yield _size_row("PTE size", *map(sum, zip(*sized, strict=True)))
@@ -56,7 +93,7 @@ def _total_rows(comparison: Comparison) -> Iterator[tuple[str, str, str, str, st
         yield _size_row("Binaries", *(sum(b.size for b in run.binaries.values()) for run in runs))
 
 
-def _size_row(name: str, before: int, after: int) -> tuple[str, str, str, str, str]:
+def _size_row(name: str, before: int, after: int) -> Total:
     return _row(name, before, after, -1, lambda n: size(int(n)), percent_change(before, after))
 
 
@@ -65,7 +102,7 @@ def _counts_in_totals(pair: Pair) -> bool:
     kinds = {finding.kind for finding in pair.findings}
     if not kinds and (not (before and after) or "unmeasured" in (before, after)):
         return False  # one side never tried it
-    if before == "failed" and after not in ("failed", "passed") and "fixed" not in kinds:
+    if before == "failed" and not (fails_on_head(pair) or after == "passed" or "fixed" in kinds):
         return False  # a failing case that stopped running was not fixed
     # A case that runs only because it left a delegate with no runtime here is not a new pass.
     moved = any(kind.startswith("delegation") for kind in kinds)
@@ -74,9 +111,9 @@ def _counts_in_totals(pair: Pair) -> bool:
 
 def _row(
     name: str, before: float, after: float, good: int, show: Callable[[float], str], change: str
-) -> tuple[str, str, str, str, str]:
+) -> Total:
     sign = " " if before == after else "+" if (after - before) * good > 0 else "-"
-    return sign, name, show(before), show(after), change if before != after else ""
+    return Total(sign, name, show(before), show(after), change if before != after else "")
 
 
 def delegated_percent(cases: Iterable[Case]) -> float | None:

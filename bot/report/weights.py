@@ -1,6 +1,8 @@
 """Why a model's size moved, tensor by tensor, and what would make it smaller."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from bot.core.advice import advice_on
@@ -9,21 +11,34 @@ from bot.core.pte import Pte, Weight
 from bot.core.report import Comparison, Pair
 from bot.core.weights import WeightPair, by_dtype, name_of_weight, paired, type_of_weight
 from bot.core.words import case_name, named, signed_size, size
-from bot.report.sections import MOST_ROWS, Row, Section
-from bot.report.shipped import shipped_pairs
+from bot.report.sections import MOST_ROWS, Row, Section, with_short_lists
+from bot.report.shipped import growth_of, shipped_pairs
 
-MOST_MODELS, MOST_TENSORS = 3, 12
+MOST_TABLES, MOST_TENSORS, FEW_MODELS = 2, 12, 3
 
 
 def weight_sections(comparison: Comparison) -> Iterator[Section]:
     """For shipped files, and for tests if only a few moved."""
     shipped = shipped_pairs(comparison)
     moved = list(filter(_has_moved, comparison.pairs))
-    if len(moved) > MOST_MODELS:
+    if len(moved) > FEW_MODELS:
         moved = list(filter(_has_moved, shipped))
-    tables = (_table(pair) for pair in moved)
-    yield from islice(filter(None, tables), MOST_MODELS)
+    if comparison.report.verdict == "regressed":
+        # Beside a regression, a table earns its room only by explaining one.
+        moved = list(filter(_is_too_large, moved))
+    alike: dict[Section, list[Pair]] = defaultdict(list)
+    for pair in sorted(moved, key=lambda pair: -abs(growth_of(pair)))[:MOST_ROWS]:
+        if table := _table(pair):
+            alike[table].append(pair)
+    for table, pairs in islice(alike.items(), MOST_TABLES):
+        names = ", ".join(case_name(pair.id) for pair in pairs)
+        yield replace(table, subtitle=f"in {with_short_lists(names)}, {table.subtitle}")
     yield from _savings([pair for pair in shipped if pair.findings][:MOST_ROWS])
+
+
+def _is_too_large(pair: Pair) -> bool:
+    kinds = ("size_grew", "over_budget")
+    return any(each.kind in kinds and each.severity == "regressed" for each in pair.findings)
 
 
 def _has_moved(pair: Pair) -> bool:
@@ -38,7 +53,7 @@ def _table(pair: Pair) -> Section | None:
     if 100 * sum(abs(each.growth) for each in changes) <= old.size:
         return None  # the weights are not the story
     rows = tuple(Row(_cells(each), 1) for each in changes[:MOST_TENSORS])
-    columns = (f"Tensor of {case_name(pair.id)}", "Base", "PR", "Change")
+    columns = ("Tensor", "Base", "PR", "Change")
     return Section("WEIGHTS", _dtypes(old, new), rows, len(changes), columns)
 
 

@@ -48,12 +48,12 @@ def test_an_untouched_model_has_every_fact_and_no_finding(result):
     assert same.macs == {"forward": 32 * 32 + 32 * 8}
     assert same.snr_db > 100 and sum(same.delegate_kernels.values()) == 2
     assert {t.name for t in same.pte.tensors} == {"a.weight", "a.bias", "b.weight", "b.bias"}
-    assert re.search(r"`same/model.pte` \| [\d.]+ KiB \| [\d,.]+ KiB left", result.comment)
+    assert re.search(r"`same/model.pte` \| [\d.]+ KiB \([\d,.]+ KiB left", result.comment)
     assert (result.report["gaps"], result.report["coverage"]["not_run"]) == ([], [])
 
 
 def test_a_forgotten_partitioner_is_named(result):
-    assert "Nothing is delegated any more in `forgotten/model.pte`" in result.comment
+    assert "**NOTHING DELEGATED**\n\n- `forgotten/model.pte`: " in result.comment
     fallback = case(result, "forgotten").fallbacks[0]
     assert fallback.reason == "no partitioner was used"
     assert fallback.source.startswith("export.py:")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from bot.core.attempts import signature
 from bot.core.compare.absences import is_file, source_of
+from bot.core.compare.figures import in_full
 from bot.core.report import Pair
 from bot.core.run import STOCK_SUITES, Case, Run
 from bot.core.words import listed, named
@@ -84,7 +85,7 @@ def without_left_out(base: Run, head: Run) -> tuple[Run, Run]:
     notes = tuple(_note(file, after[file]) for file in files)
     if unimportable := sorted(_unimportable(base).items() & _unimportable(head).items()):
         files += [file for file, _ in unimportable]
-        names = listed(file.rpartition("/")[2] for file, _ in unimportable)
+        names = in_full(file.rpartition("/")[2] for file, _ in unimportable)
         errors = listed(
             dict.fromkeys(c.error for c in head.cases if c.test in dict(unimportable)), 2
         )
@@ -118,5 +119,5 @@ def _lacking(run: Run) -> dict[str, re.Match[str]]:
 
 
 def _note(file: str, missing: re.Match[str]) -> str:
-    tests = listed((missing["tests"] or file).split(", "), 6)
+    tests = in_full((missing["tests"] or file).split(", "))
     return f"Left out, since neither side has {named(missing['packages'])}: {tests}."

@@ -4,6 +4,7 @@ import re
 
 from bot.core.attempts import BROKEN, LOWERING_STAGES, signature
 from bot.core.compare.declarations import Alike
+from bot.core.compare.figures import in_full
 from bot.core.ids import EXPORT_COMMAND
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Diagnosis, Stage
@@ -63,9 +64,22 @@ def _what_failed(case: Case) -> str:
 def shared_error(finding: Finding, pair: Pair) -> list[str]:
     head = pair.head
     if not head or head.outcome not in BROKEN:
-        return [f"{finding.detail} {error_line(head.error) if head else ''}"]
+        return [f"{finding.detail} {_why_not_run(pair)}"]
     error = _suspect_ops(head) if head.stage == "compare" else _error_and_place(head)
     return [NUMBER.sub("", f"{head.outcome} {head.stage} {error} {finding.detail}")]
+
+
+def _why_not_run(pair: Pair) -> str:
+    head = pair.head
+    if not head or head.error or head.outcome != "no_kernel":
+        return quote(error_line(head.error)) if head else ""
+    # Upstream's reports do not name the kernel. An op that ran on the base is the less likely.
+    portable, before = head.undelegated or {}, (pair.base and pair.base.undelegated) or {}
+    ops = sorted(portable.keys() - before.keys() or portable)
+    if len(ops) == 1:
+        return f"that of {quote(ops[0], 100)}"
+    suspects = f"that of one of {in_full(ops)}. " if ops else ""
+    return f"{suspects}These results do not say which; `drpte run` does"
 
 
 def _suspect_ops(case: Case) -> str:
@@ -86,8 +100,7 @@ def describe_failures(alike: Alike) -> str:
     finding = alike.findings[0]
     pair = max(alike.pairs, key=lambda pair: (pair.head and pair.head.max_error) or 0)
     if not pair.head or pair.head.outcome not in BROKEN:
-        why_not_run = quote(error_line(pair.head.error)) if pair.head else ""
-        return ": ".join(filter(None, (finding.detail, why_not_run)))
+        return ": ".join(filter(None, (finding.detail, _why_not_run(pair))))
     words = failure_words(pair.head)
     if finding.kind == "changed_failure" and pair.base:
         return f"{words} (on the base, {failure_words(pair.base)})"

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from bot.core.attempts import can_pass
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Fact
-from bot.core.compare.figures import some
+from bot.core.compare.figures import in_full, some
 from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Pair
 from bot.core.run import Case, FactName, Gap, Run
-from bot.core.words import counted, listed, named
+from bot.core.words import counted, named
 
 
 def fact_gaps(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
@@ -40,7 +40,7 @@ def find_caveats(base: Run, head: Run, pairs: Iterable[Pair]) -> dict[FactName, 
         if cases := lacking[fact]:
             count = counted(len(cases), "case")
             files = [case.test for case in cases if case.flow == EXPORT_FLOW]
-            where = listed(files) if len(files) == len(cases) else count
+            where = in_full(files) if len(files) == len(cases) else count
             sentences.append(f"Not measured in {where}: {fact.words}{_because(fact, cases)}.")
         if base.sources and head.sources and before.get(fact.name) != after.get(fact.name):
             sentences.append(f"The code that reports {fact.words} differs between the two sides.")

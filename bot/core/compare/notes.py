@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from bot.core.compare.figures import some
+from bot.core.compare.figures import in_full, some
 from bot.core.compare.pairing import Pairing
-from bot.core.run import Run
-from bot.core.words import counted, listed, named
+from bot.core.run import Case, Run
+from bot.core.words import counted, named
 
 
 def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
@@ -32,11 +32,15 @@ def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
             yield f"{side} reused{share if run.reused_cases else ''}: {run.reused}"
     tables = pairing.size_budgets, pairing.memory_budgets
     if cases := [case for table in tables for case in table.already_over]:
-        yield f"Over budget on the base already, and no larger: {some(cases)}."
+        yield f"Over budget on the base already, and no larger: {_names(cases)}."
     if unused := sorted(pattern for table in tables for pattern in table.unused):
-        yield f"No case matches the budget for {listed(unused, 5)}."
+        yield f"No case matches the budget for {in_full(unused)}."
     if cases := pairing.loading.already_refused:
-        yield f"The app cannot load these on the base either: {some(cases, 'file')}."
+        yield f"The app cannot load these on the base either: {_names(cases)}."
+
+
+def _names(cases: list[Case]) -> str:
+    return in_full(dict.fromkeys(case.test_id.short for case in cases))
 
 
 def _version(run: Run, package: str) -> str:

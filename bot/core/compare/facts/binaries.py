@@ -5,13 +5,13 @@ from functools import partial
 
 from bot.core.binary import Binary
 from bot.core.compare.declarations import Alike, FindingKind, Heading
-from bot.core.compare.figures import byte_change, changes, is_past, total
+from bot.core.compare.figures import byte_change, changes, in_full, is_past, total
 from bot.core.patterns import path_matches
 from bot.core.pte import Pte
 from bot.core.report import Finding
 from bot.core.run import Case, Gap, Run
 from bot.core.settings import Thresholds
-from bot.core.words import listed, named, signed_size, size
+from bot.core.words import named, signed_size, size
 
 MOST_SYMBOLS, MOST_SHOWN = 100, 3
 STRIPPED = "stripped"
@@ -75,9 +75,9 @@ def is_executorchs(name: str) -> bool:
 
 def missing_binaries(base: Run, head: Run, patterns: tuple[str, ...]) -> Iterator[Gap]:
     if gone := [n for n in base.binaries if n not in head.binaries and not is_executorchs(n)]:
-        yield Gap("file_missing", f"The head lacks {listed(sorted(gone))}, which the base has.")
+        yield Gap("file_missing", f"The head lacks {in_full(sorted(gone))}, which the base has.")
         return
     unmet = [each for each in patterns if not any(path_matches(n, each) for n in head.binaries)]
     if unmet and head.origin == "suite":
-        words = f"Neither `export` nor `build` wrote a native file that matches {listed(unmet)}."
+        words = f"Neither `export` nor `build` wrote a native file that matches {in_full(unmet)}."
         yield Gap("file_missing", words)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.failures import COMPANION
-from bot.core.compare.figures import total
+from bot.core.compare.figures import in_full, total
 from bot.core.compare.shifts import delegates
+from bot.core.ids import EXPORT_FLOW, FILES_FLOW
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Fallback
-from bot.core.words import counted, listed, quote
+from bot.core.words import counted, quote
 
 FEW_OPS = 5
 
@@ -29,13 +30,23 @@ def _new_fallbacks(op: str, base: Case, head: Case) -> list[Fallback]:
     return [each for each in after if growth[each.reason] > 0 and each not in known]
 
 
+def _why_no_reason(head: Case) -> str:
+    if why := head.unavailable.get("reasons"):
+        return f"not recorded: {quote(why)}"
+    if head.flow == FILES_FLOW:
+        return "a file holds no reason; `drpte run` with `export` records it"
+    if head.fallbacks:
+        return "the partitioner gave no new reason"
+    return "these results hold no reason; `drpte run` records it"
+
+
 def _describe_loss(alike: Alike) -> str:
     """The commonest reason, and a line of a model that it applied to."""
     sides = [(pair.base, pair.head) for pair in alike.pairs if pair.base and pair.head]
     fallbacks = [each for both in sides for each in _new_fallbacks(alike.subject, *both)]
     reasons = Counter(each.reason for each in fallbacks)
     if not reasons:
-        return "not recorded"
+        return _why_no_reason(sides[0][1])
     reason = max(reasons, key=lambda reason: (bool(reason), reasons[reason]))
     words = quote(reason) or "the partitioner gave no reason"
     if others := sum(map(bool, reasons)) - bool(reason):
@@ -48,13 +59,13 @@ def _is_total_loss(finding: Finding, pair: Pair) -> bool:
     """For a test of one op or a few, the ops' names say more."""
     if not pair.head or delegates(pair.head):
         return False
-    return not pair.head.test_id.name or len(_ops(finding, pair)) > FEW_OPS
+    return pair.head.flow in (EXPORT_FLOW, FILES_FLOW) or len(_ops(finding, pair)) > FEW_OPS
 
 
 def _describe_total_loss(alike: Alike) -> str:
     head, ops = alike.pairs[0].head, total([alike.findings[0].ops])
     reasons = Counter(each.reason for each in (head.fallbacks if head else ()) if each.reason)
-    words = f"{listed(ops)} fell back"
+    words = f"{in_full(ops)} fell back"
     return (
         f"{words}. The commonest reason: {quote(max(reasons, key=reasons.__getitem__))}"
         if reasons

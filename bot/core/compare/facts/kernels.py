@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from bot.backends import all_backends
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.figures import changes, count_change, first_few, total
+from bot.core.compare.figures import changes, count_change, total
 from bot.core.compare.matching import changed_methods, model_changed
 from bot.core.compare.shifts import delegates, kernels_inside, rises, same_weights
 from bot.core.pte import Method, Pte
@@ -23,7 +23,7 @@ def _describe(alike: Alike) -> str:
     ops = total([alike.findings[0].ops])
     moved = [f"{quote(name, 80)} {count:+,}" for name, count in ops.items() if count]
     counts = f"{count_change(alike)} {alike.findings[0].detail}"
-    return f"{counts}: {first_few(moved)}" if moved else counts
+    return f"{counts}: {', '.join(moved)}" if moved else counts
 
 
 KERNELS_GREW = FindingKind(

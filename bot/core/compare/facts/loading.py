@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from bot.core.compare.declarations import Fact, FindingKind, Heading
+from bot.core.compare.figures import in_full
 from bot.core.linking import backends_to_link, kernels_to_link
 from bot.core.report import Finding
 from bot.core.run import Case, Run
 from bot.core.settings import AppRuntime
-from bot.core.words import listed, named, quote
+from bot.core.words import named, quote
 
 WILL_NOT_LOAD = FindingKind(
     "will_not_load", "The app cannot load {cases}", "regressed", "new-failures", 15,
@@ -46,7 +47,7 @@ class Loading:
         kernels = run.app_kernels if isinstance(runtime.kernels, str) else runtime.kernels
         lacking = [k for k in kernels_to_link(programs) if kernels is not None and k not in kernels]
         lacking += [name for name in backends_to_link(programs) if not runtime.links_backend(name)]
-        words = [f"it does not link {listed(lacking, 12)}"] if lacking else []
+        words = [f"it does not link {in_full(lacking)}"] if lacking else []
         if case.release_refusal:
             release = f"executorch {named(runtime.executorch)}" if runtime.executorch else "it"
             lacking.append(release)

@@ -10,13 +10,11 @@ from bot.core.linking import kernels_to_link
 from bot.core.pte import Method, Pte
 from bot.core.report import Finding
 from bot.core.run import Case
-from bot.core.words import quote, size
+from bot.core.words import size
 
 
 def _describe_kernels(alike: Alike) -> str:
-    return figures.first_few(
-        [quote(name, 80) for name in figures.total(each.ops for each in alike.findings)]
-    )
+    return figures.in_full(figures.total(each.ops for each in alike.findings))
 
 
 def _describe_memory(alike: Alike) -> str:

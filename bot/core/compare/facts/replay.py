@@ -24,7 +24,10 @@ def _describe_outputs(alike: Alike) -> str:
     first = alike.findings[0]
     apart = f"{first.head_value:.1f} dB from the base's in"
     words = "nothing like the base's in" if first.head_value == -IDENTICAL_DB else apart
-    return f"{'at worst ' if len(alike.findings) > 1 else ''}{words} {first.detail}"
+    # A regression's heading already says that the weights are the same.
+    said = f". {WEIGHTS[True]}" if first.severity == "regressed" else ""
+    detail = first.detail.replace(said, "")
+    return f"{'at worst ' if len(alike.findings) > 1 else ''}{words} {detail}"
 
 
 def _describe_time(alike: Alike) -> str:

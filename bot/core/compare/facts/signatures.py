@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.core.compare.declarations import Fact, FindingKind, Heading, Match
+from bot.core.compare.figures import in_full
 from bot.core.compare.matching import (
     MethodPair,
     left_a_backend,
@@ -71,10 +72,10 @@ def _of_program(old: Pte, new: Pte) -> Iterator[Difference]:
             yield Difference(left_a_backend(method), words, method.name)
     if old.data_files is not None and new.data_files is not None:
         if added := sorted(new.data_files.keys() - old.data_files.keys()):
-            files = f"{counted(len(added), 'new data file')}, {listed(added, 5)}"
+            files = f"{counted(len(added), 'new data file')}, {in_full(added)}"
             yield Difference(True, f"the app must bundle and load {files}")
         if dropped := sorted(old.data_files.keys() - new.data_files.keys()):
-            yield Difference(False, f"it no longer needs {listed(dropped, 5)}")
+            yield Difference(False, f"it no longer needs {in_full(dropped)}")
 
 
 def _of_calls(method: MethodPair) -> Iterator[Difference]:

@@ -7,10 +7,11 @@ from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Mat
 from bot.core.compare.figures import at_most, byte_change, byte_totals, changes, is_past, total
 from bot.core.report import Finding, Pair
 from bot.core.run import Case
-from bot.core.words import quote, signed_size, size
+from bot.core.words import case_name, percent_change, quote, signed_size, size
 
 BYTES_PER_DELEGATED_OP = 8192  # the most that one more op adds to a blob and its tables
 NEGLIGIBLE_SHARE = 0.001  # a smaller change is listed, but not in the heading
+NOTABLE_SHARE = 0.1
 DUPLICATES = "duplicates"
 
 
@@ -21,11 +22,11 @@ def part_name(part: str) -> str:
     return part if part in ("program", "weights", "constants", "padding") else quote(part, 60)
 
 
-def where(findings: Sequence[Finding]) -> str:
-    """The parts of the PTEs that moved."""
+def where(findings: Sequence[Finding], pair: Pair) -> str:
+    """The parts of the PTEs that moved. `pair` is one of theirs."""
     parts = {part: n for part, n in total(each.parts for each in findings).items() if n}
     if not parts:
-        return "parts not known"
+        return _why_no_parts(pair)
     before, after = byte_totals(findings)
     # A part that moved by less than a twentieth of the whole change explains nothing.
     main = [part for part, n in parts.items() if 20 * abs(n) >= abs(after - before)][:3]
@@ -39,6 +40,26 @@ def where(findings: Sequence[Finding]) -> str:
     return f"{words}, with {size(-duplicates)} fewer duplicates" if duplicates else words
 
 
+def _why_no_parts(pair: Pair) -> str:
+    reasons = (case.unavailable.get("parts") for case in (pair.head, pair.base) if case)
+    if why := next(filter(None, reasons), ""):
+        return f"parts not known: {quote(why)}"
+    return "only the total is known; `drpte run` gives the parts"
+
+
+def steepest(findings: Sequence[Finding]) -> str:
+    """Names the PTE that moved most for its size, if the first's figures would hide it."""
+
+    def share(finding: Finding) -> float:
+        before, after = byte_totals([finding])
+        return abs(after - before) / max(1, before)
+
+    most = max(findings, key=share)
+    if share(most) < max(2 * share(findings[0]), NOTABLE_SHARE):
+        return ""
+    return f"; {percent_change(*byte_totals([most]))} in {case_name(most.case)}"
+
+
 def _main_part(finding: Finding, pair: Pair) -> list[str]:
     change = (finding.head_bytes or 0) - (finding.base_bytes or 0)
     if 2 * finding.duplicate_bytes / change > 1:
@@ -47,16 +68,29 @@ def _main_part(finding: Finding, pair: Pair) -> list[str]:
 
 
 def _title(alike: Alike) -> str:
-    grew = alike.findings[0].kind == "size_grew"
-    if not alike.subject:
-        return "{ptes} grew" if grew else "{ptes} shrank"
+    first = alike.findings[0]
+    grew = first.kind == "size_grew"
     part = "duplicated weights" if alike.subject == DUPLICATES else part_name(alike.subject)
-    return f"{{ptes}} gained {part}" if grew else f"{{ptes}} shrank in {part}"
+    if not alike.subject:
+        words = "grew" if grew else "shrank"
+    elif grew:
+        words = "grew in program" if alike.subject == "program" else f"gained {part}"
+    else:
+        words = f"shrank in {part}"
+    # PTEs that moved alike can be in three causes, and their titles must tell them apart.
+    if is_negligible(first):
+        words += f" by under {NEGLIGIBLE_SHARE:.1%}"
+    elif grew and first.severity != "regressed":
+        words += ", within limits"
+    return f"{{ptes}} {words}"
 
 
 def _describe(alike: Alike) -> str:
     first = alike.findings[:1]
-    return f"{at_most(alike)}{byte_change(*byte_totals(first))}, {where(first)}"
+    words, parts = byte_change(*byte_totals(first)), where(first, alike.pairs[0])
+    if parts != part_name(alike.subject):  # which the title has said
+        words += f", {parts}"
+    return f"{at_most(alike)}{words}{steepest(alike.findings)}"
 
 
 def is_negligible(finding: Finding, pair: object = None) -> bool:

@@ -3,28 +3,41 @@
 import base64
 import hashlib
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
 import msgspec
 from markupsafe import Markup, escape
-from msgspec.structs import replace
 
-from bot.core.advice import advice_on
-from bot.core.compare.shifts import kernels_inside
-from bot.core.pte import Pte, Slot, Weight
+from bot.core.compare.absences import is_file
+from bot.core.linking import backends_to_link, kernels_to_link
 from bot.core.report import Comparison, Pair
-from bot.core.run import Case
-from bot.core.weights import by_dtype, by_layer, duplicates, name_of_weight, paired, type_of_weight
-from bot.core.words import plain
-from bot.report import headline
-from bot.report.causes import Cause, causes, is_shipped
-from bot.report.rows import flow_of, severity_of
+from bot.core.words import counted, plain
+from bot.report import checked, headline
+from bot.report.causes import Cause, causes
+from bot.report.page_binaries import binaries_data
+from bot.report.page_cases import packed_cases
+from bot.report.reproduce import first_command
+from bot.report.sections import with_short_lists
+from bot.report.shipped import link_option, shipped_pairs
 from bot.report.templates import render
+from bot.report.totals import fails_on_head, total_rows
 
-STYLES = ("page.css", "cases.css")
-SCRIPTS = ("elements.js", "bytes.js", "weights.js", "detail.js", "cases.js")
-MOST_CAUSES, MOST_TENSORS = 200, 500
+STYLES = ("page.css", "cases.css", "pictures.css")
+# They are joined into one module, so each can use what those before it define.
+SCRIPTS = (
+    *("elements.js", "data.js", "address.js", "treemap.js", "bytes.js", "weights.js"),
+    *("binaries.js", "graph.js", "detail.js", "search.js", "cases.js", "controls.js"),
+)
+MOST_CAUSES = 200
 QUOTED = re.compile("`([^`]+)`")
+SOURCES = {
+    "upstream": "Upstream's reports hold only outcomes, counts of ops and sizes, and name no "
+    "commit to reproduce. `drpte run` measures the rest.",
+    "files": "A file holds no ops, reasons or order, and was not run. `drpte run` with `export` "
+    "measures the rest.",
+}
 
 
 def render_html(comparison: Comparison) -> str:
@@ -33,17 +46,24 @@ def render_html(comparison: Comparison) -> str:
     return render(
         "html/report.html.j2",
         report=comparison.report,
+        has_cases=bool(comparison.pairs),
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, None),
+        names=headline.side_names(comparison),
         limits=list(headline.limits(comparison)),
+        totals=total_rows(comparison),
         causes=ranked[:MOST_CAUSES],
         causes_left_out=len(ranked[MOST_CAUSES:]),
-        binaries=[f for f in comparison.report.findings if f.kind.startswith("binary_")],
+        selected=list(checked.selected(comparison)),
+        compared=list(checked.compared(comparison)),
+        to_link=_to_link(comparison),
+        first_command=lambda cause: first_command(comparison, cause.pairs),
         sentence=_sentence,
+        with_short_lists=with_short_lists,
         policy=_content_security_policy(style, script),
         style=Markup(style),
         script=Markup(script),
-        data=Markup(_cases_json(comparison, ranked[:MOST_CAUSES])),
+        data=Markup(_script_data(comparison, ranked)),
     )
 
 
@@ -70,71 +90,56 @@ def _digest(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
-def _cases_json(comparison: Comparison, ranked: list[Cause]) -> str:
-    """The cases as JSON, from which the script draws only those in view."""
+def _to_link(comparison: Comparison) -> dict[str, object] | None:
+    programs = [p.head.pte for p in shipped_pairs(comparison) if p.head and p.head.pte]
+    if not any(pte.methods for pte in programs):
+        return None
+    old = [
+        case.pte for case in comparison.base.cases if case.pte and is_file(case, comparison.base)
+    ]
+    kernels = kernels_to_link(programs)
+    names = [*backends_to_link(programs), *kernels]
+    return {
+        "names": names,
+        "new": set(names) - {*backends_to_link(old), *kernels_to_link(old)} if old else set(),
+        "option": link_option(kernels) if kernels else "",
+    }
+
+
+def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> str:
     # By identity, since a removed case and an added one can have one id.
     position = {id(pair): at for at, pair in enumerate(comparison.pairs)}
+
+    def positions(pairs: Iterable[Pair]) -> list[int]:
+        return sorted({position[id(pair)] for pair in pairs if pair.base or pair.head})
+
+    filters = []
+    for key, title, group in _groups_of_findings(ranked):
+        if cases := positions(pair for cause in group for pair in cause.pairs):
+            is_counted = title.startswith(f"{len(cases):,} ")
+            words = title if is_counted else f"{title} ({counted(len(cases), 'case')})"
+            filters.append((key, words, cases))
+    origins = comparison.head.origin, comparison.base.origin
     data = {
-        "pairs": [_pair_data(pair) for pair in comparison.pairs],
-        "causes": [[position[id(p)] for p in cause.pairs if p.base or p.head] for cause in ranked],
+        "packs": list(packed_cases(comparison)),
+        "causes": [positions(cause.pairs) for cause in ranked[:MOST_CAUSES]],
+        "failing": positions(filter(fails_on_head, comparison.pairs)),
+        "filters": filters,
+        "binaries": list(binaries_data(comparison)),
         "caveats": comparison.report.caveats,
+        "source": next((SOURCES[each] for each in origins if each in SOURCES), ""),
     }
     # Only a "<" can end a script element or change how it is parsed.
     return msgspec.json.encode(data).replace(b"<", rb"\u003c").decode()
 
 
-def _pair_data(pair: Pair) -> tuple[object, ...]:
-    base, head = _trimmed(pair.base), _trimmed(pair.head)
-    findings = [replace(finding, case="", flow="") for finding in pair.findings]
-    head_or_same = "same" if base == head else head
-    return pair.id, flow_of(pair), severity_of(pair), findings, base, head_or_same, _model(pair)
-
-
-def _model(pair: Pair) -> dict[str, object] | None:
-    """Weights, signatures and advice. An unchanged test has none, to keep the page small."""
-    old, new = (case.pte if case else None for case in (pair.base, pair.head))
-    if not (pair.findings or is_shipped(pair)) or not (new and new.tensors is not None):
-        return None
-    sides = [pte.tensors if pte else None for pte in (old, new)]
-    pairs = paired(sides[0] or (), new.tensors)
-    copies = {id(each) for group in duplicates(new.tensors) for each in group[1:]}
-    return {
-        "dtypes": [None if each is None else by_dtype(each) for each in sides],
-        "layers": [None if each is None else by_layer(each) for each in sides],
-        "tensors": [
-            (name_of_weight(each.latest), id(each.new) in copies, *map(_weight, each))
-            for each in pairs[:MOST_TENSORS]
-        ],
-        "left_out": len(pairs[MOST_TENSORS:]),
-        "advice": [each.sentence for each in advice_on(new)],
-        "signatures": [_signatures(pte) if pte else None for pte in (old, new)],
-    }
-
-
-def _weight(weight: Weight | None) -> tuple[str, int] | None:
-    return (type_of_weight(weight), weight.size) if weight else None
-
-
-def _signatures(pte: Pte) -> list[str]:
-    def words(slots: tuple[Slot, ...] | None) -> str:
-        return ", ".join(f"{slot.name}: {slot.words}".removeprefix(": ") for slot in slots or ())
-
-    methods = ((n, m) for n, m in (pte.methods or {}).items() if m.inputs is not None)
-    lines = [f"{name}({words(each.inputs)}) → {words(each.outputs)}" for name, each in methods]
-    return lines + [f"needs {name}" for name in pte.data_files or ()]
-
-
-def _trimmed(case: Case | None) -> Case | None:
-    """A case without what the page never shows, which is most of its bytes."""
-    if case is None:
-        return None
-    return replace(
-        case,
-        test="",
-        fingerprint="",
-        pte=case.pte and replace(case.pte, digest="", methods=None, tensors=None),
-        delegate_kernels=kernels_inside(case),
-        trace=(),
-        source_ops={},
-        seconds=0.0,
-    )
+def _groups_of_findings(ranked: Sequence[Cause]) -> Iterator[tuple[str, str, list[Cause]]]:
+    """What the menu offers: each count of the headline, in its words, and then the other kinds."""
+    for title, group in headline.by_noun(ranked).items():
+        yield group[0].heading.noun.partition("|")[0].lower().replace(" ", "-"), title, group
+    others = defaultdict(list)
+    for cause in ranked:
+        if not cause.heading.noun:
+            others[cause.kind.name].append(cause)
+    for name, group in others.items():
+        yield f"other-{name.replace('_', '-')}", f"Other: {name.replace('_', ' ')}", group

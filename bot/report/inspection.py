@@ -1,6 +1,5 @@
 """Exported files in the terminal, or as JSON."""
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +15,7 @@ from bot.core.pte import Pte, Slot
 from bot.core.report import INSPECTION_SCHEMA, Inspection, NativeInspection
 from bot.core.weights import by_dtype, by_layer, duplicates, name_of_weight, type_of_weight
 from bot.core.words import counted, plain, size
+from bot.report.shipped import link_option
 from bot.report.terminal import print_wrapped, styled
 
 AnyInspection = Inspection | NativeInspection
@@ -74,10 +74,9 @@ def print_inspections(
     if any(pte.methods for pte in programs):
         kernels, backends = _to_link(programs).values()
         # Each on one line, so that it can be copied.
-        option = shlex.quote(plain(f"-DEXECUTORCH_SELECT_OPS_LIST={','.join(kernels)}"))
         lines = [
             f"Backends: {plain(', '.join(backends)) or 'none'}",
-            option if kernels else "Kernels: none",
+            link_option(kernels) if kernels else "Kernels: none",
         ]
         console.print(Text("The app must link", "bold"))
         for line in lines:

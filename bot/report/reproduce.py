@@ -50,6 +50,13 @@ def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[st
             yield command, chosen
 
 
+def first_command(comparison: Comparison, pairs: Sequence[Pair]) -> tuple[str, str]:
+    """A command, or "", and a label that says how many of the pairs it runs."""
+    command, covered = next(commands(comparison, pairs), ("", []))
+    is_whole = len(covered) == len(pairs)
+    return command, "reproduce" if is_whole else f"reproduce {len(covered):,} of them"
+
+
 def _known_flags(run: Run) -> dict[str, tuple[str, ...]]:
     """Maps each allowed flag to its arguments. A Run is untrusted, so others are ignored."""
     known: dict[str, tuple[str, ...]] = {}

@@ -1,13 +1,14 @@
 """A row for each model that ships."""
 
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from bot.core.compare.absences import is_file
 from bot.core.pte import Pte
 from bot.core.report import Bundle, Comparison, Pair
 from bot.core.run import Case
-from bot.core.words import case_name, counted, signed_size, size
+from bot.core.words import case_name, counted, plain, signed_size, size
 from bot.report.sections import FEW_ROWS, MOST_ROWS, Row, Section
 from bot.report.totals import delegated_percent
 
@@ -29,6 +30,11 @@ def shipped_pairs(comparison: Comparison) -> list[Pair]:
     ]
     budgets = comparison.report.bundle.budgets if comparison.report.bundle else {}
     return sorted(pairs, key=lambda p: (not p.findings, -abs(growth_of(p)), p.id not in budgets))
+
+
+def link_option(kernels: Iterable[str]) -> str:
+    """What makes a selective build link these kernels, quoted for a shell."""
+    return shlex.quote(plain(f"-DEXECUTORCH_SELECT_OPS_LIST={','.join(kernels)}"))
 
 
 def shipped_section(comparison: Comparison) -> Iterator[Section]:

@@ -15,7 +15,7 @@ from bot.core.report import Comparison, Finding, Pair
 from bot.core.words import case_name, counted, quote, size
 from bot.report import headline
 from bot.report.causes import FEW_CASES, Cause, causes, qualifiers
-from bot.report.reproduce import commands
+from bot.report.reproduce import commands, first_command
 from bot.report.sections import LONGEST_LIST, MOST_ROWS, Row, Section, with_short_lists
 from bot.report.shipped import shipped_section
 from bot.report.totals import totals
@@ -35,11 +35,8 @@ class Summary:
 
 def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
-        count = len(cause.pairs)
-        to_run = () if cause.heading.folded else cause.pairs
-        command, covered = next(commands(comparison, to_run), ("", []))
-        label = "reproduce" if len(covered) == count else f"reproduce {len(covered):,} of them"
-        yield Row((f"{cause.cases} - {cause.detail}",), count, command, label)
+        command = first_command(comparison, () if cause.heading.folded else cause.pairs)
+        yield Row((f"{cause.cases} - {cause.detail}",), len(cause.pairs), *command)
 
 
 def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Section]:

@@ -1,8 +1,9 @@
-// Draws base and head bytes as stacked bars on one scale.
+// Draws base and head bytes: as stacked bars on one scale, and as a treemap.
 
 const UNSPLIT = "not split";
 const PART_ORDER = ["program", "delegate", "weights", "constants", "padding"];
 const DELEGATE_SHADES = 3;
+const MOST_CASE_TILES = 100;
 const backendShades = new Map();
 
 const partsOf = (pte) => pte.parts ?? { [UNSPLIT]: pte.size };
@@ -40,25 +41,21 @@ function smallBars(base, head) {
   return bars;
 }
 
+const bytesRow = (name, base, head) => [name, measured(base, roundBytes), measured(head, roundBytes), changeInBytes(base, head)];
+
 function bytesPicture(base, head) {
   const scale = scaleOf(base, head);
   const line = (side, pte) => [muted(side), bar(pte, scale), el("span", measured(pte?.size, size))];
-  const row = (name, from, to) => [
-    name,
-    measured(from, exactBytes),
-    measured(to, exactBytes),
-    signed(difference(from, to), exactBytes),
-  ];
   const rows = inPartOrder(keysOf(base?.parts, head?.parts)).map((part) =>
-    row(
+    bytesRow(
       el("span.legend", el(`span.swatch.${partClass(part)}`), part.replace(/^delegate:/, "delegate: ")),
       countOf(base?.parts, part),
       countOf(head?.parts, part),
     ),
   );
-  rows.push(row(el("b", "total"), base?.size, head?.size));
+  rows.push(bytesRow(el("b", "total"), base?.size, head?.size));
   if (base?.duplicate_bytes || head?.duplicate_bytes) {
-    rows.push(row("of which stored twice", base?.duplicate_bytes, head?.duplicate_bytes));
+    rows.push(bytesRow("of which stored twice", base?.duplicate_bytes, head?.duplicate_bytes));
   }
   return [
     el("div.bars", line("Base", base), line("Head", head)),
@@ -66,8 +63,42 @@ function bytesPicture(base, head) {
   ];
 }
 
+// The parts of one program, with its weights split into tensors if each side names them.
+function modelTiles({ base, head, model }) {
+  const [old, now] = [base?.pte, head?.pte];
+  if ([old, now].some((pte) => pte && !pte.parts)) return [];
+  const tiles = keysOf(old?.parts, now?.parts).map((name) => ({
+    name,
+    base: countOf(old?.parts, name),
+    head: countOf(now?.parts, name),
+  }));
+  const weights = tiles.find((tile) => tile.name === "weights");
+  if (!weights || !model || (old && !model.dtypes[0])) return tiles;
+  const tensors = model.tensors.map((tensor) => ({
+    name: tensor.name + (tensor.is_copy ? " (a copy)" : ""),
+    group: tensor.layer,
+    base: old ? (tensor.base?.size ?? 0) : null,
+    head: tensor.head?.size ?? 0,
+  }));
+  return [...tiles.filter((tile) => tile !== weights), ...tensors, restTile("other weights", tensors, weights.base, weights.head)];
+}
+
+// The cases that moved most, and the largest.
+function caseTiles(matched, base, head) {
+  const most = (read) => [...matched].sort((a, b) => read(b) - read(a)).slice(0, MOST_CASE_TILES);
+  const moved = most((pair) => Math.abs(pair.head.pte.size - pair.base.pte.size));
+  const chosen = new Set([...moved.filter((pair) => pair.head.pte.size !== pair.base.pte.size), ...most((pair) => pair.head.pte.size)]);
+  const tiles = [...chosen].map((pair) => ({
+    name: pair.id.replace(/^.*?::|#0$/g, ""),
+    base: pair.base.pte.size,
+    head: pair.head.pte.size,
+    pair,
+  }));
+  return [...tiles, restTile(plural(matched.length - tiles.length, "smaller PTE"), tiles, base.size, head.size)];
+}
+
 // Adds matched pairs only, and splits a pair only if both sides are split, so no part seems to move.
-function drawTotalBytes(pairs) {
+function drawTotalBytes() {
   const matched = pairs.filter((pair) => pair.base?.pte && pair.head?.pte);
   if (!matched.length) {
     byId("bytes").replaceChildren(el("p.muted", "No case has a PTE on both sides."));
@@ -82,6 +113,10 @@ function drawTotalBytes(pairs) {
     }
     return { parts, size: matched.reduce((bytes, pair) => bytes + pair[side].pte.size, 0) };
   };
-  const scope = `The sum of ${plural(matched.length, "case")} with a PTE on both sides.`;
-  byId("bytes").replaceChildren(...bytesPicture(sum("base"), sum("head")), el("p.muted", scope));
+  const [base, head] = [sum("base"), sum("head")];
+  const tiles = matched.length === 1 ? modelTiles(matched[0]) : caseTiles(matched, base, head);
+  const scope = matched.length === 1 ? ["Of ", el("code", matched[0].id), "."] : `The sum of ${plural(matched.length, "case")} with a PTE on both sides.`;
+  const unsplit = UNSPLIT in head.parts && sentence(" Where only a total is known, `drpte run` gives the parts.");
+  const shape = byId("bytes").clientWidth > 700 ? 3.5 : 1.5;
+  byId("bytes").replaceChildren(el("div", treemap(tiles, shape), bytesPicture(base, head), el("p.muted", scope, unsplit)));
 }

@@ -24,13 +24,13 @@ function bySide(pair, view) {
 }
 
 // What qualifies a fact: a caveat of the whole report, and why a side lacks it.
-function caveats(pair, fact, reportCaveats) {
+function caveats(pair, fact) {
   const [base, head] = SIDES.map(([, side]) => pair[side]?.unavailable?.[fact]);
   const missing =
     base === head
       ? [base && `Not measured: ${base}`]
       : [base && `Not measured on base: ${base}`, head && `Not measured on head: ${head}`];
-  return [reportCaveats[fact], ...missing].filter(Boolean).map((text) => el("p.caveat", text));
+  return [data.caveats[fact] && sentence(data.caveats[fact]), ...missing].filter(Boolean).map((text) => el("p.caveat", text));
 }
 
 function findingItem(finding) {
@@ -44,6 +44,7 @@ function findingItem(finding) {
     "li",
     badge(words(finding.kind), finding.severity),
     span(finding.base_bytes, finding.head_bytes, size),
+    finding.base_bytes && finding.head_bytes ? el("span.chip", percentChange(finding.base_bytes, finding.head_bytes)) : null,
     finding.kind.endsWith("_budget")
       ? el("span.chip", `budget ${size(finding.head_value)}`)
       : finding.kind === "output_changed"
@@ -52,8 +53,8 @@ function findingItem(finding) {
     moved(finding.ops, (by) => (/^kernels_(grew|shrank)$/.test(finding.kind) ? signed(by, count) : `×${by}`)),
     moved(finding.parts, (by) => signed(by, size)),
     finding.duplicate_bytes ? el("span.chip", "stored twice ", signed(finding.duplicate_bytes, size)) : null,
-    finding.model_changed ? el("span.chip", "the model changed") : null,
-    finding.detail ? el("p.said", finding.detail) : null,
+    finding.methods?.map((method) => el("span.chip", "in ", el("code", method))),
+    finding.detail ? el("p.said", sentence(finding.detail)) : null,
   );
 }
 
@@ -103,39 +104,30 @@ function countsTable(pair, title, read) {
   return table([title, "Base", "Head", "Change"], rows);
 }
 
-function partitionsView(side) {
-  if (!side.partitions) return muted(total(side.delegated) === 0 ? "Nothing is delegated." : "not measured");
-  const chips = (ops) => Object.entries(ops).map(([op, n]) => el("span.chip", el("code", op), ` ×${n}`));
-  return el("ol.partitions", side.partitions.map((ops) => el("li", chips(ops))));
+function commandLine(command) {
+  const button = el("button", "Copy");
+  button.dataset.copy = "";
+  return el("div.command", muted("Reproduce"), button, el("pre", command));
 }
 
-function fallbacksView(side) {
-  if (!side.fallbacks) return muted(total(side.undelegated) === 0 ? "No op fell back." : "not measured");
-  const silence = side.unavailable?.reasons ? "The reason was not measured." : "The partitioner gave no reason.";
-  const item = (fallback) =>
-    el(
-      "li",
-      el("code", fallback.op),
-      ` ×${fallback.count ?? 1}`,
-      fallback.reason ? el("p.said", fallback.reason) : el("p.muted", silence),
-      fallback.source ? el("pre", fallback.source) : el("p.muted", "No source line was recorded."),
-    );
-  return el("ul.fallbacks", side.fallbacks.map(item));
-}
-
-function caseView(pair, reportCaveats) {
-  const notes = (fact) => caveats(pair, fact, reportCaveats);
+function caseView(pair) {
+  const notes = (fact) => caveats(pair, fact);
   const findings = pair.findings.length
     ? el("ul.findings", pair.findings.map(findingItem))
-    : el("p.muted", pair.severity === "unmeasured" ? "Not measured on both sides." : "None.");
+    : el("p.muted", pair.severity === "unmeasured" ? "One side has no result, so nothing was compared." : "None.");
   return [
-    section("Findings", findings),
+    section(
+      "Findings",
+      findings,
+      pair.findings.some((finding) => finding.model_changed) && el("p.muted", "The model itself changed."),
+      pair.command && commandLine(pair.command),
+      data.source && el("p.caveat", sentence(data.source)),
+    ),
     section("Outcome", bySide(pair, outcomeView)),
-    section("Bytes", bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),
+    section("Bytes", treemap(modelTiles(pair), wideShape()), bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),
+    graphSections(pair, notes),
     pair.model ? section("Weights", weightsView(pair.model), notes("tensors")) : null,
     pair.model ? section("Signature", signaturesView(pair.model), notes("signature")) : null,
-    section("Partitions", bySide(pair, partitionsView), notes("delegation")),
-    section("Fallbacks", bySide(pair, fallbacksView), notes("reasons")),
     section(
       "Ops",
       countsTable(pair, "Delegated", (side) => side.delegated),
@@ -151,7 +143,7 @@ function caseView(pair, reportCaveats) {
     section(
       "Memory and accuracy",
       numbersTable(pair, [
-        ["Planned memory", (side) => side.pte?.planned_memory, exactBytes],
+        ["Planned memory", (side) => side.pte?.planned_memory, roundBytes],
         ["Multiply-accumulates", (side) => total(side.macs), count],
         ["SNR against the float model", (side) => side.snr_db, decibels],
         ["Largest error", (side) => side.max_error, (error) => String(Number(error.toPrecision(3)))],

@@ -26,6 +26,14 @@ function table(titles, rows) {
   return el("div.facts", el("table", el("thead", head), el("tbody", body)));
 }
 
+// Shows the first items, and folds the rest unless they are very few.
+function folded(items, inView, draw) {
+  if (items.length <= inView + 2) return draw(items);
+  const rest = items.slice(inView);
+  return [draw(items.slice(0, inView)), el("details", el("summary", `${count(rest.length)} more`), draw(rest))];
+}
+
+const sentence = (text) => text.split("`").map((piece, at) => (at % 2 ? el("code", piece) : piece));
 const badge = (text, severity) => el(`span.badge.${severity}`, text);
 const muted = (text) => el("span.muted", text);
 const words = (name) => name.replaceAll("_", " ");
@@ -56,5 +64,24 @@ const measured = (value, format) => (value == null ? muted("not measured") : for
 function signed(change, format) {
   if (change == null) return "";
   if (change === 0) return muted("same");
-  return el("b", change > 0 ? "+" : "−", format(Math.abs(change)));
+  return el("b.figure", change > 0 ? "+" : "−", format(Math.abs(change)));
+}
+
+// As `percent_change` in Python has it.
+function percentChange(base, head) {
+  if (!base || head == null) return "";
+  const percent = Math.abs((100 * (head - base)) / base);
+  return `${head < base ? "−" : "+"}${(percent >= 10 ? count : percent >= 0.1 ? tenths : hundredths)(percent)}%`;
+}
+
+// Short enough for a narrow column. The exact count is its tooltip.
+function roundBytes(bytes) {
+  const figure = el("span.figure", size(bytes));
+  figure.title = exactBytes(bytes);
+  return figure;
+}
+
+function changeInBytes(base, head) {
+  const change = difference(base, head);
+  return [signed(change, roundBytes), change && base ? [" ", el("span.figure.muted", percentChange(base, head))] : null];
 }

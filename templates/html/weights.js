@@ -2,34 +2,24 @@
 
 const OPEN_ROWS = 12;
 
-function foldedTable(titles, rows) {
-  const rest = rows.slice(OPEN_ROWS);
-  return [
-    table(titles, rows.slice(0, OPEN_ROWS)),
-    rest.length ? el("details", el("summary", `${count(rest.length)} more`), table(titles, rest)) : null,
-  ];
-}
+const foldedTable = (titles, rows) => folded(rows, OPEN_ROWS, (some) => table(titles, some));
 
+// Those that moved most come first, and then the largest.
 function bytesTable(title, [base, head]) {
-  const change = (name) => difference(countOf(base, name), countOf(head, name));
-  const names = keysOf(head, base).sort((a, b) => Math.abs(change(b)) - Math.abs(change(a)));
-  const rows = names.map((name) => [
-    el("code", name),
-    measured(countOf(base, name), size),
-    measured(countOf(head, name), size),
-    signed(change(name), size),
-  ]);
+  const change = (name) => Math.abs(difference(countOf(base, name), countOf(head, name)));
+  const names = keysOf(head, base).sort((a, b) => change(b) - change(a) || countOf(head, b) - countOf(head, a));
+  const rows = names.map((name) => bytesRow(el("code", name), countOf(base, name), countOf(head, name)));
   return foldedTable([title, "Base", "Head", "Change"], rows);
 }
 
 function tensorsTable(model) {
   const hasBase = model.dtypes[0] != null;
-  const side = (tensor) => (tensor ? [el("code", tensor[0]), " ", size(tensor[1])] : muted("none"));
-  const rows = model.tensors.map(([name, isCopy, base, head]) => [
-    [el("code", name), isCopy ? [" ", el("span.chip", "stored twice")] : null],
+  const side = (tensor) => (tensor ? [el("code.type", tensor.type), roundBytes(tensor.size)] : muted("none"));
+  const rows = model.tensors.map(({ name, is_copy, base, head }) => [
+    [el("code", name), is_copy ? [" ", el("span.chip", "stored twice")] : null],
     hasBase ? side(base) : muted("not measured"),
     side(head),
-    hasBase ? signed((head?.[1] ?? 0) - (base?.[1] ?? 0), size) : "",
+    hasBase ? changeInBytes(base?.size ?? 0, head?.size ?? 0) : "",
   ]);
   const leftOut = `${plural(model.left_out, "smaller tensor")} left out. The Run files list them all.`;
   return [foldedTable(["Tensor", "Base", "Head", "Change"], rows), model.left_out ? el("p.muted", leftOut) : null];
@@ -37,7 +27,6 @@ function tensorsTable(model) {
 
 function weightsView(model) {
   if (!model.tensors.length) return el("p.muted", "The file lists no weights.");
-  const sentence = (text) => text.split("`").map((piece, at) => (at % 2 ? el("code", piece) : piece));
   return [
     model.advice.map((text) => el("p.said", sentence(text))),
     bytesTable("Dtype", model.dtypes),

@@ -1,0 +1,25 @@
+// Unpacks the cases. Nothing here makes a request: a Response only reads the stream.
+
+const data = JSON.parse(byId("data").textContent);
+
+function unpack(pack) {
+  const bytes = Uint8Array.from(atob(pack), (char) => char.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+const pairs = [];
+for (const pack of data.packs) {
+  for (const { sides, ...pair } of await unpack(pack)) {
+    const cases = sides.map((side) => side && Object.assign(side[0], { stretches: side[1] }));
+    pairs.push({ ...pair, base: cases[0], head: cases.at(-1), position: pairs.length });
+  }
+}
+
+// A removed case and an added one can have one id, and each needs an address.
+const pairByKey = new Map();
+for (const pair of [...pairs.filter((each) => each.head), ...pairs.filter((each) => !each.head)]) {
+  pair.key = pairByKey.has(pair.id) ? `${pair.id} (base)` : pair.id;
+  pairByKey.set(pair.key, pair);
+}
+
+data.causes.forEach((positions, rank) => positions.forEach((at) => (pairs[at].causeRank ??= rank)));

@@ -56,12 +56,14 @@ class Cause:
         return bool(self.pairs[0].base or self.pairs[0].head)
 
     @property
-    def full_title(self) -> str:
-        """The title, with a case's name if it has none."""
-        text = self.title + qualifiers(self.findings)
-        if not self.has_cases or case_name(self.pairs[0].id) in self.title:
-            return text
-        return f"{text} ({_case_names(self.pairs, 1)})"
+    def qualified_title(self) -> str:
+        return self.title + qualifiers(self.findings)
+
+    @property
+    def examples(self) -> str:
+        """Names a case, unless the title does."""
+        is_named = not self.has_cases or case_name(self.pairs[0].id) in self.title
+        return "" if is_named else _case_names(self.pairs, 1)
 
     @property
     def cases(self) -> str:

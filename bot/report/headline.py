@@ -117,7 +117,9 @@ def provenance(comparison: Comparison, pr_number: int | None) -> str:
     if base.commit and head.commit and not (base.label or head.label):
         sides = f"As of commit {head_name} with {'merge base' if pr_number else 'base'} {base_name}"
     pieces = [sides, _case_count(comparison)]
-    if head.origin == "suite":
+    if all(run.commit and run.environment.binaries_commit == run.commit for run in (base, head)):
+        pieces.append("binaries from each side's own commit")
+    elif head.origin == "suite":
         before, after = _binaries(comparison.report.base), _binaries(comparison.report.head)
         origin = after if before == after else f"{before} (base) and {after} (head)"
         pieces.append(f"binaries from {origin}")

@@ -84,7 +84,8 @@ def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]
         title = cause.kind.title
         # In a section of its own, the heading has said all that the title would.
         is_said = cause.heading.subtitle is not None and "{subject}" not in str(title)
-        text = cause.cases if is_said and cause.has_cases else cause.full_title
+        text = cause.qualified_title + (f" ({cause.examples})" if cause.examples else "")
+        text = cause.cases if is_said and cause.has_cases else text
         yield Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs))
 
 
@@ -104,7 +105,7 @@ def _kernels_to_link(group: Sequence[Cause]) -> Iterator[Section]:
             some = names[start : start + LONGEST_LIST]
             rows.append(Row((f"{in_full(some)}, for {cases_words}",), len(some)))
     if rows:
-        subtitle = "an app must link these, and did not need them on the base"
+        subtitle = "to link, as these cases did not call them on the base"
         yield Section(
             "PORTABLE KERNELS", subtitle, tuple(rows[:MOST_ROWS]), len(users), folded=True
         )

@@ -7,7 +7,7 @@ from bot.core.compare.absences import is_file
 from bot.core.compare.shifts import has_ops
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Outcome
-from bot.core.words import percent_change, size
+from bot.core.words import percent_change, signed_size, size
 
 
 class Total(NamedTuple):
@@ -94,7 +94,9 @@ def _rows_of_cases(comparison: Comparison) -> Iterator[Total]:
 
 
 def _size_row(name: str, before: int, after: int) -> Total:
-    return _row(name, before, after, -1, lambda n: size(int(n)), percent_change(before, after))
+    is_slight = 1000 * abs(after - before) < before or not before
+    change = signed_size(after - before) if is_slight else percent_change(before, after)
+    return _row(name, before, after, -1, lambda n: size(int(n)), change)
 
 
 def _counts_in_totals(pair: Pair) -> bool:

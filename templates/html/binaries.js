@@ -5,7 +5,7 @@ function binaryView(binary) {
   const [base, head] = symbols ?? sections;
   const tiles = keysOf(base, head).map((name) => ({
     name,
-    label: name.replace(/^.*::(?=[^:]+::[^:]+$)/, "…::"),
+    label: name.replace(/^.*::(?=.{9})/, ""), // the end of a long name tells most
     base: countOf(base, name),
     head: countOf(head, name),
   }));
@@ -31,8 +31,15 @@ function binaryFold(binary) {
 const binaryFolds = new Map(data.binaries.map((binary) => [binary.name, binaryFold(binary)]));
 
 function drawBinaries() {
+  const isSame = ({ sizes: [base, head], is_regressed }) => base === head && !is_regressed;
+  const foldsOf = (binaries) => binaries.map(({ name }) => binaryFolds.get(name));
+  const [moved, same] = [foldsOf(data.binaries.filter((each) => !isSame(each))), foldsOf(data.binaries.filter(isSame))];
+  const rest = same.length > 2 ? el("details", el("summary", `${count(same.length)} of the same size as on the base`), same) : same;
   byId("binaries").hidden = !binaryFolds.size;
-  byId("binaries").append(...binaryFolds.values());
-  const [first] = data.binaries;
-  if (first && (first.is_regressed || !pairs.length)) binaryFolds.get(first.name).open = true;
+  byId("binaries").append(el("div", moved, rest));
+  if (moved.length) moved[0].open = true;
+}
+
+function openBinary(name) {
+  for (let fold = binaryFolds.get(name); fold; fold = fold.parentElement.closest("details")) fold.open = true;
 }

@@ -83,11 +83,13 @@ function modelTiles({ base, head, model }) {
   return [...tiles.filter((tile) => tile !== weights), ...tensors, restTile("other weights", tensors, weights.base, weights.head)];
 }
 
-// The cases that moved most, and the largest.
+// The cases that moved most, and the largest. If none moved, a map of them would say nothing.
 function caseTiles(matched, base, head) {
   const most = (read) => [...matched].sort((a, b) => read(b) - read(a)).slice(0, MOST_CASE_TILES);
-  const moved = most((pair) => Math.abs(pair.head.pte.size - pair.base.pte.size));
-  const chosen = new Set([...moved.filter((pair) => pair.head.pte.size !== pair.base.pte.size), ...most((pair) => pair.head.pte.size)]);
+  const movement = (pair) => Math.abs(pair.head.pte.size - pair.base.pte.size);
+  const moved = most(movement).filter(movement);
+  if (!moved.length) return [];
+  const chosen = new Set([...moved, ...most((pair) => pair.head.pte.size)]);
   const tiles = [...chosen].map((pair) => ({
     name: pair.id.replace(/^.*?::|#0$/g, ""),
     base: pair.base.pte.size,

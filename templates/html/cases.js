@@ -87,7 +87,7 @@ function drawControls() {
   const hidden = view.search.trim() ? matching(everywhere).length - shown.length : 0;
   byId("widen").hidden = !hidden;
   byId("widen").textContent = `${count(hidden)} more among all cases`;
-  const title = document.querySelectorAll(".causes .title b")[view.cause - 1]?.textContent;
+  const title = document.querySelectorAll(".causes > li > b")[view.cause - 1]?.textContent;
   byId("clear-cause").hidden = !view.cause;
   byId("clear-cause").textContent = `✕ Only cause ${view.cause}: ${title}`;
   const [key, direction] = view.sort.split("-");
@@ -123,7 +123,7 @@ function draw(wanted) {
   if (isNewList) drawControls();
   if (isNewList || view.page !== before.page || view.binary !== before.binary) drawPage();
   if (view.case !== before.case) drawCase();
-  if (view.binary && view.binary !== before.binary) binaryFolds.get(view.binary).open = true;
+  if (view.binary && view.binary !== before.binary) openBinary(view.binary);
   if (before.case && !view.case) focusRow(shown.indexOf(pairByKey.get(before.case)) - firstOnPage(), cameFromList);
 }
 

@@ -11,6 +11,7 @@ const pairs = [];
 for (const pack of data.packs) {
   for (const { sides, ...pair } of await unpack(pack)) {
     const cases = sides.map((side) => side && Object.assign(side[0], { stretches: side[1] }));
+    pair.findings.sort((a, b) => (b.severity === "regressed") - (a.severity === "regressed"));
     pairs.push({ ...pair, base: cases[0], head: cases.at(-1), position: pairs.length });
   }
 }

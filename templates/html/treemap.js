@@ -1,6 +1,8 @@
 // A treemap of bytes. A tile is { name, base, head }, and may have a `group` and a `pair`.
 // A side that was not measured is null, and then the tile claims no change.
 
+const NEGLIGIBLE_SHARE = 0.001; // a few bytes must not paint a large tile
+
 const areaOf = (tile) => Math.max(tile.base ?? 0, tile.head ?? 0);
 const sumOf = (items, read) => items.reduce((sum, item) => sum + read(item), 0);
 
@@ -34,6 +36,7 @@ function toneOf(tile) {
   const change = difference(tile.base, tile.head);
   if (!change) return change === 0 ? "same" : "uncompared";
   const share = Math.abs(change) / areaOf(tile);
+  if (share < NEGLIGIBLE_SHARE) return "same";
   return `${change > 0 ? "grew" : "shrank"}.${share < 0.05 ? "little" : share < 0.3 ? "some" : "much"}`;
 }
 
@@ -67,7 +70,12 @@ function treemap(allTiles, shape) {
   }
   const movement = (tile) => Math.abs(difference(tile.base, tile.head));
   const first = tiles.reduce((a, b) => ((movement(b) - movement(a) || areaOf(b) - areaOf(a)) > 0 ? b : a));
-  const [map, caption] = [el("div.treemap"), el("p.caption", captionOf(first))];
+  const [map, caption] = [el("div.treemap"), el("p.caption")];
+  const choose = (tile, element) => {
+    map.querySelector(".chosen")?.classList.remove("chosen");
+    element.classList.add("chosen");
+    caption.replaceChildren(el("span", captionOf(tile)));
+  };
   map.style.aspectRatio = shape;
   const place = (element, { x, y, width, height }) => {
     const [left, wide] = [x / shape, width / shape];
@@ -76,25 +84,29 @@ function treemap(allTiles, shape) {
   };
   const whole = { x: 0, y: 0, width: shape, height: 1 };
   for (const [group, groupBox] of squarified(groups.values(), (each) => sumOf(each, areaOf), whole)) {
-    for (const [tile, box] of squarified(group, areaOf, groupBox)) place(tileElement(tile, caption), box);
+    for (const [tile, box] of squarified(group, areaOf, groupBox)) {
+      const element = tileElement(tile);
+      element.addEventListener("pointerenter", () => choose(tile, element));
+      if (tile === first) choose(tile, element);
+      place(element, box);
+    }
     if (groups.size < tiles.length) place(el("span.outline"), groupBox);
   }
   return el("figure", map, el("figcaption", caption, treemapKey(tiles)));
 }
 
-function tileElement(tile, caption) {
+function tileElement(tile) {
   const label = el("span", el("b", tile.label ?? tile.name), el("span.figure", size(tile.head || areaOf(tile))), " ", changeOf(tile));
   const classes = `tile.${toneOf(tile)}`;
   const element = tile.pair ? caseLink(`a.${classes}`, tile.pair, DEFAULT_VIEW, label) : el(`span.${classes}`, label);
-  element.tabIndex = -1; // the tables and the list give the keyboard the same figures
-  element.addEventListener("pointerenter", () => caption.replaceChildren(...el("p", captionOf(tile)).childNodes));
+  if (tile.pair) element.tabIndex = -1; // the tables and the list give the keyboard the same figures
   return element;
 }
 
 function treemapKey(tiles) {
   if (tiles.every((tile) => toneOf(tile) === "uncompared")) return el("p.key", "Only one side has these bytes.");
   const entry = (tone, title) => el("span.legend", el(`span.swatch.${tone}`), title);
-  return el("p.key", entry("grew.much", "grew"), entry("shrank.much", "shrank"), entry("same", "same"), "Area: the larger side.");
+  return el("p.key", entry("grew.much", "grew"), entry("shrank.much", "shrank"), entry("same", "within 0.1%"), "Area: the larger side.");
 }
 
 const wideShape = () => (innerWidth < 640 ? 1 : 2.4);

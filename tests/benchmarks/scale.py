@@ -110,8 +110,9 @@ def measure_scale(cases=10_000, output_format="markdown"):
 
 if __name__ == "__main__":
     for count in (10_000, 100_000):
-        figures = measure_scale(count)
-        print(
-            f"{count:>7,} cases: {figures.seconds:.2f} s ({figures.cpu_seconds:.2f} s of CPU), "
-            f"{figures.megabytes:.0f} MB"
-        )
+        for output_format in ("markdown", "html"):
+            figures = measure_scale(count, output_format)
+            print(
+                f"{count:>7,} cases to {output_format}: {figures.seconds:.2f} s "
+                f"({figures.cpu_seconds:.2f} s of CPU), {figures.megabytes:.0f} MB"
+            )

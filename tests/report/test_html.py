@@ -3,75 +3,17 @@
 # ruff: noqa: RUF001 (the page has real dashes and multiplication signs)
 
 import itertools
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from bot.core.run import Diagnosis, Fallback, Flow, Gap, Step
-from bot.core.words import size
+from bot.core.words import percent_change, size
 from bot.report.html import render_html
-from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
+from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run
+from tests.report.pages import REASON, names, open_case
 
-CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic"]  # Playwright turns off background requests
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>`<i>`\"'&amp;{{ 7 * 7 }}\u202e"
-REASON = Fallback(ADD, "alpha must be 1", "model.py:12: return x + y")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not chromium:
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("the report's browser tests need `chromium` on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-
-
-@pytest.fixture(scope="module")
-def context(browser):
-    return browser.new_context(offline=True)
-
-
-@pytest.fixture
-def show(context, tmp_path):
-    """Opens a report. Any error, breach of its policy, dialog or request fails the test."""
-    page, file, faults = context.new_page(), tmp_path / "report.html", []
-    for event in ("pageerror", "console", "dialog"):
-        page.on(event, lambda fault: faults.append(fault))
-    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request))
-
-    def open_report(base, head, **settings):
-        file.write_text(render_html(comparison(base, head, **settings)), encoding="utf-8")
-        page.goto(file.as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def page(show):
-    base = [case("fell", partitions=({ADD: 1},)), case("grew"), case("broke"), case("same")]
-    head = [
-        undelegated("fell", size=1024, fallbacks=(REASON,), snr_db=31.5),
-        case("grew", pte=pte(8192, parts=pte().parts | {"padding": 6144}, planned_memory=512)),
-        bare("broke", outcome="failed", stage="lower", error="KeyError: 'weight'"),
-        case("same"),
-    ]
-    other = case("other", flow="vulkan", size=100)
-    return show([*base, other], [*head, other])
-
-
-def names(page):
-    return [text.split("::")[1].split("[")[0] for text in page.locator(".case").all_text_contents()]
-
-
-def open_case(page, name):
-    page.locator(".case", has_text=name).click()
-    return lambda title: page.locator(f"#case-body section:has(h3:text-is('{title}'))")
 
 
 def test_a_failure_shows_its_diagnosis_as_text(show):
@@ -111,12 +53,12 @@ def test_a_report_with_no_cases_on_head_names_the_missing_flow(show):
 
 def test_cases_filter_by_finding_flow_and_cause(page):
     assert names(page) == ["broke", "fell", "grew"]
-    page.select_option("#show", "size_grew")
+    page.select_option("#show", "size-regression")
     assert names(page) == ["grew"]
     page.select_option("#show", "all")
     page.select_option("#flow", "vulkan")
     assert names(page) == ["other"]
-    page.locator(".causes li", has_text="fell back").get_by_role("button").click()
+    page.locator(".causes li", has_text="fell back").get_by_role("link").click()
     assert names(page) == ["fell"]
     page.click("#clear-cause")
     assert len(names(page)) == 5
@@ -125,7 +67,7 @@ def test_cases_filter_by_finding_flow_and_cause(page):
 def test_a_cause_finds_its_case_when_another_has_the_same_id(show):
     base = [case("a", 0, fingerprint="gone"), case("a", 1, fingerprint="kept")]
     page = show(base, [case("a", 0, fingerprint="kept", size=9000)])
-    page.locator(".causes li", has_text="size grew").get_by_role("button").click()
+    page.locator(".causes li", has_text="size grew").get_by_role("link").click()
     expect(page.locator("#rows .badge")).to_have_text(["size grew"])
 
 
@@ -137,6 +79,25 @@ def test_search_reads_reasons_and_errors_and_owns_up_to_hidden_matches(page):
     assert names(page) == ["same"]
 
 
+def test_search_owns_up_to_what_a_cause_or_a_flow_hides(page):
+    page.locator(".causes li", has_text="fell back").get_by_role("link").click()
+    page.select_option("#flow", "xnnpack")
+    page.fill("#search", "vulkan")
+    assert names(page) == []
+    page.get_by_role("button", name="1 more among all cases").click()
+    assert names(page) == ["other"]
+
+
+def test_a_pte_that_tripled_comes_before_one_that_gained_more_bytes(show):
+    base = [case("large", size=100_000), case("small", size=2000)]
+    page = show(base, [case("large", size=110_000), case("small", size=6000)])
+    assert names(page) == ["small", "large"]
+    expect(page.locator(".causes")).to_contain_text("+200% in small[xnnpack]")
+    for column, order in (("growth", ["large", "small"]), ("percent", ["small", "large"])):
+        page.click(f"[data-sort={column}]")
+        assert names(page) == order
+
+
 def test_a_missing_size_sorts_last_both_ways(page):
     for order in (["grew", "fell", "broke"], ["fell", "grew", "broke"]):
         page.click("[data-sort=growth]")
@@ -144,7 +105,9 @@ def test_a_missing_size_sorts_last_both_ways(page):
 
 
 def test_the_bars_are_to_scale_and_add_matched_pairs_only(page):
-    expect(page.locator("#bytes tr", has_text="total")).to_have_text("total6,244 B11,364 B+5,120 B")
+    expect(page.locator("#bytes tr", has_text="total")).to_have_text(
+        "total6.1 KiB11.1 KiB+5.0 KiB +82%"
+    )
     base, head = page.eval_on_selector_all(
         "#bytes .bar",
         """bars => bars.map(bar =>
@@ -171,10 +134,18 @@ def test_sizes_read_as_in_the_comment(show):
     expect(show(cases, cases).locator("#rows td:nth-child(5)")).to_have_text([*map(size, sizes)])
 
 
+def test_percentages_read_as_in_the_comment(show):
+    sizes = [300_000, 109_996, 100_250, 100_100, 100_004, 99_950, 87_500]
+    base = [case(f"s{at}", size=100_000) for at in range(len(sizes))]
+    page = show(base, [case(f"s{at}", size=each) for at, each in enumerate(sizes)], "sort=name-up")
+    expected = [percent_change(100_000, each).replace("-", "−") for each in sizes]
+    expect(page.locator("#rows td:nth-child(7)")).to_have_text(expected)
+
+
 def test_a_case_shows_why_it_changed(page):
     section = open_case(page, "fell")
     expect(section("Findings")).to_contain_text(f"delegation lost{ADD} ×1")
-    expect(section("Partitions")).to_contain_text(f"Base{ADD} ×1HeadNothing is delegated.")
+    expect(section("Partitions")).to_contain_text(f"not recorded.{ADD} ×1HeadNothing is delegated.")
     expect(section("Fallbacks")).to_contain_text(REASON.reason + REASON.source)
     expect(section("Kernels")).to_contain_text("aten::add.out01+1")
     expect(section("Memory and accuracy")).to_contain_text("120.0 dB31.5 dB")
@@ -188,28 +159,6 @@ def test_a_missing_fact_is_never_zero(page):
     for title in ("Bytes", "Ops", "Kernels", "Memory and accuracy"):
         cells = section(title).locator("td:nth-child(n + 3)").all_text_contents()
         assert set(cells) == {"not measured", ""}
-
-
-def test_the_keyboard_alone_searches_opens_and_returns(page):
-    page.keyboard.press("/")
-    page.keyboard.type("xnnpack passed")
-    for _ in range(15):
-        page.keyboard.press("Tab")
-        if page.locator(".case:focus").count():
-            break
-    page.keyboard.press("Enter")
-    expect(page.locator("#case-title")).to_contain_text("broke")
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("#case-title")).to_contain_text("fell")
-    page.keyboard.press("Escape")
-    expect(page.locator(".case:focus")).to_contain_text("fell")
-
-
-def test_dark_follows_the_system(page):
-    background = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
-    assert min(page.evaluate(background)) > 200
-    page.emulate_media(color_scheme="dark")
-    assert max(page.evaluate(background)) < 50
 
 
 def hostile_case(**fields):
@@ -242,16 +191,22 @@ def test_every_string_stays_text(hostile_page):
     assert hostile_page.locator("script").count() == 2
     assert "\u202e" not in hostile_page.inner_text("body")
     as_shown = HOSTILE.replace("\u202e", "\\u{202e}")
-    expect(hostile_page.locator("#case-body pre")).to_have_text([as_shown] * 2)
+    expect(hostile_page.locator("#case-body .sides pre")).to_have_text([as_shown] * 2)
     expect(hostile_page.locator("#gaps")).to_contain_text("<img src=x onerror=alert(1)>")
-    expect(hostile_page.locator("#bytes tr", has_text="__proto__")).to_contain_text("0 B4,294")
+    expect(hostile_page.locator("#bytes tr", has_text="__proto__")).to_contain_text("0 B4.00 GiB")
+
+
+def test_a_hostile_name_survives_the_address(hostile_page):
+    title = hostile_page.inner_text("#case-title")
+    hostile_page.reload()
+    expect(hostile_page.locator("#case-title")).to_have_text(title)
 
 
 @pytest.mark.parametrize("width", [340, 800, 1000])
 def test_long_text_never_scrolls_sideways(hostile_page, width):
     hostile_page.set_viewport_size({"width": width, "height": 700})
     overflow = "all => all.map(each => each.scrollWidth - each.clientWidth)"
-    assert hostile_page.eval_on_selector_all("html, .card, #case-body", overflow) == [0] * 9
+    assert set(hostile_page.eval_on_selector_all("html, .card, #case-body", overflow)) == {0}
 
 
 def test_the_policy_stops_a_script_that_is_not_the_reports_own(context):
@@ -263,18 +218,6 @@ def test_the_policy_stops_a_script_that_is_not_the_reports_own(context):
     page.close()
 
 
-def test_ten_thousand_cases_stay_one_page_of_rows(show):
-    base = [case(f"t{at:05}") for at in range(10_000)]
-    page = show(base, [case(f"t{at:05}", size=4096 + at) for at in range(10_000)])
-    assert page.locator("*").count() < 2000
-    page.click("[data-sort=growth]")
-    page.click("#next-page")
-    expect(page.locator("#count")).to_have_text("51–100 of 10,000 cases")
-    assert names(page)[0] == "t09949"
-    page.fill("#search", "t00042")
-    assert names(page) == ["t00042"]
-
-
 def test_causes_past_the_first_are_folded_and_the_rest_counted(show):
     words = ["".join(letters) for letters in itertools.product("abcdef", repeat=3)]
     head = [failed(word, stage="lower", error=f"no {word}") for word in words]
@@ -283,15 +226,15 @@ def test_causes_past_the_first_are_folded_and_the_rest_counted(show):
     page.get_by_text("208 more").click()
     expect(page.locator("#causes")).to_contain_text("16 lower-ranked causes are left out")
     last = page.locator(".causes li").last
-    last.get_by_role("button").click()
+    last.get_by_role("link").click()
     (name,) = names(page)
     expect(last).to_contain_text(f"no {name}")
 
 
-def test_the_file_grows_linearly_and_leaves_traces_out():
+def test_the_file_grows_slowly_and_leaves_events_out():
     def length(cases, **fields):
         base = [case(f"t{at:04}", **fields) for at in range(cases)]
         return len(render_html(comparison(base, base)))
 
-    assert length(2000) - length(1000) < 1000 * 600
-    assert length(1, trace=(Step("kernel", 0, "op"),) * 100) == length(1)
+    assert length(2000) - length(1000) < 1000 * 100
+    assert length(1, trace=(Step("event", 0, "op"),) * 100) == length(1)

@@ -46,9 +46,10 @@ def failure_words(case: Case) -> str:
         said = (quote(line) for line in dict.fromkeys([lines[0], lines[-1]]))
         words += f", after the runtime printed {' and '.join(said)}"
     if case.stage == "compare":
-        ops = [op for op in case.delegated or {} if not COMPANION.search(op)]
+        ops = [op for op in case.delegated or case.undelegated or {} if not COMPANION.search(op)]
+        place = "delegated" if case.delegated else "in portable kernels"
         if 0 < len(ops) <= MOST_SUSPECT_OPS:
-            words += f", with {', '.join(quote(op, 80) for op in ops)} delegated"
+            words += f", with {', '.join(quote(op, 80) for op in ops)} {place}"
     return f"{words}, at {quote(diagnosis.location, 200)}" if diagnosis.location else words
 
 

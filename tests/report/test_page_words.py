@@ -1,0 +1,100 @@
+"""The page says what the comment does, with the same counts, and leaves nothing cut."""
+
+import re
+
+from msgspec.structs import replace
+from playwright.sync_api import expect
+
+from bot.core.pte import Method
+from bot.core.run import Gap, Selection
+from bot.report.comment import render_comment
+from tests.builders import HEAD_COMMIT, case, comparison, failed, pte, run, undelegated
+from tests.report.pages import names, open_case, small_runs
+
+
+def test_counts_agree_between_the_comment_the_header_the_menu_and_the_list(show):
+    stuck = undelegated("stuck", outcome="no_kernel")
+    base = [undelegated("stuck"), failed("old"), case("gone"), case("a"), case("b", size=9000)]
+    head = [stuck, failed("old"), case("a", size=9000), case("b", size=9100)]
+    comment, page = render_comment(comparison(base, head)), show(base, head)
+    assert re.search(r"1 New Failure.*1 Size Regression.*\n.*5 cases", comment)
+    assert re.search(r"- Failing +1 +2 +\+1", comment)
+    expect(page.locator("header.card")).to_contain_text(
+        "5 cases (1 with no portable kernel, 1 only"
+    )
+    expect(page.locator(".totals div", has_text="Failing")).to_have_text("Failing 2 +1 base 1")
+    for title, cases in (
+        ("All cases (5)", ["a", "b", "gone", "old", "stuck"]),
+        ("1 New Failure", ["stuck"]),
+        ("1 Size Regression", ["a"]),
+        ("1 Larger PTE", ["b"]),
+    ):
+        page.select_option("#show", label=title)
+        assert sorted(names(page)) == cases
+    page.get_by_role("link", name="Failing").click()
+    assert names(page) == ["stuck", "old"]
+
+
+def test_the_commands_can_be_copied_and_the_causes_is_the_comments(page):
+    (command,) = re.findall("`(drpte run [^`]*)`", render_comment(comparison(*small_runs())))
+    page.locator("#causes").get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == command
+    own = open_case(page, "fell")("Findings").locator("pre")
+    expect(own).to_have_text(command.replace("-k broke", "-k fell"))
+
+
+def test_a_clean_page_says_so_and_what_was_checked(show):
+    selection = Selection(("xnnpack",), ("operators",), "add or mul")
+    side = run(case(), case("test_mul", snr_db=None), selection=selection)
+    page = show(side, side)
+    expect(page.locator("header.card")).to_contain_text("Nothing changed")
+    checked = page.locator("#checked")
+    expect(checked).to_be_in_viewport()
+    for words in ("Suitesoperators", "add or mul", "PTE size2 cases", "Accuracy1 case"):
+        expect(checked).to_contain_text(re.compile(r"\s*".join(words.replace(" ", ""))))
+    expect(checked).to_contain_text(re.compile(r"Not compared\s*Signature"))
+
+
+def test_only_a_clean_page_says_that_nothing_changed(show):
+    uncovered = run(case(), commit=HEAD_COMMIT, changes={"exir/a.py": ("f",)})
+    doubtful = run(case(), commit=HEAD_COMMIT, gaps=(Gap("lost_shard", "A shard was lost."),))
+    for head, words in ((uncovered, "none ran the changed code"), (doubtful, "Inconclusive")):
+        header = show([case()], head).locator("header.card")
+        expect(header).to_contain_text(words)
+        expect(header).not_to_contain_text("Nothing changed")
+
+
+def test_the_sides_are_told_apart_without_their_folders(show):
+    base = run(case(), origin="upstream", commit="", label="/home/me/old/ci/report.json")
+    page = show(base, replace(base, label="/home/me/new/ci/report.json"))
+    words = "Head new/ci/report.json against base old/ci/report.json"
+    expect(page.locator("header.card")).to_contain_text(words)
+    assert "/home/me" not in page.content()
+    expect(open_case(page, "test_add")("Findings")).to_contain_text("drpte run measures the rest")
+
+
+def test_a_list_that_the_comment_cuts_is_whole_after_one_click(show):
+    kernels = {f"aten::op{at:03}.out": 1 for at in range(300)}
+    files = tuple(f"runtime/{at}.cpp" for at in range(20))
+
+    def exported(calls):
+        program = pte(kernel_calls=calls, methods={"forward": Method(0, calls)})
+        return case(test="model.pte", flow="export", pte=program)
+
+    base = run(exported({}))
+    head = run(
+        exported(kernels), commit=HEAD_COMMIT, gaps=(Gap("pins", "Not built.", files=files),)
+    )
+    assert "aten::op299.out" not in render_comment(comparison(base, head))
+    page = show(base, head)
+    cause = page.locator(".causes li", has_text="must link")
+    for place, whole in (
+        (cause, kernels),
+        (page.locator("#to-link"), kernels),
+        (page.locator("#gaps"), files),
+    ):
+        assert not all(name in place.inner_text() for name in whole)
+        place.locator("summary").click()
+        text = place.inner_text()
+        assert all(name in text for name in whole)

@@ -106,7 +106,10 @@ function drawCase() {
   byId("case-body").replaceChildren(el("div", caseView(pair)));
   byId("previous-case").ariaDisabled = openAt() <= 0;
   byId("next-case").ariaDisabled = openAt() < 0 || openAt() === shown.length - 1;
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    dialog.showModal();
+    byId("case-body").focus(); // so that the arrows scroll it
+  }
   byId("case-body").scrollTop = 0;
 }
 

@@ -12,16 +12,9 @@ from bot.report.comment import render_comment
 from bot.report.terminal import print_comparison
 from tests.benchmarks.scale import large_runs
 from tests.builders import HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
+from tests.report.comments import comment, visible
 
 STEADY = [case("test_one"), case("test_two")]
-
-
-def comment(base, head, **options):
-    return render_comment(comparison(base, head), **options)
-
-
-def visible(text):
-    return re.sub(r"</summary>.*?</details>", "", text, flags=re.DOTALL)
 
 
 def commands(text):

@@ -191,7 +191,7 @@ def test_every_string_stays_text(hostile_page):
     assert hostile_page.locator("script").count() == 2
     assert "\u202e" not in hostile_page.inner_text("body")
     as_shown = HOSTILE.replace("\u202e", "\\u{202e}")
-    expect(hostile_page.locator("#case-body .sides pre")).to_have_text([as_shown] * 2)
+    expect(hostile_page.locator("#case-body .sides pre")).to_have_text([as_shown] * 3)
     expect(hostile_page.locator("#gaps")).to_contain_text("<img src=x onerror=alert(1)>")
     expect(hostile_page.locator("#bytes tr", has_text="__proto__")).to_contain_text("0 B4.00 GiB")
 

@@ -109,7 +109,7 @@ def test_a_removed_and_an_added_case_with_one_id_have_an_address_each(show, visi
 
 
 def test_the_keyboard_alone_searches_moves_opens_and_returns(visit, address):
-    page = visit(address)
+    page = visit(address + "#show=all")
     expect(page.locator("#cases .keys")).to_be_visible()
     page.keyboard.press("/")
     page.keyboard.type("xnnpack passed")

@@ -83,7 +83,7 @@ function modelTiles({ base, head, model }) {
   return [...tiles.filter((tile) => tile !== weights), ...tensors, restTile("other weights", tensors, weights.base, weights.head)];
 }
 
-// The cases that moved most, and the largest. If none moved, a map of them would say nothing.
+// The cases that moved most, and the largest. A map says nothing if none moved, or if it is mostly the rest.
 function caseTiles(matched, base, head) {
   const most = (read) => [...matched].sort((a, b) => read(b) - read(a)).slice(0, MOST_CASE_TILES);
   const movement = (pair) => Math.abs(pair.head.pte.size - pair.base.pte.size);
@@ -96,7 +96,8 @@ function caseTiles(matched, base, head) {
     head: pair.head.pte.size,
     pair,
   }));
-  return [...tiles, restTile(plural(matched.length - tiles.length, "smaller PTE"), tiles, base.size, head.size)];
+  const rest = restTile(plural(matched.length - tiles.length, "other PTE"), tiles, base.size, head.size);
+  return 2 * rest.head > head.size ? [] : [...tiles, rest];
 }
 
 // Adds matched pairs only, and splits a pair only if both sides are split, so no part seems to move.

@@ -38,7 +38,8 @@ function transition(base, head) {
 
 function caseRow(pair) {
   const folder = pair.id.includes("::") ? pair.id.slice(0, pair.id.indexOf("::") + 2) : "";
-  const link = caseLink("a.case", pair, view, el("span.muted", folder), pair.id.slice(folder.length));
+  const name = pair.id.slice(folder.length).split(/(?=\[)/).map((piece) => [el("wbr"), piece]);
+  const link = caseLink("a.case", pair, view, el("span.muted", folder), name);
   link.tabIndex = -1;
   const delegated = (side) => {
     const [inside, outside] = [total(side?.delegated), total(side?.undelegated)];

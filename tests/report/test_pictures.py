@@ -87,6 +87,14 @@ def test_a_tile_of_the_summary_opens_its_case(page):
     expect(page.locator("#case-title")).to_contain_text("grew")
 
 
+def test_the_summary_has_no_map_that_would_be_one_colour(show):
+    base = [case(f"t{at}") for at in range(500)]
+    for head in (base, [case(f"t{at}", size=9000) for at in range(500)]):
+        page = show(base, head)
+        expect(page.locator("#bytes")).to_contain_text("500 cases")
+        assert page.locator(".treemap").count() == 0
+
+
 def library(symbols, stripped=False):
     size = sum(symbols.values())
     return Binary(size, "", {".text": size}, None if stripped else symbols)

@@ -6,14 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from bot.core.pte import Weight
-from bot.core.run import Fallback
+from bot.core.run import Environment, Fallback
 from bot.report.causes import causes
 from bot.report.comment import render_comment
 from bot.report.sections import with_short_lists
 from tests.builders import (
     ADD,
     BASE_COMMIT,
-    ENVIRONMENT,
     HEAD_COMMIT,
     case,
     comparison,
@@ -165,13 +164,10 @@ def test_a_long_list_is_cut_and_counted(count, suffix, ending, rest):
     assert cut == f"`x`, in {', '.join(names[:4])} and {rest} more."
 
 
-def test_versions_that_only_repeat_the_commits_are_left_out():
+def test_the_commits_are_not_repeated_for_binaries_that_they_built():
     def side(commit, built_from):
-        environment = replace(ENVIRONMENT, executorch=f"1.5+{commit}", binaries_commit=built_from)
-        return run(case(), commit=commit, environment=environment)
+        return run(case(), commit=commit, environment=Environment(binaries_commit=built_from))
 
     base = side(BASE_COMMIT, BASE_COMMIT)
-    built = comment(base, side(HEAD_COMMIT, HEAD_COMMIT))
-    assert "each side's own commit" in built
-    assert "differ in executorch" not in built
-    assert "differ in executorch" in comment(base, side(HEAD_COMMIT, BASE_COMMIT))
+    assert "binaries from each side's own commit" in comment(base, side(HEAD_COMMIT, HEAD_COMMIT))
+    assert "binaries from `f888bdf`" in comment(base, side(HEAD_COMMIT, BASE_COMMIT))

@@ -1,6 +1,10 @@
 """What a native library or executable holds."""
 
+import re
+
 from bot.core.record import Count, Counts, Record
+
+STRINGS = re.compile(r"\.rodata|__cstring")  # the sections that hold them
 
 
 class Binary(Record, frozen=True):

@@ -217,3 +217,13 @@ def test_pairs_and_totals_lose_no_byte(seed):
     for side, given in enumerate((old, new)):
         assert sorted(id(pair[side]) for pair in pairs if pair[side]) == sorted(map(id, given))
     assert sum(by_dtype(new).values()) == sum(by_layer(new).values()) == total
+
+
+def test_an_acceptance_of_a_signature_covers_no_difference_that_the_comment_left_out():
+    def changed(last):
+        inputs = [*[replace(FEW, dtype="float16")] * 5, last]
+        return comparison([model(inputs=[FEW] * 6)], [model(inputs=inputs)])
+
+    accepted = Acceptance("a", "", concerns(changed(TOKENS), "patch"))
+    assert "2 more" in render_comment(changed(TOKENS))
+    assert not accepted.covers(concerns(changed(LOGITS), "patch"))

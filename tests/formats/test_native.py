@@ -85,8 +85,9 @@ def test_growth_names_its_symbol_or_else_its_section(tmp_path):
     assert re.search("`.rodata` \\+39.1 KiB.* stripped", comment)
 
 
-def test_debug_information_and_build_paths_are_no_growth(tmp_path):
-    base = library(tmp_path / "a", "-Wl,-rpath,/a")
+@pytest.mark.parametrize("folder", ["a", "abcd"])
+def test_debug_information_and_build_paths_are_no_growth(tmp_path, folder):
+    base = library(tmp_path / folder, "-Wl,-rpath,/a")
     head = library(tmp_path / ("deep/" * 300), "-g", f"-Wl,-rpath,{'/far' * 400}")
     report = compare_files(base, head, tmp_path).report
     assert (report.verdict, report.findings) == ("clean", ())

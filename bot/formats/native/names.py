@@ -39,4 +39,5 @@ def group_of(name: str) -> str:
     prefix = PREFIX.match(name)
     start = prefix[0] if prefix else ""
     name = start + name.rpartition(" ")[2]  # a template's name comes after its return type
+    name = name.replace(f"{HIDDEN}<…>", HIDDEN)
     return re.sub(rf"{HIDDEN}(\d+){HIDDEN}", lambda found: operators[int(found[1])], name)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bot.core.binary import Binary
+from bot.core.binary import STRINGS, Binary
 from bot.core.errors import InputError
 from bot.formats.files import reading
 from bot.formats.native.names import group_of
@@ -19,7 +19,6 @@ MOST_BYTES = 4 * 2**30
 SOURCE_FOLDER = re.compile(
     rb"(?<![\w./+@-])(?:[\w.+@-]*/)+(?=[\w.+-]+\.(?:[ch](?:c|pp|xx)?|mm?|inc|cu)\b)"
 )
-STRINGS = re.compile(r"\.rodata|__cstring")
 # An object file has a section for each function.
 OWN_SECTION = re.compile(r"(\.(?:text|rodata|data\.rel\.ro|data|bss|gcc_except_table))(\..*)?$")
 SYMBOL_TYPES = ("FUNC", "OBJECT", "TLS", "GNU_IFUNC")
@@ -50,7 +49,9 @@ def read_binary(path: Path) -> Binary:
         if (file_size := path.stat().st_size) > MOST_BYTES:
             raise InputError(f"{path} is over {MOST_BYTES >> 30} GiB. Strip its debug information.")
         is_elf = file.read(4) == ELF
-    parsed: list[Any] = [lief.ELF.parse(path)] if is_elf else list(lief.MachO.parse(path) or ())
+    # The slices of a Mach-O file are freed with it, so it keeps a name.
+    whole: Any = lief.ELF.parse(path) if is_elf else lief.MachO.parse(path)
+    parsed = [whole] if is_elf else list(whole or ())
     sections: Counter[str] = Counter()
     named: dict[str, Counter[str]] = defaultdict(Counter)
     digest = hashlib.sha256()
@@ -120,6 +121,15 @@ def _elf_symbols(elf: Any) -> Iterator[Piece]:
         yield Piece(sections[index], symbol.size, _text(symbol.demangled_name or symbol.name))
 
 
+def _demangled(name: str) -> str:
+    """LIEF demangles only for ELF, whose scheme is the same."""
+    import lief
+
+    symbol = lief.ELF.Symbol()
+    symbol.name = name
+    return _text(symbol.demangled_name) or name
+
+
 def _mach_o_name(section: Any) -> str:
     return f"{_text(section.segment_name)},{_text(section.name)}"
 
@@ -136,7 +146,7 @@ def _mach_o_symbols(binary: Any) -> Iterator[Piece]:
     for symbol in binary.symbols:
         if symbol.raw_type & 0xEE == 0x0E:  # defined in a section, and no debugger's entry
             has_locals |= not symbol.raw_type & 1
-            name = _text(symbol.demangled_name) or _text(symbol.name).removeprefix("_")
+            name = _demangled(_text(symbol.name).removeprefix("_"))
             places = starts[symbol.numberof_sections]
             places[symbol.value] = min(
                 name, places.get(symbol.value, name), key=lambda n: (not group_of(n), n)

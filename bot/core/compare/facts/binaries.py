@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from bot.core.binary import Binary
+from bot.core.binary import STRINGS, Binary
 from bot.core.compare.declarations import Alike, FindingKind, Heading
 from bot.core.compare.figures import byte_change, changes, in_full, is_past, total
 from bot.core.patterns import path_matches
@@ -15,6 +15,7 @@ from bot.core.words import named, signed_size, size
 
 MOST_SYMBOLS, MOST_SHOWN = 100, 3
 STRIPPED = "stripped"
+PADDING_BYTES = 64
 
 
 def _describe(alike: Alike) -> str:
@@ -52,7 +53,7 @@ def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Findin
     names = base.binaries.keys() | head.binaries.keys() if base.binaries and head.binaries else ()
     for name in sorted(names):
         old, new = (run.binaries.get(name, Binary(0, "", {})) for run in (base, head))
-        if old.size == new.size or not (new.size or is_executorchs(name)):
+        if _is_same_size(old, new) or not (new.size or is_executorchs(name)):
             continue  # one that a team names and that is gone is a gap
         has_symbols = old.symbols is not None and new.symbols is not None
         moved = total([changes(old.symbols or {}, new.symbols or {})]) if has_symbols else {}
@@ -67,6 +68,12 @@ def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Findin
             parts=changes(old.sections, new.sections),
             ops=dict(list(moved.items())[:MOST_SYMBOLS]),
         )
+
+
+def _is_same_size(old: Binary, new: Binary) -> bool:
+    """A longer build path shifts the padding after the strings that hold it."""
+    is_in_strings = all(map(STRINGS.search, changes(old.sections, new.sections)))
+    return old.size == new.size or (is_in_strings and abs(new.size - old.size) < PADDING_BYTES)
 
 
 def is_executorchs(name: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bot.core.compare.declarations import Fact, FindingKind, Heading, Match
+from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.figures import in_full
 from bot.core.compare.matching import (
     MethodPair,
@@ -18,9 +18,18 @@ from bot.core.words import counted, listed, named, quote
 
 MOST_SHOWN = 4
 
+
+def _describe(alike: Alike) -> str:
+    """The finding holds every difference, so that an acceptance covers no other."""
+    differences = alike.findings[0].detail.split("; ")
+    more = [f"{len(differences) - MOST_SHOWN:,} more"] if len(differences) > MOST_SHOWN else []
+    return "; ".join(differences[:MOST_SHOWN] + more)
+
+
 SIGNATURE_CHANGED = FindingKind(
     "signature_changed", "What an app calls changed in {cases}", "regressed", "other-regression",
     100, Heading("Breaking Change", "an app that used the base's file must change", "SIGNATURE"),
+    describe=_describe,
 )  # fmt: skip
 
 
@@ -49,12 +58,11 @@ def _compare(match: Match) -> Iterator[Finding]:
         )
     if found:
         found.sort(key=lambda each: not each.is_breaking)
-        more = [f"{len(found) - MOST_SHOWN:,} more"] if len(found) > MOST_SHOWN else []
         worst = (each.method for each in found if each.is_breaking == found[0].is_breaking)
         yield SIGNATURE_CHANGED.of(
             head,
             excused=not found[0].is_breaking,
-            detail="; ".join([*(each.words for each in found[:MOST_SHOWN]), *more]),
+            detail="; ".join(each.words for each in found),
             methods=tuple(sorted(set(filter(None, worst)))),
         )
 

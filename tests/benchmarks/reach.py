@@ -1,0 +1,46 @@
+"""Counts the commits of ExecuTorch whose product code the default choice reaches.
+
+Usage: python -m tests.benchmarks.reach CHECKOUT RUN [COMMITS]. RUN is any Run of the default flow,
+which says what that flow imports.
+"""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+from bot.core.choice import choose
+from bot.core.product_code import is_product_code
+from bot.core.settings import Settings
+from bot.formats.run_file import read_run
+from bot.measure.source.digests import areas_used_by, native_area
+from bot.measure.source.git import GitRepository
+
+BUILT = Settings(build="any")
+
+
+def how_reached(path, imported):
+    if path in imported:
+        return "imported by the default flow"
+    if (area := native_area(path, "")) and areas_used_by([area], BUILT.flows):
+        return "built into the default flow"
+    added = choose(BUILT.selection(), BUILT, [path]).selection
+    return "an added flow" if added.optional else "added tests" if added.tests else ""
+
+
+def main(checkout, run, count="300"):
+    repository, imported = GitRepository(Path(checkout), os.environ), read_run(Path(run)).ran
+    ways, missed = Counter(), Counter()
+    for commit in repository.text("rev-list", "--first-parent", "-n", count, "HEAD").split():
+        paths = repository.text("diff-tree", "-r", "--name-only", f"{commit}^", commit).splitlines()
+        if product := list(filter(is_product_code, paths)):
+            way = max(how_reached(path, imported) for path in product)
+            ways[way or "not reached"] += 1
+            missed["/".join(product[0].split("/")[:2])] += not way
+    reached = ways.total() - ways["not reached"]
+    print(f"{reached} of {ways.total()} ({reached / ways.total():.0%})", dict(ways))
+    print("Not reached:", dict((+missed).most_common()))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -91,22 +91,25 @@ def row(situation, upstream, ours, goal):
 
 def compare_with_upstream(bench, full):
     scratch = bench.scratch
-    elsewhere = scratch.commit(append={"backends/nxp/__init__.py": "# edited\n"})
-    edited = scratch.commit(edits=[EDITS["sigmoid"]])
+    elsewhere = scratch.commit(append={"backends/nxp/__init__.py": "edited = True\n"})
+    visitor, edited = (scratch.commit(edits=[EDITS[name]]) for name in ("abs", "sigmoid"))
     # The same PR as another tree, since drpte would otherwise remember the head as well.
     edited_again = scratch.commit({"notes.md": "again"}, edits=[EDITS["sigmoid"]])
-    keyword = "" if full else sample(scratch.root, 8)
+    keyword = "" if full else f"test_abs_ or {sample(scratch.root, 8)}"
 
     print(
         "| Situation | Upstream | drpte | Ratio | Goal | Largest process |\n" + "| --- " * 6 + "|"
     )
     upstream = bench.upstream(["main", edited], "xnnpack", keyword)
     cold = bench.ours(edited, "xnnpack", keyword)
-    reused = bench.ours(elsewhere, "xnnpack", keyword)
-    row("Baseline at hand; the PR touches nothing in use", upstream, reused, 100)
-    warm = bench.ours(edited_again, "xnnpack", keyword)
-    row("Baseline at hand; the PR edits the partitioner", upstream, warm, 3.5)
-    row("No baseline; the PR edits the partitioner", upstream, cold, 1.7)
+    for situation, head, goal in (
+        ("touches nothing in use", elsewhere, 100),
+        ("edits one op's visitor", visitor, 50),
+        ("edits the partitioner's list of configs", edited_again, 10),
+    ):
+        ours = bench.ours(head, "xnnpack", keyword)
+        row(f"Baseline at hand; the PR {situation}", upstream, ours, goal)
+    row("No baseline; the same edit", upstream, cold, 4)
     keyword = sample(scratch.root, 24)
     upstream = bench.upstream(["main", edited], QUANTIZED, keyword)
     row("The same, on a quantized sample", upstream, bench.ours(edited, QUANTIZED, keyword), 2)

@@ -93,6 +93,18 @@ def test_debug_information_and_build_paths_are_no_growth(tmp_path, folder):
     assert (report.verdict, report.findings) == ("clean", ())
 
 
+@needs("cmake")
+def test_a_search_path_that_was_rewritten_is_no_growth(tmp_path):
+    sizes = set()
+    for name in ("a", "far" * 60):
+        file = library(tmp_path / name, f"-Wl,-rpath,/{name}/lib:/opt")
+        script = tmp_path / "install.cmake"
+        script.write_text(f'file(RPATH_SET FILE "{file}" NEW_RPATH "$ORIGIN")')
+        output("cmake", "-P", script)
+        sizes.add(read_binary(file).sections[".dynstr"])
+    assert len(sizes) == 1
+
+
 def test_a_budget_holds_for_a_binary(tmp_path):
     base, head = library(tmp_path / "a"), library(tmp_path / "b", "-DTABLE")
     (tmp_path / ".github").mkdir()

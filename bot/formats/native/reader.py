@@ -15,10 +15,12 @@ from bot.formats.native.names import group_of
 ELF, UNIVERSAL = b"\x7fELF", b"\xca\xfe\xba\xbe"
 MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
 MOST_BYTES = 4 * 2**30
-# The folders in a source file's path, as __FILE__ leaves them, and a library's search paths.
+# The folders in a source file's path, as __FILE__ leaves them.
 SOURCE_FOLDER = re.compile(
     rb"(?<![\w./+@-])(?:[\w.+@-]*/)+(?=[\w.+-]+\.(?:[ch](?:c|pp|xx)?|mm?|inc|cu)\b)"
 )
+# A library's search path, and the Xs or zeros that patchelf and CMake leave of an earlier one.
+SEARCH_PATH = re.compile(rb"(?<=\0)(?:[^\0/$]*[/$][^\0]*|X{4,})?\0")
 # An object file has a section for each function.
 OWN_SECTION = re.compile(r"(\.(?:text|rodata|data\.rel\.ro|data|bss|gcc_except_table))(\..*)?$")
 SYMBOL_TYPES = ("FUNC", "OBJECT", "TLS", "GNU_IFUNC")
@@ -64,10 +66,9 @@ def read_binary(path: Path) -> Binary:
             if len(content) < section.size and section.offset and section.type.name != "NOBITS":
                 raise InputError(f"{path} is cut off or damaged. Build or copy it again.")
             digest.update(content)
-            paths = SOURCE_FOLDER.findall(content) if STRINGS.search(name) else []
+            pattern = SOURCE_FOLDER if STRINGS.search(name) else name == ".dynstr" and SEARCH_PATH
+            paths = pattern.findall(content) if pattern else []
             sections[prefix + name] += section.size - sum(map(len, paths))
-        if is_elf and ".dynstr" in sections:
-            sections[".dynstr"] -= sum(map(len, _search_paths(each)))
         for piece in _elf_symbols(each) if is_elf else _mach_o_symbols(each):
             if prefix + piece.section in sections and (group := group_of(piece.symbol)):
                 named[prefix + piece.section][group] += piece.size
@@ -101,11 +102,6 @@ def _text(name: str | bytes) -> str:
 def _elf_sections(elf: Any) -> Iterator[tuple[Any, str]]:
     loaded = (section for section in elf.sections if section.flags & 2)  # SHF_ALLOC
     return ((section, _elf_name(section)) for section in loaded)
-
-
-def _search_paths(elf: Any) -> list[str]:
-    entries = (entry for entry in elf.dynamic_entries if entry.tag.name in ("RPATH", "RUNPATH"))
-    return [":".join(entry.paths) for entry in entries]
 
 
 def _elf_symbols(elf: Any) -> Iterator[Piece]:

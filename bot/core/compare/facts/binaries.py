@@ -35,7 +35,7 @@ _kind = partial(FindingKind, describe=_describe, subjects=lambda f, _: [f.case.r
 BINARY_GREW = _kind(
     "binary_grew", "{subject} grew", "regressed", "size-regression", 215,
     Heading("Binary Size Regression", "in loaded bytes", "BINARY SIZE"),
-    Heading("Larger Binary|Larger Binaries", "under the thresholds", "BINARY GROWTH"),
+    Heading("Larger Binary|Larger Binaries", "new, or under the thresholds", "BINARY GROWTH"),
 )  # fmt: skip
 BINARY_SHRANK = _kind(
     "binary_shrank", "{subject} shrank", label="improved", rank=611,

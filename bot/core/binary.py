@@ -5,6 +5,7 @@ import re
 from bot.core.record import Count, Counts, Record
 
 STRINGS = re.compile(r"\.rodata|__cstring")  # the sections that hold them
+ZEROED = re.compile(r"(\.t?bss|__bss|__common|__thread_bss)$")  # these take memory, and no file
 
 
 class Binary(Record, frozen=True):
@@ -13,3 +14,7 @@ class Binary(Record, frozen=True):
     sections: Counts  # adds up to `size`
     symbols: Counts | None = None  # so does this, in groups. None: it is stripped
     file_size: Count = 0
+
+    @property
+    def stored(self) -> int:
+        return sum(size for name, size in self.sections.items() if not ZEROED.search(name))

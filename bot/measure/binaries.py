@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,6 +20,8 @@ from bot.measure.env.target import have_other_binaries
 from bot.measure.suite.side import Side
 
 LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
+# A library keeps its name when its version moves.
+VERSION = re.compile(r"(?<=\.so)(\.\d+)+$|(\.\d+)+(?=\.dylib$)")
 # What differs in an extension's name from one Python to the next.
 PYTHON_TAG = re.compile(r"\.(cpython|abi3)[^.]*")
 
@@ -37,7 +40,11 @@ def with_binaries(sides: Sequence[Side], runs: Sequence[Run], settings: Settings
 def _sized(side: Side, run: Run, settings: Settings, skips_executorch: bool) -> Run:
     if side.target.build_error:
         return run
-    files = dict(_named_files(side, settings.binaries))
+    files: dict[str, Path] = {}
+    for name, file in sorted(_named_files(side, settings.binaries), key=itemgetter(0)):
+        # Two versions of one library can ship side by side.
+        is_second = name in files and files[name].name != file.name != files[name].resolve().name
+        files[name_of(Path(name).with_name(file.name)) if is_second else name] = file
     if not skips_executorch:
         install = side.target.install
         # A flow's own build has the same libraries, built otherwise.
@@ -68,7 +75,10 @@ def _named_files(side: Side, patterns: Sequence[str]) -> Iterator[tuple[str, Pat
             subfolders[:] = sorted(set(subfolders) - {".git"})
             for file in (Path(folder, name) for name in names):
                 name = workspace.redact(name_of(file.relative_to(root)))
+                plain = VERSION.sub("", name)
                 # A link counts only if it is named, since a glob takes its file too.
                 globs = () if file.is_symlink() else patterns
-                if name in patterns or any(path_matches(name, each) for each in globs):
+                if any(path_matches(plain, each) for each in globs):
+                    yield plain, file
+                elif name in patterns or any(path_matches(name, each) for each in globs):
                     yield name, file

@@ -1,6 +1,5 @@
 """Gives the base's inputs to both sides' programs, to compare their outputs and their speed."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -11,6 +10,7 @@ from bot.core.compare.comparison import compare
 from bot.core.compare.facts.replay import has_run, is_model, is_only_exported
 from bot.core.compare.native_changes import native_changes
 from bot.core.ids import EXPORT_FLOW
+from bot.core.kernel_files import op_of_file, ops_called
 from bot.core.run import Case, Replay, Run
 from bot.core.settings import Settings
 from bot.measure.suite.diagnoses import short_error
@@ -18,8 +18,6 @@ from bot.measure.suite.playback import Playback
 from bot.measure.suite.side import Side
 from bot.measure.timing import timed
 from bot.probe.protocol import Fields, Kit
-
-KERNEL_FILE = re.compile(r"(?:.*/)?kernels/\w+/cpu/op_(\w+)\.cpp")
 
 Pairs = list[tuple[Case, Case]]
 
@@ -78,18 +76,11 @@ def _on_changed_kernels(pairs: Pairs, base: Run, head: Run) -> Pairs:
         if new.delegate_kernels is not None or "kernels" in new.unavailable
     ]
     changes = native_changes(base.sources, head.sources) if base.sources and head.sources else {}
-    files = [KERNEL_FILE.fullmatch(file) for each in changes.values() for file in each]
-    if not (files and all(files)):
-        return pairs
-    changed = {file[1].strip("_") for file in files if file}
-    called = [{_op(name) for name in (new.pte and new.pte.kernel_calls) or ()} for _, new in pairs]
-    if not changed <= set().union(*called):
+    changed = {op_of_file(file) for files in changes.values() for file in files}
+    called = [ops_called(new) for _, new in pairs]
+    if not changed or not changed <= set().union(*called):
         return pairs
     return [both for both, ops in zip(pairs, called, strict=True) if ops & changed]
-
-
-def _op(kernel: str) -> str:
-    return kernel.partition(".")[0].rpartition("::")[2].strip("_")
 
 
 def _doubt(replays: Sequence[Replay], threshold_percent: float) -> str:

@@ -105,6 +105,24 @@ def test_a_search_path_that_was_rewritten_is_no_growth(tmp_path):
     assert len(sizes) == 1
 
 
+def test_zeros_that_shrink_do_not_excuse_bytes_that_ship(tmp_path):
+    base = library(tmp_path / "a", "-Dscratch=scratch[400]")
+    compared = compare_files(base, library(tmp_path / "b", "-DTABLE"), tmp_path)
+    assert compared.report.verdict == "regressed"
+    assert re.search("`kernels::table` \\+39.1 KiB, `kernels::scratch` -", render_comment(compared))
+
+
+@needs("ar")
+def test_a_static_library_is_the_sum_of_its_objects(tmp_path):
+    objects = [library(tmp_path / "a", "-c"), library(tmp_path / "b", "-c", "-DTABLE")]
+    output("ar", "qs", archive := tmp_path / "libk.a", *objects)
+    assert read_binary(archive).size == sum(read_binary(each).size for each in objects)
+    assert read_binary(archive).symbols["kernels::table"] == 40_000
+    archive.write_bytes(archive.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut off"):
+        read_binary(archive)
+
+
 def test_a_budget_holds_for_a_binary(tmp_path):
     base, head = library(tmp_path / "a"), library(tmp_path / "b", "-DTABLE")
     (tmp_path / ".github").mkdir()

@@ -100,6 +100,40 @@ def test_no_stale_object_stands_for_a_header_that_changed_or_is_now_hidden(proje
     assert answer(head) == 7
 
 
+@pytest.mark.parametrize(
+    ("files", "edit"),
+    [
+        ({}, {"Makefile": "all:\n\techo '#define ANSWER 7' > runtime/first/answer.h"}),
+        (
+            {"runtime/value.mac": ".long 1", "runtime/first/answer.h": "extern int ANSWER;"},
+            {"runtime/value.mac": ".long 7"},
+        ),
+    ],
+    ids=["generated header", "assembler's include"],
+)
+def test_a_file_that_is_no_native_code_can_call_for_a_build(tmp_path, install, files, edit):
+    assembly = '.data\n.globl ANSWER\nANSWER:\n.include "runtime/value.mac"\n'
+    files = {"Makefile": "all:", "runtime/value.mac": "", "runtime/value.S": assembly, **files}
+    repo = Scratch.application(tmp_path, FILES | files)
+    objects = (
+        "for f in main.c other.c value.S; do cc -Iruntime/first -Iruntime/second -c runtime/$f"
+    )
+    command = f"{install}; make; {objects}; done; mkdir out; cc *.o -o out/answer"
+    sides = built(repo, "main", repo.commit(edit), build=command)
+    assert list(map(answer, sides)) == [1, 7]
+    [unread] = built(repo, repo.commit({"tools/unread.sh": "exit 1"}), build=command)
+    assert unread.build_folder == sides[0].build_folder
+
+
+def test_a_variable_that_steers_the_build_is_part_of_its_key(tmp_path, install):
+    repo = Scratch.application(tmp_path, FILES | {"Makefile": "all:\n\techo $(LOGGING)"})
+    folders = []
+    for variables in ({}, {"UNUSED": "1"}, {"CFLAGS": "-O1"}, {"LOGGING": "1"}):
+        repo.environ = {**Scratch(repo.root, repo.home).environ, **variables}
+        folders.append(built(repo, "main", build=f"{install}; make")[0].build_folder)
+    assert (folders[0] == folders[1], len(set(folders))) == (True, 3)
+
+
 def test_a_failed_build_gives_its_first_error_with_file_and_line(project):
     repo, command = project
     broken = repo.commit({"runtime/other.c": "\nint other(void) { return nothing; }\nint = ;"})
@@ -157,7 +191,7 @@ def test_a_killed_build_is_started_afresh(tmp_path, install):
 
 def test_an_applications_binaries_are_sized(tmp_path):
     settings = """
-        export = "cp model.bin model.pte; mkdir out; cc -shared -g op.c -o out/libop.so"
+        export = "cp model.bin model.pte; mkdir out; cc -shared -g op.c -o out/a.so.$(wc -c <op.c)"
         binaries = ["./out/*.so"]
     """
     app = Scratch.application(tmp_path, {".github/drpte.toml": settings, "op.c": "int op = 1;"})
@@ -167,7 +201,7 @@ def test_an_applications_binaries_are_sized(tmp_path):
     result = app.drpte(
         "run", base, app.commit(append={"op.c": "char table[9000] = {1};"}, parent=base)
     )
-    assert result.findings("binary_grew")["out/libop.so#0"]["ops"]["table"] == 9000
+    assert result.findings("binary_grew")["out/a.so#0"]["ops"]["table"] == 9000
     assert (result.status, result.report["gaps"]) == (1, [])
     (app.root / ".github/drpte.toml").write_text(settings.replace("*.so", "*.dylib"))
     assert [gap["kind"] for gap in app.drpte("run", base, base).report["gaps"]] == ["file_missing"]

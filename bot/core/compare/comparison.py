@@ -41,6 +41,8 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     of_runs += _binary_findings(base, head, pairing, settings)
     findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
     gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
+    if _has_lost_every_flow(base, head):  # as when its build fails, which explains all the rest
+        gaps, coverage = (*head.gaps, *base.gaps), None
     matched = [(pair.base, pair.head) for pair in pairs if pair.base and pair.head]
     sized = [both for both in matched if both[0].pte and both[1].pte]
     with_ops = [both for both in matched if has_ops(both[0]) and has_ops(both[1])]
@@ -66,6 +68,13 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         bundle=bundle,
     )
     return Comparison(report, pairs, base, head)
+
+
+def _has_lost_every_flow(base: Run, head: Run) -> bool:
+    return bool(head.flows) and all(
+        flow.state == "missing" and base.flows.get(name, flow).state != "missing"
+        for name, flow in head.flows.items()
+    )
 
 
 def _files(run: Run) -> list[Case]:

@@ -1,10 +1,12 @@
 """Which of the functions that the PR changed some case ran."""
 
 from bot.core.compare.native_changes import CORE, folders
+from bot.core.kernel_files import op_of_file, ops_called
 from bot.core.report import Coverage
 from bot.core.run import Run
 
 WHOLE_FILE = "*"
+EXECUTING = ("run", "compare", "crash")
 
 
 def coverage_of(base: Run, head: Run) -> Coverage | None:
@@ -25,7 +27,10 @@ def coverage_of(base: Run, head: Run) -> Coverage | None:
 
 
 def _compiled_files(run: Run) -> set[str]:
-    """Native code is not traced, so all of it that went into a flow's binaries counts as run."""
+    """Native code is not traced, so what went into a flow's binaries counts as run.
+
+    A kernel's own file counts only if a case called that kernel.
+    """
     if not run.sources:
         return set()
     built = [
@@ -33,4 +38,6 @@ def _compiled_files(run: Run) -> set[str]:
     ]
     areas = {area for name, flow in built for area in (CORE, *folders(name, flow))}
     files = (file for area in areas for file in (run.sources.files or {}).get(area, ()))
-    return {*run.sources.compiled, *files}
+    ran = (case for case in run.cases if case.outcome == "passed" or case.stage in EXECUTING)
+    called = {None, *(op for case in ran for op in ops_called(case))}
+    return {file for file in (*run.sources.compiled, *files) if op_of_file(file) in called}

@@ -1,15 +1,16 @@
-"""Measures an ELF or Mach-O file. Debug information and build paths do not count."""
+"""Measures an ELF or Mach-O file, or a static library, less debug information and build paths."""
 
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bot.core.binary import STRINGS, Binary
 from bot.core.errors import InputError
 from bot.formats.files import reading
+from bot.formats.native.archives import ARCHIVE, members
 from bot.formats.native.names import group_of
 
 ELF, UNIVERSAL = b"\x7fELF", b"\xca\xfe\xba\xbe"
@@ -40,27 +41,41 @@ def is_native(path: Path) -> bool:
             start = file.read(8)
     # A Java class starts as a universal binary does, and then has a version of 45 or more.
     is_universal = start[:4] == UNIVERSAL and int.from_bytes(start[4:], "big") < 32
-    return start[:4] in (ELF, *MACH_O) or is_universal
+    return start[:4] in (ELF, *MACH_O) or is_universal or start == ARCHIVE
 
 
-def read_binary(path: Path) -> Binary:
+def _parsed(path: Path) -> Iterator[tuple[Any, bool, str]]:
+    """Each object or slice, whether it is ELF, and a prefix for its sections."""
     import lief  # which takes longer to import than all of drpte
 
     lief.logging.disable()
-    with reading(path), path.open("rb") as file:
+    with path.open("rb") as file:
+        start = file.read(8)
+    sources: Iterable[Any] = members(path) if start == ARCHIVE else [path]
+    for source in sources:
+        head, size = (start, path.stat().st_size) if source is path else (source, len(source))
+        is_elf = head.startswith(ELF)
+        # The slices of a Mach-O file are freed with it, so it keeps a name.
+        whole: Any = (lief.ELF if is_elf else lief.MachO).parse(source)
+        if not whole or (is_elf and _end_of_table(whole.header) > size):
+            raise InputError(f"{path} is cut off, damaged or not machine code. Build it again.")
+        slices = [whole] if is_elf else list(whole)
+        for each in slices:
+            yield each, is_elf, f"{each.header.cpu_type.name.lower()} " if len(slices) > 1 else ""
+
+
+def read_binary(path: Path) -> Binary:
+    with reading(path):
         if (file_size := path.stat().st_size) > MOST_BYTES:
             raise InputError(f"{path} is over {MOST_BYTES >> 30} GiB. Strip its debug information.")
-        is_elf = file.read(4) == ELF
-    # The slices of a Mach-O file are freed with it, so it keeps a name.
-    whole: Any = lief.ELF.parse(path) if is_elf else lief.MachO.parse(path)
-    parsed = [whole] if is_elf else list(whole or ())
+        return _measured(path, file_size)
+
+
+def _measured(path: Path, file_size: int) -> Binary:
     sections: Counter[str] = Counter()
     named: dict[str, Counter[str]] = defaultdict(Counter)
     digest = hashlib.sha256()
-    for each in filter(None, parsed):
-        if is_elf and _end_of_table(each.header) > file_size:
-            raise InputError(f"{path} is cut off or damaged. Build or copy it again.")
-        prefix = f"{each.header.cpu_type.name.lower()} " if len(parsed) > 1 else ""
+    for each, is_elf, prefix in _parsed(path):
         for section, name in _elf_sections(each) if is_elf else _mach_o_sections(each):
             content = bytes(section.content)
             if len(content) < section.size and section.offset and section.type.name != "NOBITS":
@@ -73,7 +88,8 @@ def read_binary(path: Path) -> Binary:
             if prefix + piece.section in sections and (group := group_of(piece.symbol)):
                 named[prefix + piece.section][group] += piece.size
     if not +sections:
-        raise InputError(f"{path} is cut off, damaged or has no section table. Build it again.")
+        causes = "It is cut off, has no section table, or is an object for link-time optimization"
+        raise InputError(f"{path} has no loaded section. {causes}.")
     symbols = _with_the_unnamed(named, sections) if named else None
     return Binary((+sections).total(), digest.hexdigest(), dict(+sections), symbols, file_size)
 

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence, Set
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ import msgspec
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.measure.env import shared_packages
+from bot.measure.env.build_inputs import surroundings, unclassified
 from bot.measure.env.build_log import first_error, progress_of
 from bot.measure.env.compiler_cache import with_compiler_cache
 from bot.measure.env.install import Install
@@ -24,6 +25,7 @@ from bot.measure.system.processes import activated, run_logged, run_to_end
 
 SOURCE = "executorch"  # ExecuTorch's CMakeLists.txt insists on its folder's name
 READ_LIST, PACKAGES_KEY, FAILED = "read.json", "packages.key", "failed"
+DEPENDENCIES = "dependencies.json"
 
 
 class BuildFailed(Exception):
@@ -61,7 +63,10 @@ class Builds:
         # An environment holds its own path, so it cannot be used from another.
         place = [str(self.python.resolve()), str(self._store.root)]
         packages = digest([*place, recipe.command, *recipe.installs])
-        key, task = digest([packages, *recipe.inputs]), f"building {commit.sha[:7]}"
+        steering = surroundings(commit, recipe.command, self.host.environ)
+        inputs, others = digest([packages, *recipe.inputs, *steering]), unclassified(commit)
+        key = self._fitting(inputs, others) or digest([inputs, *map(" ".join, others.items())])
+        task = f"building {commit.sha[:7]}"
         if (verdict := self._store.root / key / FAILED).exists():  # from a job that built for us
             raise BuildFailed(verdict.read_text(encoding="utf-8"), verdict.parent)
 
@@ -69,7 +74,7 @@ class Builds:
             donor = self._donor(packages)
             linked = self._prepare(commit, folder, donor)
             try:
-                read = self._compile(commit, recipe, watched, folder, task)
+                read, used = self._compile(commit, recipe, watched, others, folder, task)
             finally:
                 if donor and (file := shared_packages.overwritten(linked)):
                     (donor / COMPLETE).unlink()
@@ -79,11 +84,23 @@ class Builds:
                         "Run again: they will no longer share packages."
                     )
             (folder / READ_LIST).write_bytes(msgspec.json.encode(read))
+            dependencies = inputs, {path: others[path] for path in used}
+            (folder / DEPENDENCIES).write_bytes(msgspec.json.encode(dependencies))
             (folder / PACKAGES_KEY).write_text(packages)
 
         folder = self._store.filled(key, task, fill)
         install = Install.of(folder / "venv/bin/python", self.host.environ).require_complete()
         return Built(install, msgspec.json.decode((folder / READ_LIST).read_bytes()), folder)
+
+    def _fitting(self, inputs: str, others: Mapping[str, str]) -> str:
+        """The key of a finished build with those inputs, which read no other file that differs."""
+        for file in sorted(self._store.root.glob(f"*/{DEPENDENCIES}")):
+            with suppress(OSError, msgspec.DecodeError):  # it is being written or evicted
+                known, read = msgspec.json.decode(file.read_bytes())
+                fits = known == inputs and read.items() <= others.items()
+                if fits and (self._store.held(file.parent.name) / COMPLETE).exists():
+                    return file.parent.name
+        return ""
 
     def _donor(self, packages: str) -> Path | None:
         """A finished build that was asked for the same packages."""
@@ -114,8 +131,15 @@ class Builds:
         return linked
 
     def _compile(
-        self, commit: Commit, recipe: Recipe, watched: Sequence[str], folder: Path, task: str
-    ) -> Sequence[str]:
+        self,
+        commit: Commit,
+        recipe: Recipe,
+        watched: Sequence[str],
+        others: Mapping[str, str],
+        folder: Path,
+        task: str,
+    ) -> tuple[Sequence[str], Set[str]]:
+        """Returns which of the watched files it read, and which of the others."""
         source, python = folder / SOURCE, folder / "venv/bin/python"
         environ = with_compiler_cache(activated(python, self.host.environ), folder, commit)
         log = (self.host.logs or folder) / f"build-{commit.sha[:7]}.log"
@@ -124,7 +148,7 @@ class Builds:
         def report() -> None:
             self.host.progress(task, *progress_of(log))
 
-        with files_read(source, watched) as read:
+        with files_read(source, [*watched, *others], others.keys() - {*watched}) as read:
             command = ["sh", "-ec", recipe.command]
             failure, output = run_to_end(command, source, environ, log, recipe.seconds, report)
         if failure.startswith("no result"):
@@ -140,7 +164,10 @@ class Builds:
         if install.missing:
             raise BuildFailed(f"the build did not install {', '.join(install.missing)}", folder)
         # A real build stamps the commit on its binaries, so all its sources count as read.
-        return watched if install.binaries_commit == commit.sha else read
+        is_stamped = install.binaries_commit == commit.sha
+        # If nothing was read, the disk may keep no access times.
+        used = others.keys() & read if read else others.keys()
+        return watched if is_stamped else sorted({*watched} & {*read}), used
 
 
 def _cloning(commit: Commit, folder: Path) -> list[list[str | Path]]:

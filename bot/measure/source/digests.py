@@ -17,7 +17,8 @@ from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout
 
 INERT = re.compile(
-    r"(^|/)(BUCK|TARGETS|LICENSE|CODEOWNERS|\.gitignore|\.clang-format)$|\.(md|rst|bzl)(\.in)?$"
+    r"(^|/)(BUCK|TARGETS|LICENSE|CODEOWNERS|\.gitignore|\.clang-format)$|\.(md|rst)(\.in)?$"
+    r"|(?<!build_variables)\.bzl(\.in)?$"  # CMake takes its lists of sources from that one
 )
 COMPILED = re.compile(
     r"\.(c|cc|cpp|cxx|h|hpp|inc|inl|m|mm|cu|cuh|S|glslh|wgsl|metal|cmake|in|patch)$"
@@ -30,7 +31,8 @@ BUILD_DATA = re.compile(
 )
 BUILD_SCRIPTS = re.compile(
     r"(setup\.py|pyproject\.toml|install_\w+\.(py|sh)|torch_pin\.py|requirements-dev\.txt"
-    r"|CMakePresets\.json|\.ci/docker/ci_commit_pins/pytorch\.txt|tools/cmake/.*)$"
+    r"|CMakePresets\.json|\.ci/docker/ci_commit_pins/pytorch\.txt|tools/cmake/.*"
+    r"|.*/build_variables\.bzl)$"
 )
 NOT_IN_THE_RUNTIME = re.compile(
     r"(^|/)tests?/|^(examples|docs|website|zephyr|shim|shim_et|scripts|desktop|\.\w+)(/|$)"

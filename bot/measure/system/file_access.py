@@ -1,7 +1,7 @@
 """Sees which files a command reads, by their access times."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -9,12 +9,17 @@ DECOY = ".drpte-decoy"
 
 
 @contextmanager
-def files_read(tree: Path, paths: Iterable[str]) -> Iterator[list[str]]:
-    """Yields a list that is filled on exit. It stays empty if no access times are kept."""
+def files_read(
+    tree: Path, paths: Iterable[str], copies_count: Collection[str] = ()
+) -> Iterator[list[str]]:
+    """Yields a list that is filled on exit. It stays empty if no access times are kept.
+
+    Of `paths`, only `copies_count` are listed if they were merely copied with their folder.
+    """
     files = {path: tree / path for path in paths}
     present = {file for file in files.values() if file.is_file()}
     # A compiler never opens a decoy. A command that copies or searches a whole folder does.
-    decoys = {file.parent / DECOY for file in present}
+    decoys = {f.parent / DECOY for p, f in files.items() if f in present and p not in copies_count}
     for decoy in decoys:
         decoy.write_text("\n")
     watched = present | decoys
@@ -31,7 +36,11 @@ def files_read(tree: Path, paths: Iterable[str]) -> Iterator[list[str]]:
     read: list[str] = []
     try:
         yield read
-        read += [p for p, f in files.items() if was_read(f) and not was_read(f.parent / DECOY)]
+        read += [
+            path
+            for path, file in files.items()
+            if was_read(file) and (path in copies_count or not was_read(file.parent / DECOY))
+        ]
     finally:
         for decoy in decoys:
             decoy.unlink(missing_ok=True)

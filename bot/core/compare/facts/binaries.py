@@ -14,21 +14,25 @@ from bot.core.settings import Thresholds
 from bot.core.words import named, signed_size, size
 
 MOST_SYMBOLS, MOST_SHOWN = 100, 3
-STRIPPED = "stripped"
+REMARKS = {
+    "stripped": "It is stripped, so no symbol is named",
+    "stored": "These sizes leave out `.bss`, which shrank",
+}
 PADDING_BYTES = 64
 
 
 def _describe(alike: Alike) -> str:
     finding = alike.findings[0]
     before, after = finding.base_bytes or 0, finding.head_bytes or 0
-    if not (before and after):
-        return f"{'new' if after else 'gone'}, {size(after or before)}"
-    # What moved with the whole comes first.
-    moved = sorted((finding.ops or finding.parts).items(), key=lambda e: -e[1] * (after - before))
+    if not after:
+        return f"gone, {size(before)}"
+    moved = sorted((finding.ops or finding.parts).items(), key=lambda each: -abs(each[1]))
     main = [(name, n) for name, n in moved[:MOST_SHOWN] if 20 * abs(n) >= abs(moved[0][1])]
+    main.sort(key=lambda each: each[1] * (after - before) < 0)  # what moved with the whole first
     where = ", ".join(f"{named(name)} {signed_size(n)}" for name, n in main)
-    words = f"{size(before)} → {size(after)}, {byte_change(before, after)}, in {where}"
-    return f"{words}. It is stripped, so no symbol is named" if finding.detail else words
+    whole = f"{size(before)} → {size(after)}, {byte_change(before, after)}"
+    words = f"{whole if before else f'new, {size(after)}'}, in {where}"
+    return ". ".join([words, *(REMARKS[each] for each in finding.detail.split())])
 
 
 _kind = partial(FindingKind, describe=_describe, subjects=lambda f, _: [f.case.removesuffix("#0")])
@@ -49,31 +53,35 @@ def as_case(name: str, binary: Binary) -> Case:
 
 
 def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Finding]:
-    # A Run from before binaries were sized has none, which is no growth from nothing.
-    names = base.binaries.keys() | head.binaries.keys() if base.binaries and head.binaries else ()
-    for name in sorted(names):
+    for name in sorted(base.binaries.keys() | head.binaries.keys()):
         old, new = (run.binaries.get(name, Binary(0, "", {})) for run in (base, head))
-        if _is_same_size(old, new) or not (new.size or is_executorchs(name)):
+        if not (_has_looked(base, head, name) and (new.size or is_executorchs(name))):
             continue  # one that a team names and that is gone is a gap
-        has_symbols = old.symbols is not None and new.symbols is not None
+        # Less memory for zeros does not excuse more bytes to ship.
+        is_stored = new.stored - old.stored > max(0, new.size - old.size)
+        before, after = (old.stored, new.stored) if is_stored else (old.size, new.size)
+        parts = changes(old.sections, new.sections)
+        # A longer build path shifts the padding after the strings that hold it.
+        if abs(after - before) < (PADDING_BYTES if all(map(STRINGS.search, parts)) else 1):
+            continue
+        has_symbols = new.symbols is not None and (old.symbols is not None or not old.size)
         moved = total([changes(old.symbols or {}, new.symbols or {})]) if has_symbols else {}
-        yield (BINARY_GREW if new.size > old.size else BINARY_SHRANK).of(
+        yield (BINARY_GREW if after > before else BINARY_SHRANK).of(
             as_case(name, new),
-            excused=not (
-                old.size and is_past(old.size, new.size, limits.size_bytes, limits.size_percent)
-            ),
-            detail="" if has_symbols else STRIPPED,
-            base_bytes=old.size,
-            head_bytes=new.size,
-            parts=changes(old.sections, new.sections),
+            excused=not (before and is_past(before, after, limits.size_bytes, limits.size_percent)),
+            detail=" ".join(["stored"] * is_stored + ["stripped"] * (not has_symbols)),
+            base_bytes=before,
+            head_bytes=after,
+            parts=parts,
             ops=dict(list(moved.items())[:MOST_SYMBOLS]),
         )
 
 
-def _is_same_size(old: Binary, new: Binary) -> bool:
-    """A longer build path shifts the padding after the strings that hold it."""
-    is_in_strings = all(map(STRINGS.search, changes(old.sections, new.sections)))
-    return old.size == new.size or (is_in_strings and abs(new.size - old.size) < PADDING_BYTES)
+def _has_looked(base: Run, head: Run, name: str) -> bool:
+    """A side that sized no such file, as an older drpte did not, shows no growth from nothing."""
+    if is_executorchs(name):
+        return all(any(map(is_executorchs, run.binaries)) for run in (base, head))
+    return base.probe == head.probe or bool(base.binaries and head.binaries)
 
 
 def is_executorchs(name: str) -> bool:

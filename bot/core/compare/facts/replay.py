@@ -121,7 +121,9 @@ def _compare_times(match: Match, replays: list[Replay]) -> Iterator[Finding]:
             quick, slow = (each.base_ms or 0, each.head_ms or 0)[::order]
             # Noise must not carry it over the threshold, nor excuse what lies well past it.
             percent = max(limits.time_percent, limits.time_percent / 2 + (each.noise_percent or 0))
-            if quick and is_past(quick, slow, limits.time_ms, percent):
+            # The default suites' tensors are tiny, so a kernel counts once its time doubles.
+            least_ms = limits.time_ms if is_model(match.head) else min(limits.time_ms, quick)
+            if quick and is_past(quick, slow, least_ms, percent):
                 moved.append((slow / quick, each))
         if moved:
             ratio, most = max(moved, key=lambda each: each[0])

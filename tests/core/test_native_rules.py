@@ -1,0 +1,47 @@
+"""The rules about builds, binaries and kernels, on small Runs."""
+
+import pytest
+from msgspec.structs import replace
+
+from bot.core.binary import Binary
+from bot.core.compare.comparison import compare
+from bot.core.run import Flow, Replay, Sources
+from bot.core.settings import Settings
+from bot.measure.source.digests import native_area
+from tests.builders import case, kinds, run, undelegated
+
+BUILT = {"xnnpack": Flow("xnnpack", built=True)}
+
+
+def test_the_list_of_sources_is_native_code():
+    assert native_area("shim_et/xplat/executorch/build/build_variables.bzl", "") == "core"
+    assert native_area("kernels/portable/targets.bzl", "") is None
+
+
+def test_the_first_binary_is_news_and_names_its_symbols():
+    library = Binary(9000, "", {".text": 9000}, {"table": 9000})
+    compared = compare(run(case()), run(case(), binaries={"libop.so": library}), Settings())
+    assert [(f.kind, f.ops) for f in compared.report.findings] == [("binary_grew", {"table": 9000})]
+
+
+def test_a_kernels_file_counts_as_run_only_if_a_case_called_it():
+    files = dict.fromkeys(
+        ["kernels/portable/cpu/op_add.cpp", "kernels/portable/cpu/op_floor.cpp"], ""
+    )
+    base = run(undelegated(), flows=BUILT, sources=Sources(files={"core": files}))
+    head = replace(base, changes=dict.fromkeys(files, ("",)))
+    coverage = compare(base, head, Settings()).report.coverage
+    assert (coverage.run, coverage.not_run) == (1, ("kernels/portable/cpu/op_floor.cpp",))
+
+
+@pytest.mark.parametrize(("head_ms", "found"), [(0.013, []), (0.02, ["slower"])])
+def test_a_short_call_is_slower_once_it_takes_twice_as_long(head_ms, found):
+    replay = Replay("forward", "digest-2048", base_ms=0.008, head_ms=head_ms, noise_percent=2)
+    assert kinds(compare(run(case()), run(case(replays=(replay,))), Settings())) == found
+
+
+def test_a_build_that_fails_on_the_head_is_all_that_is_said():
+    failed = {"xnnpack": Flow(state="missing", error="the build failed", built=True)}
+    base = run(case(), binaries={"app": Binary(1, "", {".text": 1})})
+    report = compare(base, run(flows=failed, changes={"a.c": ("",)}), Settings()).report
+    assert (report.verdict, report.gaps, report.coverage) == ("regressed", (), None)

@@ -8,19 +8,22 @@ inputs:
   mode:
     description: >-
       `plan` splits the work into a matrix. `build` and `measure` run the PR's code, and their jobs must have no
-      write token. `publish` posts the result, and must be in another job.
+      write token. `publish` posts the result, and must be in another job. `wait` starts the next publisher.
     required: true
   token:
     description: The token for GitHub's API. The step that runs the PR's code does not get it.
     default: ${{ github.token }}
   python:
-    description: For `measure`, a Python with torch and executorch. If empty, the release that suits the commit is installed.
+    description: For `measure`, a Python with torch and executorch. By default, the setting `github.python`.
     default: ""
   plan:
     description: For `build` and `measure`, the matrix's `plan`. If empty, this job measures everything.
     default: ""
   job:
     description: For `build` and `measure`, the matrix's `job`.
+    default: ""
+  awaited:
+    description: For `wait`, the output of that name from `publish`.
     default: ""
   fail-on-regression:
     description: For `publish` on `pull_request`, whether the job fails when the check does.
@@ -41,6 +44,9 @@ outputs:
   labels:
     description: From `publish`, the result's labels as a JSON list.
     value: ${{ steps.with-token.outputs.labels }}
+  awaited:
+    description: From `publish`, what a `wait` job is to wait for. Empty if none is needed.
+    value: ${{ steps.with-token.outputs.awaited }}
   report:
     description: From `publish`, the folder that holds pr-NUMBER/report.html and report.json.
     value: ${{ runner.temp }}/drpte/report
@@ -50,7 +56,8 @@ runs:
   steps:
     - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
       with:
-        version: "0.14.0"
+        # setup-uv checks a download only if it holds that version's checksums, so move both together.
+        version: "0.12.4"
         enable-cache: false
         ignore-empty-workdir: true
 
@@ -68,12 +75,13 @@ runs:
         path: ${{ runner.temp }}/drpte/plan
 
     - id: with-token
-      name: Plan, fetch or publish
+      name: Plan, fetch, publish or wait
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
         DRPTE_MODE: ${{ inputs.mode == 'measure' && 'fetch' || inputs.mode == 'build' && 'fetch-build' || inputs.mode }}
         DRPTE_JOB: ${{ inputs.job }}
+        DRPTE_AWAITED: ${{ inputs.awaited }}
         DRPTE_FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
       run: exec "$RUNNER_TEMP/drpte-venv/bin/drpte" action
 
@@ -94,6 +102,16 @@ runs:
         key: ${{ steps.with-token.outputs.cache-key }}
         restore-keys: ${{ steps.with-token.outputs.cache-prefix }}
 
+    # A self-hosted runner keeps its environments, and a PR's job may have changed them.
+    - id: environments
+      if: >-
+        steps.with-token.outputs.environments-key != '' && inputs.python == ''
+        && runner.environment != 'self-hosted'
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ steps.with-token.outputs.environments }}
+        key: ${{ steps.with-token.outputs.environments-key }}
+
     - name: Install ccache
       if: steps.cache.outcome == 'success'
       continue-on-error: true
@@ -111,9 +129,16 @@ runs:
         DRPTE_PYTHON: ${{ inputs.python }}
       run: exec "$RUNNER_TEMP/drpte-venv/bin/drpte" action
 
-    # Only the default branch fills the cache.
     - if: >-
-        github.event_name == 'push' && github.ref_name == github.event.repository.default_branch
+        steps.with-token.outputs.fills-caches == 'true'
+        && steps.environments.outcome == 'success' && steps.environments.outputs.cache-hit != 'true'
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ steps.with-token.outputs.environments }}
+        key: ${{ steps.with-token.outputs.environments-key }}
+
+    - if: >-
+        steps.with-token.outputs.fills-caches == 'true'
         && steps.cache.outcome == 'success' && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
@@ -142,6 +167,36 @@ runs:
         name: ${{ steps.measure.outputs.artifact }}
         path: ${{ runner.temp }}/drpte/upload
         retention-days: 30
+
+    # A browser shows a file that is uploaded by itself. An action cannot loop, so each has a step.
+    - if: ${{ !cancelled() && steps.with-token.outputs.page-1 != '' }}
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with: {path: "${{ steps.with-token.outputs.page-1 }}", archive: false, retention-days: 30}
+    - if: ${{ !cancelled() && steps.with-token.outputs.page-2 != '' }}
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with: {path: "${{ steps.with-token.outputs.page-2 }}", archive: false, retention-days: 30}
+    - if: ${{ !cancelled() && steps.with-token.outputs.page-3 != '' }}
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with: {path: "${{ steps.with-token.outputs.page-3 }}", archive: false, retention-days: 30}
+    - if: ${{ !cancelled() && steps.with-token.outputs.page-4 != '' }}
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with: {path: "${{ steps.with-token.outputs.page-4 }}", archive: false, retention-days: 30}
+    - if: ${{ !cancelled() && steps.with-token.outputs.page-5 != '' }}
+      continue-on-error: true
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with: {path: "${{ steps.with-token.outputs.page-5 }}", archive: false, retention-days: 30}
+
+    - name: Link the comments to their reports
+      if: ${{ !cancelled() && steps.with-token.outputs.page-1 != '' }}
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        DRPTE_MODE: link
+      run: exec "$RUNNER_TEMP/drpte-venv/bin/drpte" action
 
     - if: ${{ always() && inputs.mode == 'publish' }}
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

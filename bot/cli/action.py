@@ -9,7 +9,9 @@ import click
 
 from bot.cli.flags import ANY_PATH
 
-MODES = click.Choice(["plan", "fetch", "fetch-build", "build", "measure", "publish"])
+MODES = click.Choice(
+    ["plan", "fetch", "fetch-build", "build", "measure", "publish", "link", "wait"]
+)
 MODE_HELP = "`fetch` and `fetch-build` ready the checkout, so `measure` and `build` need no token."
 PYTHON_HELP = "The Python that holds torch and executorch."
 
@@ -18,6 +20,7 @@ PYTHON_HELP = "The Python that holds torch and executorch."
 @click.option("--mode", type=MODES, envvar="DRPTE_MODE", required=True, help=MODE_HELP)
 @click.option("--job", type=int, envvar="DRPTE_JOB", help="The plan's job to measure.")
 @click.option("--python", type=ANY_PATH, envvar="DRPTE_PYTHON", help=PYTHON_HELP)
+@click.option("--awaited", default="[]", envvar="DRPTE_AWAITED", help="The runs to `wait` for.")
 @click.option(
     "--fail-on-regression",
     type=bool,
@@ -25,7 +28,9 @@ PYTHON_HELP = "The Python that holds torch and executorch."
     envvar="DRPTE_FAIL_ON_REGRESSION",
     help="Whether `publish`, on a pull_request event, fails with the check.",
 )
-def action(mode: str, job: int | None, python: Path | None, fail_on_regression: bool) -> None:
+def action(
+    mode: str, job: int | None, python: Path | None, awaited: str, fail_on_regression: bool
+) -> None:
     """Run as a step of GitHub Actions. `drpte init` writes the workflows."""
     from bot.core.errors import InputError
     from bot.github.client.api import ApiError
@@ -44,13 +49,16 @@ def action(mode: str, job: int | None, python: Path | None, fail_on_regression: 
                     measure(actions_job, job, python, progress)
             return
         with connect(actions_job, time.sleep) as repository:
-            if mode == "publish":
-                from bot.tasks.publish import publish
-
-                sys.exit(publish(actions_job, repository, fail_on_regression))
             from bot.tasks.plan import fetch, plan
+            from bot.tasks.publish import link, publish, wait
 
-            if mode == "plan":
+            if mode == "publish":
+                sys.exit(publish(actions_job, repository, fail_on_regression))
+            elif mode == "link":
+                link(actions_job, repository)
+            elif mode == "wait":
+                wait(actions_job, repository, awaited)
+            elif mode == "plan":
                 plan(actions_job, repository)
             else:
                 fetch(actions_job, repository, job, to_build=mode == "fetch-build")

@@ -8,6 +8,7 @@ from bot.cli.flags import repo_flag
 
 ACTION_HELP = "Where the action lives. By default, the GitHub commit that drpte was installed from."
 WORKFLOW_HELP = "Publish what this workflow of yours uploads, instead of adding one that measures."
+SECRET_HELP = "A repository secret that the measuring jobs get as a variable. A fork gets none."
 FLOW_HELP = (
     "A flow that every PR must measure. By default, xnnpack, or the one in --workflow's name."
 )
@@ -19,12 +20,14 @@ FLOW_HELP = (
 @click.option("--flow", "flows", metavar="NAME", multiple=True, help=FLOW_HELP)
 @click.option("--export", default="", metavar="COMMAND", help="Writes the .pte files you ship.")
 @click.option("--build", default="", metavar="COMMAND", help="Compiles and installs a commit.")
+@click.option("--secret", "secrets", metavar="NAME", multiple=True, help=SECRET_HELP)
 @repo_flag("The repository.")
 @click.option("--force", is_flag=True, help="Replace the bot's workflows if they differ.")
 def init(
     action: str | None,
     workflows: tuple[str, ...],
     flows: tuple[str, ...],
+    secrets: tuple[str, ...],
     repo: Path,
     force: bool,
     **commands: str,
@@ -32,5 +35,5 @@ def init(
     """Write the workflows and settings that turn the bot on."""
     from bot.tasks.init import install
 
-    for line in install(repo, action, workflows, flows, commands, force=force):
+    for line in install(repo, action, workflows, flows, commands, secrets=secrets, force=force):
         click.echo(line)

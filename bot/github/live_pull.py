@@ -14,7 +14,7 @@ from bot.github import labels
 from bot.github.client import payloads
 from bot.github.client.payloads import IssueEvent, Pull, WorkflowRun, iso, login_of
 from bot.github.client.repository import Repository, ignoring
-from bot.github.settings import FileSettings
+from bot.github.settings import MEASURER, WORKFLOWS, FileSettings
 
 MAX_COMPARED_FILES = 300
 MAX_LISTED_FILES = 3000
@@ -23,6 +23,14 @@ MAX_ATTEMPTS = 50
 HUNK_HEADER = re.compile(r"^@@.*", re.MULTILINE)
 # The `run-name` of the measuring workflow. A fork's run names its PR in no other way.
 RUN_TITLE = re.compile(r"Dr\. PTE #(\d{1,9})( \(ignored\))?")
+QUEUE_TITLE = "Dr. PTE merge queue"
+
+
+def is_planned(run: WorkflowRun) -> bool:
+    """Whether drpte's own jobs make up the run. They measure the base too."""
+    if run.event == "merge_group":
+        return run.display_title == QUEUE_TITLE
+    return bool(RUN_TITLE.fullmatch(run.display_title))
 
 
 @dataclass
@@ -52,14 +60,26 @@ class LivePull:
     def _compared(self) -> payloads.Compared:
         # `base.sha` can lag behind the branch. But after a merge, the branch contains the head.
         base = self.data.base.ref if self.is_open else self.data.base.sha
-        return self.repository.compare(base, self.head)
+        return self.repository.compare(base, self.data.head.sha)
 
     @property
     def merge_base(self) -> str:
         return self._compared.merge_base_commit.sha
 
+    @property
+    def merge_base_can_move(self) -> bool:
+        """If not, the base that a run measured stands. A merge moves it, but nothing can rerun."""
+        return self.is_open
+
     @cached_property
-    def _files(self) -> list[payloads.ChangedFile] | None:
+    def expects_a_run(self) -> bool:
+        """Whether the measuring workflow, which has no path filter, is on the PR's base branch."""
+        if not self.is_open or MEASURER not in self.settings.github.workflows:
+            return False
+        return self.repository.file(f"{WORKFLOWS}/{MEASURER}", self.data.base.ref) is not None
+
+    @cached_property
+    def files(self) -> list[payloads.ChangedFile] | None:
         """None if the PR changes more files than GitHub lists."""
         files = list(self._compared.files)
         if len(files) >= MAX_COMPARED_FILES:
@@ -68,18 +88,18 @@ class LivePull:
 
     @cached_property
     def paths(self) -> set[str] | None:
-        if (files := self._files) is None:
+        if (files := self.files) is None:
             return None
         return {path for file in files for path in (file.filename, file.previous_filename) if path}
 
     @property
     def patch(self) -> str:
         """A digest of the PR's own change. A rebase moves line numbers, so they are left out."""
-        if self._files is None:
-            return self.head
+        if self.files is None:
+            return self.data.head.sha
         changes = {}
-        for file in self._files:
-            content = HUNK_HEADER.sub("@@", file.patch) or file.sha or self.head
+        for file in self.files:
+            content = HUNK_HEADER.sub("@@", file.patch) or file.sha or self.data.head.sha
             changes[file.filename] = file.previous_filename, file.status, content
         return digest_of(changes)
 
@@ -165,7 +185,7 @@ class LivePull:
     @cached_property
     def runs(self) -> dict[str, WorkflowRun]:
         """Each workflow's latest run on the head commit."""
-        return {name: _latest(runs) for name, runs in self._runs_by_workflow.items() if runs}
+        return {name: latest_run(runs) for name, runs in self._runs_by_workflow.items() if runs}
 
     def adopt(self, run: WorkflowRun) -> None:
         """Takes the run that this job is part of as the PR's only run, and as finished."""
@@ -207,7 +227,7 @@ class LivePull:
         )
 
 
-def _latest(runs: list[WorkflowRun]) -> WorkflowRun:
+def latest_run(runs: list[WorkflowRun]) -> WorkflowRun:
     """Of two runs that start together, the concurrency group can cancel either."""
     last = max(runs, key=lambda run: (run.under_way, run.updated_at, run.conclusion != "cancelled"))
     counted = (run for run in runs if run is last or run.conclusion != "cancelled")

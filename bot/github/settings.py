@@ -10,14 +10,19 @@ from bot.core.errors import InputError
 from bot.core.settings import Settings
 
 SETTINGS_PATH = ".github/drpte.toml"
+WORKFLOWS = ".github/workflows"
+MEASURER, PUBLISHER, TIMER = "drpte.yml", "drpte-publish.yml", "drpte-timer.yml"
+ACTIONS_BOT = "github-actions[bot]"
 
 WorkflowFile = Annotated[str, Meta(pattern=r"^[\w.-]+\.ya?ml$")]
+# Other names would steer the action's own steps, or are ones that GitHub allows no secret.
+SECRET_NAME = r"\A(?!GITHUB_|RUNNER_|ACTIONS_|DRPTE_|INPUT_|GH_TOKEN\Z)[A-Z_][A-Z0-9_]*\Z"
 
 
 class GitHubSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    workflows: Annotated[tuple[WorkflowFile, ...], Meta(min_length=1)] = ("drpte.yml",)
+    workflows: Annotated[tuple[WorkflowFile, ...], Meta(min_length=1)] = (MEASURER,)
     artifacts: tuple[str, ...] = ("drpte-run-*", "test-report-*")
-    login: str = "github-actions[bot]"
+    login: str = ACTIONS_BOT
     prefix: Annotated[str, Meta(pattern=r"^[/@!][\w-]{1,39}$")] = "/drpte"
     silent_when_clean: bool = False
     all_flows: tuple[str, ...] = pip_flows()
@@ -25,6 +30,8 @@ class GitHubSettings(Struct, frozen=True, forbid_unknown_fields=True):
     release_notes: Literal["off", "suggest", "apply"] = "off"
     release_note_paths: dict[str, str] = {}
     runner: Annotated[str, Meta(min_length=1)] = "ubuntu-latest"
+    python: str = ""
+    secrets: tuple[Annotated[str, Meta(pattern=SECRET_NAME)], ...] = ()
     shard_minutes: Annotated[float, Meta(gt=0)] = 20
     max_shards: Annotated[int, Meta(ge=1, le=256)] = 16
 

@@ -7,22 +7,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 
-import yaml
-
 from bot.backends import all_backends
 from bot.core.errors import InputError
 from bot.formats.files import write_whole
-from bot.github import labels
-from bot.github.publish.pull_notes import PUBLISHER
-from bot.github.settings import SETTINGS_PATH, parse_settings
+from bot.github import labels, workflow_files
+from bot.github.live_pull import QUEUE_TITLE
+from bot.github.publish.commit_status import CONTEXT
+from bot.github.settings import (
+    MEASURER,
+    PUBLISHER,
+    SECRET_NAME,
+    SETTINGS_PATH,
+    TIMER,
+    WORKFLOWS,
+    parse_settings,
+)
 from bot.measure.source.git import GitRepository
 from bot.measure.source.package_layout import is_executorch
 from bot.report.templates import environment
 
 ACTION = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
 GITHUB_URL = re.compile(r"(?:https://|ssh://git@)github\.com/([\w-]+/[\w.-]+?)(?:\.git)?/?")
-WORKFLOWS = ".github/workflows"
-MEASURING_WORKFLOW = "drpte.yml"
 # In a hidden folder, so that the team's own pytest run, which lacks our fixture, skips it.
 FIRST_CASE = ".github/drpte/test_models.py"
 WITHOUT_BUILD = {
@@ -39,6 +44,7 @@ def install(
     flows: Sequence[str],
     commands: Mapping[str, str],
     *,
+    secrets: Sequence[str] = (),
     force: bool,
 ) -> Iterator[str]:
     """Yields a line for the user about each step. `commands` are the settings of those names."""
@@ -52,10 +58,19 @@ def install(
     theirs = [Path(workflow).name for workflow in workflows]
     contents = {name: _read_workflow(root / WORKFLOWS / name) for name in theirs}
     # `workflow_run` knows a workflow by its name, and the API by its file.
-    titles = [str(each.get("name") or f"{WORKFLOWS}/{name}") for name, each in contents.items()]
-    filtered = [name for name, content in contents.items() if _filters_paths(content)]
+    titles = [workflow_files.title(name, each) for name, each in contents.items()]
+    filtered = [name for name, content in contents.items() if workflow_files.filters_paths(content)]
+    optional = {
+        *filtered,
+        *(n for n, each in contents.items() if workflow_files.may_skip_jobs(each)),
+    }
     if wrong := [flow for flow in flows if not re.fullmatch(r"[\w.-]+", flow, re.ASCII)]:
         raise InputError(f"--flow {wrong[0]!r} is not a flow's name. Give one --flow for each.")
+    secrets = _secrets(root / SETTINGS_PATH, secrets)
+    if secrets and theirs:
+        raise InputError(
+            "With --workflow, your own jobs measure. Give them their secrets yourself."
+        )
     application = not theirs and not is_executorch(root)
     values = {
         **{name: _toml_text(command) for name, command in commands.items()},
@@ -65,6 +80,8 @@ def install(
         "first_case": FIRST_CASE,
         "workflows": theirs,
         "workflow_names": titles or ["Dr. PTE"],
+        "secrets": secrets,
+        "queue_title": QUEUE_TITLE,
         "status_labels": list(labels.STATUS_LABELS),
     }
     # Workflow files use {{ }} themselves, so these templates use << >>.
@@ -73,16 +90,16 @@ def install(
     def render(path: str) -> str:
         return jinja.get_template(f"init/{Path(path).name}.j2").render(values)
 
-    ours = [PUBLISHER] if theirs else [MEASURING_WORKFLOW, PUBLISHER]
+    ours = [PUBLISHER, TIMER] if theirs else [MEASURER, PUBLISHER, TIMER]
     files = {f"{WORKFLOWS}/{name}": render(name) for name in ours}
     changed = [path for path in files if _differs(root / path, files[path])]
     if changed and not force:
         raise InputError(f"{changed[0]} exists and differs. Pass --force to replace it.")
     if (root / SETTINGS_PATH).is_file():
-        _check_settings(root / SETTINGS_PATH, theirs or [MEASURING_WORKFLOW], flows, commands)
+        _check_settings(root / SETTINGS_PATH, theirs or [MEASURER], flows, commands)
         yield f"Kept {SETTINGS_PATH}"
     else:
-        always_run = [name for name in theirs if name not in filtered] or theirs
+        always_run = [name for name in theirs if name not in optional] or theirs
         values["flows"] = sorted(set(flows or map(_flow_in, always_run))) or ["xnnpack"]
         files[SETTINGS_PATH] = render(SETTINGS_PATH)
         if application and not commands["export"] and not (root / FIRST_CASE).exists():
@@ -94,11 +111,30 @@ def install(
         yield f"{name} has a path filter, so some PRs do not run it."
     if filtered and filtered == theirs:
         yield "Such a PR gets no check, and cannot merge if it is required. Remove the filter."
+    if theirs and not any("merge_group" in workflow_files.triggers(w) for w in contents.values()):
+        yield f"If you use a merge queue, add the trigger `merge_group` to {theirs[0]}."
     if not theirs and not parse_settings((root / SETTINGS_PATH).read_bytes()).build:
         yield WITHOUT_BUILD[application]
     if not re.search(r"@[0-9a-f]{40}$", action):
         yield f"{action} can be moved. Name a full commit SHA to pin it."
     yield f"The bot starts once these are on the branch {values['branch']}."
+    yield f"Then require the status `{CONTEXT}`, and run `drpte doctor`."
+
+
+def _secrets(path: Path, given: Sequence[str]) -> list[str]:
+    """The settings keep the list, so that a later `init --force` writes the same workflow."""
+    if wrong := [name for name in given if not re.search(SECRET_NAME, name)]:
+        raise InputError(
+            f"--secret {wrong[0]!r} is not a name that a job can be given. Use capitals, digits "
+            "and underscores, as in HF_TOKEN, and none of GitHub's or drpte's own prefixes."
+        )
+    if not path.is_file():
+        return sorted(set(given))
+    listed = parse_settings(path.read_bytes()).github.secrets
+    if set(given) - set(listed):
+        wanted = json.dumps(sorted({*given, *listed}))
+        raise InputError(f"{SETTINGS_PATH} is kept. In it, under [github], set secrets = {wanted}.")
+    return sorted(set(listed))
 
 
 def _toml_text(text: str) -> str:
@@ -125,22 +161,14 @@ def _installed_from() -> str:
     return f"{on_github[1]}@{origin['vcs_info']['commit_id']}"
 
 
-def _read_workflow(workflow: Path) -> dict[object, object]:
+def _read_workflow(workflow: Path) -> workflow_files.Workflow:
     try:
-        content = yaml.safe_load(workflow.read_bytes())
+        content = workflow_files.parse_workflow(workflow.read_bytes())
     except OSError:
         raise InputError(f"There is no {WORKFLOWS}/{workflow.name}. Check --workflow.") from None
-    except yaml.YAMLError:
-        content = None
-    if not isinstance(content, dict) or not re.fullmatch(r"[\w.-]+\.ya?ml", workflow.name):
+    if not content or not re.fullmatch(r"[\w.-]+\.ya?ml", workflow.name):
         raise InputError(f"{WORKFLOWS}/{workflow.name} is not a workflow. Check --workflow.")
     return content
-
-
-def _filters_paths(workflow: dict[object, object]) -> bool:
-    triggers = workflow.get(True) or workflow.get("on")  # YAML reads a bare `on` as true.
-    rules = triggers.get("pull_request") if isinstance(triggers, dict) else None
-    return isinstance(rules, dict) and ("paths" in rules or "paths-ignore" in rules)
 
 
 def _flow_in(workflow: str) -> str:

@@ -67,12 +67,13 @@ def _about_builds(made: Plan, number: int | None, to_build: bool) -> dict[str, s
 
 def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Plan:
     event, name = job.event(), job["GITHUB_EVENT_NAME"]
-    if name not in ("pull_request", "push") or not event.repository:
-        raise InputError(f"Dr. PTE measures on `pull_request` and `push` only, not on `{name}`.")
+    if name not in ("pull_request", "merge_group", "push") or not event.repository:
+        events = "`merge_group`, `pull_request` and `push`"
+        raise InputError(f"Dr. PTE measures on {events} only, not on `{name}`.")
     settings = repository.settings()
     if not sharded:
         settings = replace(settings, github=replace(settings.github, max_shards=1))
-    made, baselines = plan_run(job, repository, settings, event.repository, event.pull_request)
+    made, baselines = plan_run(job, repository, settings, event.repository, event)
     write_whole(job.folder / "plan/plan.json", msgspec.json.encode(made))
     for index, group in enumerate(made.groups):
         if group.selection in baselines:

@@ -42,7 +42,7 @@ def test_in_executorch_from_a_subfolder(repo):
     workflow = yaml.safe_load((repo / MEASURER).read_text())
     assert workflow[True]["push"] == {"branches": ["trunk"]}  # YAML reads `on` as true.
     assert all(set(job["permissions"].values()) == {"read"} for job in workflow["jobs"].values())
-    [job] = yaml.safe_load((repo / PUBLISHER).read_text())["jobs"].values()
+    job = yaml.safe_load((repo / PUBLISHER).read_text())["jobs"]["publish"]
     assert [step["uses"] for step in job["steps"]] == [ACTION]
     assert job["concurrency"] == {"group": "drpte-publish", "cancel-in-progress": False}
 
@@ -155,3 +155,28 @@ def test_commands_go_into_the_settings_as_typed(repo):
 def test_it_says_what_is_lost_without_a_build(repo):
     make_executorch(repo)
     assert "A change to C++ is then inconclusive" in run_init(repo)
+
+
+def test_secrets_are_kept_in_the_settings_and_survive_a_rewrite(repo):
+    run_init(repo, "--secret", "HF_TOKEN")
+    written = (repo / MEASURER).read_text()
+    assert settings_of(repo).github.secrets == ("HF_TOKEN",)
+    assert written.count("secrets.HF_TOKEN") == 2
+    run_init(repo, "--force")
+    assert (repo / MEASURER).read_text() == written
+    with pytest.raises(InputError, match=r'set secrets = \["HF_TOKEN", "OTHER"'):
+        run_init(repo, "--secret", "OTHER")
+
+
+@pytest.mark.parametrize("name", ["A }}", "hf-token", "GITHUB_TOKEN", "DRPTE_MODE", "A\n"])
+def test_a_secrets_name_is_only_a_name(repo, name):
+    with pytest.raises(InputError, match="not a name that a job can be given"):
+        run_init(repo, "--secret", name)
+
+
+def test_a_flow_whose_jobs_can_be_skipped_is_not_required_of_every_pr(repo):
+    always = workflow(repo, "test-backend-xnnpack.yml")
+    gated = "pull_request\njobs:\n  test:\n    if: contains(needs.files.outputs.all, 'apple')"
+    said = run_init(repo, always, workflow(repo, "test-backend-coreml.yml", gated))
+    assert settings_of(repo).flows == ("xnnpack",)
+    assert "`merge_group`" in said

@@ -13,8 +13,8 @@ from bot.formats.run_file import encode_run
 from bot.github.comment_state import MARKER
 from bot.github.jobs.actions_job import ActionsJob, connect
 from bot.github.jobs.plan_files import Manifest, read_plan
+from bot.tasks import publish as publishing
 from bot.tasks.plan import plan
-from bot.tasks.publish import publish
 from tests import builders
 from tests.github.standin.server import READ_TOKEN, WRITE_TOKEN, StandIn
 from tests.github.standin.world import BOT, HOME, NAME
@@ -94,6 +94,8 @@ class Hub(StandIn):
         event = {}
         if pull := self.pulls.get(run["pull"]):
             event["pull_request"] = pull | {"head": pull["head"] | {"sha": run["head_sha"]}}
+        if "group" in run:
+            event["merge_group"] = run["group"]
         return self.job(run, run["event"], event, token)
 
     def step(self, job, function, *arguments):
@@ -137,12 +139,35 @@ class Hub(StandIn):
         main = {"ref": "main", "sha": self.branches["main"], "repo": HOME}
         run = self.start("drpte-publish.yml", name, main, "Dr. PTE publish")
         job = self.job(run, name, event or {}, WRITE_TOKEN)
+        first = len(self.requests)
         try:
-            return self.step(job, publish, True)
+            step = self.step(job, publishing.publish, True)
         finally:
+            self.last_job = job
+            pages = [] if killed else sorted(job.folder.glob("pages/*.html"))
+            for page in pages:
+                self.upload(run, page.name, page.read_bytes())
+            if pages:
+                self.step(job, publishing.link)
             cursor = job.folder / "cursor/cursor.json"
             if cursor.exists() and not killed:
                 self.upload(run, "drpte-cursor", {"cursor.json": cursor.read_bytes()})
+        return Step(job, step.status, self.requests[first:])
+
+    def follow_up(self, meanwhile=lambda: None):
+        """The last publisher's second job, if it has one. Returns whether it had."""
+        awaited = Step(self.last_job, 0, []).outputs.get("awaited")
+        if awaited:
+
+            def sleep(seconds):
+                self.wait(seconds)
+                meanwhile()
+
+            self.outbox = []
+            with connect(self.last_job, sleep) as repository:
+                publishing.wait(self.last_job, repository, awaited)
+            self.deliver()
+        return bool(awaited)
 
     def deliver(self):
         """Delivers the newest event and drops the rest, as a busy concurrency group does."""
@@ -178,8 +203,14 @@ class Hub(StandIn):
     def replies(self, number):
         return [c["body"] for c in self.bot_comments(number) if not c["body"].startswith(MARKER)]
 
+    def status(self, number=None, commit=None):
+        """What branch protection sees."""
+        commit = commit or self.pulls[number]["head"]["sha"]
+        wanted = commit, "Dr. PTE verdict"
+        states = [s["state"] for s in self.statuses if (s["sha"], s["context"]) == wanted]
+        return states[-1] if states else None
+
     def check(self, number, name="Dr. PTE"):
-        """The conclusion that branch protection would see."""
         head = self.pulls[number]["head"]["sha"]
         checks = [c for c in self.checks.values() if (c["head_sha"], c["name"]) == (head, name)]
         return (checks[-1]["conclusion"] or checks[-1]["status"]) if checks else None

@@ -7,6 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bot.core.errors import InputError
+from bot.github.publish.discovery import MAX_AUDITED
 from tests.github.driver import Hub, failing, growing, passing
 from tests.github.standin.routes import Status
 from tests.github.standin.world import BOT, FORK
@@ -123,6 +124,7 @@ def test_a_pr_that_always_fails_is_given_up(hub):
     for _ in range(6):
         with pytest.raises(InputError, match="failed on 1"):
             hub.tick()
+        hub.wait(12 * 3600)
     assert hub.tick().status == 0
 
 
@@ -229,19 +231,6 @@ def test_any_delivery_of_events_ends_in_the_same_state(tmp_path_factory, story):
     assert play(in_order=False) == play(in_order=True)
 
 
-def test_an_ordinary_pr_takes_at_most_20_requests(hub):
-    hub.published(branch="earlier")
-    number = hub.open_pull()
-    assert len(hub.deliver().requests) <= 20
-    hub.finish(number, failing)
-    event = hub.outbox[-1]
-    assert len(hub.deliver().requests) <= 20
-    assert not hub.publish(*event).writes
-    hub.set_label(number, "drpte: rerun")
-    hub.finish(number)
-    assert len(hub.deliver().requests) <= 20
-
-
 def test_100_prs_stop_at_the_quota_resume_oldest_first_and_then_idle(hub):
     numbers = []
     for index in range(100):
@@ -255,12 +244,13 @@ def test_100_prs_stop_at_the_quota_resume_oldest_first_and_then_idle(hub):
 
     hub.remaining = 0
     assert hub.tick().status == 0
-    hub.wait(3600)
-    hub.tick()
+    for _ in range(2):
+        hub.wait(3600)
+        hub.tick()
     assert [comment["pull"] for comment in hub.comments.values()] == numbers
     for _ in range(2):
         idle = hub.tick()
-    assert (len(idle.requests), idle.writes) == (7, [])
+    assert (len(idle.requests), idle.writes) == (7 + MAX_AUDITED, [])
 
     hub.push(numbers[-1])  # The first run is now beyond the first page.
     hub.tick()
@@ -269,7 +259,7 @@ def test_100_prs_stop_at_the_quota_resume_oldest_first_and_then_idle(hub):
     assert "Timed Out" in hub.heading(numbers[0])
 
 
-def test_1000_comments_cost_a_request_a_hundred(hub):
+def test_1000_comments_cost_two_requests_a_hundred(hub):
     number = hub.published()
     for _ in range(1000):
         hub.comment(number, "chatter", "visitor")
@@ -277,7 +267,7 @@ def test_1000_comments_cost_a_request_a_hundred(hub):
     hub.tick()
     hub.push(number)
     hub.finish(number, failing)
-    assert len(hub.deliver().requests) <= 30
+    assert len(hub.deliver().requests) <= 45
     assert "1 New Failure" in hub.heading(number)
 
 

@@ -20,6 +20,7 @@ from bot.tasks.init import install
 from tests.github.driver import failing, passing
 from tests.github.standin.routes import ROUTES
 from tests.github.standin.world import BOT, NAME
+from tests.github.test_doctor import install_soundly, run_doctor
 from tests.github.tools import ACTION, PROJECT, TOOLS, require_tools
 
 
@@ -35,7 +36,7 @@ def use_every_endpoint(hub):
         hub.say(number, f"/drpte {body}")
     hub.comment(number, hub.bot_comments(number)[0]["body"], BOT)
     hub.comment(number, "/drpte help").update(thumbs=["author"], reactions={"+1": 1})
-    hub.finish(number)
+    hub.follow_up(lambda: hub.finish(number))
     hub.tick()
     run = hub.latest_run(number)
     with connect(hub.job_in(run), hub.wait) as repository:
@@ -45,6 +46,8 @@ def use_every_endpoint(hub):
         assert repository.annotations(repository.jobs(run["id"])[0].id)
         assert repository.pulls_from("author", "fix")
         assert repository.settings(run["head_sha"])
+    install_soundly(hub)
+    assert run_doctor(hub).exit_code == 0
 
 
 def test_every_request_fits_githubs_description(hub):
@@ -122,7 +125,7 @@ def emulated():
 
 
 def test_comments_labels_and_checks_work_against_emulate(hub, emulated):
-    """emulate has no artifacts and no events of a PR. Runs come from the stand-in."""
+    """emulate has no artifacts, statuses or events of a PR. Those come from the stand-in."""
 
     def post(path, verb="POST", **body):
         return emulated.api.request(verb, emulated.path + path, body or None)
@@ -142,10 +145,16 @@ def test_comments_labels_and_checks_work_against_emulate(hub, emulated):
     with connect(hub.job_in(hub.push_event()), hub.wait) as stand_in:
 
         class Both(Repository):
-            runs, artifacts, download = stand_in.runs, stand_in.artifacts, stand_in.download
+            runs, artifacts = stand_in.runs, stand_in.artifacts
+            open_artifact = stand_in.open_artifact
+
+            status = stand_in.status
 
             def events(self, number):
                 return []
+
+            def add_status(self, commit, fields):
+                hub.statuses.append(fields | {"sha": commit, "created_at": hub.stamp()})
 
         both = Both(emulated.api, emulated.downloads, NAME)
         publisher = Publisher(both, settings, "", lambda *report: None, pytest.fail)
@@ -183,5 +192,6 @@ def test_what_init_writes_passes_the_linters(tmp_path, theirs):
     ci = tmp_path / ".github/workflows/ci.yml"
     ci.parent.mkdir(parents=True)
     ci.write_bytes((PROJECT / ".github/workflows/ci.yml").read_bytes())
-    list(install(tmp_path, ACTION, theirs, ["xnnpack"], {"export": "", "build": ""}, force=False))
+    commands, secrets = {"export": "", "build": ""}, [] if theirs else ["HF_TOKEN", "OTHER"]
+    list(install(tmp_path, ACTION, theirs, ["xnnpack"], commands, secrets=secrets, force=False))
     lint(tmp_path)

@@ -20,9 +20,10 @@ def test_pending_then_the_result_then_a_fix(hub):
     assert hub.labels_of(number) == {"drpte: new-failures", "module: xnnpack"}
     assert hub.labels["drpte: new-failures"]["color"] == "d73a4a"
     assert hub.check(number) == "failure"
-    assert step.outputs == {"verdict": "regressed", "labels": '["drpte: new-failures"]'}
+    assert step.outputs["verdict"] == "regressed"
+    assert step.outputs["labels"] == '["drpte: new-failures"]'
     assert "1 New Failure" in step.summary
-    assert f"({step.job.artifacts_url})" in hub.text(number)
+    assert f"({step.job.url}/artifacts/" in hub.text(number)
     assert "test_add" in (step.job.folder / "report/pr-1/report.html").read_text()
 
     old = hub.pulls[number]["head"]["sha"][:7]

@@ -214,7 +214,7 @@ def test_a_runs_text_cannot_forge_state(hub):
     before = hub.text(number)
     hub.say(number, "/drpte help")
     assert hub.text(number) == before
-    assert before.count("<!-- drpte:") == 2
+    assert "<!-- drpte:" not in before
     assert hub.check(number) == "failure"
 
 
@@ -225,11 +225,11 @@ def test_a_command_that_cannot_be_marked_as_done_is_not_repeated(hub):
         if request.verb != "GET" and "/comments" in request.path:
             raise Status(403, "The conversation is locked")
 
-    hub.before = locked
+    hub.before, hub.pulls[number]["locked"] = locked, True
     hub.say(number, "/drpte rerun")
     hub.finish(number)
     hub.tick()
     hub.say(number, "/drpte help")
-    hub.before = lambda request: None
+    hub.before, hub.pulls[number]["locked"] = lambda request: None, False
     hub.say(number, "/drpte help")
     assert (hub.latest_run(number)["run_attempt"], hub.labels_of(number)) == (2, set())

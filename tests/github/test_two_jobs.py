@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.core.errors import InputError
 from bot.tasks.publish import publish
 from tests.github.driver import failing, passing
 from tests.github.standin.server import WRITE_TOKEN
@@ -64,3 +65,10 @@ def test_an_earlier_attempts_upload_stands_only_if_no_job_died_since(hub, run, m
     hub.rerun(run, "maintainer")
     hub.end_job(run, measuring)
     assert post(hub, run).outputs["verdict"] == verdict
+
+
+def test_a_refused_write_fails_the_post_whatever_the_verdict(hub, run):
+    hub.measure(run)
+    hub.denied = {"checks"}
+    with pytest.raises(InputError, match="not published in full"):
+        post(hub, run, fail_on_regression=False)

@@ -41,6 +41,7 @@ def of_another_commit(files):
     ("tamper", "why"),
     [
         (lambda files: b"not a zip", "not a sound archive"),
+        (lambda files: b"", "not a sound archive"),
         (lambda files: zipped(files)[:-40], "not a sound archive"),
         (lambda files: {f"{n}{'x' * 60_000}": "" for n in range(80)}, "too many files"),
         (bomb, "over the limit of 128 MiB"),
@@ -64,13 +65,35 @@ def test_a_bad_artifact_is_refused_and_the_comment_says_so(hub, tamper, why):
     assert (hub.labels_of(number), hub.check(number)) == ({"drpte: inconclusive"}, "failure")
 
 
-def test_an_oversized_artifact_is_not_downloaded(hub):
+def with_big_programs(files):
+    """As upstream's: the JSON lies among PTEs that are far larger."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(f"{name}.pte", bytes(8 * archives.MIB))
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def test_only_the_json_of_a_large_artifact_is_downloaded(hub):
     number = hub.open_pull()
-    hub.finish(number)
+    hub.finish(number, failing, tamper=with_big_programs)
     [artifact] = hub.artifacts.values()
-    artifact["size_in_bytes"] = archives.MAX_ARCHIVE_BYTES + 1
-    assert not any(request.path.endswith("/zip") for request in hub.deliver().requests)
-    assert "over the limit of 512 MiB" in hub.text(number)
+    artifact["size_in_bytes"] = 2500 * archives.MIB
+    hub.blob_seconds = 25  # so the link expires on the way
+    hub.deliver()
+    assert "1 New Failure" in hub.heading(number)
+    assert hub.blob_bytes < 2 * archives.MIB
+
+
+@pytest.mark.parametrize(("limit", "heading"), [(32, "1 New Failure"), (16, "Artifact Refused")])
+def test_a_host_with_no_ranges_is_read_whole_within_a_limit(hub, monkeypatch, limit, heading):
+    monkeypatch.setattr(archives, "MAX_DOWNLOADED_BYTES", limit * archives.MIB)
+    hub.serves_ranges = False
+    number = hub.open_pull()
+    hub.finish(number, failing, tamper=with_big_programs)
+    hub.deliver()
+    assert heading in hub.heading(number)
 
 
 def test_too_many_cases_are_refused(hub):
@@ -247,3 +270,42 @@ def test_a_flow_or_a_workflow_that_the_head_lacks_is_named(own_jobs, flow, check
     assert f"Not measured: `{flow}`" in hub.text(number)
     assert "Not measured: `vulkan.yml`" in hub.text(number)
     assert hub.check(number) == check
+
+
+SKIPPED = {"changed-files / list": "success", "test-vulkan": "skipped"}
+# Upstream's reusable workflow always skips the job for the other system.
+LOST = {"test-vulkan / linux": "success", "test-vulkan / macos": "skipped"}
+
+
+def end_with(hub, run, jobs):
+    for name, conclusion in jobs.items():
+        hub.end_job(run, conclusion, name=name)
+    hub.end(run)
+
+
+@pytest.mark.parametrize(
+    ("jobs", "label", "check"),
+    [(SKIPPED, "", "success"), (SKIPPED, "drpte: vulkan", "failure"), (LOST, "", "failure")],
+)
+def test_tests_that_a_workflow_skips_are_named_and_are_no_gap(own_jobs, jobs, label, check):
+    hub = own_jobs
+    upload_run(hub, hub.push_event("xnnpack.yml"), passing, "xnnpack")
+    upload_run(hub, hub.push_event("vulkan.yml"), passing, "vulkan")
+    number = hub.open_pull()
+    hub.pulls[number]["labels"] = [{"name": label}] if label else []
+    xnnpack, vulkan = runs_of(hub, number)
+    upload_run(hub, xnnpack, passing, "xnnpack")
+    end_with(hub, vulkan, jobs)
+    hub.deliver()
+    assert hub.check(number) == check
+    assert "`vulkan.yml`" in hub.text(number)
+
+
+def test_when_every_workflow_skips_its_tests_the_pr_can_merge_with_no_tick_mark(own_jobs):
+    hub = own_jobs
+    number = hub.open_pull()
+    for run in runs_of(hub, number):
+        end_with(hub, run, SKIPPED)
+    hub.deliver()
+    assert (hub.check(number), hub.status(number)) == ("skipped", "success")
+    assert "Skipped" in hub.heading(number) and "✅" not in hub.text(number)

@@ -1,7 +1,6 @@
-"""Downloads artifacts and reads their JSON files, within limits. Nothing is unpacked to disk."""
+"""Reads the JSON files of artifacts, within limits. Their other files are not downloaded."""
 
 import io
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,7 +12,6 @@ from bot.github.client.repository import Repository
 
 MIB = 2**20
 MAX_ARTIFACTS = 300
-MAX_ARCHIVE_BYTES = 512 * MIB
 MAX_DOWNLOADED_BYTES = 2048 * MIB
 MAX_FILE_BYTES = 128 * MIB
 MAX_UNPACKED_BYTES = 512 * MIB
@@ -21,7 +19,7 @@ MAX_INDEX_BYTES = 4 * MIB
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
 
 
-class _SmallReads(io.BufferedRandom):
+class _SmallReads(io.BufferedReader):
     """zipfile reads an archive's whole index at once, however many entries it has."""
 
     def read(self, size: int | None = -1, /) -> bytes:
@@ -41,14 +39,9 @@ class Archives:
 
     def json_files(self, artifact: Artifact) -> Iterator[tuple[str, bytes]]:
         self.count += 1
-        self.downloaded += artifact.size_in_bytes
         if self.count > MAX_ARTIFACTS:
             raise InputError(f"There are more than {MAX_ARTIFACTS} artifacts.")
-        _require_within(artifact.name, artifact.size_in_bytes, MAX_ARCHIVE_BYTES)
-        _require_within("The download", self.downloaded, MAX_DOWNLOADED_BYTES)
-        with tempfile.TemporaryFile(buffering=0) as raw, _SmallReads(raw) as file:
-            self.repository.download(artifact.id, file, MAX_ARCHIVE_BYTES)
-            _require_within(artifact.name, file.tell(), MAX_ARCHIVE_BYTES)
+        with _SmallReads(self.repository.open_artifact(artifact.id, self._count_download)) as file:
             try:
                 with zipfile.ZipFile(file) as archive:
                     for entry in archive.infolist():
@@ -56,6 +49,10 @@ class Archives:
                             yield entry.filename, self._read(archive, entry)
             except DAMAGE as error:
                 raise InputError(f"{artifact.name} is not a sound archive: {error}.") from None
+
+    def _count_download(self, size: int) -> None:
+        self.downloaded += size
+        _require_within("The download", self.downloaded, MAX_DOWNLOADED_BYTES)
 
     def _read(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
         # With other methods, zipfile can unpack far more than the declared size before it stops.

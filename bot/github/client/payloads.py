@@ -31,6 +31,7 @@ class Repo(Payload, frozen=True):
     id: int
     owner: User | None = None
     default_branch: str = ""
+    private: bool = False
 
 
 class Branch(Payload, frozen=True):
@@ -49,6 +50,11 @@ class Pull(Payload, frozen=True):
     labels: tuple[Named, ...] = ()
     closed_at: str | None = None
     mergeable: bool | None = None  # None until GitHub has worked it out
+    locked: bool = False
+
+    @property
+    def is_from_a_fork(self) -> bool:
+        return not (self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id)
 
     @property
     def label_names(self) -> set[str]:
@@ -93,6 +99,7 @@ class WorkflowRun(Payload, frozen=True):
     run_attempt: int = 1
     run_started_at: str = ""  # of the latest attempt
     display_title: str = ""
+    path: str = ""  # of the workflow's file
     head_branch: str | None = None
     head_repository: Repo | None = None
     triggering_actor: User | None = None
@@ -114,6 +121,11 @@ class WorkflowRun(Payload, frozen=True):
         return self.conclusion in ("cancelled", "timed_out")
 
     @property
+    def freshness(self) -> tuple[int, str, bool]:
+        """Orders two views of one run."""
+        return self.run_attempt, self.updated_at, self.status == "completed"
+
+    @property
     def progress(self) -> str:
         """Changes whenever the run does anything that a comment shows."""
         return f"{self.id}.{self.run_attempt}.{self.under_way}.{self.conclusion}"
@@ -121,6 +133,7 @@ class WorkflowRun(Payload, frozen=True):
 
 class RunJob(Payload, frozen=True):
     id: int  # also that of its check run
+    name: str = ""
     conclusion: str | None = None
     started_at: str | None = None
 
@@ -143,6 +156,11 @@ class Artifact(Payload, frozen=True):
     created_at: str | None = None
     workflow_run: Origin | None = None
 
+    @property
+    def upload_order(self) -> tuple[str, int]:
+        """Ids alone are not in time order."""
+        return self.created_at or "", self.id
+
 
 class ChangedFile(Payload, frozen=True):
     filename: str
@@ -161,9 +179,21 @@ class Compared(Payload, frozen=True):
     files: tuple[ChangedFile, ...] = ()
 
 
+class CommitStatus(Payload, frozen=True):
+    context: str
+    state: str
+    created_at: str
+    description: str | None = None
+
+
+class CheckOutput(Payload, frozen=True):
+    annotations_count: int = 0
+
+
 class CheckRun(Payload, frozen=True):
     id: int
     name: str
     status: str
     conclusion: str | None = None
     external_id: str | None = None
+    output: CheckOutput = CheckOutput()

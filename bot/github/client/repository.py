@@ -1,17 +1,18 @@
 """One repository's endpoints, as far as the bot uses them."""
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import IO
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import httpx
 
 from bot.github.client import payloads
-from bot.github.client.api import Api, OutOfQuota, Refused, Unavailable
+from bot.github.client.api import Api, Refused
 from bot.github.client.payloads import Artifact, Comment, Named, Pull, WorkflowRun, login_of
+from bot.github.client.remote_file import RemoteFile
 from bot.github.settings import SETTINGS_PATH, FileSettings, parse_settings
 
 
@@ -29,6 +30,9 @@ class Repository:
     api: Api
     downloads: httpx.Client
     name: str  # "owner/name"
+    # By workflow and id: the freshest view of each run that has come by.
+    known_runs: dict[str, dict[int, WorkflowRun]] = field(default_factory=lambda: defaultdict(dict))
+    _listed: set[str] = field(default_factory=set)
 
     @property
     def path(self) -> str:
@@ -37,14 +41,16 @@ class Repository:
     def home(self) -> payloads.Repo:
         return self.api.get(self.path, payloads.Repo)
 
-    def settings(self, commit: str = "") -> FileSettings:
-        """The default branch's settings, unless a commit is named."""
+    def file(self, path: str, ref: str = "") -> bytes | None:
+        """As the default branch has it, unless a branch or commit is named."""
         with ignoring(404):
-            query = {"ref": commit} if commit else {}
-            file = self.api.request("GET", f"{self.path}/contents/{SETTINGS_PATH}", query=query)
-            content = file.get("content", "") if isinstance(file, dict) else ""
-            return parse_settings(base64.b64decode(content))
-        return FileSettings()
+            query = {"ref": ref} if ref else {}
+            file = self.api.request("GET", f"{self.path}/contents/{quote(path)}", query=query)
+            return base64.b64decode(file.get("content", "") if isinstance(file, dict) else "")
+        return None
+
+    def settings(self, commit: str = "") -> FileSettings:
+        return parse_settings(self.file(SETTINGS_PATH, commit) or b"")
 
     def pull(self, number: int) -> Pull:
         return self.api.get(f"{self.path}/pulls/{number}", Pull)
@@ -77,8 +83,25 @@ class Repository:
     def comments_since(self, time: str) -> list[Comment]:
         return self.api.all(f"{self.path}/issues/comments", Comment, since=time)
 
-    def add_comment(self, number: int, body: str) -> None:
-        self.api.request("POST", f"{self.path}/issues/{number}/comments", {"body": body})
+    def has_comment(self, comment: int) -> bool:
+        with ignoring(404):
+            return bool(self.api.get(f"{self.path}/issues/comments/{comment}", Comment))
+        return False
+
+    def add_comment(self, number: int, body: str) -> int:
+        path = f"{self.path}/issues/{number}/comments"
+        return int(self.api.request("POST", path, {"body": body})["id"])
+
+    def add_only_comment(self, number: int, body: str, marker: str, login: str) -> int:
+        """Another publisher may be adding the same. Returns the first, and deletes the rest."""
+        added = self.add_comment(number, body)
+        ours = (each for each in self.comments(number) if login_of(each.user) == login)
+        first, *others = sorted(
+            {added, *(each.id for each in ours if each.body.startswith(marker))}
+        )
+        for other in others:
+            self.delete_comment(other)
+        return first
 
     def edit_comment(self, comment: int, body: str) -> None:
         self.api.request("PATCH", f"{self.path}/issues/comments/{comment}", {"body": body})
@@ -133,18 +156,47 @@ class Repository:
     def annotations(self, check: int) -> list[payloads.Annotation]:
         return self.api.all(f"{self.path}/check-runs/{check}/annotations", payloads.Annotation)
 
+    def status(self, commit: str, context: str) -> payloads.CommitStatus | None:
+        """The latest of that context."""
+        pages = self.api.pages(f"{self.path}/commits/{commit}/statuses", payloads.CommitStatus)
+        return next((each for page in pages for each in page if each.context == context), None)
+
+    def add_status(self, commit: str, fields: Mapping[str, object]) -> None:
+        self.api.request("POST", f"{self.path}/statuses/{commit}", fields)
+
+    def remember(self, run: WorkflowRun, workflow: str = "") -> None:
+        known = self.known_runs[workflow or run.path.partition("@")[0].rpartition("/")[2]]
+        if run.freshness >= known.get(run.id, run).freshness:
+            known[run.id] = run
+
     def run(self, run: int) -> WorkflowRun:
-        return self.api.get(f"{self.path}/actions/runs/{run}", WorkflowRun)
+        found = self.api.get(f"{self.path}/actions/runs/{run}", WorkflowRun)
+        self.remember(found)
+        return found
 
     def run_pages(self, workflow: str, first: int = 1, **query: str) -> Iterator[list[WorkflowRun]]:
         """Newest first. GitHub answers 404 for a workflow that has never run."""
+        if first == 1 and not query:
+            self._listed.add(workflow)
         with ignoring(404):
             path = f"{self.path}/actions/workflows/{quote(workflow)}/runs"
-            yield from self.api.pages(path, WorkflowRun, "workflow_runs", first, **query)
+            for page in self.api.pages(path, WorkflowRun, "workflow_runs", first, **query):
+                for run in page:
+                    self.remember(run, workflow)
+                yield page
 
     def runs(self, workflow: str, event: str, commit: str) -> list[WorkflowRun]:
-        pages = self.run_pages(workflow, 1, event=event, head_sha=commit)
-        return [run for page in pages for run in page]
+        """Newest first. A search can lag behind the plain list and the events, so all count."""
+        if workflow not in self._listed:
+            next(self.run_pages(workflow), None)
+        list(self.run_pages(workflow, 1, event=event, head_sha=commit))
+        known = self.known_runs[workflow].values()
+        found = (run for run in known if (run.event, run.head_sha) == (event, commit))
+        return sorted(found, key=lambda run: (run.created_at, run.id), reverse=True)
+
+    def dispatch(self, workflow: str, branch: str) -> None:
+        path = f"{self.path}/actions/workflows/{workflow}/dispatches"
+        self.api.request("POST", path, {"ref": branch})
 
     def jobs(self, run: int) -> list[payloads.RunJob]:
         """The jobs of the run's latest attempt."""
@@ -159,23 +211,7 @@ class Repository:
     def newest_artifacts(self, name: str) -> list[Artifact]:
         path = f"{self.path}/actions/artifacts"
         found = next(self.api.pages(path, Artifact, "artifacts", name=name))
-        return sorted(found, key=lambda artifact: -artifact.id)
+        return sorted(found, key=lambda artifact: artifact.upload_order, reverse=True)
 
-    def download(self, artifact: int, into: IO[bytes], limit: int) -> None:
-        """Stops just past the limit. httpx does not send the token on to a redirect's host."""
-        path = f"{self.path}/actions/artifacts/{artifact}/zip"
-        try:
-            with self.downloads.stream("GET", path, follow_redirects=True) as response:
-                problem = f"GitHub answered {response.status_code} to GET {path}"
-                if response.status_code in (404, 410) and not response.history:
-                    raise Refused(410, problem)
-                if response.status_code in (403, 429) and not response.history:
-                    raise OutOfQuota(problem)
-                if not response.is_success:
-                    raise Unavailable(problem)
-                for chunk in response.iter_bytes():
-                    into.write(chunk)
-                    if into.tell() > limit:
-                        return
-        except httpx.HTTPError as error:
-            raise Unavailable(f"The download of {path} failed ({type(error).__name__})") from None
+    def open_artifact(self, artifact: int, count: Callable[[int], None]) -> RemoteFile:
+        return RemoteFile(self.downloads, f"{self.path}/actions/artifacts/{artifact}/zip", count)

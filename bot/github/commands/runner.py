@@ -16,7 +16,7 @@ from bot.github.commands.call import Call, NotDone
 from bot.github.commands.label import label
 from bot.github.commands.parsing import Command, parse_commands
 from bot.github.commands.rerun import rerun
-from bot.github.comment_state import CommentState
+from bot.github.comment_state import MAX_COMMENT, CommentState, cut_to
 from bot.github.live_pull import LivePull
 from bot.report.escaping import code
 from bot.report.templates import render
@@ -78,8 +78,9 @@ class CommandRunner:
         else:
             replies += filter(None, (self._carry_out(comment, command) for command in commands))
         if replies:
-            body = "\n\n".join([f"<!-- drpte:reply {comment.id} -->", *replies])
-            self.pull.repository.add_comment(self.pull.number, body)
+            marker, bot = f"<!-- drpte:reply {comment.id} -->", self.pull.settings.github.login
+            body = cut_to(MAX_COMMENT, "\n\n".join([marker, *replies]))
+            self.pull.repository.add_only_comment(self.pull.number, body, marker, bot)
         else:
             self.to_thumb_up.append(comment.id)
 

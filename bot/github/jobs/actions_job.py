@@ -18,9 +18,16 @@ from bot.github.jobs.plan_files import decode
 MAX_SUMMARY_BYTES = 2**20  # GitHub discards a longer summary.
 
 
+class MergeGroup(Payload, frozen=True):
+    head_sha: str
+    head_ref: str
+    base_sha: str
+
+
 class WebhookEvent(Payload, frozen=True):
     repository: Repo | None = None
     pull_request: Pull | None = None
+    merge_group: MergeGroup | None = None
     comment: Comment | None = None
     workflow_run: WorkflowRun | None = None
 
@@ -65,9 +72,12 @@ class ActionsJob:
         return self["GITHUB_WORKFLOW_REF"].partition("@")[0].rpartition("/")[2]
 
     @property
+    def url(self) -> str:
+        return f"{self['GITHUB_SERVER_URL']}/{self['GITHUB_REPOSITORY']}/actions/runs/{self.run_id}"
+
+    @property
     def artifacts_url(self) -> str:
-        home = f"{self['GITHUB_SERVER_URL']}/{self['GITHUB_REPOSITORY']}"
-        return f"{home}/actions/runs/{self.run_id}#artifacts"
+        return f"{self.url}#artifacts"
 
     def set_outputs(self, **outputs: str) -> None:
         with Path(self["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as file:

@@ -96,6 +96,6 @@ def job_artifacts(artifacts: Iterable[Artifact]) -> list[Artifact]:
         for artifact in artifacts
         if (match := JOB_ARTIFACT.fullmatch(artifact.name))
     ]
-    numbered.sort(key=lambda item: item[0])
+    numbered.sort(key=lambda item: (item[0], item[1].upload_order))
     latest = {job: artifact for (plan, job, _), artifact in numbered if plan == numbered[-1][0][0]}
     return list(latest.values())

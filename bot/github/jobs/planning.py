@@ -5,52 +5,65 @@ from collections import defaultdict
 from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.run import Run, Selection
+from bot.core.words import quote
 from bot.github.client.api import ApiError
 from bot.github.client.archives import Archives
-from bot.github.client.payloads import Pull, Repo
+from bot.github.client.payloads import Repo, WorkflowRun
 from bot.github.client.repository import Repository
-from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.jobs.actions_job import ActionsJob, WebhookEvent, warn
 from bot.github.jobs.matrix import plan_groups
 from bot.github.jobs.plan_files import FORMAT, Plan, Subject, job_artifacts
 from bot.github.jobs.uploads import Uploads
 from bot.github.labels import RERUN
 from bot.github.live_pull import LivePull
+from bot.github.queued_pull import queued_number
 from bot.github.settings import FileSettings
 
 Baselines = dict[Selection, Run]
 
 
 def plan_run(
-    job: ActionsJob, repository: Repository, settings: FileSettings, home: Repo, event: Pull | None
+    job: ActionsJob, repository: Repository, settings: FileSettings, home: Repo, event: WebhookEvent
 ) -> tuple[Plan, Baselines]:
-    """Returns the plan, and the Runs that may stand for the base. `event` is None on a push."""
-    if event:
-        # A rerun repeats the event as it was, so the PR's labels are read again.
-        pull = LivePull(repository, settings, repository.pull(event.number))
-        head, fresh = event.head.sha, RERUN in pull.labels
-        subject = Subject(FORMAT, head, pull.selection, event.number, pull.merge_base, fresh)
-        if pull.head != head or pull.skipped_by:
-            return Plan(subject, settings, job.attempt, ()), {}
-    else:
-        subject = Subject(FORMAT, job["GITHUB_SHA"], settings.selection())
+    """Returns the plan, and the Runs that may stand for the base."""
+    subject, is_due = _subject(job, repository, settings, event)
+    if not is_due:
+        return Plan(subject, settings, job.attempt, ()), {}
     baselines = _baselines(repository, home, job.workflow, subject.merge_base)
     plan = Plan(subject, settings, job.attempt, plan_groups(subject.selection, settings, baselines))
-    return plan, baselines if event and not subject.fresh else {}
+    return plan, baselines if subject.pull and not subject.fresh else {}
+
+
+def _subject(
+    job: ActionsJob, repository: Repository, settings: FileSettings, event: WebhookEvent
+) -> tuple[Subject, bool]:
+    """What the event asks to have measured, and whether that is still wanted."""
+    if group := event.merge_group:
+        if not (number := queued_number(group.head_ref)):
+            raise InputError(f"The merge queue's branch {quote(group.head_ref)} names no PR.")
+        pull = LivePull(repository, settings, repository.pull(number))
+        subject = Subject(FORMAT, group.head_sha, pull.selection, number, group.base_sha)
+        return subject, not pull.skipped_by
+    if not event.pull_request:
+        return Subject(FORMAT, job["GITHUB_SHA"], settings.selection()), True
+    # A rerun repeats the event as it was, so the PR's labels are read again.
+    pull = LivePull(repository, settings, repository.pull(event.pull_request.number))
+    head, fresh = event.pull_request.head.sha, RERUN in pull.labels
+    subject = Subject(FORMAT, head, pull.selection, pull.number, pull.merge_base, fresh)
+    return subject, pull.head == head and not pull.skipped_by
 
 
 def _baselines(repository: Repository, home: Repo, workflow: str, commit: str) -> Baselines:
     """The commit's own Runs, or else the latest, whose durations still balance the shards."""
 
-    def latest_push(**query: str) -> int | None:
-        pages = repository.run_pages(workflow, 1, event="push", status="success", **query)
-        for run in next(pages, []):
-            if run.comes_from(home) and run.head_branch == home.default_branch:
-                return run.id
-        return None
+    def first_whole(runs: list[WorkflowRun]) -> int | None:
+        trunk = (r for r in runs if r.comes_from(home) and r.head_branch == home.default_branch)
+        return next((run.id for run in trunk if run.conclusion == "success"), None)
 
     try:
-        run = latest_push(head_sha=commit) if commit else None
-        run = run or latest_push(branch=home.default_branch)
+        run = first_whole(repository.runs(workflow, "push", commit)) if commit else None
+        query = {"event": "push", "status": "success", "branch": home.default_branch}
+        run = run or first_whole(next(repository.run_pages(workflow, 1, **query), []))
         uploads = Uploads(Archives(repository))
         shards = defaultdict(list)
         for artifact in job_artifacts(repository.artifacts(run)) if run else ():

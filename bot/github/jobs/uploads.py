@@ -87,7 +87,7 @@ class Uploads:
 
 def matching(artifacts: Iterable[Artifact], patterns: Iterable[str]) -> list[Artifact]:
     """The latest upload under each name that the settings cover."""
-    latest = {artifact.name: artifact for artifact in sorted(artifacts, key=lambda one: one.id)}
+    latest = {each.name: each for each in sorted(artifacts, key=lambda each: each.upload_order)}
     return [
         artifact
         for name, artifact in sorted(latest.items())

@@ -13,21 +13,26 @@ MAX_SUMMARY_BYTES = 65_535
 RETIRED = {"conclusion": "neutral", "output": {"title": "Moved", "summary": f"See `{NAME}`."}}
 
 
-def write_check(pull: LivePull, display: Display) -> int | None:
-    """If another PR on this commit owns the check, writes a numbered one and returns that PR."""
-    shared = _latest(pull, NAME)
-    sibling = _other_owner(pull, shared) if shared else None
-    if shared and _owner(shared) != pull.number:
-        numbered = f"{NAME} (#{pull.number})"
-        own = _latest(pull, numbered)
-        if sibling:
-            _write(pull, display, numbered, own)
-            return sibling
-        if own:  # Nothing will update it again.
-            with ignoring(403, 404):
-                pull.repository.edit_check(own.id, RETIRED)
-    _write(pull, display, NAME, shared)
-    return None
+class Checks:
+    """The check runs of a commit, which other PRs may share."""
+
+    def __init__(self, pull: LivePull) -> None:
+        self._pull, self._shared = pull, _latest(pull, NAME)
+        self.sibling = _other_owner(pull, self._shared) if self._shared else None
+
+    def write(self, display: Display) -> None:
+        """If a sibling owns the check, this writes a numbered one."""
+        pull, shared = self._pull, self._shared
+        if shared and _owner(shared) != pull.number:
+            numbered = f"{NAME} (#{pull.number})"
+            own = _latest(pull, numbered)
+            if self.sibling:
+                _write(pull, display, numbered, own)
+                return
+            if own:  # Nothing will update it again.
+                with ignoring(403, 404):
+                    pull.repository.edit_check(own.id, RETIRED)
+        _write(pull, display, NAME, shared)
 
 
 def _write(pull: LivePull, display: Display, name: str, existing: CheckRun | None) -> None:
@@ -35,24 +40,43 @@ def _write(pull: LivePull, display: Display, name: str, existing: CheckRun | Non
     wanted = external_id, display.conclusion
     if existing and (existing.external_id, existing.conclusion) == wanted:
         return
-    if not existing and display.status == "no_run":
+    if not existing and not display.wants_status:
         return
-    fits = len(display.text.encode()) <= MAX_SUMMARY_BYTES
-    summary = display.text if fits else "The result is in the bot's comment on the PR."
     fields: dict[str, object] = {
         "name": name,
         "external_id": external_id,
         "status": "completed" if display.conclusion else "in_progress",
-        "output": {"title": display.status.replace("_", " ").capitalize(), "summary": summary},
+        "output": _output(display),
     }
     if display.conclusion:
         fields["conclusion"] = display.conclusion
-    # A check that has concluded cannot be reopened. A newer one of its name replaces it.
-    if existing and (display.conclusion or not existing.conclusion):
+    # A check cannot be reopened, nor lose an annotation. A newer one of its name replaces it.
+    can_edit = existing and not existing.output.annotations_count
+    if existing and can_edit and (display.conclusion or not existing.conclusion):
         with ignoring(403, 404):  # Only the app that created a check may edit it.
             pull.repository.edit_check(existing.id, fields)
             return
     pull.repository.add_check(pull.head, fields)
+
+
+def _output(display: Display) -> dict[str, object]:
+    fits = len(display.text.encode()) <= MAX_SUMMARY_BYTES
+    annotations = [
+        {
+            "path": note.path,
+            "start_line": note.line,
+            "end_line": note.line,
+            "annotation_level": "notice" if display.passes else "failure",
+            "title": note.title,
+            "message": note.message,
+        }
+        for note in display.line_notes
+    ]
+    return {
+        "title": display.title,
+        "summary": display.text if fits else "The result is in the bot's comment on the PR.",
+        **({"annotations": annotations} if annotations else {}),
+    }
 
 
 def _latest(pull: LivePull, name: str) -> CheckRun | None:

@@ -31,10 +31,20 @@ class Cursor(Struct):
     commands: list[int] = []  # the ids of recent comments that hold a command
     old_page: int = 0  # which page of older runs to check next
     labels: str = ""  # a digest of the labels that were created
+    backlog: list[int] = []  # PRs that can wait: older than the bot, or refused to its token
+    is_surveyed: bool = False  # whether the PRs older than the bot have been listed
+    comments: dict[int, tuple[int, str]] = {}  # by open PR: our comment, and its display's key
+    unannounced: dict[int, str] = {}  # by run that will end with no event: when it started
+    pauses: int = 0  # how many publishers in a row have started the next for work left over
 
     def enqueue(self, number: int) -> None:
+        self.backlog = [each for each in self.backlog if each != number]
         if number not in self.queue:
             self.queue.append(number)
+
+    def put_off(self, number: int) -> None:
+        self.queue.remove(number)
+        self.backlog.append(number)
 
     def forget_the_oldest(self) -> None:
         self.pulls = dict(sorted(self.pulls.items())[-MAX_REMEMBERED:])

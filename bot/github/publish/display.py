@@ -1,13 +1,15 @@
 """Works out the comment, labels and check that a PR should have. Writes nothing."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from bot.core.digests import digest_of
 from bot.github import labels
 from bot.github.acceptance import Acceptance
-from bot.github.comment_state import RESULT_END, RESULT_START, CommentState, Result
+from bot.github.client.payloads import iso
+from bot.github.comment_state import CommentState, LineNote, Result
 from bot.github.live_pull import LivePull
-from bot.github.publish.pull_notes import notes_on
+from bot.github.publish.pull_notes import notes_on, withheld_secrets
 from bot.github.publish.pull_status import WAITING, PullStatus
 from bot.report.templates import render
 
@@ -21,6 +23,8 @@ CONCLUSIONS = {
     "cancelled": "cancelled",
     "timed_out": "timed_out",
 }
+NOT_STARTED = "Not started. Push a commit, or close and reopen the PR."
+START_DELAY = timedelta(minutes=2)  # how long GitHub may take to show a new commit's run
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,14 @@ class Display:
     labels: frozenset[str]
     conclusion: str | None  # None: the check is in progress
     wants_comment: bool  # A comment that exists is kept up to date in any case.
+    wants_status: bool  # So are a status and a check.
+    line_notes: tuple[LineNote, ...]
+    url: str
+
+    @property
+    def title(self) -> str:
+        words = self.status.replace("_", " ").capitalize()
+        return NOT_STARTED if self.status == "no_run" else words
 
     @property
     def passes(self) -> bool:
@@ -42,6 +54,8 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
     result, acceptance = pull_status.result, state.acceptance
     accepted = bool(result and acceptance and acceptance.covers(result.concerns))
     status = "accepted" if accepted else result.verdict if result else pull_status.phase
+    if status in ("regressed", "inconclusive", "failed"):
+        notes += withheld_secrets(pull)
     text = render(
         "github/comment.md.j2",
         status=pull_status,
@@ -51,8 +65,6 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
         head=head,
         notes=notes,
         github=github,
-        result_start=RESULT_START,
-        result_end=RESULT_END,
     )
     if result:
         wanted = _labels_of(result, acceptance)
@@ -63,14 +75,25 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
     else:
         wanted = set() if status == "skipped" else {labels.INCONCLUSIVE}
     quiet = status in ("clean", "uncovered", "pending", "awaiting_approval", "skipped")
+    wants_status = status != "no_run" or pull.expects_a_run
+    is_early = status == "no_run" and may_yet_start(pull)
+    is_silent = github.silent_when_clean and quiet and not notes
     return Display(
         status=status,
         text=text.strip(),
         key=digest_of(status, result.key if result else text, acceptance, notes),
         labels=frozenset(wanted),
         conclusion=None if status in WAITING else CONCLUSIONS.get(status, "failure"),
-        wants_comment=status != "no_run" and not (github.silent_when_clean and quiet and not notes),
+        wants_comment=wants_status and not is_early and not is_silent,
+        wants_status=wants_status,
+        line_notes=result.notes if result else (),
+        url=result.url if result else pull_status.run.html_url if pull_status.run else "",
     )
+
+
+def may_yet_start(pull: LivePull) -> bool:
+    is_new = pull.data.updated_at > iso(pull.repository.api.now, before=START_DELAY)
+    return is_new and pull.expects_a_run
 
 
 def _labels_of(result: Result, acceptance: Acceptance | None) -> set[str]:

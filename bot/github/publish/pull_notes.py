@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from bot.core.errors import InputError
+from bot.core.words import listed
 from bot.github import labels
 from bot.github.live_pull import LivePull
-from bot.github.settings import SETTINGS_PATH
+from bot.github.settings import PUBLISHER, SETTINGS_PATH, TIMER, WORKFLOWS
 from bot.report.escaping import code
-
-PUBLISHER = "drpte-publish.yml"
 
 
 def notes_on(pull: LivePull) -> Iterator[str]:
@@ -24,12 +23,21 @@ def notes_on(pull: LivePull) -> Iterator[str]:
             pull.repository.settings(pull.head)
         except InputError as error:
             yield f"❌ Its settings would stop the bot: {code(str(error))}"
-    for workflow in (*github.workflows, PUBLISHER):
-        if f".github/workflows/{workflow}" in pull.paths:
+    for workflow in (*github.workflows, PUBLISHER, TIMER):
+        if f"{WORKFLOWS}/{workflow}" in pull.paths:
             yield f"⚠️ This PR edits the bot's workflow `{workflow}`. Read that change first."
     if github.release_notes == "suggest" and (label := missing_release_note(pull)):
         command = code(f'{github.prefix} label "{label}"')
         yield f"This PR has no release notes label. Its paths suggest {command}."
+
+
+def withheld_secrets(pull: LivePull) -> Iterator[str]:
+    is_queued = pull.head != pull.data.head.sha
+    if (secrets := pull.settings.github.secrets) and pull.data.is_from_a_fork and not is_queued:
+        yield (
+            f"A fork gets no secrets, so this ran without {listed(secrets)}. If it needs them, "
+            "a maintainer can push it to a branch of this repository."
+        )
 
 
 def missing_release_note(pull: LivePull) -> str | None:

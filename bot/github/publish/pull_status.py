@@ -4,26 +4,30 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Literal, get_args
 
+from msgspec.structs import replace
+
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.report import Comparison
 from bot.github.acceptance import CONCERNS_FORMAT, concerns
 from bot.github.client.api import Refused
 from bot.github.client.payloads import WorkflowRun, login_of
-from bot.github.comment_state import Result
+from bot.github.comment_state import CommentState, Result, state_line
 from bot.github.labels import report_labels
-from bot.github.live_pull import RUN_TITLE, LivePull
+from bot.github.live_pull import LivePull, is_planned
+from bot.github.publish.annotations import line_notes
 from bot.github.publish.uploaded_results import (
     MustRerun,
     MustWait,
     NoHeadRuns,
+    NothingWasDue,
     UploadedResults,
     timed_out,
 )
 from bot.report.comment import render_comment
 
-# The rest of a comment's 65,536 characters is for the state and the notes.
-RESULT_LIMIT = 32_000
+# The rest of a comment is for the notes, and for an acceptance, which can take 22,000 characters.
+RESULT_ROOM = 38_000
 # Reruns are limited, since a PR can edit its workflow to never measure what is expected.
 LAST_AUTOMATIC_ATTEMPT = 3
 
@@ -64,6 +68,8 @@ def assess(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
         if by_bot and stale.run.run_attempt >= LAST_AUTOMATIC_ATTEMPT:
             return cannot_rerun(stale.run, str(stale), "it has been rerun enough")
         return _rerun(pull, [stale.run], str(stale))
+    except NothingWasDue:
+        return PullStatus("skipped", runs[0])
     except NoHeadRuns as nothing:
         if run := next((run for run in runs if run.was_stopped), None):
             return PullStatus("timed_out" if timed_out(pull, run) else "cancelled", run)
@@ -91,7 +97,7 @@ def _result(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus
     base_runs = {
         workflow: pull.merge_base_run(workflow)
         for workflow, run in pull.runs.items()
-        if not RUN_TITLE.fullmatch(run.display_title)
+        if not is_planned(run)
     }
     progress = [run.progress for run in (*pull.runs.values(), *base_runs.values()) if run]
     key = digest_of(progress, pull.merge_base, pull.selection, pull.settings, version("drpte"))
@@ -99,13 +105,29 @@ def _result(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus
         return PullStatus("result", result=shown)
     try:
         comparison = UploadedResults(pull, base_runs).comparison()
-        text = render_comment(
-            comparison, report_url=report_url, pr_number=pull.number, limit=RESULT_LIMIT
-        )
-        verdict, labels = comparison.report.verdict, report_labels(comparison.report)
-        found, text = concerns(comparison, pull.patch), text.strip()
-        result = Result(key, pull.head, verdict, labels, found, text=text, format=CONCERNS_FORMAT)
+        result = _fitted(pull, key, comparison, report_url)
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         # A Run can fit the schema and still make no sense. It must not stop other PRs.
         raise InputError(f"Its Runs do not fit together ({error!r}).") from None
     return PullStatus("result", result=result, comparison=comparison)
+
+
+def _fitted(pull: LivePull, key: str, comparison: Comparison, report_url: str) -> Result:
+    """The comment holds a result's text twice: to be seen, and packed in the state."""
+    report, found = comparison.report, concerns(comparison, pull.patch)
+    result = Result(key, pull.head, report.verdict, report_labels(report), found)
+    # In the merge queue, the commit and its line numbers are not the PR's.
+    number = pull.number if pull.head == pull.data.head.sha else None
+    notes = line_notes(comparison, pull.files or ()) if number else ()
+    for limit, most_notes in ((RESULT_ROOM, 20), (16_000, 10), (8000, 5), (4000, 0)):
+        text = render_comment(comparison, report_url=report_url, pr_number=number, limit=limit)
+        result = replace(
+            result,
+            text=text.strip(),
+            format=CONCERNS_FORMAT,
+            notes=notes[:most_notes],
+            url=report_url,
+        )
+        if len(state_line(CommentState(result)) + text) <= RESULT_ROOM:
+            break
+    return result

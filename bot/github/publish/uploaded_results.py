@@ -1,12 +1,10 @@
 """Turns a PR's finished runs into one comparison, if they measured what they had to."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from bot.backends import backend_of
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
 from bot.core.merge import merge_runs
@@ -20,7 +18,7 @@ from bot.github.jobs.plan_files import job_artifacts
 from bot.github.jobs.uploads import JobUpload, Uploads, matching
 from bot.github.labels import RERUN
 from bot.github.live_pull import LivePull
-from bot.github.settings import FileSettings
+from bot.github.publish.own_jobs import as_own_jobs_can, is_variant, narrowed, skips_a_job
 
 TIME_OUT = "exceeded the maximum execution time"
 
@@ -40,6 +38,10 @@ class NoHeadRuns(Exception):
     """No job uploaded a Run of the head."""
 
 
+class NothingWasDue(Exception):
+    """Each of a repository's own workflows chose to skip its tests."""
+
+
 @dataclass
 class UploadedResults:
     pull: LivePull
@@ -49,6 +51,7 @@ class UploadedResults:
     gaps: list[Gap] = field(default_factory=list)
     base_gaps: list[Gap] = field(default_factory=list)
     base_only: dict[str, set[str]] = field(default_factory=dict)  # artifacts and flows, by workflow
+    skipped: set[str] = field(default_factory=set)  # the workflows that skipped their tests
 
     def __post_init__(self) -> None:
         self._uploads = Uploads(Archives(self.pull.repository))
@@ -57,11 +60,13 @@ class UploadedResults:
     def comparison(self) -> Comparison:
         for workflow, run in self.pull.runs.items():
             self._add(workflow, run)
+        if self.skipped == self.pull.runs.keys() and not self._asks_for_more():
+            raise NothingWasDue
         if not self.head:
             raise NoHeadRuns(" ".join(gap.detail for gap in self.gaps[:3]))
         wanted, why = self.pull.choice
         if self.base_only:  # A repository's own jobs run what they run, whatever the diff.
-            wanted, why = _as_own_jobs_can(wanted, self.pull.settings), ""
+            wanted, why = as_own_jobs_can(wanted, self.pull.settings), ""
         gaps = (*self._stopped(), *self.gaps, *_lost_jobs(wanted, self.head))
         head = merge_runs(self.head)
         if self.base:
@@ -76,13 +81,21 @@ class UploadedResults:
         report = replace(found.report, notes=(*filter(None, [why]), *notes, *found.report.notes))
         return Comparison(report, found.pairs, found.base, found.head)
 
+    def _asks_for_more(self) -> bool:
+        """Whether a label or a rule of the settings adds to what every PR measures."""
+        settings = self.pull.settings
+        wanted, usual = as_own_jobs_can(self.pull.selection, settings), settings.selection()
+        return not ({*wanted.flows} <= {*usual.flows} and {*wanted.suites} <= {*usual.suites})
+
     def _not_measured(self, flows: set[str]) -> tuple[list[Gap], list[str]]:
         gaps, notes = [], []
         for workflow in self.pull.settings.github.workflows:
             if workflow not in self.pull.runs:
                 notes.append(f"Not measured: {quote(workflow)}, which did not run for this commit.")
+            if workflow in self.skipped:
+                notes.append(f"Not measured: {quote(workflow)}, which skipped its tests.")
             names = self.base_only.get(workflow, set()) - flows
-            extra = {name for name in names if _is_variant(name, flows, self.pull.selection)}
+            extra = {name for name in names if is_variant(name, flows, self.pull.selection)}
             where = f"which {quote(workflow)} has for the merge base only"
             if lost := names - extra:
                 gaps.append(Gap("lost_job", f"Not measured: {listed(sorted(lost), 6)}, {where}."))
@@ -111,7 +124,10 @@ class UploadedResults:
         if not (jobs or others):
             if run.conclusion == "success" and workflow not in self.base_runs:
                 raise MustRerun(run, "its run measured nothing")  # as under `drpte: skip`
-            self.gaps.append(Gap("no_upload", f"{quote(workflow)} uploaded no result."))
+            if run.conclusion == "success" and skips_a_job(self.pull.repository.jobs(run.id)):
+                self.skipped.add(workflow)
+            else:
+                self.gaps.append(Gap("no_upload", f"{quote(workflow)} uploaded no result."))
         elif others and run.conclusion != "success" and not run.was_stopped:
             # With no plan to check against, a failed job may be a lost result.
             self.gaps.append(Gap("job_failed", f"A job of {quote(workflow)} failed."))
@@ -121,8 +137,8 @@ class UploadedResults:
         if (subject.head, subject.pull) != (pull.head, pull.number):
             found = f"{subject.head[:7]} for PR {subject.pull}"
             raise InputError(f"It measured {found}, not {pull.head[:7]} for PR {pull.number}.")
-        if not pull.is_open:
-            self._merge_base = subject.merge_base  # A merge moves it, and nothing can rerun.
+        if not pull.merge_base_can_move:
+            self._merge_base = subject.merge_base
         if subject.merge_base != self._merge_base:
             raise MustRerun(run, f"the merge base is now {quote(pull.merge_base[:7])}")
         if subject.selection != pull.selection:
@@ -155,37 +171,8 @@ class UploadedResults:
         if not base:
             problem = f"{quote(workflow)} has no result for the merge base"
             self.base_gaps.append(Gap("no_base", f"{problem}, so no failure is excused."))
-        self.base += [_narrowed(run, flows) for run in base]
+        self.base += [narrowed(run, flows) for run in base]
         self.head += head
-
-
-def _is_variant(name: str, measured: set[str], wanted: Selection) -> bool:
-    """Whether `name` is an extra flow of a measured backend, which often only a push runs."""
-    backends = set(map(backend_of, measured))
-    words = set(re.findall(r"\w+", name)) - measured - set(wanted.flows)
-    return any("_" in word and backend_of(word) in backends for word in words)
-
-
-def _narrowed(run: Run, flows: set[str]) -> Run:
-    """Keeps only `flows`. Upstream's reports keep all, since a head omits a flow that broke."""
-    if run.origin == "upstream":
-        return run
-    dropped = set(run.selection.flows) - flows
-    kept = tuple(flow for flow in run.selection.flows if flow in flows)
-    return replace(
-        run,
-        selection=replace(run.selection, flows=kept),
-        flows={name: flow for name, flow in run.flows.items() if name not in dropped},
-        cases=tuple(case for case in run.cases if case.flow not in dropped),
-    )
-
-
-def _as_own_jobs_can(wanted: Selection, settings: FileSettings) -> Selection:
-    """Leaves out what only drpte's own jobs know to run, unless the settings ask for it."""
-    by_rule = {flow for rule in settings.path_rules().values() for flow in rule.flows}
-    flows = tuple(flow for flow in wanted.flows if flow not in wanted.optional or flow in by_rule)
-    suites = tuple(s for s in wanted.suites if s != "composites" or s in settings.suites)
-    return replace(wanted, flows=flows, suites=suites, tests=())
 
 
 def _lost_jobs(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:

@@ -105,7 +105,14 @@ def comments(world, request, number):
 @route("POST", r"/issues/(\d+)/comments")
 def add_comment(world, request, number):
     require(0 < len(request["body"]) <= 65_536)
+    if world.pulls[int(number)].get("locked"):
+        raise Status(403, "Unable to create comment because issue is locked.")
     return world.comment(int(number), request["body"], BOT)
+
+
+@route("GET", r"/issues/comments/(\d+)")
+def one_comment(world, request, identity):
+    return found(world.comments, identity)
 
 
 @route("PATCH", r"/issues/comments/(\d+)")
@@ -185,16 +192,42 @@ def checks(world, request, commit):
 
 @route("POST", "/check-runs")
 def add_check(world, request):
-    require(len(request["output"]["summary"].encode()) <= 65_535)
     identity = next(world.ids)
-    return world.checks.setdefault(identity, {"id": identity, "conclusion": None} | request)
+    world.checks[identity] = _written({"id": identity, "conclusion": None}, request)
+    return world.checks[identity]
 
 
 @route("PATCH", r"/check-runs/(\d+)")
 def edit_check(world, request, identity):
-    require(len(request["output"]["summary"].encode()) <= 65_535)
-    found(world.checks, identity).update(request)  # A conclusion, once set, stays.
-    return world.checks[int(identity)]
+    return _written(found(world.checks, identity), request)
+
+
+def _written(check, request):
+    """A conclusion, once set, stays. Annotations are appended, and none can be taken back."""
+    output = request["output"]
+    require(len(output["summary"].encode()) <= 65_535 and len(output.get("annotations", [])) <= 50)
+    notes = check.get("annotations", []) + output.get("annotations", [])
+    check.update(request, annotations=notes, output=output | {"annotations_count": len(notes)})
+    return check
+
+
+@route("GET", r"/commits/(\w+)/statuses")
+def statuses(world, request, commit):
+    return Listing(each for each in reversed(world.statuses) if each["sha"] == commit)
+
+
+@route("POST", r"/statuses/(\w+)")
+def add_status(world, request, commit):
+    require(len(request["description"]) <= 140)
+    require(all(ord(character) < 2**16 for character in request["description"]))
+    world.statuses.append(request | {"sha": commit, "created_at": world.stamp()})
+    return world.statuses[-1]
+
+
+@route("POST", "/actions/workflows/([^/]+)/dispatches")
+def dispatch(world, request, workflow):
+    require(workflow == "drpte-publish.yml" and request["ref"] == "main")
+    world.outbox.append(("workflow_dispatch", {}))  # even from the workflow's own token
 
 
 @route("GET", r"/check-runs/(\d+)/annotations")
@@ -205,9 +238,11 @@ def annotations(world, request, identity):
 
 @route("GET", "/actions/workflows/([^/]+)/runs")
 def runs(world, request, workflow):
-    listed = [run for run in reversed(world.runs.values()) if run["workflow"] == workflow]
-    if not listed:
+    if not any(run["workflow"] == workflow for run in world.runs.values()):
         raise Status(404, "Not Found")
+    lags = world.searchable is not None and request.keys() - {"page", "per_page"}
+    known = world.searchable if lags else world.runs
+    listed = [run for run in reversed(known.values()) if run["workflow"] == workflow]
     fields = {"event": "event", "head_sha": "head_sha", "branch": "head_branch"}
     for key, field in (fields | {"status": "conclusion"}).items():
         listed = [run for run in listed if request.get(key, run[field]) == run[field]]
@@ -242,9 +277,8 @@ def run_artifacts(world, request, identity):
 
 @route("GET", "/actions/artifacts")
 def artifacts(world, request):
-    listed = (
-        each for each in reversed(world.artifacts.values()) if each["name"] == request["name"]
-    )
+    newest_id_first = (world.artifacts[key] for key in sorted(world.artifacts, reverse=True))
+    listed = (each for each in newest_id_first if each["name"] == request["name"])
     return Listing(map(public, listed), "artifacts")
 
 
@@ -253,4 +287,5 @@ def download(world, request, identity):
     if found(world.artifacts, identity)["expired"]:
         raise Status(410, "Artifact has expired")
     other_host = world.url.replace("127.0.0.1", "localhost")
-    raise Status(302, headers={"Location": f"{other_host}/blobs/{identity}"})
+    until = world.now.timestamp() + 60
+    raise Status(302, headers={"Location": f"{other_host}/blobs/{identity}?until={until}"})

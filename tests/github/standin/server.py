@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import threading
 from contextlib import suppress
@@ -16,6 +17,8 @@ from tests.github.standin.world import NAME, World
 
 WRITE_TOKEN, READ_TOKEN = "write-token", "read-token"
 HOURLY_QUOTA, CREATIONS_PER_MINUTE = 1000, 80
+# The permission that a request takes, by its path.
+SCOPES = {"statuses": "/statuses", "checks": "/check-runs", "pull-requests": "/comments"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,11 @@ class StandIn(World):
         self.remaining, self.reset = HOURLY_QUOTA, self.now + timedelta(hours=1)
         self.before = self.after = lambda request: None
         self.git_credentials = []
+        self.denied = set()  # the permissions that the write token lacks
+        self.is_private = False  # whether git and Git LFS ask for a token
+        self.large_files = {}  # by digest
+        self.serves_ranges, self.blob_bytes, self.blob_seconds = True, 0, 0
+        self.documents = {}  # by path: the answers about the repository's set-up
         self.lock = threading.Lock()
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.server.hub = self
@@ -54,6 +62,10 @@ class StandIn(World):
         self.wait(0.1)
         self._admit(request, token)
         self.before(request)
+        if request.path in self.documents:
+            if isinstance(document := self.documents[request.path], Status):
+                raise document
+            return document, {}
         path = request.path.removeprefix(f"/repos/{NAME}")
         for verb, pattern, function in ROUTES:
             if verb == request.verb and (match := pattern.fullmatch(path)):
@@ -74,6 +86,9 @@ class StandIn(World):
         self.remaining -= 1
         if request.verb != "GET" and token == READ_TOKEN:
             raise Status(403, "Resource not accessible by integration")
+        for scope in self.denied:
+            if SCOPES[scope] in request.path and (request.verb != "GET" or scope == "statuses"):
+                raise Status(403, "Resource not accessible by integration")
         if request.verb == "POST":
             recent = [time for time in self.creations if time > self.now - timedelta(minutes=1)]
             if len(recent) >= CREATIONS_PER_MINUTE:
@@ -96,12 +111,10 @@ class Handler(BaseHTTPRequestHandler):
     def serve(self):
         hub, url = self.server.hub, urlsplit(self.path)
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if url.path.startswith(f"/{NAME}"):
+        if url.path.startswith("/example/"):
             return self.serve_git(hub, url, content)
         if url.path.startswith("/blobs/"):
-            if "Authorization" in self.headers:
-                return self.answer(400, b"The token must not come to this host")
-            return self.answer(200, hub.artifacts[int(url.path.split("/")[2])]["content"])
+            return self.serve_blob(hub, url)
         if url.path.startswith("/runtime/"):
             return self.serve_runtime(hub, *url.path.split("/")[2:], content)
         request = Request(
@@ -126,16 +139,52 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PATCH = do_DELETE = serve
 
+    def serve_blob(self, hub, url):
+        """As Azure's store, which knows no range that counts from the end."""
+        if "Authorization" in self.headers:
+            return self.answer(400, b"The token must not come to this host")
+        if hub.now.timestamp() > float(dict(parse_qsl(url.query))["until"]):
+            return self.answer(403, b"The signature has expired")
+        hub.wait(hub.blob_seconds)
+        content = hub.artifacts[int(url.path.split("/")[2])]["content"]
+        asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        if not asked or not hub.serves_ranges:
+            hub.blob_bytes += len(content)
+            return self.answer(200, content)
+        first, last = int(asked[1]), min(int(asked[2]), len(content) - 1)
+        if first > last:
+            return self.answer(416, b"")
+        hub.blob_bytes += last + 1 - first
+        headers = {"Content-Range": f"bytes {first}-{last}/{len(content)}"}
+        return self.answer(206, content[first : last + 1], headers)
+
+    def serve_large_files(self, hub, url, content):
+        if self.command == "GET":
+            return self.answer(200, hub.large_files[url.path.rpartition("/")[2]])
+        objects = json.loads(content)["objects"]
+        for each in objects:
+            if each["oid"] in hub.large_files:
+                href = f"{hub.url}/{NAME}.git/info/lfs/objects/{each['oid']}"
+                each["actions"] = {"download": {"href": href}}
+            else:
+                each["error"] = {"code": 404, "message": "Object does not exist"}
+        headers = {"Content-Type": "application/vnd.git-lfs+json"}
+        return self.answer(200, json.dumps({"objects": objects}).encode(), headers)
+
     def serve_runtime(self, hub, run, name, content):
         """What the stand-ins for upload-artifact and download-artifact talk to."""
         if self.command == "POST":
             hub.upload(hub.runs[int(run)], name, content)
             return self.answer(201, b"")
-        [found] = [a for a in hub.artifacts.values() if (a["run"], a["name"]) == (int(run), name)]
-        return self.answer(200, found["content"])
+        found = [a for a in hub.artifacts.values() if (a["run"], a["name"]) == (int(run), name)]
+        return self.answer(200, found[-1]["content"]) if found else self.answer(404, b"")
 
     def serve_git(self, hub, url, content):
         hub.git_credentials.append(self.headers.get("Authorization"))
+        if hub.is_private and "Authorization" not in self.headers:
+            return self.answer(401, b"")
+        if "/info/lfs/" in url.path:
+            return self.serve_large_files(hub, url, content)
         environ = {
             "PATH": os.environ["PATH"],
             "GIT_PROJECT_ROOT": str(hub.folder),
@@ -152,7 +201,7 @@ class Handler(BaseHTTPRequestHandler):
         )
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        self.answer(int(headers.pop("Status", "200")[:3]), body, headers)
+        return self.answer(int(headers.pop("Status", "200")[:3]), body, headers)
 
     def answer(self, code, body, headers=None):
         self.send_response_only(code)

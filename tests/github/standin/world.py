@@ -1,5 +1,6 @@
 """The state of a stand-in GitHub, and what people do to it. Its commits are real."""
 
+import copy
 import io
 import itertools
 import re
@@ -28,6 +29,10 @@ def zipped(files):
     return content.getvalue()
 
 
+class Gitlink(str):
+    """The commit of a submodule."""
+
+
 class World:
     def __init__(self, folder):
         self.git_dir = folder / f"{NAME}.git"
@@ -40,6 +45,9 @@ class World:
         self.branches, self.pulls, self.labels, self.events = {}, {}, {}, {}
         self.comments, self.runs, self.artifacts, self.checks = {}, {}, {}, {}
         self.jobs = {}  # by run
+        self.statuses = []
+        self.artifact_ids = self.ids  # GitHub's are not always in time order.
+        self.searchable = None  # the runs as a search that lags still sees them
         self.reruns_keep_artifacts = False  # GitHub does not document it.
         self.outbox = []  # the events that would start the publisher
         self.workflows = ["drpte.yml"]
@@ -66,7 +74,10 @@ class World:
         lines += [f"data {len(message)}", message]
         lines += [f"from {parent}"] * bool(parent) + [f"merge {merge}"] * bool(merge)
         for path, text in files.items():
-            lines += [f"M 100644 inline {path}", f"data {len(text.encode())}", text]
+            if isinstance(text, Gitlink):
+                lines += [f"M 160000 {text} {path}"]
+            else:
+                lines += [f"M 100644 inline {path}", f"data {len(text.encode())}", text]
         script = "\n".join([*lines, "", "get-mark :1", ""]).encode()
         self.branches[branch] = self.git("fast-import", "--quiet", "--force", stdin=script)
         return self.branches[branch]
@@ -83,7 +94,9 @@ class World:
             files.append(file | ({"patch": f"@@{rest}"} if hunk else {}))
         return files
 
-    def open_pull(self, branch="fix", files=None, base="main", *, fork=True, conflict=False):
+    def open_pull(
+        self, branch="fix", files=None, base="main", *, fork=True, conflict=False, runs=True
+    ):
         if branch not in self.branches:
             self.commit(branch, files or {"code.py": branch}, self.branches[base])
         number = len(self.pulls) + 1
@@ -99,7 +112,8 @@ class World:
             "mergeable": not conflict,
         }
         self.events[number] = []
-        self.pull_event(number)
+        if runs:
+            self.pull_event(number)
         return number
 
     def push(self, number, files=None, parent=None):
@@ -148,6 +162,16 @@ class World:
             self.outbox.append(("issue_comment", {"comment": dict(comment)}))
         return comment
 
+    def edit_comment(self, comment, body):
+        """The web editor saves with CRLF."""
+        comment.update(body=body.replace("\n", "\r\n"), updated_at=self.stamp(5))
+        self.outbox.append(("issue_comment", {"action": "edited", "comment": dict(comment)}))
+
+    def delete_comment(self, comment):
+        """This leaves no trace in any list."""
+        del self.comments[comment["id"]]
+        self.outbox.append(("issue_comment", {"action": "deleted", "comment": comment}))
+
     def comments_of(self, number):
         return [comment for comment in self.comments.values() if comment["pull"] == number]
 
@@ -171,12 +195,30 @@ class World:
         head = {"ref": branch, "sha": self.branches[branch], "repo": repo}
         return self.start(workflow, "push", head, "Dr. PTE baseline")
 
+    def enqueue(self, number, files, workflow="drpte.yml", behind="main"):
+        """Puts a PR in the merge queue, whose commit holds `files` on top of what is ahead."""
+        base = self.branches[behind]
+        branch = f"gh-readonly-queue/main/pr-{number}-{base}"
+        head = {"ref": branch, "sha": self.commit(branch, files, base), "repo": HOME}
+        title = "Dr. PTE merge queue" if workflow == "drpte.yml" else "A change"
+        run = self.start(workflow, "merge_group", head, title)
+        run["group"] = {"base_sha": base, "head_sha": head["sha"]}
+        run["group"]["head_ref"] = f"refs/heads/{branch}"
+        return run
+
+    def lag_searches(self):
+        self.searchable = copy.deepcopy(self.runs)
+
     def start(self, workflow, event, head, title, pull=None):
         identity, now = next(self.ids), self.stamp(1)
+        # A check run joins the commit's oldest suite, which a new run of its workflow replaces.
+        for check in self.checks.values():
+            check["stranded"] = check.get("stranded") or check["head_sha"] == head["sha"]
         self.runs[identity] = run = {
             "id": identity,
             "pull": pull,
             "workflow": workflow,
+            "path": f".github/workflows/{workflow}",
             "event": event,
             "display_title": title,
             "head_sha": head["sha"],
@@ -196,8 +238,9 @@ class World:
         run.update(status="completed", conclusion=conclusion, updated_at=self.stamp(5))
         self._announce(run)
 
-    def end_job(self, run, conclusion, annotation=""):
+    def end_job(self, run, conclusion, annotation="", name="job"):
         job = {"id": next(self.ids), "conclusion": conclusion, "annotation": annotation}
+        job["name"] = name
         self.jobs.setdefault(run["id"], []).append(job)
 
     def rerun(self, run, by):
@@ -221,7 +264,7 @@ class World:
 
     def upload(self, run, name, content):
         content = content if isinstance(content, bytes) else zipped(content)
-        identity = next(self.ids)
+        identity = next(self.artifact_ids)
         self.artifacts[identity] = artifact = {
             "id": identity,
             "run": run["id"],
@@ -229,7 +272,7 @@ class World:
             "content": content,
             "size_in_bytes": len(content),
             "expired": False,
-            "created_at": self.stamp(),
+            "created_at": self.stamp(1),
             "workflow_run": {
                 "repository_id": HOME["id"],
                 "head_repository_id": run["head_repository"]["id"],

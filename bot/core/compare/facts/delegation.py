@@ -19,7 +19,7 @@ def _ops(finding: Finding, pair: Pair) -> list[str]:
     return [op for op in finding.ops if not COMPANION.search(op)] or list(finding.ops)
 
 
-def _new_fallbacks(op: str, base: Case, head: Case) -> list[Fallback]:
+def new_fallbacks(op: str, base: Case, head: Case) -> list[Fallback]:
     """The head's fallbacks of an op that the base did not have for the same reason."""
     before, after = ([each for each in case.fallbacks if each.op == op] for case in (base, head))
     growth: Counter[str] = Counter()
@@ -43,7 +43,7 @@ def _why_no_reason(head: Case) -> str:
 def _describe_loss(alike: Alike) -> str:
     """The commonest reason, and a line of a model that it applied to."""
     sides = [(pair.base, pair.head) for pair in alike.pairs if pair.base and pair.head]
-    fallbacks = [each for both in sides for each in _new_fallbacks(alike.subject, *both)]
+    fallbacks = [each for both in sides for each in new_fallbacks(alike.subject, *both)]
     reasons = Counter(each.reason for each in fallbacks)
     if not reasons:
         return _why_no_reason(sides[0][1])

@@ -1,0 +1,1 @@
+"""Checks an installation through the API, and says how to mend it."""

@@ -1,0 +1,67 @@
+"""The bot's files on the default branch, and the form of a complaint about them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from bot.github import workflow_files
+from bot.github.client.payloads import Repo
+from bot.github.client.repository import Repository
+from bot.github.settings import PUBLISHER, TIMER, WORKFLOWS, GitHubSettings
+from bot.github.workflow_files import Workflow
+
+REWRITE = "Run `drpte init --force`, and commit the result to the default branch."
+
+
+class Problem(NamedTuple):
+    what: str
+    cure: str
+
+
+@dataclass
+class Installation:
+    repository: Repository
+    home: Repo
+    github: GitHubSettings
+
+    def get(self, path: str) -> dict[str, Any]:
+        return self.repository.api.get(self.repository.path + path, dict[str, Any])
+
+    @cached_property
+    def files(self) -> dict[str, bytes | None]:
+        names = (*self.github.workflows, PUBLISHER, TIMER)
+        return {name: self.repository.file(f"{WORKFLOWS}/{name}") for name in names}
+
+    @cached_property
+    def workflows(self) -> dict[str, Workflow]:
+        """Those that exist and can be read."""
+        parsed = {name: workflow_files.parse_workflow(t or b"") for name, t in self.files.items()}
+        return {name: workflow for name, workflow in parsed.items() if workflow}
+
+    @property
+    def measurers(self) -> dict[str, Workflow]:
+        return {
+            name: each for name, each in self.workflows.items() if name in self.github.workflows
+        }
+
+    @property
+    def is_one_workflow(self) -> bool:
+        """Whether a measuring workflow also publishes, so that no other file is needed."""
+        return any(any(workflow_files.action_steps(w, "publish")) for w in self.measurers.values())
+
+    def steps(self, *modes: str) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+        """The file, job and step of each use of the action in one of these modes."""
+        for name, workflow in self.workflows.items():
+            for job, step in workflow_files.action_steps(workflow, *modes):
+                yield name, job, step
+
+    @cached_property
+    def branch_rules(self) -> list[dict[str, Any]]:
+        path = f"{self.repository.path}/rules/branches/{self.branch}"
+        return self.repository.api.all(path, dict[str, Any])
+
+    @property
+    def branch(self) -> str:
+        return quote(self.home.default_branch, safe="")

@@ -1,0 +1,58 @@
+"""Finds the lines that a PR changed and that a failure or a lost delegation points at."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from bot.core.compare.facts.delegation import new_fallbacks
+from bot.core.compare.failures import error_line
+from bot.core.report import Comparison, Pair
+from bot.core.words import case_name, counted, plain, shorten
+from bot.github.acceptance import FAILURES
+from bot.github.client.payloads import ChangedFile
+from bot.github.comment_state import LineNote
+
+PLACE = re.compile(r"(.+?):(\d{1,9})(?::|$)")
+HUNK_START = re.compile(r"@@ -\S+ \+(\d+)")
+
+
+def line_notes(comparison: Comparison, files: Sequence[ChangedFile]) -> tuple[LineNote, ...]:
+    changed = {(file.filename, line) for file in files for line in _added_lines(file.patch)}
+    found: dict[tuple[str, int, str], dict[str, str]] = defaultdict(dict)
+    for pair in comparison.pairs:
+        for source, title, words in _pointers(pair):
+            place = PLACE.match(source)
+            if place and (place[1], int(place[2])) in changed:
+                found[place[1], int(place[2]), title].setdefault(pair.id, words)
+    notes = []
+    for (path, line, title), cases in sorted(found.items()):
+        case, words = next(iter(cases.items()))
+        where = f"{counted(len(cases), 'case')}, such as " if len(cases) > 1 else ""
+        message = f"{plain(shorten(words, 200))} (in {where}{case_name(case)})"
+        notes.append(LineNote(path, line, title, message))
+    return tuple(notes)
+
+
+def _pointers(pair: Pair) -> Iterator[tuple[str, str, str]]:
+    """The source line, the title and the words of each regression that has a line."""
+    base, head = pair.base, pair.head
+    for finding in pair.findings:
+        if finding.severity != "regressed" or not head:
+            continue
+        if finding.kind in FAILURES and head.diagnosis:
+            yield head.diagnosis.location, "New failure", error_line(head.error)
+        if finding.kind == "delegation_lost" and base:
+            for each in (each for op in finding.ops for each in new_fallbacks(op, base, head)):
+                reason = each.reason or "the partitioner gave no reason"
+                yield each.source, "Lost delegation", f"{each.op} fell back: {reason}"
+
+
+def _added_lines(patch: str) -> Iterator[int]:
+    number = 0
+    for line in patch.split("\n"):
+        if start := HUNK_START.match(line):
+            number = int(start[1])
+        elif not line.startswith(("-", "\\")):
+            if line.startswith("+"):
+                yield number
+            number += 1

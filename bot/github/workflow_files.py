@@ -1,0 +1,59 @@
+"""Reads workflow files, of any shape that YAML allows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from bot.github.settings import WORKFLOWS
+
+Workflow = dict[Any, Any]
+
+
+def parse_workflow(content: bytes) -> Workflow:
+    """Empty if it is no workflow."""
+    try:
+        parsed = yaml.safe_load(content)
+    except yaml.YAMLError:
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def table(value: object) -> dict[Any, Any]:
+    """Most keys can hold a name, a list of names or a table. Names become keys."""
+    if isinstance(value, list):
+        return {name: None for name in value if isinstance(name, str)}
+    return value if isinstance(value, dict) else {}
+
+
+def title(file: str, workflow: Workflow) -> str:
+    return str(workflow.get("name") or f"{WORKFLOWS}/{file}")
+
+
+def triggers(workflow: Workflow) -> dict[str, Any]:
+    events = workflow.get(True) or workflow.get("on")  # YAML reads a bare `on` as true.
+    return {events: None} if isinstance(events, str) else table(events)
+
+
+def jobs(workflow: Workflow) -> list[dict[str, Any]]:
+    return [table(job) for job in table(workflow.get("jobs")).values()]
+
+
+def filters_paths(workflow: Workflow) -> bool:
+    return bool({"paths", "paths-ignore"} & table(triggers(workflow).get("pull_request")).keys())
+
+
+def may_skip_jobs(workflow: Workflow) -> bool:
+    """Whether an earlier job's output, such as the changed files, decides if a job runs."""
+    return any(".outputs." in str(job.get("if", "")) for job in jobs(workflow))
+
+
+def action_steps(
+    workflow: Workflow, *modes: str
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """The job and the step of each use of our action in one of these modes."""
+    for job in jobs(workflow):
+        steps = job.get("steps")
+        for step in map(table, steps if isinstance(steps, list) else []):
+            if "uses" in step and table(step.get("with")).get("mode") in modes:
+                yield job, step

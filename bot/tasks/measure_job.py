@@ -20,6 +20,7 @@ from bot.measure.env.targets import built_targets
 from bot.measure.session import Session
 from bot.measure.suite.workspace import Tuning
 from bot.measure.system.host import Host, Progress
+from bot.measure.system.redaction import DECLARED
 from bot.tasks.surroundings import cache_dir, explaining_shortages, measured_environ
 
 ARCHIVE = "built/builds.tar"
@@ -30,7 +31,7 @@ def build(job: ActionsJob, number: int, python: Path | None, progress: Progress)
     plan = read_plan(job.folder)
     if not 0 <= number < len(plan.builds):
         raise InputError(f"The plan has no build {number}. Pass the matrix's `plan` and `job`.")
-    host = _host(job, python, job.folder / "built", progress)
+    host = _host(job, plan, python, job.folder / "built", progress)
     commits = [*filter(None, [plan.subject.merge_base, plan.subject.head])]
     selections = [g.selection for g in plan.groups if plan.build_of(g) == plan.builds[number]]
     with explaining_shortages(), ExitStack() as stack:
@@ -43,8 +44,15 @@ def build(job: ActionsJob, number: int, python: Path | None, progress: Progress)
         pack(targets, job.builds, job.folder / ARCHIVE)
 
 
-def _host(job: ActionsJob, python: Path | None, logs: Path, progress: Progress) -> Host:
-    repo, environ = Path(job["GITHUB_WORKSPACE"]), measured_environ()
+def _host(job: ActionsJob, plan: Plan, python: Path | None, logs: Path, progress: Progress) -> Host:
+    github, repo, environ = plan.settings.github, Path(job["GITHUB_WORKSPACE"]), measured_environ()
+    pull = job.event().pull_request
+    for name in github.secrets:
+        # A workflow passes a secret that it lacks as empty text, which libraries take for a token.
+        if not environ.get(name) or (pull and pull.is_from_a_fork):
+            environ.pop(name, None)
+    environ[DECLARED] = " ".join(github.secrets)
+    python = python or (Path(github.python) if github.python else None)
     return Host(repo, cache_dir(), environ, python, logs, progress, job.builds, may_install=True)
 
 
@@ -76,7 +84,7 @@ def _measure(
     job: ActionsJob, plan: Plan, index: int, shard: int, python: Path | None, progress: Progress
 ) -> None:
     subject, group = plan.subject, plan.groups[index]
-    host = _host(job, python, job.folder / f"upload/{LOGS}/{index}-{shard}", progress)
+    host = _host(job, plan, python, job.folder / f"upload/{LOGS}/{index}-{shard}", progress)
     shards = group.shards if group.shards.count > 1 else None
     tuning = Tuning(fresh=subject.fresh, shards=shards, shard=shard)
     session = Session(group.selection, plan.settings, host, tuning)

@@ -1,6 +1,9 @@
 """The action's steps that hold a read token and run none of the PR's code."""
 
 import json
+import platform
+import sys
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -11,11 +14,16 @@ from bot.core.errors import InputError
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
 from bot.github.client.repository import Repository
-from bot.github.jobs.actions_job import ActionsJob
+from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Plan, read_plan
 from bot.github.jobs.planning import plan_run
+from bot.measure.env.environments import FOLDER, companions_of
+from bot.measure.env.releases import series_for
 from bot.measure.source.fetch import fetch_commits
 from bot.measure.source.git import GitRepository
+from bot.measure.source.package_layout import layout_of
+from bot.measure.source.pins import pins_of
+from bot.tasks.surroundings import cache_dir
 
 
 def plan(job: ActionsJob, repository: Repository) -> None:
@@ -43,8 +51,41 @@ def fetch(
     if made.groups:
         checkout = GitRepository(Path(job["GITHUB_WORKSPACE"]), job.variables)
         commits = [made.subject.head, made.subject.merge_base]
-        fetch_commits(checkout, commits, job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"])
+        fetch_commits(checkout, commits, job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"], warn)
         job.set_outputs(**_about_builds(made, number, to_build))
+        if not to_build:
+            job.set_outputs(**_about_environments(made, number, checkout, repository.api.now))
+        job.set_outputs(**{"fills-caches": json.dumps(_fills_caches(job, made))})
+
+
+def _fills_caches(job: ActionsJob, made: Plan) -> bool:
+    """Only the default branch does. Any fork can read a cache, and what secrets fetched into it."""
+    home = job.event().repository
+    if not home or (made.settings.github.secrets and not home.private):
+        return False
+    is_default_branch = job.variables.get("GITHUB_REF") == f"refs/heads/{home.default_branch}"
+    return job["GITHUB_EVENT_NAME"] == "push" and is_default_branch
+
+
+def _about_environments(
+    made: Plan, number: int | None, checkout: GitRepository, now: datetime
+) -> dict[str, str]:
+    """The cache of the base's environment. drpte has its own key inside, so a miss is only slow."""
+    jobs = made.jobs if number is None else made.jobs[number : number + 1]
+    groups = [made.groups[index] for index, _ in jobs]
+    if made.settings.github.python or all(map(made.build_of, groups)):
+        return {}
+    base = checkout.commit(made.subject.merge_base or made.subject.head)
+    layout = layout_of(base)
+    try:
+        wanted = series_for(base, layout) if layout else pins_of(base).requirements
+    except InputError:
+        return {}  # The measuring step reports it.
+    companions = sorted({each for group in groups for each in companions_of([], group.selection)})
+    python = [sys.version, str(Path(sys.executable).resolve()), platform.machine()]
+    # With the month in it, a loose pin does not stay at one version for ever.
+    key = f"drpte-environments-{now:%Y-%m}-{digest_of(python, repr(wanted), companions)}"
+    return {"environments": str(cache_dir() / FOLDER), "environments-key": key}
 
 
 def _about_builds(made: Plan, number: int | None, to_build: bool) -> dict[str, str]:

@@ -88,7 +88,7 @@ def _sweep(job: ActionsJob, repository: Repository, event: WebhookEvent) -> int:
             if outcome.display:
                 job.add_summary(f"# PR {number}")
             _write_step_results(job, outcome, outputs=number in named)
-        if (awaited := plan_follow_up(cursor, repository)) is not None:
+        if (awaited := plan_follow_up(cursor, repository, go_on=sweep.should_go_on)) is not None:
             job.set_outputs(awaited=json.dumps(awaited))
     finally:
         write_whole(job.folder / "cursor/cursor.json", msgspec.json.encode(cursor))

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from tests.github.standin.server import READ_TOKEN, WRITE_TOKEN
@@ -13,11 +12,11 @@ from tests.github.tools import ACTION, PROJECT, TOOLS
 
 
 class Act:
-    def __init__(self, hub, workflows):
+    def __init__(self, hub, workflows, **variables):
         # act opens a socket to a public address when it starts.
         interfaces = json.loads(subprocess.check_output(["ip", "-json", "link", "show", "up"]))
         assert [each["ifname"] for each in interfaces if each] == ["lo"]
-        self.hub, self.workflows = hub, workflows
+        self.hub, self.workflows, self.variables = hub, workflows, variables
         action = hub.folder / "action"
         for folder in ("bot", "templates"):
             ignore = shutil.ignore_patterns("__pycache__")
@@ -34,6 +33,8 @@ class Act:
         hub = self.hub
         folder = hub.folder / f"run-{next(hub.ids)}"
         folder.mkdir()
+        if run["event"] == "schedule":  # A called workflow is looked for in this folder.
+            shutil.copytree(self.workflows, folder / ".github/workflows")
         (folder / "event.json").write_text(json.dumps(event | {"repository": HOME}))
         variables = {
             "GITHUB_API_URL": hub.url,
@@ -48,12 +49,14 @@ class Act:
             "UV_CACHE_DIR": hub.folder / "uv",
             "UV_FIND_LINKS": TOOLS / "wheels",
             "UV_OFFLINE": "1",
+            "ACTION_CACHES": hub.folder / "action-caches",
+            **self.variables,
         }
         command = [
             *(TOOLS / "conda/bin/act", run["event"], "-W", self.workflows / run["workflow"]),
             *("-e", "event.json", "-P", "ubuntu-latest=-self-hosted", "--action-offline-mode"),
             *("--container-daemon-socket", "-", "--no-cache-server", "--no-skip-checkout"),
-            *("-s", f"GITHUB_TOKEN={token}", "--var", f"DRPTE_PYTHON={sys.executable}"),
+            *("-s", f"GITHUB_TOKEN={token}", "-s", "LICENCE=open-sesame"),
             *(f"--env={name}={value}" for name, value in variables.items()),
             *(f"--local-repository={used}={path}" for used, path in self.actions.items()),
         ]
@@ -64,7 +67,9 @@ class Act:
         return done
 
     def measure(self, run, action="synchronize", **payload):
-        event = {"after": run["head_sha"]}
+        event = {"after": run["head_sha"], "ref": f"refs/heads/{run['head_branch']}"}
+        if "group" in run:
+            event = {"action": "checks_requested", "merge_group": run["group"]}
         if pull := self.hub.pulls.get(run["pull"]):
             event = {"action": action, "number": pull["number"], "pull_request": pull, **payload}
         done = self.run(run, event)
@@ -73,9 +78,9 @@ class Act:
             self.hub.end(run)
         return done.stdout
 
-    def publish(self):
+    def publish(self, workflow="drpte-publish.yml"):
         name, event = self.hub.outbox[-1]
         main = {"ref": "main", "sha": self.hub.branches["main"], "repo": HOME}
-        run = self.hub.start("drpte-publish.yml", name, main, "Dr. PTE publish")
+        run = self.hub.start(workflow, name, main, "Dr. PTE publish")
         assert self.run(run, event, WRITE_TOKEN).returncode == 0
         return run

@@ -83,6 +83,7 @@ class Hub(StandIn):
             "GITHUB_STEP_SUMMARY": folder / "summary",
             "GITHUB_RUN_ID": run["id"],
             "GITHUB_RUN_ATTEMPT": run["run_attempt"],
+            "GITHUB_REF": f"refs/heads/{run['head_branch']}",
             "GITHUB_SHA": run["head_sha"],
             "GITHUB_WORKFLOW_REF": f"{NAME}/.github/workflows/{run['workflow']}@refs/heads/a/b",
             "GITHUB_WORKSPACE": folder / "workspace",

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.github.tools import PROJECT, require_tools
+from tests.programs import needs
 
 REAL_SUITE = pytest.mark.suite
 
@@ -15,6 +16,8 @@ REAL_SUITE = pytest.mark.suite
     "scenario",
     [
         "triggers",
+        "secrets_and_cache",
+        pytest.param("native_pr", marks=needs("cc")),
         pytest.param("fork_pr", marks=REAL_SUITE),
         pytest.param("application", marks=REAL_SUITE),
     ],

@@ -16,19 +16,24 @@ from tests.measure.sides import write_wheel
 from tests.programs import needs
 
 
-@needs("cc")
-@pytest.mark.parametrize("code", ["int a = 2;", "int a = ;"])
-def test_four_shards_build_each_side_once(hub, tmp_path, monkeypatch, code):
+def open_native_pr(hub, code):
+    """Returns its run, which has four shards. Each compilation is noted in the file `compiled`."""
     for name in ("executorch", "torch", "pytest"):
-        write_wheel(tmp_path / "wheels", name, "1.0")
+        write_wheel(hub.folder / "wheels", name, "1.0")
     command = (
-        f"cat runtime/a.c >> {tmp_path}/compiled; cc -shared runtime/a.c -o liba.so; "
-        f"pip install --no-index -f {tmp_path}/wheels executorch torch pytest"
+        f"cat runtime/a.c >> {hub.folder}/compiled; cc -shared runtime/a.c -o liba.so; "
+        f"pip install --no-index -f {hub.folder}/wheels executorch torch pytest"
     )
     settings = f"build = '{command}'\nbinaries = ['*.so']\n[github]\nshard_minutes = 5\n"
     files = {"exir/a.py": "", "backends/b.py": "", "runtime/a.c": "int a = 1;\n"}
     hub.commit("main", files | {SETTINGS: settings})
-    run = hub.latest_run(hub.open_pull(files={"runtime/a.c": code}))
+    return hub.latest_run(hub.open_pull(files={"runtime/a.c": code}))
+
+
+@needs("cc")
+@pytest.mark.parametrize("code", ["int a = 2;", "int a = ;"])
+def test_four_shards_build_each_side_once(hub, tmp_path, monkeypatch, code):
+    run = open_native_pr(hub, code)
     planning, plan = hub.plan(run)
     assert (len(plan.jobs), len(json.loads(planning.outputs["builds"]))) == (4, 1)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -85,7 +85,7 @@ def test_what_init_writes_is_sound_and_nothing_is_written(hub):
         (PUBLISHER, "workflow_dispatch:", "schedule:", "has a timer"),
         (PUBLISHER, "1" * 40, "2" * 40, "2 versions of the action"),
         (MEASURER, "name: Dr. PTE", "name: Sizes", "Add `Sizes` to its"),
-        (MEASURER, "  merge_group:\n", "", "the queue waits for ever"),
+        (MEASURER, "  merge_group:\n", "", "queue waits for ever"),
         (MEASURER, "    types:", "    paths: [a]\n    types:", "some PRs get no verdict"),
         (MEASURER, "contents: read\n", "contents: write\n", "may have a write token"),
         (MEASURER, "HF_TOKEN:", "OTHER:", "does not pass on the secret HF_TOKEN"),

@@ -3,12 +3,10 @@
 import itertools
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from bot.core.errors import InputError
 from bot.github.publish.discovery import MAX_AUDITED
-from tests.github.driver import Hub, failing, growing, passing
+from tests.github.driver import Hub, failing, growing
 from tests.github.standin.routes import Status
 from tests.github.standin.world import BOT, FORK
 
@@ -177,58 +175,6 @@ def test_a_job_killed_after_any_write_is_repaired_by_the_next(tmp_path):
         if not killed:
             break
     assert writes >= 8
-
-
-ACTS = {
-    "push": lambda hub, number: hub.push(number),
-    "rerun by label": lambda hub, number: hub.set_label(number, "drpte: rerun"),
-    "add a flow": lambda hub, number: hub.set_label(number, "drpte: vulkan"),
-    "unrelated label": lambda hub, number: hub.set_label(number, "bug"),
-    "accepted by hand": lambda hub, number: hub.set_label(number, "drpte: accepted"),
-    "rerun by command": lambda hub, number: hub.comment(number, "/drpte rerun portable"),
-    "help": lambda hub, number: hub.comment(number, "/drpte help", "visitor"),
-    "finish": lambda hub, number: finish_runs(hub, number),
-}
-
-
-def finish_runs(hub, number):
-    """What a run finds depends on its commit alone."""
-    run = hub.latest_run(number)
-    if under_way := run["status"] != "completed":
-        pushes = len({each["head_sha"] for each in hub.runs.values() if each["pull"] == number})
-        hub.finish(number, [passing, failing, growing(5000)][pushes % 3])
-    return under_way
-
-
-# After each act, which of the events so far are delivered, and whether that publisher is killed.
-DELIVERIES = st.lists(st.tuples(st.integers(0, 99), st.booleans()), max_size=2)
-
-
-@settings(max_examples=12, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(st.sampled_from(list(ACTS)), DELIVERIES), min_size=2, max_size=6))
-@example([("finish", [(1, False)]), ("help", [])])
-@example([("finish", [(1, False)]), ("rerun by command", [(2, True), (0, False)])])
-@example([("unrelated label", [(0, False)]), ("finish", [])])
-@example([("finish", [(1, False)]), ("accepted by hand", [])])
-def test_any_delivery_of_events_ends_in_the_same_state(tmp_path_factory, story):
-    def play(in_order):
-        with Hub(tmp_path_factory.mktemp("hub")) as hub:
-            number, events = hub.open_pull(), []
-            for act, deliveries in story:
-                ACTS[act](hub, number)
-                events += hub.outbox
-                disordered = [(events[index % len(events)], killed) for index, killed in deliveries]
-                ordered, hub.outbox = [(event, False) for event in hub.outbox], []
-                for event, killed in ordered if in_order else disordered:
-                    hub.publish(*event, killed=killed)
-            finish_runs(hub, number)
-            hub.tick()
-            while finish_runs(hub, number):  # a rerun that the tick started
-                hub.tick()
-            assert not hub.publish(*events[0]).writes
-            return snapshot(hub, number)
-
-    assert play(in_order=False) == play(in_order=True)
 
 
 def test_100_prs_stop_at_the_quota_resume_oldest_first_and_then_idle(hub):

@@ -12,8 +12,8 @@ from tests.github.driver import failing, passing
 from tests.github.test_uploads import upload_run
 
 
-def forge(hub, number, keep=lambda body: body):
-    comment = hub.bot_comments(number)[0]
+def forge(hub, number, keep=lambda body: body, comment=None):
+    comment = comment or hub.bot_comments(number)[0]
     forged = comment["body"].replace("❌", "✅").replace("1 New Failure", "No Failures")
     hub.edit_comment(comment, keep(forged))
 

@@ -35,7 +35,7 @@ def test_more_results_than_one_publisher_can_upload_are_left_to_the_next(hub):
 
 def test_findings_are_annotated_on_changed_lines_only(hub):
     lines = [f"line {index}\n" for index in range(1, 21)]
-    hub.commit("main", {"model.py": "".join(lines)})
+    hub.commit("main", {"suite/model.py": "".join(lines)})
     lines[4], lines[16] = "x = odd(x)\n", "raise it\n"
 
     def cases(flow):
@@ -48,11 +48,11 @@ def test_findings_are_annotated_on_changed_lines_only(hub):
 
         return [
             lost("a", "model.py:5: x = odd(x)"),
-            lost("b", "model.py:5: x = odd(x)"),
-            lost("c", "model.py:6: line 6"),
-            failed("d", "model.py:17"),
-            failed("e", "other.py:17"),
-            failed("broken_trunk", "model.py:5"),
+            lost("b", "suite/model.py:5: x = odd(x)"),
+            lost("c", "suite/model.py:6: line 6"),
+            failed("d", "suite/model.py:17"),
+            failed("e", "model.py:17"),
+            failed("broken_trunk", "suite/model.py:5"),
         ]
 
     def base(flow):
@@ -61,13 +61,13 @@ def test_findings_are_annotated_on_changed_lines_only(hub):
     def annotations():
         return list(hub.checks.values())[-1]["annotations"]
 
-    number = hub.open_pull(files={"model.py": "".join(lines)})
+    number = hub.open_pull(files={"suite/model.py": "".join(lines)})
     hub.deliver()
     hub.finish(number, cases, base)
     hub.deliver()
     assert [(each["path"], each["start_line"]) for each in annotations()] == [
-        ("model.py", 5),
-        ("model.py", 17),
+        ("suite/model.py", 5),
+        ("suite/model.py", 17),
     ]
     lost, failed = (each["message"] for each in annotations())
     assert "alpha is not 1" in lost and "2 cases" in lost and "KeyError" in failed

@@ -309,3 +309,12 @@ def test_when_every_workflow_skips_its_tests_the_pr_can_merge_with_no_tick_mark(
     hub.deliver()
     assert (hub.check(number), hub.status(number)) == ("skipped", "success")
     assert "Skipped" in hub.heading(number) and "✅" not in hub.text(number)
+
+
+def test_a_workflow_that_skips_does_not_speak_for_one_that_never_started(own_jobs):
+    hub = own_jobs
+    hub.workflows = ["vulkan.yml"]
+    number = hub.open_pull()
+    end_with(hub, hub.latest_run(number), SKIPPED)
+    hub.deliver()
+    assert hub.status(number) == "failure"

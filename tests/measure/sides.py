@@ -41,15 +41,15 @@ def gaps(app, head, **options):
     return gaps_of(*targets(app, "main", head, **options))
 
 
-def write_wheel(folder, name, version, text=""):
+def write_wheel(folder, name, version, text="", module=None):
     """A real wheel with next to nothing in it, which installs in a moment."""
     folder.mkdir(parents=True, exist_ok=True)
     info = f"{name}-{version}.dist-info"
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}/__init__.py", "")
-        wheel.writestr(f"{name}/version.py", text)
+        wheel.writestr(f"{module or name}/__init__.py", "")
+        wheel.writestr(f"{module or name}/version.py", text)
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         wheel.writestr(f"{info}/METADATA", metadata)
         tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
         wheel.writestr(f"{info}/WHEEL", tags)
-        wheel.writestr(f"{info}/RECORD", "")
+        wheel.writestr(f"{info}/RECORD", f"{module or name}/__init__.py,,\n")

@@ -10,6 +10,7 @@ from bot.github.client.repository import ignoring
 from bot.github.doctor.installation import REWRITE, Installation, Problem
 from bot.github.publish.check import NAME
 from bot.github.publish.commit_status import CONTEXT
+from bot.github.settings import MEASURER
 from bot.github.workflow_files import filters_paths, table, triggers
 
 USES = re.compile(r"([\w-]+/[\w.-]+)/?([\w./-]*)@([\w./-]+)")
@@ -38,9 +39,12 @@ def required_status(installed: Installation) -> Iterator[Problem]:
 
 
 def merge_queue(installed: Installation) -> Iterator[Problem]:
+    # Only a ruleset tells of its queue. Our own workflow can be ready for one in any case.
     has_queue = any(rule["type"] == "merge_queue" for rule in _rules(installed))
-    if has_queue and not any("merge_group" in triggers(w) for w in installed.measurers.values()):
-        what = "No measuring workflow runs on `merge_group`, so the queue waits for ever."
+    if (has_queue or MEASURER in installed.measurers) and not any(
+        "merge_group" in triggers(w) for w in installed.measurers.values()
+    ):
+        what = "No measuring workflow runs on `merge_group`, so a merge queue waits for ever."
         yield Problem(what, "Add that trigger to yours, or run `drpte init --force`.")
 
 

@@ -12,18 +12,23 @@ from bot.github.acceptance import FAILURES
 from bot.github.client.payloads import ChangedFile
 from bot.github.comment_state import LineNote
 
-PLACE = re.compile(r"(.+?):(\d{1,9})(?::|$)")
+PLACE = re.compile(r"(.+?):(\d{1,9})(?:: ?(.*)|$)")
 HUNK_START = re.compile(r"@@ -\S+ \+(\d+)")
 
 
 def line_notes(comparison: Comparison, files: Sequence[ChangedFile]) -> tuple[LineNote, ...]:
-    changed = {(file.filename, line) for file in files for line in _added_lines(file.patch)}
+    changed = defaultdict(list)
+    for file in files:
+        for line, text in _added_lines(file.patch):
+            changed[line].append((file.filename, text.strip()))
     found: dict[tuple[str, int, str], dict[str, str]] = defaultdict(dict)
     for pair in comparison.pairs:
         for source, title, words in _pointers(pair):
-            place = PLACE.match(source)
-            if place and (place[1], int(place[2])) in changed:
-                found[place[1], int(place[2]), title].setdefault(pair.id, words)
+            name, number, code = match.groups() if (match := PLACE.match(source)) else ("", "0", "")
+            for path, text in changed[int(number)]:
+                # A file of ExecuTorch's is named from its package or suite, so its text decides.
+                if path == name or (path.endswith(f"/{name}") and text == code):
+                    found[path, int(number), title].setdefault(pair.id, words)
     notes = []
     for (path, line, title), cases in sorted(found.items()):
         case, words = next(iter(cases.items()))
@@ -47,12 +52,12 @@ def _pointers(pair: Pair) -> Iterator[tuple[str, str, str]]:
                 yield each.source, "Lost delegation", f"{each.op} fell back: {reason}"
 
 
-def _added_lines(patch: str) -> Iterator[int]:
+def _added_lines(patch: str) -> Iterator[tuple[int, str]]:
     number = 0
     for line in patch.split("\n"):
         if start := HUNK_START.match(line):
             number = int(start[1])
         elif not line.startswith(("-", "\\")):
             if line.startswith("+"):
-                yield number
+                yield number, line[1:]
             number += 1

@@ -17,7 +17,7 @@ LONGEST_WAIT = timedelta(hours=1)
 LONGEST_RUN = timedelta(hours=6)
 
 
-def plan_follow_up(cursor: Cursor, repository: Repository) -> list[int] | None:
+def plan_follow_up(cursor: Cursor, repository: Repository, *, go_on: bool) -> list[int] | None:
     """The runs to wait for. With none, the next publisher follows a pause. None: no follow-up."""
     now = repository.api.now
     awaited = {run for runs in cursor.awaited.values() for run in runs}
@@ -31,7 +31,9 @@ def plan_follow_up(cursor: Cursor, repository: Repository) -> list[int] | None:
         if run in awaited and time > iso(now, before=LONGEST_RUN)
     }
     is_due = cursor.queue or any(due <= iso(now + PAUSE) for _, due in cursor.retries.values())
-    if is_due and cursor.pauses < MAX_PAUSES:
+    if go_on or not is_due:
+        cursor.pauses = 0
+    if go_on or (is_due and cursor.pauses < MAX_PAUSES):
         cursor.pauses += 1
         return []
     return sorted(cursor.unannounced) or None

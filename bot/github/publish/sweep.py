@@ -29,6 +29,7 @@ class Sweep:
     publisher: Publisher
     cursor: Cursor
     failures: int = 0
+    should_go_on: bool = False  # It stopped at its own limits, while getting work done.
 
     def work(self) -> Iterator[tuple[int, Reconciled]]:
         """A PR leaves the queue only when it is done, so this can stop anywhere."""
@@ -39,8 +40,7 @@ class Sweep:
         for number in dict.fromkeys([*queue, *cursor.backlog]):
             remaining = RESERVED_FROM_BACKLOG if api.remaining is None else api.remaining
             if api.now > deadline or len(self.publisher.reported) >= MAX_PAGES:
-                if not self.failures:
-                    cursor.pauses = 0  # Work is getting done, so the next publisher may go on.
+                self.should_go_on = not self.failures
                 return
             if number not in queue and (self.failures or remaining < RESERVED_FROM_BACKLOG):
                 return

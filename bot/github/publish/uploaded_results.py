@@ -60,10 +60,11 @@ class UploadedResults:
     def comparison(self) -> Comparison:
         for workflow, run in self.pull.runs.items():
             self._add(workflow, run)
-        if self.skipped == self.pull.runs.keys() and not self._asks_for_more():
+        if self.skipped == {*self.pull.settings.github.workflows} and not self._asks_for_more():
             raise NothingWasDue
         if not self.head:
-            raise NoHeadRuns(" ".join(gap.detail for gap in self.gaps[:3]))
+            skipped = [f"{quote(workflow)} skipped its tests." for workflow in sorted(self.skipped)]
+            raise NoHeadRuns(" ".join([*(gap.detail for gap in self.gaps), *skipped][:3]))
         wanted, why = self.pull.choice
         if self.base_only:  # A repository's own jobs run what they run, whatever the diff.
             wanted, why = as_own_jobs_can(wanted, self.pull.settings), ""

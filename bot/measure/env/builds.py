@@ -157,7 +157,7 @@ def _cloning(commit: Commit, folder: Path) -> list[list[str | Path]]:
             commit.repository.root,
             commit.sha,
         ],
-        [*git, "checkout", "--quiet", commit.sha],
+        [*git, *commit.repository.lfs_options(), "checkout", "--quiet", commit.sha],
         [*git, "config", "core.trustctime", "false"],
     ]
     for path, submodule in commit.submodules().items():

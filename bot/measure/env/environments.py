@@ -1,5 +1,6 @@
 """Makes and caches an environment for one side, from packages."""
 
+import logging
 import re
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from packaging.specifiers import SpecifierSet
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import DEFAULT_SUITES, Selection
+from bot.measure.env import indexes
 from bot.measure.env.install import Install
 from bot.measure.env.store import Store
 from bot.measure.source.git import Commit
@@ -26,6 +28,9 @@ from bot.measure.system.processes import run_logged
 # These releases do not declare the exact torch that their binaries were built against.
 TORCH_OF_RELEASE = {"1.4.0": "2.13.0", "1.4.1": "2.13.0", "1.5.0": "2.14.1", "1.5.1": "2.14.1"}
 FIRST_TO_PIN_TORCH = "1.6.0"
+FOLDER = "environments"
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,9 +44,15 @@ class Environments:
     def with_packages(self, lines: Sequence[Line], commit: Commit | None = None) -> Install:
         """Installs `lines` with uv. `commit` holds any wheels that they name by path."""
         versions = [line.name + line.specifier for line in lines if line.name and line.applies]
-        texts = [line.text for line in lines]
+        texts = [line.text for line in lines if not line.option]
         wanted = sorted({*texts, *companions_of(versions, self.selection)})
         contents = sorted(line.contents for line in lines if line.contents)
+        options = sorted(f"{line.rank} {line.text}" for line in lines if line.option)
+        attempts = [indexes.uv_environ(lines, self.host.environ)]
+        if self.host.may_install and indexes.can_take_cpu_torch(lines, self.selection, attempts[0]):
+            # The default build is the second choice: that index can be out of reach, or lack it.
+            attempts.insert(0, attempts[0] | {indexes.TORCH_BACKEND: "cpu"})
+            options.append("cpu")
 
         def fill(folder: Path, python: Path) -> None:
             tree, listing = folder / "tree", folder / "tree/.drpte-requirements.txt"
@@ -49,20 +60,23 @@ class Environments:
             if commit and contents:
                 commit.check_out(tree)
             listing.write_text("\n".join(wanted), encoding="utf-8")
-            # The folder's own uv.toml or pyproject.toml must not steer the install.
+            # uv is told the commit's indexes, and nothing else in its TOML files may steer it.
             uv: list[str | Path] = [_uv(self.host), "--no-config"]
             create = [*uv, "venv", "--python", self.python, folder / "venv"]
             install = [*uv, "pip", "install", "--compile-bytecode", "--python", python]
+            install += ["-r", listing, *indexes.write_source_files(lines, folder)]
             try:
-                for command in (create, [*install, "-r", listing]):
-                    if error := run_logged(command, tree, self.host.environ, folder / "log"):
-                        names = " ".join(texts)
-                        raise InputError(f"Cannot install {names} ({error}). Check the versions.")
+                error = run_logged(create, tree, self.host.environ, folder / "log")
+                for environ in () if error else attempts:
+                    if not (error := run_logged(install, tree, environ, folder / "log")):
+                        return
+                    logger.warning("uv failed: %s", error)
+                raise InputError(f"Cannot install {' '.join(texts)} ({error}). Check the versions.")
             finally:
                 shutil.rmtree(tree, ignore_errors=True)
 
         names = " ".join(line.text for line in lines if line.name == "executorch")
-        return self._cached(f"installing {names}", [*wanted, *contents], fill)
+        return self._cached(f"installing {names}", [*wanted, *contents, *options], fill)
 
     def with_release(self, version: str) -> Install:
         return self.with_packages([Line(f"executorch=={version}", "executorch", f"=={version}")])
@@ -103,7 +117,7 @@ class Environments:
         return self._open[python]
 
     def _filled(self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]) -> Path:
-        store = Store(self.host.cache / "environments", self.host.progress, self.stack)
+        store = Store(self.host.cache / FOLDER, self.host.progress, self.stack)
         return store.filled(digest([str(self.python.resolve()), *inputs]), task, fill)
 
 

@@ -19,6 +19,7 @@ from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import Environment
 from bot.measure.source.git import Commit
+from bot.measure.source.requirements import PROJECT_FILE, PROJECT_NAME
 
 PACKAGE = Path(bot.__file__).parent
 PROBE_FOLDER = PACKAGE / "probe"
@@ -26,8 +27,6 @@ NEEDED = ("executorch", "torch", "pytest")
 BINARY = re.compile(r"\.(so(\.\d+)*|dylib|metallib|spv)$|^data/(bin|lib)/|^version\.py$")
 SOURCE = re.compile(r"\.(py|pyi|fbs|yaml|glsl|b64)$")
 SKIPPED_FOLDERS = {"__pycache__", "third-party", "cmake-out", ".git"}
-PROJECT_FILE = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg))$")
-PROJECT_NAME = re.compile(rb"""(?m)(?:^\s*|setup\(\s*)name\s*=\s*["']?([\w.-]+)""")
 # Variables that steer torch, ExecuTorch or a backend's SDK, and so can change a result.
 STEERING_VARIABLES = re.compile(r"(ET_|EXECUTORCH_|TORCH|PYTORCH_|QNN_|OPENVINO_|NXP_|FLATC_)")
 
@@ -147,8 +146,15 @@ class Install:
             if (name := canonicalize_name(package.name)) in names
             or (package.folder and package.folder.is_relative_to(root) and package.folder.is_dir())
             if name not in (*NEEDED, "drpte", "torchao") and not name.startswith("pytorch")
-            for module in package.modules
+            for module in self._copied_modules(package) or package.modules
         ]
+
+    def _copied_modules(self, package: Package) -> list[str]:
+        """From the installer's own record, since a module need not have its package's name."""
+        pattern = f"{canonicalize_name(package.name).replace('-', '_')}-*.dist-info/RECORD"
+        records = [file for folder in self.description.path for file in Path(folder).glob(pattern)]
+        listing = records[0].read_text("utf-8") if records else ""
+        return sorted(set(re.findall(r"(?m)^([A-Za-z]\w*)(?:/.*)?\.py,", listing)))
 
     @property
     def binaries_commit(self) -> str:

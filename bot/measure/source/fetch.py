@@ -1,14 +1,28 @@
-"""Fetches the commits to measure into a checkout, which can be shallow and hold no credentials."""
+"""Fetches the commits to measure into a checkout, which can be shallow and hold no credentials.
+
+Their Git LFS files and submodules come too, since the step that checks them out has no token.
+"""
 
 import base64
-from collections.abc import Iterable
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from urllib.parse import urljoin, urlsplit
 
 from bot.core.errors import InputError
-from bot.measure.source.git import GitRepository
+from bot.measure.source.git import SUBMODULE, Commit, GitRepository
+from bot.measure.source.package_layout import layout_of
+
+SSH_URL = re.compile(r"(?:ssh://)?git@([\w.-]+)[:/](.+)")
 
 
 def fetch_commits(
-    repository: GitRepository, commits: Iterable[str], server: str, token: str
+    repository: GitRepository,
+    commits: Iterable[str],
+    server: str,
+    token: str,
+    warn: Callable[[str], None],
 ) -> None:
     is_shallow = repository.ask("rev-parse", "--is-shallow-repository")
     if is_shallow is None:
@@ -20,10 +34,6 @@ def fetch_commits(
             "The checkout holds credentials, which the PR's code could read. "
             "Give actions/checkout `persist-credentials: false`."
         )
-    wanted = filter(None, commits)
-    missing = [c for c in wanted if repository.ask("cat-file", "-e", c + "^{commit}") is None]
-    if not missing:
-        return
     # Passed in the environment, the token reaches neither the disk nor the list of processes.
     secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
     variables = {
@@ -32,10 +42,90 @@ def fetch_commits(
         "GIT_CONFIG_KEY_0": f"http.{server}/.extraheader",
         "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
     }
-    depth = ["--depth=1"] if is_shallow == "true" else []
-    options = ["--quiet", "--no-tags", "--no-recurse-submodules", *depth]
+    repository, wanted = repository.with_variables(variables), list(filter(None, commits))
     try:
-        repository.with_variables(variables).git("fetch", *options, "origin", *missing)
+        _fetch(repository, wanted, is_shallow=is_shallow == "true")
     except InputError as error:
-        names = " and ".join(sha[:7] for sha in missing)
+        names = " and ".join(sha[:7] for sha in wanted)
         raise InputError(f"Cannot fetch {names}: {error}. Rerun the job.") from None
+    for sha in wanted:
+        _Extras(server, warn).fetch(repository.commit(sha))
+
+
+def _fetch(repository: GitRepository, commits: list[str], *, is_shallow: bool) -> None:
+    if missing := [c for c in commits if repository.ask("cat-file", "-e", c + "^{commit}") is None]:
+        depth = ["--depth=1"] if is_shallow else []
+        options = ["--quiet", "--no-tags", "--no-recurse-submodules", *depth]
+        repository.git("fetch", *options, "origin", *missing)
+
+
+@dataclass(frozen=True)
+class _Extras:
+    server: str
+    warn: Callable[[str], None]
+
+    def fetch(self, commit: Commit) -> None:
+        self._large_files(commit)
+        # ExecuTorch's submodules are large, and only its install script needs them, and gets them.
+        if layout_of(commit):
+            return
+        for path, url in _submodule_urls(commit).items():
+            try:
+                self.fetch(self._submodule(commit, path, url))
+            except InputError as error:
+                # The models may not need it. If they do, they fail, and the report says so.
+                self.warn(
+                    f"The submodule {path} is left out: {error}. If it is private, give the "
+                    "action a `token` that can read it."
+                )
+
+    def _large_files(self, commit: Commit) -> None:
+        repository = commit.repository
+        search = ("grep", "--quiet", "filter=lfs", commit.sha, "--", ":(glob)**/.gitattributes")
+        if repository.ask(*search) is None:
+            return
+        if repository.ask("lfs", "install", "--local", "--skip-repo") is None:
+            self.warn("git-lfs is not installed, so files in Git LFS are only their pointers.")
+            return
+        try:
+            repository.git("lfs", "fetch", "origin", commit.sha)
+        except InputError as error:
+            raise InputError(
+                f"Cannot fetch the Git LFS files of {commit.sha[:7]}: {error}. Push them, or "
+                "leave them out with `lfs.fetchexclude` in .lfsconfig."
+            ) from None
+
+    def _submodule(self, commit: Commit, path: str, url: str) -> Commit:
+        outer, sha = commit.repository, commit.entries[path].object
+        folder = outer.root.resolve() / path
+        # The checkout is of the head, which can have anything at the path of the base's submodule.
+        if folder.resolve() != folder or any(each.is_file() for each in (folder, *folder.parents)):
+            raise InputError("a file or a link is in its place")
+        inner = GitRepository(folder, outer.environ)
+        if not (folder / ".git").exists():
+            outer.git("init", "--quiet", str(folder))
+        inner.git("config", "remote.origin.url", self._resolved(url, outer))
+        _fetch(inner, [sha], is_shallow=True)
+        return inner.commit(sha)
+
+    def _resolved(self, url: str, outer: GitRepository) -> str:
+        """As actions/checkout does, this turns SSH into HTTPS, since a job has no key."""
+        if url.startswith(("./", "../")):
+            url = urljoin(outer.text("config", "remote.origin.url").rstrip("/") + "/", url)
+        elif ssh := SSH_URL.fullmatch(url):
+            is_ours = ssh[1] == urlsplit(self.server).hostname
+            url = posixpath.join(self.server if is_ours else f"https://{ssh[1]}", ssh[2])
+        if not url.startswith(("https://", f"{self.server}/")):
+            raise InputError("its address is not HTTPS")
+        return url
+
+
+def _submodule_urls(commit: Commit) -> dict[str, str]:
+    listing = commit.repository.ask("config", "--blob", f"{commit.sha}:.gitmodules", "-z", "--list")
+    values = dict(item.partition("\n")[::2] for item in (listing or "").split("\0"))
+    urls = {
+        path: values.get(key.removesuffix("path") + "url", "")
+        for key, path in values.items()
+        if key.endswith(".path")
+    }
+    return {p: urls.get(p, "") for p, entry in commit.entries.items() if entry.mode == SUBMODULE}

@@ -60,6 +60,16 @@ class GitRepository:
         except InputError:
             return None
 
+    def lfs_options(self) -> list[str]:
+        """Git's options with which a clone takes its Git LFS files from this repository."""
+        if not (process := self.ask("config", "filter.lfs.process")):
+            return []
+        store = self.root / self.text("rev-parse", "--git-common-dir")
+        store /= self.ask("config", "lfs.storage") or "lfs"
+        settings = {"filter.lfs.process": process, "filter.lfs.required": "true"}
+        settings["lfs.storage"] = str(store)
+        return [word for key, value in settings.items() for word in ("-c", f"{key}={value}")]
+
     def commit_id(self, revision: str) -> str:
         try:
             return self._resolve(self._resolve(revision) + "^{commit}")

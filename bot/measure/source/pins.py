@@ -1,10 +1,11 @@
 """Finds what a commit asks to have installed, and whether its side really runs on that."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -16,7 +17,9 @@ from bot.core.run import Pin
 from bot.measure.source.digests import BUILD_SCRIPTS
 from bot.measure.source.git import Commit
 from bot.measure.source.package_layout import PackageLayout
+from bot.measure.source.package_sources import index_lines, with_sources
 from bot.measure.source.requirements import (
+    NEVER_LOOKED_UP,
     OTHER_MANIFEST,
     VERSION_FILE,
     Line,
@@ -109,6 +112,12 @@ def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
     depth = min((path.count("/") for path in relevant), default=0)
     topmost = [path for path in relevant if path.count("/") == depth]
     ours = [pin for path in topmost for pin in asked.pop(path, [])]
+    if any(line.option == NEVER_LOOKED_UP or line.text == "-e ." for _, line in ours):
+        ours += asked.pop("pyproject.toml", [])  # what the root's own package depends on
+    own = {line.value for _, line in ours if line.option == NEVER_LOOKED_UP}
+    ours = [pin for pin in ours if pin[1].name not in own] + _indexes_for(commit, topmost)
+    ranks = {line: rank for rank, (_, line) in enumerate(p for p in ours if p[1].option)}
+    ours = [(file, replace(line, rank=ranks.get(line, 0))) for file, line in ours]
     others += [pin for lines in asked.values() for pin in lines if pin not in ours]
     needs = {line.name for _, line in ours if line.applies and not line.is_direct}
     needs |= {*PINNED, "numpy", "torchao"}
@@ -117,6 +126,19 @@ def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
             (ours if path in topmost and line.name in needs else others).append((path, line))
     noticed = [pin for pin in ours if not pin[1].is_installable] + _used(commit, others)
     return Pins(tuple(pin for pin in ours if pin[1].is_installable), tuple(noticed))
+
+
+def _indexes_for(commit: Commit, manifests: list[str]) -> Asked:
+    """The indexes that TOML files name, beside these manifests or at the root."""
+    folders = dict.fromkeys([*map(posixpath.dirname, manifests), ""] if manifests else [])
+    paths = [
+        posixpath.join(each, name) for each in folders for name in ("uv.toml", "pyproject.toml")
+    ]
+    return [
+        (path, line)
+        for path, content in commit.read([path for path in paths if path in commit.entries])
+        for line in index_lines(commit, path, _toml(path, text_of(content)))
+    ]
 
 
 def _used(commit: Commit, pins: Asked) -> Asked:
@@ -165,7 +187,9 @@ def _project_lines(
         if isinstance(source, list) or (isinstance(source, dict) and "version" not in source)
     ]
     rest = mentions(path, repr([tool, pyproject.get("build-system")]))
-    return parsed(needed), [*parsed(optional), *sources, *rest]
+    wanted = with_sources(commit, path, pyproject, parsed(needed))
+    followed = {line.name for line in wanted if line.is_direct}
+    return wanted, [*parsed(optional), *(s for s in sources if s.name not in followed), *rest]
 
 
 def _locked(lock: dict[str, Any]) -> Iterator[Line]:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from bot.core.digests import digest
 from bot.formats.files import as_utf8
-from bot.measure.source.git import Commit
+from bot.measure.source.git import SUBMODULE, Commit
 
 OTHER_MANIFEST = re.compile(
     r"(^|/)(setup\.(py|cfg)|environment\.ya?ml|Pipfile|pixi\.toml|Makefile|Dockerfile[\w.-]*"
@@ -37,6 +38,19 @@ LOCATION = re.compile(
 INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*[\"']?([^\"']+)[\"']?")
 EDITABLE = re.compile(r"^(?:-e|--editable)[ =]*")
 FIND_LINKS = re.compile(r"(?:-f|--find-links)[ =]*(?:file:)?([^:]+)")
+OPTION = re.compile(r"(--[a-z-]+|-[if])[ =]*[\"']?([^\s\"']*)[\"']?")
+# The variable through which uv takes each option about where packages come from.
+OPTION_VARIABLES = {
+    **dict.fromkeys(("-i", "--index-url", "--default-index"), "UV_DEFAULT_INDEX"),
+    **dict.fromkeys(("--extra-index-url", "--index"), "UV_INDEX"),
+    "--index-strategy": "UV_INDEX_STRATEGY",
+    "--trusted-host": "UV_INSECURE_HOST",
+    "--pre": "UV_PRERELEASE",
+}
+PINNED_INDEX, NEVER_LOOKED_UP = "pinned index", "never looked up"
+FOLDER = re.compile(r"(?:[\w.-]+\s*@\s*)?(?:file:)?([\w./-]+)(\[[\w, -]*\])?(?:#egg=\S+)?")
+PROJECT_FILE = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg))$")
+PROJECT_NAME = re.compile(rb"""(?m)(?:^\s*|setup\(\s*)name\s*=\s*["']?([\w.-]+)""")
 REMOTE = re.compile(r"(?<![\w+])(?!file:)[a-z+]+://\S+")
 NAME_HINTS = (
     r"[#&]egg=([\w.-]+)",
@@ -58,6 +72,35 @@ class Line:
     contents: str = ""  # a digest of the commit's files that it installs
     is_installable: bool = True
     applies: bool = True  # whether its marker holds on this machine
+    option: str = ""  # if it only says where packages come from: uv's variable, or one of ours
+    value: str = ""  # of the option
+    rank: int = 0  # among the options, of which the first wins
+
+
+def never_looked_up(name: str) -> Line:
+    """For a package of the commit's own, whose name may be a stranger's on a public index."""
+    return Line(f"{name} from the checkout", option=NEVER_LOOKED_UP, value=name)
+
+
+def project_name(commit: Commit, folder: str) -> str:
+    """Empty if the folder holds no project, or its files do not spell the name out."""
+    for path, content in commit.read(_project_files(commit, folder)):
+        if path.endswith(".toml"):
+            with suppress(msgspec.DecodeError, KeyError, TypeError):
+                tables = msgspec.toml.decode(text_of(content))
+                return canonicalize_name(
+                    str((tables.get("project") or tables["tool"]["poetry"])["name"])
+                )
+        elif (name := PROJECT_NAME.search(content or b"")) and (
+            path.endswith(".cfg") or re.search(rb"[\"']", name[0])
+        ):
+            return canonicalize_name(name[1].decode())
+    return ""
+
+
+def _project_files(commit: Commit, folder: str) -> list[str]:
+    names = ("pyproject.toml", "setup.cfg", "setup.py")
+    return [p for name in names if (p := posixpath.normpath(f"{folder}/{name}")) in commit.entries]
 
 
 def text_of(content: bytes | None) -> str:
@@ -89,6 +132,13 @@ def parse_line(text: str, commit: Commit, file: str) -> Line:
         location, contents = _locate(links[1], commit, file)
         if contents or Path(location).is_dir():
             return Line(f"--find-links {location}", is_direct=True, contents=contents)
+    if option := OPTION.fullmatch(text):
+        if variable := OPTION_VARIABLES.get(option[1]):
+            return Line(text, is_direct=True, option=variable, value=option[2] or "allow")
+        if option[1] == "--no-index" or (
+            option[1] in ("-f", "--find-links") and REMOTE.search(text)
+        ):
+            return Line(f"--find-links {option[2]}" if option[2] else text, is_direct=True)
     bare = EDITABLE.sub("", text)
     name, specifier, applies = _name_in(bare), "", True
     archive, is_remote = ARCHIVE.match(bare), REMOTE.search(bare)
@@ -99,8 +149,8 @@ def parse_line(text: str, commit: Commit, file: str) -> Line:
             parsed.name = canonicalize_name(parsed.name)
             return Line(str(parsed), parsed.name, str(parsed.specifier), applies=applies)
     if bare.startswith("-") or not (archive or is_remote):
-        # Skip options (the user chooses the index) and folders (already on the import path).
-        return Line(text, name, is_direct=True, is_installable=False)
+        folder = _folder_line(bare, commit, file)
+        return folder or Line(text, name, is_direct=True, is_installable=False)
     contents = ""
     if archive:
         with suppress(ValueError):
@@ -110,6 +160,33 @@ def parse_line(text: str, commit: Commit, file: str) -> Line:
             location, contents = _locate(archive["path"], commit, file)
             bare = bare.replace(archive["location"], location)
     return Line(bare, name, specifier, True, contents, applies=applies)
+
+
+def _folder_line(text: str, commit: Commit, file: str) -> Line | None:
+    """A project inside the commit. The root is on the import path, and torch's take a `build`."""
+    if not (match := FOLDER.fullmatch(text)):
+        return None
+    for folder in (posixpath.normpath(match[1]), _beside(file, match[1])):
+        entry, files = commit.entries.get(folder), _project_files(commit, folder)
+        name = project_name(commit, folder)
+        if (name or posixpath.basename(folder)) in (
+            "executorch",
+            "torch",
+            "pytorch",
+            "torchao",
+            "ao",
+        ):
+            return None
+        if files and folder == ".":
+            return never_looked_up(name) if name else None
+        if files or (entry and entry.mode == SUBMODULE and commit.submodules()[folder]):
+            # Each side imports its own commit's copy of a package that is known by name.
+            inside = (path for path in commit.entries if f"{path}/".startswith(f"{folder}/"))
+            contents = digest(
+                f"{p} {commit.entries[p].object}" for p in (files if name else inside)
+            )
+            return Line(f"./{folder}{match[2] or ''}", name, is_direct=True, contents=contents)
+    return None
 
 
 def _name_in(text: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
 
 HIDDEN = "***"
+DECLARED = "DRPTE_HIDDEN"  # the variable that lists those which are secrets, whatever their names
 SECRET_NAME = re.compile(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|_PASS$|_PW$"
     r"|(API|ACCESS|ACCOUNT|PRIVATE|SIGNING|LICENSE)_?KEY|CONNECTION_?STRING)S?(?![A-Z])",
@@ -37,6 +38,7 @@ class Redactor:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         secrets = {secret for item in environ.items() for secret in _secrets(*item)}
+        secrets.update(environ.get(name, "") for name in environ.get(DECLARED, "").split())
         lines = {line.strip() for secret in secrets for line in secret.splitlines()}
         self._secrets = {line for line in lines if not ORDINARY.fullmatch(line)}
         spellings = {each for secret in self._secrets for each in _spellings(secret)}

@@ -34,8 +34,8 @@ class Gitlink(str):
 
 
 class World:
-    def __init__(self, folder):
-        self.git_dir = folder / f"{NAME}.git"
+    def __init__(self, folder, name=NAME):
+        self.git_dir = folder / f"{name}.git"
         subprocess.run(["git", "init", "-q", "--bare", "-b", "main", self.git_dir], check=True)
         with (self.git_dir / "config").open("a") as config:
             config.write("[uploadpack]\nallowAnySHA1InWant = true\n")

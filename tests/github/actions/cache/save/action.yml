@@ -1,7 +1,13 @@
 name: save
-description: Stands in for actions/cache/save, as a cache that is always empty
+description: Stands in for actions/cache/save
+inputs:
+  key: {description: The entry}
+  path: {description: The folder}
 runs:
   using: composite
   steps:
     - shell: bash
-      run: "true"
+      env:
+        KEY: ${{ inputs.key }}
+        FOLDER: ${{ inputs.path }}
+      run: mkdir -p "$ACTION_CACHES" && cp -a "$FOLDER" "$ACTION_CACHES/$KEY"

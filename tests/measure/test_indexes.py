@@ -1,0 +1,182 @@
+"""Where packages come from. uv installs tiny wheels from indexes on loopback."""
+
+import base64
+import sys
+import threading
+from contextlib import ExitStack
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from bot.core.errors import InputError
+from bot.core.run import Selection
+from bot.measure.env import environments
+from bot.measure.env.indexes import can_take_cpu_torch, uv_environ
+from bot.measure.source.pins import pins_of
+from bot.measure.system.host import Host
+from tests.measure.sides import write_wheel
+from tests.measure.test_moved_pins import BACKEND, PROJECT
+from tests.scratch import Scratch
+
+pytestmark = pytest.mark.suite
+
+XNNPACK = Selection(("xnnpack",), ("operators",))
+NEEDS = '[project]\nname = "app"\nversion = "1"\ndependencies = ["executorch", "ours"]\n'
+INDEX = '[[tool.uv.index]]\nname = "team"\nurl = "PRIVATE"\n'
+EXPLICIT = f'{INDEX}explicit = true\n[tool.uv.sources]\nours = {{index = "team"}}'
+
+
+class Index(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        password = "Basic " + base64.b64encode(b"team:hunter2-9").decode()
+        if self.path.startswith("/locked/") and self.headers["Authorization"] != password:
+            return self.send_error(401)
+        return super().do_GET()
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def index(tmp_path):
+    """A stranger has put a newer `ours` on the public index."""
+    for name in ("executorch", "torch", "pytest", "ours"):
+        write_wheel(tmp_path / "public" / name, name, "9.0")
+    for folder, version in (("private", "1.0"), ("locked", "1.0"), ("another", "2.0")):
+        write_wheel(tmp_path / folder / "ours", "ours", version)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Index, directory=tmp_path)) as server:
+        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.005]).start()
+        yield server
+        server.shutdown()
+
+
+def application(tmp_path, index, files):
+    url = index.url
+    files = {
+        n: t.replace("PRIVATE", f"{url}/private").replace("URL", url) for n, t in files.items()
+    }
+    app = Scratch.application(tmp_path, files)
+    app.environ = {n: v for n, v in app.environ.items() if not n.startswith(("UV_", "PIP_"))}
+    app.environ["UV_DEFAULT_INDEX"] = f"{url}/public"
+    return app
+
+
+def install(app, revision="HEAD", **options):
+    commit = app.repository.commit(revision)
+    host = Host(app.root, app.home / "cache", app.environ, **options)
+    with ExitStack() as stack:
+        made = environments.Environments(host, XNNPACK, Path(sys.executable), stack)
+        return made.with_packages(pins_of(commit).requirements, commit)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": "--extra-index-url PRIVATE\n"
+         "--extra-index-url URL/another\ntorch\nours"},
+        {"requirements.txt": "-i PRIVATE\n-f URL/public/torch/\n-f URL/public/pytest/\n"
+         "-f URL/public/executorch/\ntorch\nours"},
+        {"requirements.txt": "torch\nours", "uv.toml": 'extra-index-url = ["PRIVATE"]'},
+        {"pyproject.toml": NEEDS + INDEX},
+        {"pyproject.toml": NEEDS + EXPLICIT},
+        {"pyproject.toml": NEEDS + '[[tool.poetry.source]]\nname = "team"\nurl = "PRIVATE"'},
+        {"pyproject.toml": NEEDS + '[tool.uv.sources]\n'
+         'ours = {url = "PRIVATE/ours/ours-1.0-py3-none-any.whl"}'},
+        {"requirements.txt": "torch\n-e .",
+         "pyproject.toml": NEEDS.replace('"executorch", ', "") + INDEX},
+    ],
+)  # fmt: skip
+def test_a_private_name_is_not_looked_up_in_public(tmp_path, index, files):
+    assert install(application(tmp_path, index, files)).versions["ours"] == "1.0"
+    assert not [path for path in index.asked if path.startswith("/public/ours")]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": "torch\nours\n-e libs/ours"},
+        {
+            "pyproject.toml": NEEDS
+            + '[tool.uv.sources]\nours = {path = "libs/ours", editable = true}'
+        },
+        {"pyproject.toml": NEEDS + "[tool.uv.sources]\nours = {workspace = true}"},
+    ],
+)
+def test_a_folder_is_installed_and_each_side_imports_its_own_copy(tmp_path, index, files):
+    project = f'{PROJECT}\n[project]\nname = "ours"\nversion = "1.0"'
+    folder = {"libs/ours/pyproject.toml": project, "libs/ours/backend.py": BACKEND}
+    app = application(tmp_path, index, files | folder)
+    write_wheel(app.root / "libs/ours", "ours", "1.0", module="team_models")
+    made = install(app, app.commit(parent=None))
+    assert made.versions["ours"] == "1.0"
+    assert not [path for path in index.asked if "ours" in path]
+    assert made.own_modules(app.repository.commit("HEAD")) == ["team_models"]
+    edited = app.commit({"libs/ours/team_models/__init__.py": "a = 1"}, parent=None)
+    assert install(app, edited).python == made.python
+
+
+@pytest.mark.parametrize(
+    "pyproject",
+    [NEEDS.replace('"app"', '"ours"'), NEEDS + '[tool.uv.sources]\nours = {path = "../elsewhere"}'],
+)
+def test_a_package_that_cannot_be_installed_from_here_is_left_out(tmp_path, index, pyproject):
+    assert (
+        "ours" not in install(application(tmp_path, index, {"pyproject.toml": pyproject})).versions
+    )
+    assert not [path for path in index.asked if "ours" in path]
+
+
+def test_an_index_takes_its_password_from_a_variable_or_says_that_it_lacks_it(tmp_path, index):
+    url = index.url.replace("://", "://team:${INDEX_PASSWORD}@")
+    app = application(
+        tmp_path, index, {"requirements.txt": f"--extra-index-url {url}/locked\ntorch\nours"}
+    )
+    with pytest.raises(InputError, match="needs the variable INDEX_PASSWORD"):
+        install(app)
+    app.environ["INDEX_PASSWORD"] = "expired-password"
+    with pytest.raises(InputError, match="Cannot install") as refusal:
+        install(app)
+    assert "expired-password" not in str(refusal.value)
+    app.environ["INDEX_PASSWORD"] = "hunter2-9"
+    assert install(app).versions["ours"] == "1.0"
+    assert not [path for path in index.asked if path.startswith("/public/ours")]
+
+
+@pytest.mark.parametrize(
+    ("text", "flow", "is_cpu", "backend"),
+    [
+        ("torch==2.14.1", "xnnpack", True, None),
+        ("torch==2.14.1+cpu", "xnnpack", True, None),
+        ("torch\n--extra-index-url https://example.invalid/simple", "xnnpack", True, None),
+        ("torch", "cuda", False, None),
+        ("torch==2.14.1+cu130", "xnnpack", False, None),
+        ("torch @ https://example.invalid/torch-2.0-py3-none-any.whl", "xnnpack", False, None),
+        ("torch\n-i https://example.invalid/simple", "xnnpack", False, None),
+        (
+            "torch\n--extra-index-url https://download.pytorch.org/whl/cu130",
+            "xnnpack",
+            False,
+            "cu130",
+        ),
+    ],
+)
+def test_which_torch_is_asked_for(tmp_path, text, flow, is_cpu, backend):
+    commit = Scratch.application(tmp_path, {"requirements.txt": text}).repository.commit("main")
+    lines = pins_of(commit).requirements
+    environ = uv_environ(lines, {})
+    assert can_take_cpu_torch(lines, Selection((flow,)), environ) == is_cpu
+    assert environ.get("UV_TORCH_BACKEND") == backend
+
+
+def test_a_job_asks_for_the_cpu_build_and_falls_back_when_it_cannot_be_had(tmp_path, index, caplog):
+    """The proxy is the test's own server, which refuses to connect to PyTorch's index."""
+    app = application(tmp_path, index, {"requirements.txt": "torch"})
+    app.environ = {n: v for n, v in app.environ.items() if "proxy" not in n.lower()}
+    app.environ["UV_INDEX"] = app.environ.pop("UV_DEFAULT_INDEX")
+    app.environ |= {"HTTPS_PROXY": index.url, "UV_HTTP_RETRIES": "0"}
+    assert install(app, may_install=True).versions["torch"] == "9.0"
+    assert "/whl/cpu/torch" in caplog.text

@@ -1,4 +1,4 @@
-"""Minutes and requests, as docs/github-cost.md gives them."""
+"""Minutes and requests, as docs/github.md gives them."""
 
 import re
 import subprocess
@@ -15,7 +15,7 @@ from tests.github.tools import ACTION, PROJECT
 
 def documented(row):
     """The figures in a row of the page's table."""
-    page = (PROJECT / "docs/github-cost.md").read_text()
+    page = (PROJECT / "docs/github.md").read_text()
     cells = re.search(rf"^\| {row}[^|]*\|(.*)", page, re.MULTILINE)[1].split("|")
     return [int(cell) for cell in cells if cell.strip().isdigit()]
 

@@ -5,8 +5,10 @@ import random
 import string
 
 import pytest
+from msgspec.structs import replace
 
 from bot.core.errors import InputError
+from bot.core.run import Fallback
 from tests import builders
 from tests.github.driver import failing, passing
 from tests.github.test_uploads import upload_run
@@ -18,12 +20,15 @@ def forge(hub, number, keep=lambda body: body, comment=None):
     hub.edit_comment(comment, keep(forged))
 
 
-@pytest.mark.parametrize("scope", ["checks", "statuses", "pull-requests"])
-def test_a_refused_write_fails_the_job_and_stays_due(hub, scope, capsys):
+@pytest.mark.parametrize(
+    ("scope", "can_read"),
+    [("checks", True), ("checks", False), ("statuses", False), ("pull-requests", True)],
+)
+def test_a_refused_write_fails_the_job_and_stays_due(hub, scope, can_read, capsys):
     number = hub.published()
     hub.rerun(hub.latest_run(number), "maintainer")
     hub.finish(number, failing)
-    hub.denied = {scope}
+    hub.denied, hub.unread = {scope}, set() if can_read else {scope}
     for _ in range(8):
         with pytest.raises(InputError, match="failed on 1"):
             hub.tick()
@@ -120,20 +125,23 @@ def test_the_comment_fits_with_990_accepted_and_990_new_regressions(hub):
         return "".join(chance.choices(string.ascii_letters + string.digits, k=length))
 
     names = [f"test_{noise(150)}" for _ in range(1980)]
+    ops = [f"aten::{noise(150)}" for _ in names]
 
     def base(flow):
-        return [builders.case(name) for name in names]
+        return [builders.case(name, delegated={op: 1}) for name, op in zip(names, ops, strict=True)]
 
     def head(start):
         def cases(flow):
             made = base(flow)
             for index in range(start, start + 990):
-                made[index] = [
-                    builders.case(names[index], size=chance.randrange(2**40)),
-                    builders.failed(names[index], stage="lower", error=noise(400)),
-                    builders.undelegated(names[index], op=f"aten::{noise(100)}"),
-                ][index % 3 if index % 990 < 150 else 0]
-            return made[: start + 940] + base(flow)[start + 940 :]
+                made[index] = replace(made[index], pte=builders.pte(chance.randrange(2**53)))
+            for index in range(start, start + 25):
+                made[index] = builders.bare(names[index], outcome="failed", error=noise(400))
+                op = ops[index + 25]
+                made[index + 25] = builders.undelegated(
+                    names[index + 25], op=op, fallbacks=(Fallback(op, noise(400), noise(400)),)
+                )
+            return made
 
         return cases
 

@@ -20,7 +20,7 @@ def line_notes(comparison: Comparison, files: Sequence[ChangedFile]) -> tuple[Li
     changed = defaultdict(list)
     for file in files:
         for line, text in _added_lines(file.patch):
-            changed[line].append((file.filename, text.strip()))
+            changed[line].append((file.filename, " ".join(text.split())))
     found: dict[tuple[str, int, str], dict[str, str]] = defaultdict(dict)
     for pair in comparison.pairs:
         for source, title, words in _pointers(pair):

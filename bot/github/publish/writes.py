@@ -46,10 +46,10 @@ class Writes:
         with self.needing("checks", "set the check"):
             checks = Checks(commit)
             sibling = checks.sibling
-            if not sibling:
-                with self.needing("statuses", "set the commit status"):
-                    write_status(commit, display)
             checks.write(display)
+        if not sibling:
+            with self.needing("statuses", "set the commit status"):
+                write_status(commit, display)
         return sibling
 
     def labels(self, display: Display, status: PullStatus) -> None:

@@ -43,14 +43,14 @@ def index_lines(commit: Commit, path: str, content: Table) -> list[Line]:
 def with_sources(commit: Commit, path: str, pyproject: Table, lines: Sequence[Line]) -> list[Line]:
     """Gives each line that has a source its source, so that its name is not looked up elsewhere."""
     tables = (("poetry", "dependencies"), ("uv", "sources"))
-    sources = {
+    sources: Table = {
         canonicalize_name(name): source
         for keys in tables
         for name, source in _table(pyproject, "tool", *keys).items()
     }
     own_name, found = project_name(commit, posixpath.dirname(path) or "."), list[Line]()
     for line in lines:
-        source = next(filter(_applies, _listed(sources.get(line.name))), {})
+        source: Table = next((s for s in _listed(sources.get(line.name)) if _applies(s)), {})
         if line.name and line.name == own_name:  # as in an extra that names another
             found.append(never_looked_up(own_name))
         elif source and line.applies and not line.is_direct:

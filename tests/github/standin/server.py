@@ -40,6 +40,7 @@ class StandIn(World):
         self.before = self.after = lambda request: None
         self.git_credentials = []
         self.denied = set()  # the permissions that the write token lacks
+        self.unread = {"statuses"}  # those of them that it may not even read
         self.is_private = False  # whether git and Git LFS ask for a token
         self.large_files = {}  # by digest
         self.serves_ranges, self.blob_bytes, self.blob_seconds = True, 0, 0
@@ -87,7 +88,7 @@ class StandIn(World):
         if request.verb != "GET" and token == READ_TOKEN:
             raise Status(403, "Resource not accessible by integration")
         for scope in self.denied:
-            if SCOPES[scope] in request.path and (request.verb != "GET" or scope == "statuses"):
+            if SCOPES[scope] in request.path and (request.verb != "GET" or scope in self.unread):
                 raise Status(403, "Resource not accessible by integration")
         if request.verb == "POST":
             recent = [time for time in self.creations if time > self.now - timedelta(minutes=1)]

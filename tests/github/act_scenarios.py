@@ -54,6 +54,7 @@ def fork_pr(hub, repo):
     create_repository(repo, Path(sys.executable))
     list(install(repo, ACTION, [], [], NO_COMMANDS, force=False))
     settings = f"{(repo / SETTINGS).read_text()}python = '{sys.executable}'\n"
+    settings += '[paths]\n"backends/xnnpack/" = {flows = ["xnnpack"], replace = true}\n'
     (repo / SETTINGS).write_text(f'keyword = "test_sigmoid_dtype"\n{settings}')
     push(hub, repo, "main")
     act = Act(hub, repo / ".github/workflows")
@@ -63,12 +64,11 @@ def fork_pr(hub, repo):
     push(hub, repo, "fix")
     number = hub.open_pull("fix")
     first = hub.latest_run(number)
-    act.measure(first, "opened")
+    assert "base: confirming" in act.measure(first, "opened")  # so the base was the baseline
     publisher = act.publish()
     assert "Lost Delegation" in hub.heading(number)
     assert "drpte: delegation-lost" in hub.labels_of(number)
     assert hub.check(number) == "failure"
-    assert "stored baseline" in json.loads(uploaded(hub, first, "base-0-1.json"))["reused"]
     assert "sigmoid" in linked_page(hub, number)
     assert "sigmoid" in uploaded(hub, publisher, "pr-1/report.html")
 
@@ -80,11 +80,10 @@ def fork_pr(hub, repo):
         waiting = pool.submit(act.publish)
         while first["run_attempt"] == 1 and not waiting.done():
             time.sleep(0.1)
-        act.measure(first, "opened")
+        assert "base: confirming" not in act.measure(first, "opened")
         waiting.result()
     assert hub.outbox[-1][0] == "workflow_dispatch"
     act.publish()
-    assert "reused" not in json.loads(uploaded(hub, first, "base-0-1.json"))
     assert "drpte: rerun" not in hub.labels_of(number)
     assert "drpte: delegation-lost" in hub.labels_of(number)
 
@@ -112,8 +111,9 @@ def native_pr(hub, repo):
         run
     )
     for shard in range(1, 5):
-        assert json.loads(uploaded(hub, run, f"head-0-{shard}.json"))["flows"]["xnnpack"]["built"]
-    assert "liba.so" in json.loads(uploaded(hub, run, "head-0-1.json"))["binaries"]
+        head = json.loads(uploaded(hub, run, f"head-0-{shard}.json"))
+        assert head["flows"]["xnnpack"]["built"]
+        assert ("liba.so" in head.get("binaries", {})) == (shard == 1)
     assert (hub.folder / "compiled").read_text() == "int a = 1;\nint a = 2;"
 
 

@@ -16,8 +16,9 @@ from bot.measure.source.git import GitRepository
 from bot.tasks.measure_job import build, measure
 from bot.tasks.plan import fetch
 from tests.github.driver import ONE_JOB, SETTINGS
+from tests.github.standin.commits import Commits, Gitlink
 from tests.github.standin.server import READ_TOKEN
-from tests.github.standin.world import NAME, Gitlink, World
+from tests.github.standin.world import NAME
 from tests.measure.sides import write_wheel
 from tests.programs import needs
 
@@ -51,7 +52,7 @@ def files_of(checkout, commit, folder):
 
 @needs("git-lfs")
 def test_each_side_gets_its_large_files_and_submodules(hub, tmp_path):
-    library = World(tmp_path, "example/library")
+    library = Commits(tmp_path / "example/library.git")
     old, new = (
         library.commit("main", ATTRIBUTES | {"inner.bin": large_file(hub, content)})
         for content in (b"old inner", b"new inner")

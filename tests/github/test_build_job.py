@@ -6,8 +6,6 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-import pytest
-
 from bot.formats.run_file import read_run
 from bot.tasks.measure_job import build, measure
 from bot.tasks.plan import fetch
@@ -31,8 +29,9 @@ def open_native_pr(hub, code):
 
 
 @needs("cc")
-@pytest.mark.parametrize("code", ["int a = 2;", "int a = ;"])
-def test_four_shards_build_each_side_once(hub, tmp_path, monkeypatch, code):
+def test_four_shards_share_a_failed_build_too(hub, tmp_path, monkeypatch):
+    """The build that succeeds runs under act."""
+    code = "int a = ;"
     run = open_native_pr(hub, code)
     planning, plan = hub.plan(run)
     assert (len(plan.jobs), len(json.loads(planning.outputs["builds"]))) == (4, 1)
@@ -58,8 +57,8 @@ def test_four_shards_build_each_side_once(hub, tmp_path, monkeypatch, code):
         measure(job, number, None, lambda *_: None)
         head = read_run(job.folder / f"upload/head-0-{number + 1}.json")
         assert head.flows["xnnpack"].built
-        assert ("runtime/a.c:1: " in head.flows["xnnpack"].error) == ("2" not in code)
-        assert ("liba.so" in head.binaries) == (number == 0 and "2" in code)
+        assert "runtime/a.c:1: " in head.flows["xnnpack"].error
+        assert "liba.so" not in head.binaries
     assert Path(artifact, "builds.tar").exists()
     assert (tmp_path / "compiled").read_text() == f"int a = 1;\n{code}"
 

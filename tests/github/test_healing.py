@@ -11,7 +11,7 @@ from bot.core.errors import InputError
 from bot.core.run import Fallback
 from tests import builders
 from tests.github.driver import failing, passing
-from tests.github.test_uploads import upload_run
+from tests.github.test_own_jobs import upload_run
 
 
 def forge(hub, number, keep=lambda body: body, comment=None):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.github.driver import ONE_JOB, failing, growing, passing
-from tests.github.test_uploads import upload_run
+from tests.github.test_own_jobs import upload_run
 
 WORKFLOW = {".github/workflows/drpte.yml": ""}
 CHANGE = {"code.py": "fix"}

@@ -20,10 +20,10 @@ from bot.measure.source.requirements import (
     project_name,
 )
 
-Table = dict[str, Any]
+Toml = dict[str, Any]
 
 
-def index_lines(commit: Commit, path: str, content: Table) -> list[Line]:
+def index_lines(commit: Commit, path: str, content: Toml) -> list[Line]:
     """From a pyproject.toml or a uv.toml, in order of priority."""
     uv = content if path.endswith("uv.toml") else _table(content, "tool", "uv")
     options = []
@@ -40,17 +40,17 @@ def index_lines(commit: Commit, path: str, content: Table) -> list[Line]:
     return [parse_line(option, commit, path) for option in options]
 
 
-def with_sources(commit: Commit, path: str, pyproject: Table, lines: Sequence[Line]) -> list[Line]:
+def with_sources(commit: Commit, path: str, pyproject: Toml, lines: Sequence[Line]) -> list[Line]:
     """Gives each line that has a source its source, so that its name is not looked up elsewhere."""
     tables = (("poetry", "dependencies"), ("uv", "sources"))
-    sources: Table = {
+    sources: Toml = {
         canonicalize_name(name): source
         for keys in tables
         for name, source in _table(pyproject, "tool", *keys).items()
     }
     own_name, found = project_name(commit, posixpath.dirname(path) or "."), list[Line]()
     for line in lines:
-        source: Table = next((s for s in _listed(sources.get(line.name)) if _applies(s)), {})
+        source: Toml = next((s for s in _listed(sources.get(line.name)) if _applies(s)), {})
         if line.name and line.name == own_name:  # as in an extra that names another
             found.append(never_looked_up(own_name))
         elif source and line.applies and not line.is_direct:
@@ -61,7 +61,7 @@ def with_sources(commit: Commit, path: str, pyproject: Table, lines: Sequence[Li
 
 
 def _from_source(
-    commit: Commit, path: str, pyproject: Table, line: Line, source: Table
+    commit: Commit, path: str, pyproject: Toml, line: Line, source: Toml
 ) -> Iterator[Line]:
     extras = ",".join(sorted(Requirement(line.text).extras))
     extras = extras and f"[{extras}]"
@@ -101,7 +101,7 @@ def _member(commit: Commit, name: str) -> str:
     return next((each for each in folders if each and project_name(commit, each) == name), "")
 
 
-def _indexes(pyproject: Table, uv: Table) -> list[Table]:
+def _indexes(pyproject: Toml, uv: Toml) -> list[Toml]:
     """Poetry's and PDM's too, in uv's form. In PDM, one named pypi replaces the default."""
     found = _listed(uv.get("index"))
     for tool in ("poetry", "pdm"):
@@ -124,7 +124,7 @@ def _applies(source: object) -> bool:
         ) from None
 
 
-def _table(content: Any, *keys: str) -> Table:
+def _table(content: Any, *keys: str) -> Toml:
     for key in keys:
         content = content.get(key) if isinstance(content, dict) else None
     return content if isinstance(content, dict) else {}

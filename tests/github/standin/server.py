@@ -12,6 +12,7 @@ from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from tests.github.standin import actions_routes  # noqa: F401 - it adds to ROUTES
 from tests.github.standin.routes import ROUTES, Listing, Status
 from tests.github.standin.world import NAME, World
 

@@ -2,12 +2,10 @@
 
 import copy
 import io
-import itertools
-import re
-import subprocess
 import zipfile
 from datetime import datetime, timedelta, timezone
-from functools import cache
+
+from tests.github.standin.commits import Commits
 
 NAME = "example/project"
 BOT = "github-actions[bot]"
@@ -29,20 +27,12 @@ def zipped(files):
     return content.getvalue()
 
 
-class Gitlink(str):
-    """The commit of a submodule."""
-
-
-class World:
-    def __init__(self, folder, name=NAME):
-        self.git_dir = folder / f"{name}.git"
-        subprocess.run(["git", "init", "-q", "--bare", "-b", "main", self.git_dir], check=True)
-        with (self.git_dir / "config").open("a") as config:
-            config.write("[uploadpack]\nallowAnySHA1InWant = true\n")
+class World(Commits):
+    def __init__(self, folder):
+        super().__init__(folder / f"{NAME}.git")
         self.url = ""
         self.now = datetime(2030, 1, 1, tzinfo=timezone.utc)
-        self.ids = itertools.count(1000)
-        self.branches, self.pulls, self.labels, self.events = {}, {}, {}, {}
+        self.pulls, self.labels, self.events = {}, {}, {}
         self.comments, self.runs, self.artifacts, self.checks = {}, {}, {}, {}
         self.jobs = {}  # by run
         self.statuses = []
@@ -51,7 +41,6 @@ class World:
         self.reruns_keep_artifacts = False  # GitHub does not document it.
         self.outbox = []  # the events that would start the publisher
         self.workflows = ["drpte.yml"]
-        self.read_git = cache(self.git)
 
     def stamp(self, seconds=0):
         self.wait(seconds)
@@ -59,40 +48,6 @@ class World:
 
     def wait(self, seconds):
         self.now += timedelta(seconds=seconds)
-
-    def git(self, *arguments, stdin=None):
-        command = ["git", "--git-dir", self.git_dir, *arguments]
-        done = subprocess.run(command, input=stdin, capture_output=True)
-        return None if done.returncode else done.stdout.decode().strip()
-
-    def commit(self, branch, files, parent=None, merge=None):
-        """Commits on `parent`, which is by default the branch's tip, or else that of main."""
-        parent = parent or self.branches.get(branch) or self.branches.get("main")
-        message = f"change {next(self.ids)}"
-        lines = [f"commit refs/heads/{branch}", "mark :1"]
-        lines += [f"committer Author <author@example.com> {next(self.ids)} +0000"]
-        lines += [f"data {len(message)}", message]
-        lines += [f"from {parent}"] * bool(parent) + [f"merge {merge}"] * bool(merge)
-        for path, text in files.items():
-            if isinstance(text, Gitlink):
-                lines += [f"M 160000 {text} {path}"]
-            else:
-                lines += [f"M 100644 inline {path}", f"data {len(text.encode())}", text]
-        script = "\n".join([*lines, "", "get-mark :1", ""]).encode()
-        self.branches[branch] = self.git("fast-import", "--quiet", "--force", stdin=script)
-        return self.branches[branch]
-
-    def merge_base(self, base, head):
-        return self.read_git("merge-base", self.branches.get(base, base), head)
-
-    def changed(self, base, head):
-        diff = self.read_git("diff", "--full-index", self.merge_base(base, head), head)
-        files = []
-        for part in f"\n{diff}".split("\ndiff --git a/")[1:]:
-            header, hunk, rest = part.partition("\n@@")
-            file = {"filename": header.split()[0], "sha": re.search(r"\.\.(\w{40})", header)[1]}
-            files.append(file | ({"patch": f"@@{rest}"} if hunk else {}))
-        return files
 
     def open_pull(
         self, branch="fix", files=None, base="main", *, fork=True, conflict=False, runs=True

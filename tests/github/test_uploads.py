@@ -1,4 +1,4 @@
-"""Artifacts that are refused, and results from a repository's own jobs."""
+"""Artifacts that are large, or are refused."""
 
 import io
 import json
@@ -6,13 +6,10 @@ import zipfile
 
 import pytest
 
-from bot.core.run import Selection
-from bot.formats.run_file import encode_run
 from bot.github.client import archives
 from bot.github.jobs import uploads
-from tests import builders
-from tests.github.driver import failing, passing
-from tests.github.standin.world import FORK, zipped
+from tests.github.driver import failing
+from tests.github.standin.world import zipped
 
 
 def edited(name, old, new):
@@ -41,6 +38,7 @@ def of_another_commit(files):
     ("tamper", "why"),
     [
         (lambda files: b"not a zip", "not a sound archive"),
+        (lambda files: b"", "not a sound archive"),
         (lambda files: zipped(files)[:-40], "not a sound archive"),
         (lambda files: {f"{n}{'x' * 60_000}": "" for n in range(80)}, "too many files"),
         (bomb, "over the limit of 128 MiB"),
@@ -64,13 +62,35 @@ def test_a_bad_artifact_is_refused_and_the_comment_says_so(hub, tamper, why):
     assert (hub.labels_of(number), hub.check(number)) == ({"drpte: inconclusive"}, "failure")
 
 
-def test_an_oversized_artifact_is_not_downloaded(hub):
+def with_big_programs(files):
+    """As upstream's: the JSON lies among PTEs that are far larger."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(f"{name}.pte", bytes(8 * archives.MIB))
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def test_only_the_json_of_a_large_artifact_is_downloaded(hub):
     number = hub.open_pull()
-    hub.finish(number)
+    hub.finish(number, failing, tamper=with_big_programs)
     [artifact] = hub.artifacts.values()
-    artifact["size_in_bytes"] = archives.MAX_ARCHIVE_BYTES + 1
-    assert not any(request.path.endswith("/zip") for request in hub.deliver().requests)
-    assert "over the limit of 512 MiB" in hub.text(number)
+    artifact["size_in_bytes"] = 2500 * archives.MIB
+    hub.blob_seconds = 25  # so the link expires on the way
+    hub.deliver()
+    assert "1 New Failure" in hub.heading(number)
+    assert hub.blob_bytes < 2 * archives.MIB
+
+
+@pytest.mark.parametrize(("limit", "heading"), [(32, "1 New Failure"), (16, "Artifact Refused")])
+def test_a_host_with_no_ranges_is_read_whole_within_a_limit(hub, monkeypatch, limit, heading):
+    monkeypatch.setattr(archives, "MAX_DOWNLOADED_BYTES", limit * archives.MIB)
+    hub.serves_ranges = False
+    number = hub.open_pull()
+    hub.finish(number, failing, tamper=with_big_programs)
+    hub.deliver()
+    assert heading in hub.heading(number)
 
 
 def test_too_many_cases_are_refused(hub):
@@ -92,158 +112,3 @@ def test_a_jobs_error_is_shown_as_text(hub):
     hub.deliver()
     assert "Not Measured" in hub.heading(number)
     assert "`There is no flow @team.`" in hub.text(number)
-
-
-@pytest.fixture
-def own_jobs(hub):
-    hub.workflows = ["xnnpack.yml", "vulkan.yml"]
-    hub.configure(f"[github]\nworkflows = {json.dumps(hub.workflows)}")
-    return hub
-
-
-def upload_run(hub, run, cases, *flows):
-    selection = Selection(flows, ("operators",))
-    listed = [case for flow in flows for case in cases(flow)]
-    made = builders.run(*listed, commit=run["head_sha"], selection=selection)
-    hub.upload(run, "drpte-run-operators", {"run.json": encode_run(made), "other.json": "[]"})
-    hub.end(run)
-
-
-def runs_of(hub, number):
-    return [run for run in hub.runs.values() if run["pull"] == number]
-
-
-def test_the_runs_of_several_workflows_are_merged(own_jobs):
-    hub = own_jobs
-    upload_run(hub, hub.push_event("xnnpack.yml"), passing, "xnnpack", "xnnpack_int8")
-    late_base = hub.push_event("vulkan.yml")
-    number = hub.open_pull()
-    xnnpack, vulkan = runs_of(hub, number)
-    upload_run(hub, xnnpack, passing, "xnnpack")
-    hub.deliver()
-    assert hub.check(number) == "in_progress"
-    upload_run(hub, vulkan, failing, "vulkan")
-    hub.deliver()
-    assert hub.check(number) == "in_progress"
-    upload_run(hub, late_base, passing, "vulkan")
-    hub.tick()
-    assert "(`vulkan`, `xnnpack`): 1 New Failure" in hub.heading(number)
-    assert hub.labels_of(number) == {"drpte: new-failures"}
-
-
-def test_a_forks_run_is_no_base(own_jobs):
-    hub = own_jobs
-    hub.workflows = ["xnnpack.yml"]
-    upload_run(hub, hub.push_event("xnnpack.yml", repo=FORK), failing, "xnnpack")
-    number = hub.open_pull()
-    upload_run(hub, hub.latest_run(number), failing, "xnnpack")
-    hub.deliver()
-    assert hub.check(number) == "failure"
-
-
-@pytest.mark.parametrize(("flow", "conclusion"), [("vulkan", "success"), ("xnnpack", "failure")])
-def test_a_flow_that_no_job_ran_or_a_failed_job_is_a_gap(own_jobs, flow, conclusion):
-    hub = own_jobs
-    hub.workflows = ["xnnpack.yml"]
-    upload_run(hub, hub.push_event("xnnpack.yml"), passing, flow)
-    number = hub.open_pull()
-    upload_run(hub, hub.latest_run(number), passing, flow)
-    hub.end(hub.latest_run(number), conclusion)
-    hub.deliver()
-    assert hub.labels_of(number) == {"drpte: inconclusive"}
-
-
-def pytest_report(flow, delegated):
-    name = f"test_sigmoid_dtype[{flow}-float32]"
-    ops = {"aten::sigmoid": 1}
-    row = {
-        "Test ID": name,
-        "Test Case": "test_sigmoid_dtype",
-        "Subtest": 0,
-        "Flow": flow,
-        "Result": "Pass",
-        "Result Detail": "",
-        "Error": "",
-        "Delegated": str(delegated),
-        "Delegated Ops": ops if delegated else {},
-        "Undelegated Ops": {} if delegated else ops,
-        "PTE Size (Kb)": "1.392" if delegated else "",
-    }
-    test = {"nodeid": f"operators/test_sigmoid.py::{name}", "outcome": "passed"}
-    tests = [test | {"metadata": {"subtests": [row]}}]
-    return json.dumps({"exitcode": 0, "summary": {"total": 1, "collected": 1}, "tests": tests})
-
-
-def test_upstreams_reports_are_published_with_no_second_run(own_jobs):
-    hub = own_jobs
-    hub.workflows = ["xnnpack.yml"]
-    push = hub.push_event("xnnpack.yml")
-    number = hub.open_pull()
-    run = hub.latest_run(number)
-    for each, flow in [(push, "xnnpack"), (push, "xnnpack_int8"), (run, "xnnpack")]:
-        files = {
-            f"test-report-{flow}-operators.json": pytest_report(flow, each is push),
-            f"golden-artifacts/{flow}/model.pte": b"\0",
-        }
-        hub.upload(each, f"test-report-xnnpack-{flow}-operators", files)
-        hub.end(each)
-    hub.deliver()
-    assert hub.labels_of(number) == {"drpte: delegation-lost"}
-    assert run["head_sha"][:7] in hub.text(number)
-    assert run["run_attempt"] == 1
-    assert "Not measured: `test-report-xnnpack-xnnpack_int8-operators`" in hub.text(number)
-
-
-def test_accepting_that_there_is_no_base_excuses_no_later_failure(own_jobs):
-    hub = own_jobs
-    hub.workflows = ["xnnpack.yml"]
-    number = hub.open_pull()
-    upload_run(hub, hub.latest_run(number), passing, "xnnpack")
-    hub.deliver()
-    hub.say(number, "/drpte accept it is an upper layer")
-    for cases, check in [(passing, "success"), (failing, "failure")]:
-        rebased = hub.push(number, {"code.py": "fix"}, hub.commit("main", {"other.py": ""}))
-        upload_run(hub, rebased, cases, "xnnpack")
-        hub.deliver()
-        assert hub.check(number) == check
-
-
-def test_a_rerun_of_a_repositorys_own_jobs_must_upload_anew(own_jobs):
-    hub = own_jobs
-    hub.workflows, hub.reruns_keep_artifacts = ["xnnpack.yml"], True
-    upload_run(hub, hub.push_event("xnnpack.yml"), passing, "xnnpack")
-    number = hub.open_pull()
-    upload_run(hub, hub.latest_run(number), passing, "xnnpack")
-    hub.say(number, "/drpte rerun")
-    hub.end(hub.latest_run(number))
-    hub.tick()
-    assert "Not Measured" in hub.heading(number)
-    hub.say(number, "/drpte help")  # with the label off by now
-    assert "Not Measured" in hub.heading(number)
-
-
-@pytest.mark.parametrize("name", ["test-report-vulkan-operators", "test-report-xnnpack-models"])
-def test_a_job_that_only_the_base_had_is_a_gap(own_jobs, name):
-    hub = own_jobs
-    hub.workflows = ["xnnpack.yml"]
-    push = hub.push_event("xnnpack.yml")
-    hub.upload(push, name, {"report.json": pytest_report(name.split("-")[2], True)})
-    upload_run(hub, push, passing, "xnnpack")
-    number = hub.open_pull()
-    upload_run(hub, hub.latest_run(number), passing, "xnnpack")
-    hub.deliver()
-    assert f"Not measured: `{name}`" in hub.text(number)
-    assert hub.check(number) == "failure"
-
-
-@pytest.mark.parametrize(("flow", "check"), [("vulkan", "failure"), ("xnnpack_int8", "success")])
-def test_a_flow_or_a_workflow_that_the_head_lacks_is_named(own_jobs, flow, check):
-    hub = own_jobs
-    hub.workflows = ["xnnpack.yml"]
-    upload_run(hub, hub.push_event("xnnpack.yml"), passing, "xnnpack", flow)
-    number = hub.open_pull()
-    upload_run(hub, hub.latest_run(number), passing, "xnnpack")
-    hub.deliver()
-    assert f"Not measured: `{flow}`" in hub.text(number)
-    assert "Not measured: `vulkan.yml`" in hub.text(number)
-    assert hub.check(number) == check

@@ -2,7 +2,6 @@
 
 import base64
 import re
-from datetime import timedelta
 
 from tests.github.standin.world import BOT, HOME, PERMISSIONS, user
 
@@ -35,10 +34,6 @@ def found(table, key):
 def require(condition):
     if not condition:
         raise Status(422, "Validation Failed")
-
-
-def public(artifact):
-    return {key: value for key, value in artifact.items() if key != "content"}
 
 
 @route("GET", "")
@@ -105,7 +100,14 @@ def comments(world, request, number):
 @route("POST", r"/issues/(\d+)/comments")
 def add_comment(world, request, number):
     require(0 < len(request["body"]) <= 65_536)
+    if world.pulls[int(number)].get("locked"):
+        raise Status(403, "Unable to create comment because issue is locked.")
     return world.comment(int(number), request["body"], BOT)
+
+
+@route("GET", r"/issues/comments/(\d+)")
+def one_comment(world, request, identity):
+    return found(world.comments, identity)
 
 
 @route("PATCH", r"/issues/comments/(\d+)")
@@ -185,72 +187,39 @@ def checks(world, request, commit):
 
 @route("POST", "/check-runs")
 def add_check(world, request):
-    require(len(request["output"]["summary"].encode()) <= 65_535)
     identity = next(world.ids)
-    return world.checks.setdefault(identity, {"id": identity, "conclusion": None} | request)
+    world.checks[identity] = _written({"id": identity, "conclusion": None}, request)
+    return world.checks[identity]
 
 
 @route("PATCH", r"/check-runs/(\d+)")
 def edit_check(world, request, identity):
-    require(len(request["output"]["summary"].encode()) <= 65_535)
-    found(world.checks, identity).update(request)  # A conclusion, once set, stays.
-    return world.checks[int(identity)]
+    return _written(found(world.checks, identity), request)
+
+
+def _written(check, request):
+    """A conclusion, once set, stays. Annotations are appended, and none can be taken back."""
+    output = request["output"]
+    require(len(output["summary"].encode()) <= 65_535 and len(output.get("annotations", [])) <= 50)
+    notes = check.get("annotations", []) + output.get("annotations", [])
+    check.update(request, annotations=notes, output=output | {"annotations_count": len(notes)})
+    return check
+
+
+@route("GET", r"/commits/(\w+)/statuses")
+def statuses(world, request, commit):
+    return Listing(each for each in reversed(world.statuses) if each["sha"] == commit)
+
+
+@route("POST", r"/statuses/(\w+)")
+def add_status(world, request, commit):
+    require(len(request["description"]) <= 140)
+    require(all(ord(character) < 2**16 for character in request["description"]))
+    world.statuses.append(request | {"sha": commit, "created_at": world.stamp()})
+    return world.statuses[-1]
 
 
 @route("GET", r"/check-runs/(\d+)/annotations")
 def annotations(world, request, identity):
     jobs = {job["id"]: job for jobs in world.jobs.values() for job in jobs}
     return Listing([{"message": found(jobs, identity)["annotation"]}])
-
-
-@route("GET", "/actions/workflows/([^/]+)/runs")
-def runs(world, request, workflow):
-    listed = [run for run in reversed(world.runs.values()) if run["workflow"] == workflow]
-    if not listed:
-        raise Status(404, "Not Found")
-    fields = {"event": "event", "head_sha": "head_sha", "branch": "head_branch"}
-    for key, field in (fields | {"status": "conclusion"}).items():
-        listed = [run for run in listed if request.get(key, run[field]) == run[field]]
-    return Listing(listed, "workflow_runs")
-
-
-@route("GET", r"/actions/runs/(\d+)")
-def run(world, request, identity):
-    return found(world.runs, identity)
-
-
-@route("GET", r"/actions/runs/(\d+)/jobs")
-def jobs(world, request, identity):
-    return Listing(world.jobs.get(int(identity), []), "jobs")
-
-
-@route("POST", r"/actions/runs/(\d+)/rerun")
-def rerun(world, request, identity):
-    run = found(world.runs, identity)
-    too_old = run["created_at"] < f"{world.now - timedelta(days=30):%Y-%m-%dT%H:%M:%SZ}"
-    if run["status"] != "completed" or too_old or run["run_attempt"] >= 50:
-        raise Status(403, "This workflow run cannot be rerun")
-    world.rerun(run, BOT)
-    return {}
-
-
-@route("GET", r"/actions/runs/(\d+)/artifacts")
-def run_artifacts(world, request, identity):
-    listed = (public(each) for each in world.artifacts.values() if each["run"] == int(identity))
-    return Listing(listed, "artifacts")
-
-
-@route("GET", "/actions/artifacts")
-def artifacts(world, request):
-    listed = (
-        each for each in reversed(world.artifacts.values()) if each["name"] == request["name"]
-    )
-    return Listing(map(public, listed), "artifacts")
-
-
-@route("GET", r"/actions/artifacts/(\d+)/zip")
-def download(world, request, identity):
-    if found(world.artifacts, identity)["expired"]:
-        raise Status(410, "Artifact has expired")
-    other_host = world.url.replace("127.0.0.1", "localhost")
-    raise Status(302, headers={"Location": f"{other_host}/blobs/{identity}"})

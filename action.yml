@@ -161,10 +161,11 @@ runs:
         path: ${{ runner.temp }}/drpte/plan
         retention-days: 30
 
-    - if: ${{ !cancelled() && steps.measure.outputs.artifact != '' }}
+    # The plan uploads the Runs for which the baseline is enough.
+    - if: ${{ !cancelled() && (steps.measure.outputs.artifact || steps.with-token.outputs.answers) }}
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
-        name: ${{ steps.measure.outputs.artifact }}
+        name: ${{ steps.measure.outputs.artifact || steps.with-token.outputs.answers }}
         path: ${{ runner.temp }}/drpte/upload
         retention-days: 30
 

@@ -49,6 +49,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),
         reused=" ".join(dict.fromkeys(run.reused for run in runs if run.reused)),
+        inherited=max(run.inherited for run in runs),
         reused_cases=sum(run.reused_cases for run in runs),
     )
 

@@ -249,6 +249,7 @@ class Run(Record, frozen=True):
     gaps: tuple[Gap, ...] = ()
     reused: str = ""  # what was not measured afresh, and why that is sound
     reused_cases: Count = 0
+    inherited: Count = 0  # through how many commits its oldest results have come down
     notes: tuple[str, ...] = ()  # sentences for the report, on how this side was chosen or set up
     flags: tuple[str, ...] = ()  # those that `drpte run` needs, beyond the selection, to repeat it
     app_kernels: tuple[str, ...] | None = None  # those in the file that `runtime.kernels` names

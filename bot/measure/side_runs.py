@@ -9,12 +9,11 @@ from bot.core.shards import durations
 from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache, key_of, setup_of
 from bot.measure.reuse.impact import Reuse
-from bot.measure.reuse.partial_runs import measured_from, reuse_for
+from bot.measure.reuse.partial_runs import AS_THE_BASE, measured_from, reuse_for, since
 from bot.measure.suite.side import Side
 from bot.measure.suite.workspace import Tuning
 
 MOST_EARLIER_RUNS = 3
-AS_THE_BASE = "they ran nothing that the PR changes, so the base's results hold."
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,7 @@ class SideRuns:
         if not (plans := list(self._plans(side, baseline))):
             return None
         run, earlier, reuse = min(plans, key=lambda plan: _seconds(plan[0], plan[2]))
-        why = f"they ran nothing that has changed since {run.commit[:7]}, whose results hold."
-        return measured_from(run, earlier, side, reuse, why)
+        return measured_from(run, earlier, side, reuse, since(run))
 
     def from_the_base(self, base: Run, base_side: Side, side: Side) -> Run | None:
         is_alike = setup_of(side.empty_run) == setup_of(base)

@@ -1,6 +1,6 @@
 """The action's steps that run the PR's code. They have no token."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -8,19 +8,22 @@ from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.run import Run
-from bot.core.words import plain
+from bot.core.words import listed, plain
 from bot.formats.files import write_whole
 from bot.formats.own_files import LOGS
 from bot.formats.run_file import read_run, write_run
-from bot.github.jobs.actions_job import ActionsJob
+from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Manifest, Plan, read_plan
 from bot.measure.env.build_archive import pack, unpack
 from bot.measure.env.store import Store
 from bot.measure.env.targets import built_targets
+from bot.measure.reuse.drift import MOST_INHERITED, drift
 from bot.measure.session import Session
+from bot.measure.source.git import GitRepository
 from bot.measure.suite.workspace import Tuning
 from bot.measure.system.host import Host, Progress
 from bot.measure.system.redaction import DECLARED
+from bot.report.escaping import prose
 from bot.tasks.surroundings import cache_dir, explaining_shortages, measured_environ
 
 ARCHIVE = "built/builds.tar"
@@ -86,7 +89,10 @@ def _measure(
     subject, group = plan.subject, plan.groups[index]
     host = _host(job, plan, python, job.folder / f"upload/{LOGS}/{index}-{shard}", progress)
     shards = group.shards if group.shards.count > 1 else None
-    tuning = Tuning(fresh=subject.fresh, shards=shards, shard=shard)
+    stored = job.folder / f"plan/baseline-{index}.json"
+    baseline = read_run(stored) if stored.exists() else None
+    is_check_due = bool(baseline and not subject.pull and baseline.inherited >= MOST_INHERITED)
+    tuning = Tuning(fresh=subject.fresh or is_check_due, shards=shards, shard=shard)
     session = Session(group.selection, plan.settings, host, tuning)
 
     def upload(run: Run, side: str) -> None:
@@ -96,10 +102,25 @@ def _measure(
         write_run(replace(run, selection=selection), path)
 
     if subject.pull:
-        stored = job.folder / f"plan/baseline-{index}.json"
-        baseline = read_run(stored) if stored.exists() else None
         base, head = session.measure_pair(subject.merge_base, subject.head, baseline)
         upload(base, "base")
     else:
-        head = session.measure_one(subject.head)
+        head = session.measure_one(subject.head, baseline)
     upload(head, "head")
+    if baseline and is_check_due:
+        _report_drift(job, plan, baseline, head, host)
+
+
+def _report_drift(job: ActionsJob, plan: Plan, baseline: Run, fresh: Run, host: Host) -> None:
+    """The job still succeeds, so that the fresh Run becomes the baseline."""
+    with suppress(InputError):  # the baseline's commit is gone
+        commits = map(GitRepository(host.repo, host.environ).commit, (plan.earlier, fresh.commit))
+        earlier, commit = commits
+        if found := drift(baseline, fresh, earlier, commit, plan.settings):
+            cases = listed(dict.fromkeys(each.case for each in found), 10)
+            words = (
+                f"The baseline had drifted: a fresh run differs in {cases}, though nothing that "
+                "they ran has changed. Recent baselines may have hidden that."
+            )
+            warn(words)
+            job.add_summary(prose(words))

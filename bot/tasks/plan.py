@@ -3,6 +3,7 @@
 import json
 import platform
 import sys
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from bot.measure.source.fetch import fetch_commits
 from bot.measure.source.git import GitRepository
 from bot.measure.source.package_layout import layout_of
 from bot.measure.source.pins import pins_of
+from bot.tasks.plan_reuse import narrowed
 from bot.tasks.surroundings import cache_dir
 
 
@@ -52,6 +54,8 @@ def fetch(
         checkout = GitRepository(Path(job["GITHUB_WORKSPACE"]), job.variables)
         commits = [made.subject.head, made.subject.merge_base]
         fetch_commits(checkout, commits, job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"], warn)
+        with suppress(InputError):  # a force-push can have removed it, and then more is measured
+            fetch_commits(checkout, [made.earlier], job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"])
         job.set_outputs(**_about_builds(made, number, to_build))
         if not to_build:
             job.set_outputs(**_about_environments(made, number, checkout, repository.api.now))
@@ -115,8 +119,9 @@ def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Pla
     if not sharded:
         settings = replace(settings, github=replace(settings.github, max_shards=1))
     made, baselines = plan_run(job, repository, settings, event.repository, event)
+    made = narrowed(job, made, baselines) if sharded else made
     write_whole(job.folder / "plan/plan.json", msgspec.json.encode(made))
     for index, group in enumerate(made.groups):
-        if group.selection in baselines:
+        if group.selection in baselines and not group.is_answered:
             write_run(baselines[group.selection], job.folder / f"plan/baseline-{index}.json")
     return made

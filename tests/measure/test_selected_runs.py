@@ -46,7 +46,7 @@ LIBRARY = """
             return x.repeat(traced_scale(), 1) if torch.compiler.is_compiling() else x.repeat(2, 1)
 """
 TESTS = """
-    import time, pytest, torch, library
+    import pytest, torch, library
 
     def lower(test_runner, width):
         test_runner.lower_and_run_model(torch.nn.Linear(4, width), (torch.ones(1, 4),))
@@ -61,12 +61,9 @@ TESTS = """
     def test_cached(number):
         assert library.HOLDER.get() == library.decorated_width()
 
-    @pytest.mark.parametrize("number", range(50))
+    @pytest.mark.parametrize("number", range(51))
     def test_many(number):
         assert number >= 0
-
-    def test_long():
-        time.sleep(3)
 """
 SETTINGS = 'suites = ["tests"]\nreruns = 0'
 

@@ -21,6 +21,7 @@ class JobGroup(Record, frozen=True):
     runner: str
     selection: Selection
     shards: ShardPlan
+    is_answered: bool = False  # by the baseline, so that it needs no job
 
 
 def plan_groups(

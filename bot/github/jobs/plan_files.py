@@ -41,6 +41,7 @@ class Plan(Record, frozen=True):
     settings: FileSettings
     attempt: int
     groups: tuple[JobGroup, ...]
+    earlier: Sha = ""  # the commit of the baselines
 
     @property
     def jobs(self) -> list[tuple[int, int]]:
@@ -49,6 +50,7 @@ class Plan(Record, frozen=True):
             (index, shard)
             for index, group in enumerate(self.groups)
             for shard in range(1, group.shards.count + 1)
+            if not group.is_answered
         ]
 
     @property
@@ -58,7 +60,7 @@ class Plan(Record, frozen=True):
 
     def build_of(self, group: JobGroup) -> tuple[str, str] | None:
         command = self.settings.build_for(group.selection.flows)
-        return (group.runner, command) if command else None
+        return (group.runner, command) if command and not group.is_answered else None
 
 
 class Manifest(Record, frozen=True):

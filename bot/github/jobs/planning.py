@@ -25,13 +25,15 @@ Baselines = dict[Selection, Run]
 def plan_run(
     job: ActionsJob, repository: Repository, settings: FileSettings, home: Repo, event: WebhookEvent
 ) -> tuple[Plan, Baselines]:
-    """Returns the plan, and the Runs that may stand for the base."""
+    """Returns the plan, and the Runs on which it may build."""
     subject, is_due = _subject(job, repository, settings, event)
     if not is_due:
         return Plan(subject, settings, job.attempt, ()), {}
     baselines = _baselines(repository, home, job.workflow, subject.merge_base)
-    plan = Plan(subject, settings, job.attempt, plan_groups(subject.selection, settings, baselines))
-    return plan, baselines if subject.pull and not subject.fresh else {}
+    groups = plan_groups(subject.selection, settings, baselines)
+    baselines = {} if subject.fresh else baselines
+    earlier = next((run.commit for run in baselines.values()), "")
+    return Plan(subject, settings, job.attempt, groups, earlier), baselines
 
 
 def _subject(

@@ -20,6 +20,7 @@ from bot.measure.source.package_layout import PackageLayout, layout_of
 # Native code can read files unseen, so in an application only these are safe to ignore.
 HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")
 DIED = ("crash", "timeout")
+SHORT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,7 @@ def plan_reuse(run: Run, base: Commit, head: Commit) -> Reuse | None:
         return None
     functions = {f"{path}::{name}" for path, edit in edits.items() for name in edit.functions}
     callers = set().union(*map(reads.callers.of, functions))
-    seconds = durations(run)
-    # These tests run twice, to show caches, so past a half it is quicker to run all once.
-    if IMPORTING in callers or sum(seconds.get(t, 0) for t in callers) > sum(seconds.values()) / 2:
+    if IMPORTING in callers or _are_most(callers, durations(run)):
         return None
     changes_import = any(edit.changes_import for edit in edits.values())
     stale = callers | {reads.tests[path] for path in test_files}
@@ -72,6 +71,13 @@ def plan_reuse(run: Run, base: Commit, head: Commit) -> Reuse | None:
     is_same_python = run.environment.python.split(".")[:2] == list(map(str, sys.version_info[:2]))
     changes_import |= bool(relevant) and not is_same_python
     return Reuse(frozenset(stale), frozenset(functions), frozenset(callers), changes_import)
+
+
+def _are_most(tests: set[str], seconds: Mapping[str, float]) -> bool:
+    """They would run twice, to show caches, so past a half it is quicker to run all once."""
+    cost = sum(seconds.get(test, 0) for test in tests)
+    is_half = 2 * len(tests & seconds.keys()) > len(seconds)
+    return cost > sum(seconds.values()) / 2 and (is_half or cost > SHORT_SECONDS)
 
 
 def _is_edited_python(path: str, base: Commit, head: Commit) -> bool:

@@ -9,6 +9,12 @@ from bot.measure.reuse.impact import Reuse, plan_reuse
 from bot.measure.reuse.stored_runs import patched, reused_for
 from bot.measure.suite.side import Side
 
+AS_THE_BASE = "they ran nothing that the PR changes, so the base's results hold."
+
+
+def since(run: Run) -> str:
+    return f"they ran nothing that has changed since {run.commit[:7]}, whose results hold."
+
 
 def reuse_for(run: Run, earlier: Side, side: Side) -> Reuse | None:
     """`run` is the earlier side's."""

@@ -108,6 +108,7 @@ def reused_for(run: Run, side: Side, why: str) -> Run:
         ran=run.ran,
         notes=tuple(dict.fromkeys((*side.empty_run.notes, *run.notes))),
         reused=why,
+        inherited=run.inherited + (run.tree != side.empty_run.tree),
     )
 
 
@@ -167,4 +168,5 @@ def patched(stored: Run, fresh: Run, units: Collection[str]) -> Run:
         notes=tuple(dict.fromkeys((*fresh.notes, *stored.notes))),
         gaps=tuple(dict.fromkeys((*stored.gaps, *fresh.gaps))),
         reused=stored.reused,
+        inherited=stored.inherited,
     )

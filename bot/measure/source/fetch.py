@@ -22,8 +22,9 @@ def fetch_commits(
     commits: Iterable[str],
     server: str,
     token: str,
-    warn: Callable[[str], None],
+    warn: Callable[[str], None] | None = None,
 ) -> None:
+    """With no `warn`, it fetches the commits' own files alone, and none of their history."""
     is_shallow = repository.ask("rev-parse", "--is-shallow-repository")
     if is_shallow is None:
         raise InputError(
@@ -44,16 +45,22 @@ def fetch_commits(
     }
     repository, wanted = repository.with_variables(variables), list(filter(None, commits))
     try:
-        _fetch(repository, wanted, is_shallow=is_shallow == "true")
+        _fetch(repository, wanted, is_shallow=is_shallow == "true" or not warn)
     except InputError as error:
         names = " and ".join(sha[:7] for sha in wanted)
         raise InputError(f"Cannot fetch {names}: {error}. Rerun the job.") from None
+    if not warn:
+        return
     for sha in wanted:
         _Extras(server, warn).fetch(repository.commit(sha))
 
 
 def _fetch(repository: GitRepository, commits: list[str], *, is_shallow: bool) -> None:
-    if missing := [c for c in commits if repository.ask("cat-file", "-e", c + "^{commit}") is None]:
+    if missing := [
+        c
+        for c in dict.fromkeys(commits)
+        if repository.ask("cat-file", "-e", c + "^{commit}") is None
+    ]:
         depth = ["--depth=1"] if is_shallow else []
         options = ["--quiet", "--no-tags", "--no-recurse-submodules", *depth]
         repository.git("fetch", *options, "origin", *missing)

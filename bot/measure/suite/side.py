@@ -23,7 +23,7 @@ from bot.measure.suite.exports import export_cases, imported_by_export
 from bot.measure.suite.playback import Playback
 from bot.measure.suite.process import SuiteProcess
 from bot.measure.suite.suites import digests_of
-from bot.measure.suite.workspace import SUITE_FOLDER, SuiteSetup, Workspace
+from bot.measure.suite.workspace import SUITE_FOLDER, Workspace
 from bot.measure.system.file_access import files_read
 from bot.measure.system.host import default_jobs
 
@@ -68,7 +68,7 @@ class Side:
             tree=commit.tree if commit else "",
             label=target.label,
             seed=self._setup.seed,
-            probe=_digest_of_measuring(self._setup),
+            probe=digest_of_measuring(self._setup.definitions, tuning.shortcuts),
             environment=environment,
             sources=target.sources,
             shard=tuning.shards.shard(tuning.shard) if tuning.shards else None,
@@ -222,11 +222,11 @@ class Side:
         )
 
 
-def _digest_of_measuring(setup: SuiteSetup) -> str:
+def digest_of_measuring(definitions: Mapping[str, str], shortcuts: bool) -> str:
     """Part of the key, so that a Run is reused only by the code that measured it."""
     files = sorted(file for room in MEASURING_CODE for file in (PACKAGE / room).rglob("*.py"))
     code = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    return digest_of(setup.definitions, setup.tuning.shortcuts, code)
+    return digest_of(definitions, shortcuts, code)
 
 
 def _after_smoke(flow: Flow, cases: list[Case]) -> Flow:

@@ -1,0 +1,62 @@
+"""Takes from a plan the work that its baselines have done already."""
+
+import tempfile
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.core.shards import ShardPlan
+from bot.formats.files import write_whole
+from bot.formats.run_file import write_run
+from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.jobs.plan_files import Manifest, Plan
+from bot.github.jobs.planning import Baselines
+from bot.measure.reuse.drift import MOST_INHERITED
+from bot.measure.reuse.forecast import forecast
+from bot.measure.source.fetch import fetch_commits
+from bot.measure.source.git import Commit, GitRepository
+
+ANSWERS = 9999  # the number of the job that the plan's own upload stands for
+
+
+def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
+    """Writes the Runs of each group that needs no job. One that needs little gets one job."""
+    usable = {
+        selection: run
+        for selection, run in baselines.items()
+        if run.reads and (plan.subject.pull or run.inherited < MOST_INHERITED)
+    }
+    if not usable.keys() & {group.selection for group in plan.groups}:
+        return plan
+    with tempfile.TemporaryDirectory(dir=job["RUNNER_TEMP"]) as folder:
+        try:
+            earlier, *commits = _fetched(job, plan, Path(folder))
+            forecasts = {s: forecast(r, earlier, commits, plan.settings) for s, r in usable.items()}
+        except InputError as error:
+            warn(f"The diff could not be read here, so every job starts. {error}")
+            return plan
+    groups = list(plan.groups)
+    for index, group in enumerate(groups):
+        runs, seconds = forecasts.get(group.selection, ((), None))
+        if seconds is not None and seconds <= 60 * plan.settings.github.shard_minutes:
+            groups[index] = replace(group, shards=ShardPlan(1), is_answered=bool(runs))
+        for side, run in zip(("head", "base"), reversed(runs), strict=False):
+            write_run(run, job.folder / f"upload/{side}-{index}-1.json")
+    if any(group.is_answered for group in groups):
+        write_whole(
+            job.folder / "upload/manifest.json", msgspec.json.encode(Manifest(plan.subject))
+        )
+        job.set_outputs(answers=f"drpte-job-{plan.attempt}-{ANSWERS}-{job.attempt}")
+    return replace(plan, groups=tuple(groups))
+
+
+def _fetched(job: ActionsJob, plan: Plan, folder: Path) -> list[Commit]:
+    """They are read as data, and never checked out."""
+    repository, server = GitRepository(folder, job.variables), job["GITHUB_SERVER_URL"]
+    repository.git("init", "--quiet", "--bare")
+    repository.git("remote", "add", "origin", f"{server}/{job['GITHUB_REPOSITORY']}")
+    names = [*filter(None, [plan.earlier, plan.subject.merge_base, plan.subject.head])]
+    fetch_commits(repository, names, server, job["GITHUB_TOKEN"])
+    return list(map(repository.commit, names))

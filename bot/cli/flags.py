@@ -52,7 +52,7 @@ output_flags = _together(
 PYTHON_HELP = "The environment that holds torch and executorch. Default: the active one."
 SUITE_FORMS = "NAME|PATH"
 
-measuring_flags = _together(
+selecting_flags = _together(
     repo_flag("The git checkout. Default: the current folder."),
     click.option("--python", type=ANY_PATH, help=PYTHON_HELP),
     click.option("--flow", "flows", multiple=True, metavar="NAME", help="Default: xnnpack."),
@@ -69,6 +69,9 @@ measuring_flags = _together(
     click.option(
         "--shortcuts/--no-shortcuts", default=True, help="Skip torch's repeated work. Default: on."
     ),
+)
+measuring_flags = _together(
+    selecting_flags,
     click.option("--pdb", is_flag=True, help="Stop in a debugger at the head's first failure."),
 )
 
@@ -115,7 +118,7 @@ def session_from(
     jobs: int | None,
     fresh: bool,
     shortcuts: bool,
-    pdb: bool,
+    pdb: bool = False,
     shard: tuple[int, int] | None = None,
     **selection: Any,
 ) -> "Session":

@@ -12,10 +12,12 @@ from typing import Any, TextIO
 import click
 
 from bot.cli.action import action
+from bot.cli.bisect import bisect
 from bot.cli.compare import compare
 from bot.cli.demo import demo
 from bot.cli.doctor import doctor
 from bot.cli.flags import verbose_flag
+from bot.cli.history import history
 from bot.cli.init import init
 from bot.cli.inspect import inspect
 from bot.cli.measure import measure
@@ -31,7 +33,7 @@ def drpte() -> None:
     """Tells a reviewer what a change did to ExecuTorch: failures, delegation and PTE sizes."""
 
 
-for command in (demo, run, measure, compare, inspect, init, doctor, action):
+for command in (demo, run, measure, compare, inspect, bisect, history, init, doctor, action):
     drpte.add_command(verbose_flag(command))
 
 

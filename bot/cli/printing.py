@@ -4,10 +4,11 @@ import logging
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+import msgspec
 import rich.progress
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeElapsedColumn
@@ -18,7 +19,7 @@ from bot.measure.system.host import Progress
 from bot.report.comment import render_comment
 from bot.report.html import render_html
 from bot.report.rows import print_debug_table, render_tsv
-from bot.report.terminal import print_comparison, print_early
+from bot.report.terminal import print_comparison, print_early, print_sentence
 from bot.tasks.outputs import report_json
 
 QUIET_SECONDS = 30
@@ -45,6 +46,21 @@ def show(comparison: Comparison, output_format: str, debug_data: bool) -> None:
 def show_early(comparison: Comparison) -> None:
     # While bars are drawn, Rich puts a stand-in for stderr there, which prints above them.
     print_early(comparison, Console(file=sys.stderr))
+
+
+def show_sentences(sentences: Iterable[tuple[str, str]]) -> None:
+    """Each comes with its style."""
+    console = Console()
+    for sentence, style in sentences:
+        print_sentence(console, sentence, style, indent=2)
+
+
+def show_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def tell(sentence: str) -> None:
+    print_sentence(Console(file=sys.stderr), sentence, indent=2)
 
 
 class ProgressLines:

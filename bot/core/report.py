@@ -34,6 +34,7 @@ class Finding(Record, frozen=True):
     model_changed: bool = False
     methods: tuple[str, ...] = ()  # those concerned, in a program that has several
     follows_lost_delegation: bool = False
+    history: str = ""  # what the trunk's record says of it. No verdict depends on this
 
 
 class SideTotals(Record, frozen=True):

@@ -17,8 +17,9 @@ from bot.report.sections import MOST_ROWS
 
 FEW_CASES = 3  # up to this many are all named
 SEVERITY_RANK = {"regressed": 0, "changed": 1, "clean": 2}
-# The bool is `follows_lost_delegation`. The last is a shipped file, which gets a cause of its own.
-CauseKey = tuple[FindingKind, Severity, bool, str, str]
+# The bool is `follows_lost_delegation`. Then come the subject, a shipped file, which gets a cause
+# of its own, and the history.
+CauseKey = tuple[FindingKind, Severity, bool, str, str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,11 +111,12 @@ def causes(comparison: Comparison) -> list[Cause]:
                 finding.follows_lost_delegation,
                 subject,
                 pair.id * is_alone,
+                finding.history,
             )
             groups[key].append((finding, pair))
     pte_count = sum(bool(p.base and p.head and p.base.pte and p.head.pte) for p in comparison.pairs)
     found = []
-    for (kind, severity, _, subject, _), members in groups.items():
+    for (kind, severity, _, subject, _, history), members in groups.items():
         members.sort(key=lambda member: -_magnitude(member[0]))
         findings, pairs = zip(*members, strict=True)
         if _stands_for_a_flow(findings[0], pairs[0]):
@@ -125,6 +127,7 @@ def causes(comparison: Comparison) -> list[Cause]:
         else:
             alike = Alike(subject, findings, pairs)
             title, detail = _title(kind, alike, pte_count), kind.describe(alike)
+        detail = ", ".join(filter(None, (detail, history)))
         found.append(Cause(kind, severity, subject, title, detail, findings, pairs))
     return sorted(found, key=_rank)
 

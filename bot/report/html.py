@@ -1,37 +1,28 @@
 """The full report: one HTML file that needs no network."""
 
-import base64
-import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.resources import files
-
-import msgspec
-from markupsafe import Markup, escape
 
 from bot.core.compare.absences import is_file
 from bot.core.linking import backends_to_link, kernels_to_link
 from bot.core.report import Comparison, Pair
-from bot.core.words import counted, plain
+from bot.core.words import counted
 from bot.report import checked, headline
 from bot.report.causes import Cause, causes
+from bot.report.offline_page import render_page
 from bot.report.page_binaries import binaries_data
 from bot.report.page_cases import packed_cases
 from bot.report.reproduce import first_command
 from bot.report.sections import with_short_lists
 from bot.report.shipped import link_option, shipped_pairs
-from bot.report.templates import render
 from bot.report.totals import fails_on_head, total_rows
 
 STYLES = ("page.css", "cases.css", "pictures.css")
-# They are joined into one module, so each can use what those before it define.
 SCRIPTS = (
-    *("elements.js", "data.js", "address.js", "treemap.js", "bytes.js", "weights.js"),
-    *("binaries.js", "graph.js", "detail.js", "search.js", "cases.js", "controls.js"),
+    *("elements.js", "unpack.js", "data.js", "address.js", "treemap.js", "bytes.js"),
+    *("weights.js", "binaries.js", "graph.js", "detail.js", "search.js", "cases.js", "controls.js"),
 )
 MOST_CAUSES = 200
-QUOTED = re.compile("`([^`]+)`")
 SOURCES = {
     "upstream": "Upstream's reports hold only outcomes, counts of ops and sizes, and name no "
     "commit to reproduce. `drpte run` measures the rest.",
@@ -42,9 +33,11 @@ SOURCES = {
 
 def render_html(comparison: Comparison) -> str:
     ranked = causes(comparison)
-    style, script = _inlined(STYLES), _inlined(SCRIPTS)
-    return render(
+    return render_page(
         "html/report.html.j2",
+        [f"html/{name}" for name in STYLES],
+        [f"html/{name}" for name in SCRIPTS],
+        _script_data(comparison, ranked),
         report=comparison.report,
         has_cases=bool(comparison.pairs),
         headline=headline.headline(comparison, ranked),
@@ -58,36 +51,8 @@ def render_html(comparison: Comparison) -> str:
         compared=list(checked.compared(comparison)),
         to_link=_to_link(comparison),
         first_command=lambda cause: first_command(comparison, cause.pairs),
-        sentence=_sentence,
         with_short_lists=with_short_lists,
-        policy=_content_security_policy(style, script),
-        style=Markup(style),
-        script=Markup(script),
-        data=Markup(_script_data(comparison, ranked)),
     )
-
-
-def _sentence(text: str) -> Markup:
-    """Escapes a sentence, and sets the names that it marks with backticks as code."""
-    return Markup(QUOTED.sub(r"<code>\1</code>", str(escape(plain(text)))))
-
-
-def _inlined(names: tuple[str, ...]) -> str:
-    folder = files("bot.templates") / "html"
-    return "\n".join((folder / name).read_text(encoding="utf-8") for name in names)
-
-
-def _content_security_policy(style: str, script: str) -> str:
-    """Allows only this style and script. Forbids requests, and markup built from strings."""
-    return (
-        f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
-        "base-uri 'none'; form-action 'none'; "
-        "require-trusted-types-for 'script'; trusted-types 'none'"
-    )
-
-
-def _digest(source: str) -> str:
-    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
 def _to_link(comparison: Comparison) -> dict[str, object] | None:
@@ -106,7 +71,7 @@ def _to_link(comparison: Comparison) -> dict[str, object] | None:
     }
 
 
-def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> str:
+def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> dict[str, object]:
     # By identity, since a removed case and an added one can have one id.
     position = {id(pair): at for at, pair in enumerate(comparison.pairs)}
 
@@ -120,7 +85,7 @@ def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> str:
             words = title if is_counted else f"{title} ({counted(len(cases), 'case')})"
             filters.append((key, words, cases))
     origins = comparison.head.origin, comparison.base.origin
-    data = {
+    return {
         "packs": list(packed_cases(comparison)),
         "causes": [positions(cause.pairs) for cause in ranked[:MOST_CAUSES]],
         "failing": positions(filter(fails_on_head, comparison.pairs)),
@@ -129,8 +94,6 @@ def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> str:
         "caveats": comparison.report.caveats,
         "source": next((SOURCES[each] for each in origins if each in SOURCES), ""),
     }
-    # Only a "<" can end a script element or change how it is parsed.
-    return msgspec.json.encode(data).replace(b"<", rb"\u003c").decode()
 
 
 def _groups_of_findings(ranked: Sequence[Cause]) -> Iterator[tuple[str, str, list[Cause]]]:

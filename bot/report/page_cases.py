@@ -1,10 +1,7 @@
 """The cases, as the data that the page's script draws."""
 
-import base64
-import zlib
 from collections.abc import Iterator
 
-import msgspec
 from msgspec.structs import replace
 
 from bot.core.advice import advice_on
@@ -23,6 +20,7 @@ from bot.core.weights import (
 )
 from bot.report.causes import is_shipped
 from bot.report.graph_order import stretches
+from bot.report.offline_page import packed
 from bot.report.reproduce import first_command
 from bot.report.rows import flow_of, severity_of
 
@@ -33,8 +31,7 @@ def packed_cases(comparison: Comparison) -> Iterator[str]:
     """Compressed JSON, a pack at a time, so that the whole of it is never in memory."""
     for start in range(0, len(comparison.pairs), CASES_A_PACK):
         pairs = comparison.pairs[start : start + CASES_A_PACK]
-        content = msgspec.json.encode([_pair_data(comparison, pair) for pair in pairs])
-        yield base64.b64encode(zlib.compress(content, 3)).decode()
+        yield packed([_pair_data(comparison, pair) for pair in pairs])
 
 
 def _pair_data(comparison: Comparison, pair: Pair) -> dict[str, object]:

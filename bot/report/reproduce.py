@@ -9,7 +9,7 @@ from itertools import chain
 from bot.core.compare.absences import source_of
 from bot.core.ids import DIRECT_FLOW, EXPORT_COMMAND, EXPORT_FLOW, WORKING_TREE
 from bot.core.report import Comparison, Pair
-from bot.core.run import Case, Run
+from bot.core.run import Case, Run, Selection
 from bot.core.words import plain
 
 MAX_COMMAND_LENGTH = 1000
@@ -82,16 +82,11 @@ def _function(case: Case) -> str:
     return case.test_id.function.rpartition("/")[2]
 
 
-def _options(comparison: Comparison, flows: Sequence[str], cases: Sequence[Case]) -> list[str]:
-    selection = comparison.head.selection
+def narrowed(selection: Selection, flows: Sequence[str], cases: Sequence[Case]) -> Selection:
+    """A small part of the selection that still runs the tests of these cases."""
     files = set(map(source_of, cases))
-    if files == {EXPORT_COMMAND}:
-        return []  # the settings hold the command
-    options = []
     # A direct test uses no flow, but naming one keeps the diff from adding others.
     fallback = ["portable"] if DIRECT_FLOW in flows else selection.flows
-    for flow in sorted(set(flows) - {"", EXPORT_FLOW, DIRECT_FLOW}) or fallback:
-        options += ["--flow", flow]
     suites = {
         suite
         for suite in selection.suites + selection.tests
@@ -99,10 +94,20 @@ def _options(comparison: Comparison, flows: Sequence[str], cases: Sequence[Case]
     }
     if not all(any(_holds(suite, file) for suite in suites) for file in files):
         suites = set()
-    for suite in sorted(suites or selection.suites):
-        options += ["--suite", suite]
-    keyword = _keyword(cases) if cases else selection.keyword
-    return [*options, "-k", keyword] if keyword else options
+    return Selection(
+        flows=tuple(sorted(set(flows) - {"", EXPORT_FLOW, DIRECT_FLOW}) or fallback),
+        suites=tuple(sorted(suites or selection.suites)),
+        keyword=_keyword(cases) if cases else selection.keyword,
+    )
+
+
+def _options(comparison: Comparison, flows: Sequence[str], cases: Sequence[Case]) -> list[str]:
+    if set(map(source_of, cases)) == {EXPORT_COMMAND}:
+        return []  # the settings hold the command
+    few = narrowed(comparison.head.selection, flows, cases)
+    options = [word for flow in few.flows for word in ("--flow", flow)]
+    options += [word for suite in few.suites for word in ("--suite", suite)]
+    return [*options, "-k", few.keyword] if few.keyword else options
 
 
 def _holds(suite: str, file: str) -> bool:

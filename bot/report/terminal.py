@@ -28,10 +28,10 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     summary = summarize(comparison)
     verdict = comparison.report.verdict
     style = f"bold {COLORS[verdict]}"
-    _print_sentence(console, summary.headline, style, lead=Text(f"{summary.icon} ", style))
-    _print_sentence(console, summary.provenance, "dim")
+    print_sentence(console, summary.headline, style, lead=Text(f"{summary.icon} ", style))
+    print_sentence(console, summary.provenance, "dim")
     for limit in summary.limits:
-        _print_sentence(console, limit, "bold yellow")
+        print_sentence(console, limit, "bold yellow")
     if summary.totals:
         console.print()
     for line in summary.totals:
@@ -41,7 +41,7 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
         _print_section(section, console)
     console.print()
     for note in summary.notes:
-        _print_sentence(console, note, "dim")
+        print_sentence(console, note, "dim")
     console.print(Text(f"Verdict: {verdict}", style))
 
 
@@ -80,7 +80,7 @@ def _words(sentence: str, style: str, room: int) -> list[Text]:
     return words
 
 
-def _print_sentence(
+def print_sentence(
     console: Console, sentence: str, style: str = "", lead: Text | None = None, indent: int = 0
 ) -> None:
     """Breaks lines between words only. A name wider than the screen stays whole, to be copied."""
@@ -102,7 +102,7 @@ def _print_line(console: Console, line: Text) -> None:
 def _print_section(section: Section, console: Console) -> None:
     title = f"{section.title} ({section.count:,})" if section.folded else section.title
     lead = Text.assemble((title, "bold"), " - " if section.subtitle else "")
-    _print_sentence(console, section.subtitle, lead=lead)
+    print_sentence(console, section.subtitle, lead=lead)
     shown = FOLDED_ROWS if section.folded else ROWS
     rows = section.rows[:shown]
     table = _table(section.columns, rows) if section.columns else []
@@ -115,7 +115,7 @@ def _print_section(section: Section, console: Console) -> None:
     if left_out := section.left_out(shown):
         console.print(Text(f"  {left_out:,} more left out; --format html or json has all.", "dim"))
     for caveat in section.caveats:
-        _print_sentence(console, caveat, "dim")
+        print_sentence(console, caveat, "dim")
 
 
 def _table(columns: Sequence[str], rows: Sequence[Row]) -> list[Text]:
@@ -130,9 +130,9 @@ def _table(columns: Sequence[str], rows: Sequence[Row]) -> list[Text]:
 
 def _print_item(console: Console, columns: Sequence[str], row: Row) -> None:
     """A row of a list, or of a table that is too wide for the screen."""
-    _print_sentence(console, row.cells[0], lead=Text("- "), indent=2)
+    print_sentence(console, row.cells[0], lead=Text("- "), indent=2)
     if cells := list(zip(columns, row.cells, strict=False))[1:]:
         sentence = " · ".join(f"{title}: {cell}" for title, cell in cells)
-        _print_sentence(console, sentence, lead=Text("  "), indent=2)
+        print_sentence(console, sentence, lead=Text("  "), indent=2)
     if row.command:  # on one line, so that it can be copied
         console.print(Text(f"  {row.command_label}: {row.command}"), soft_wrap=True)

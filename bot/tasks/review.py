@@ -21,6 +21,7 @@ from bot.measure.source.git import GitRepository
 from bot.measure.source.revisions import RELEASE, choose_one, choose_pair
 from bot.measure.suite.workspace import DEFAULT_TUNING, Tuning
 from bot.measure.system.host import Host, Progress
+from bot.tasks.history import with_fetched_history
 from bot.tasks.outputs import log_folder, out_folder, write_outputs
 from bot.tasks.surroundings import cache_dir, load_settings, measured_environ, repository_root
 
@@ -59,12 +60,10 @@ def review(
         after = dataclasses.replace(after, notes=(*filter(None, [why]), *after.notes))
     session = dataclasses.replace(session, host=dataclasses.replace(session.host, alert=alert))
     with out_folder(out, session.host.cache) as folder:
-        runs = measure_pair(
-            _reporting_to(session, folder / LOGS, progress), before.name, after.name
-        )
+        runs = measure_pair(reporting_to(session, folder / LOGS, progress), before.name, after.name)
         base_run = replace(before.describe(runs[0]), flags=flags)
         head_run = replace(after.describe(runs[1]), flags=flags)
-        comparison = compare(base_run, head_run, session.settings)
+        comparison = with_fetched_history(compare(base_run, head_run, session.settings), session)
         write_outputs(comparison, folder)
     return comparison, folder
 
@@ -78,13 +77,13 @@ def measure_to_file(
     require_writable(output.parent)
     with log_folder(session.host.cache) as logs:
         run = measure_one(
-            _reporting_to(session, logs, progress), revision.name if revision else None
+            reporting_to(session, logs, progress), revision.name if revision else None
         )
     run = replace(revision.describe(run) if revision else run, flags=flags)
     write_run(run, output)
     return run, logs if logs and logs.exists() else None
 
 
-def _reporting_to(session: Session, logs: Path | None, progress: Progress) -> Session:
+def reporting_to(session: Session, logs: Path | None, progress: Progress) -> Session:
     host = dataclasses.replace(session.host, logs=logs and logs.absolute(), progress=progress)
     return dataclasses.replace(session, host=host)

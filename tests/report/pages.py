@@ -28,5 +28,5 @@ def open_case(page, name):
 
 
 def wait_until_drawn(page):
-    page.wait_for_selector("#count:not(:empty)", state="attached")
+    page.wait_for_selector("#count:not(:empty), #charts:not(:empty)", state="attached")
     return page

@@ -49,6 +49,9 @@ MAYBE_NATIVE = re.compile(r"(^|/)(setup\.py|Makefile|BUILD(\.bazel)?|\w*(ops|fun
 MENTIONS_NATIVE = re.compile(rb"\.(c|cc|cpp|cu|o|pyx)\b|Extension\(|C(XX)?FLAGS|cmake|kernel_name")
 LANDMARK = "exir/__init__.py"
 
+# By path and blob. Commits that are measured one after another share nearly all their files.
+_essences: dict[tuple[str, str], str | None] = {}
+
 
 def backend_folder(path: str) -> str | None:
     top, *rest = path.split("/")
@@ -134,8 +137,13 @@ def with_normalized_digests(sources: Sources, commit: Commit, other: Sources | N
     ours, theirs = native_files(sources), native_files(other)
     paths = differing(ours, theirs) & (theirs if other else ours).keys() & commit.entries.keys()
     regular = sorted(p for p in paths if commit.entries[p].mode not in (SUBMODULE, SYMLINK))
-    found = {p: normalized(p, text) for p, text in commit.read(regular) if text is not None}
-    return replace(sources, essences={p: digest([e]) for p, e in found.items() if e is not None})
+    keys = {path: (path, commit.entries[path].object) for path in regular}
+    for path, text in commit.read([path for path in regular if keys[path] not in _essences]):
+        if text is not None:
+            code = normalized(path, text)
+            _essences[keys[path]] = None if code is None else digest([code])
+    found = {path: _essences.get(key) for path, key in keys.items()}
+    return replace(sources, essences={p: e for p, e in found.items() if e is not None})
 
 
 def areas_used_by(areas: Iterable[str], flows: Sequence[str]) -> set[str]:

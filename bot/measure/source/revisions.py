@@ -41,7 +41,7 @@ def choose_pair(
     repository = GitRepository.at(host.repo, host.environ)
     notes = []
     if base is None:
-        base = _default_branch(repository)
+        base = default_branch(repository)
         notes.append(f"The default branch is taken to be `{base}`.")
     commit = repository.commit_id(base)
     if not exact and not RELEASE.fullmatch(after.name):
@@ -74,7 +74,7 @@ def _working_tree(host: Host) -> Revision:
     return Revision(commit, "" if commit == repository.commit_id("HEAD") else WORKING_TREE)
 
 
-def _default_branch(repository: GitRepository) -> str:
+def default_branch(repository: GitRepository) -> str:
     """Picks the local or remote copy that is nearest to HEAD, since any can be stale."""
 
     def refs(field: str, *names: str) -> list[str]:

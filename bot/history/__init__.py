@@ -1,0 +1,1 @@
+"""Looks at many commits: the record of the trunk, and the commit behind a finding."""

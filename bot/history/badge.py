@@ -1,0 +1,36 @@
+"""A badge for the latest commit of the trunk. It holds only figures, and no text of a Run."""
+
+from bot.core.ids import EXPORT_FLOW
+from bot.core.words import size
+from bot.history.entries import BINARIES, Snapshot
+from bot.report.templates import render
+
+BADGE_FILE = "badge.svg"
+LABEL = "Dr. PTE"
+RED, AMBER, GREEN = "#b8202e", "#855a00", "#16702f"
+LETTER_WIDTH, MARGIN = 6.4, 6
+
+
+def render_badge(snapshot: Snapshot) -> str:
+    readings, conditions = snapshot.readings, snapshot.conditions
+    cases = [each for (flow, _), each in readings.items() if flow != BINARIES]
+    failing = sum(each.outcome == "failed" for each in cases)
+    words = [f"{failing:,} failing"] if failing else []
+    if conditions.trouble:
+        words.append("incomplete")
+    else:
+        words = words or ["no failures"]
+        delegated = sum(each.delegated or 0 for each in cases)
+        if ops := delegated + sum(each.portable or 0 for each in cases):
+            words.append(f"{100 * delegated // ops}% delegated")
+        if shipped := sum(r.size or 0 for (flow, _), r in readings.items() if flow == EXPORT_FLOW):
+            words.append(size(shipped))
+    message = " · ".join(words)
+    return render(
+        "history/badge.svg.j2",
+        label=LABEL,
+        message=message,
+        color=RED if failing else AMBER if conditions.trouble else GREEN,
+        widths=[round(LETTER_WIDTH * len(text)) for text in (LABEL, message)],
+        margin=MARGIN,
+    )

@@ -1,0 +1,1 @@
+"""Finds the commit behind a finding."""

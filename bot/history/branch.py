@@ -1,0 +1,85 @@
+"""Adds entries to the record's branch, here or on a server, while others may be doing the same."""
+
+import random
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.core.errors import InputError
+from bot.history.commits import DEPTH, Logged, trunk_up_to
+from bot.history.entries import Snapshot
+from bot.history.ledger import BRANCH, Ledger
+from bot.measure.source.git import GitRepository
+
+REF = f"refs/heads/{BRANCH}"
+MOST_TRIES = 100  # each round has a winner, so this many racers all get their turn
+MOST_REFUSALS = 3
+LONGEST_PAUSE_SECONDS = 8
+FETCH = ("-c", "gc.auto=0", "fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
+
+
+def bare_repository(folder: Path, environ: Mapping[str, str]) -> GitRepository:
+    folder.mkdir(parents=True, exist_ok=True)
+    # Named outright, it is used even where git is told to distrust bare repositories.
+    repository = GitRepository(folder, {**environ, "GIT_DIR": str(folder.absolute())})
+    if not (folder / "HEAD").exists():
+        repository.git("init", "--quiet", "--bare", "--template=")
+    return repository
+
+
+@dataclass
+class DataBranch:
+    """With no `url`, the record is the repository's own."""
+
+    repository: GitRepository
+    url: str = ""
+    sleep: Callable[[float], None] = time.sleep
+
+    def read(self) -> Ledger:
+        if self.url:
+            listed = self.repository.text("ls-remote", self.url, REF).split()
+            if not (tip := dict(zip(listed[1::2], listed[::2], strict=True)).get(REF)):
+                return Ledger(self.repository, None)
+            if tip != self.repository.ask("rev-parse", "--verify", "--quiet", REF):
+                self.repository.git(*FETCH, "--depth=1", self.url, f"+{REF}:{REF}")
+        return Ledger.at(self.repository, REF)
+
+    def add(
+        self,
+        snapshot: Snapshot,
+        other_files: Callable[[Ledger], Mapping[str, bytes]] = lambda ledger: {},
+        *,
+        replaces: bool = False,
+    ) -> bool:
+        """False if the commit has an entry that is as good. Nothing is ever forced."""
+        refusals, ledger = 0, self.read()
+        for attempt in range(MOST_TRIES):
+            known = ledger.conditions_of({snapshot.commit}).get(snapshot.commit)
+            if known and not replaces and (snapshot.conditions.trouble or not known.trouble):
+                return False
+            tip = ledger.tip.sha if ledger.tip else ""
+            try:
+                self._advance(tip, ledger.with_entry(snapshot, other_files(ledger)))
+                return True
+            except InputError as error:
+                self.sleep(random.uniform(0, min(LONGEST_PAUSE_SECONDS, 0.25 * 2**attempt)))
+                ledger = self.read()
+                # If nobody else got in, the failure was no race.
+                refusals = refusals + 1 if tip == (ledger.tip.sha if ledger.tip else "") else 0
+                if refusals >= MOST_REFUSALS:
+                    raise InputError(f"Cannot add to the branch {BRANCH}: {error}") from None
+        raise InputError(f"Others changed the branch {BRANCH} {MOST_TRIES} times in a row.")
+
+    def _advance(self, old: str, new: str) -> None:
+        if self.url:
+            self.repository.git("push", "--quiet", "--no-verify", self.url, f"{new}:{REF}")
+        self.repository.git("update-ref", REF, new, *(() if self.url else (old,)))
+
+
+def fetched_trunk(repository: GitRepository, url: str, revision: str) -> list[Logged]:
+    """The latest commits up to a branch or commit of a server, without their files."""
+    repository.git("config", "remote.origin.url", url)
+    limits = (f"--depth={DEPTH}", "--filter=tree:0")
+    repository.git(*FETCH, *limits, "origin", f"+{revision}:refs/trunk")
+    return trunk_up_to(repository, "refs/trunk")

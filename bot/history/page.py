@@ -1,0 +1,55 @@
+"""The history as one HTML file that needs no network."""
+
+from bot.history.entries import BINARIES, Reading
+from bot.history.overview import Overview, day
+from bot.history.trends import ALL_FLOWS, METRICS, MOST_STEPS
+from bot.report.offline_page import packed, render_page
+
+STYLES = ("html/page.css", "history/charts.css")
+SCRIPTS = (
+    *("html/elements.js", "html/unpack.js"),
+    *("history/record.js", "history/chart.js", "history/views.js"),
+)
+CASES_IN_A_PACK = 100  # the page unpacks one when a case in it is opened
+MOST_CREPT = 50
+
+
+def render_history(overview: Overview) -> str:
+    recorded, cases = overview.timeline.recorded, overview.timeline.cases
+    readings = list(cases.values())
+    summary = {
+        "commits": [
+            (c.sha, day(c.time), c.subject[:200], number, each.environment, each.trouble)
+            for c, number, each in recorded
+        ],
+        "names": list(cases),
+        "failing": [at for at, each in enumerate(readings) if _fails(each[-1][1])],
+        "flows": overview.trends,
+        "crept": overview.crept[:MOST_CREPT],
+    }
+    data = {
+        "summary": packed(summary),
+        "packs": [
+            packed(readings[start : start + CASES_IN_A_PACK])
+            for start in range(0, len(readings), CASES_IN_A_PACK)
+        ],
+        "packLength": CASES_IN_A_PACK,
+        "metrics": METRICS,
+        "mostSteps": MOST_STEPS,
+        "allFlows": ALL_FLOWS,
+        "binaries": BINARIES,
+        "commitUrl": overview.commit_url,
+    }
+    return render_page(
+        "history/page.html.j2",
+        STYLES,
+        SCRIPTS,
+        data,
+        span=overview.span,
+        caveats=list(overview.caveats()),
+        crept_count=len(overview.crept),
+    )
+
+
+def _fails(reading: Reading | None) -> bool:
+    return reading is not None and reading.outcome == "failed"

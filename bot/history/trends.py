@@ -1,0 +1,194 @@
+"""Sums over time, the largest steps, and what has crept.
+
+A sum is over the cases that the last commit has. A case with no figure at some commit counts with
+its nearest one, so that a lost result or a new test is never a step.
+"""
+
+import heapq
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+
+from msgspec import Struct
+
+from bot.core.compare.figures import is_past
+from bot.core.settings import Thresholds
+from bot.history.entries import BINARIES, CaseKey
+from bot.history.timeline import Readings, Timeline
+
+ALL_FLOWS = "*"
+MOST_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    field: str  # of a Reading; for a count of cases, the outcome to count
+    is_bytes: bool = False
+    counts_cases: bool = False
+    more_is_worse: bool = True
+
+
+BINARY_SIZE = Metric("binary_size", "Binary size", "size", is_bytes=True)
+CASE_METRICS = (
+    Metric("failing", "Failing cases", "failed", counts_cases=True),
+    Metric("size", "PTE size", "size", is_bytes=True),
+    Metric("delegated", "Delegated ops", "delegated", more_is_worse=False),
+    Metric("portable", "Ops on portable kernels", "portable"),
+    Metric("skipped", "Skipped cases", "skipped", counts_cases=True),
+)
+METRICS = (*CASE_METRICS, BINARY_SIZE)
+
+
+class Jump(Struct, gc=False):
+    """What one recorded commit did to one sum, and to the case that moved most."""
+
+    place: int
+    case: str
+    before: int
+    after: int
+    commits: int  # how many can have moved that case; 1 is this commit alone
+    change: int = 0  # of the sum
+    moved: int = 0  # in either direction, since a gain does not cancel a loss
+    cases: int = 0
+
+
+class Trend(Struct):
+    cases: int  # in the sum
+    points: list[tuple[int, int]]  # a value holds from its place until the next one's
+    steps: list[Jump]  # the largest first
+
+
+class Crept(Struct):
+    flow: str
+    case: str
+    before: int
+    after: int
+    steps: int
+
+
+@dataclass
+class _Sum:
+    start: int = 0
+    cases: int = 0
+    changes: dict[int, int] = field(default_factory=lambda: defaultdict(int))
+    jumps: dict[int, Jump] = field(default_factory=dict)
+
+    def trend(self) -> Trend:
+        places = sorted(place for place, change in self.changes.items() if change)
+        values = accumulate((self.changes[place] for place in places), initial=self.start)
+        steps = heapq.nlargest(MOST_STEPS, self.jumps.values(), lambda j: (j.moved, j.place))
+        return Trend(self.cases, list(zip([0, *places], values, strict=True)), steps)
+
+    def include(self, jump: Jump) -> None:
+        if (own := self.jumps.get(jump.place)) is None:
+            self.jumps[jump.place] = copy(jump)
+            return
+        if abs(jump.after - jump.before) > abs(own.after - own.before):
+            own.case, own.commits = jump.case, jump.commits
+            own.before, own.after = jump.before, jump.after
+        own.change += jump.change
+        own.moved += jump.moved
+        own.cases += jump.cases
+
+
+def trends_of(timeline: Timeline) -> dict[str, dict[str, Trend]]:
+    """By flow, and then by metric. One that no case has a figure for is left out."""
+    whole = [at for at, each in enumerate(timeline.recorded) if not each.conditions.trouble]
+
+    def next_whole(place: int) -> int:
+        found = bisect_left(whole, place)
+        return whole[found] if found < len(whole) else len(timeline.recorded)
+
+    sums: dict[tuple[str, str], _Sum] = defaultdict(_Sum)
+    for (flow, case), readings in timeline.cases.items():
+        place, last = readings[-1]
+        is_current = last is not None or next_whole(place) == len(timeline.recorded)
+        for metric in (BINARY_SIZE,) if flow == BINARIES else CASE_METRICS:
+            if metric.counts_cases:
+                values = list(_counted(readings, metric, next_whole, len(timeline.recorded)))
+            else:
+                values = [(at, getattr(each, metric.field, None)) for at, each in readings]
+            _add(sums, (flow, case), metric, values, timeline, is_current or metric.counts_cases)
+    for (_, name), part in list(sums.items()):
+        total = sums[ALL_FLOWS, name]
+        total.start, total.cases = total.start + part.start, total.cases + part.cases
+        for place, change in part.changes.items():
+            total.changes[place] += change
+        for jump in part.jumps.values():
+            total.include(jump)
+    trends: dict[str, dict[str, Trend]] = defaultdict(dict)
+    for (flow, name), each in sorted(sums.items()):
+        if each.cases and flow not in ("", BINARIES):
+            trends[flow][name] = each.trend()
+    return dict(trends)
+
+
+def _counted(
+    readings: Readings, metric: Metric, next_whole: Callable[[int], int], end: int
+) -> Iterator[tuple[int, int | None]]:
+    """A case with no result is gone only once a run without trouble lacks it."""
+    if readings[0][0]:
+        yield 0, 0
+    for (place, reading), (until, _) in pairwise([*readings, (end, None)]):
+        if reading and reading.outcome != "unmeasured":
+            yield place, int(reading.outcome == metric.field)
+        else:
+            yield place, None
+            if (gone := next_whole(place)) < until:
+                yield gone, 0
+
+
+def _add(
+    sums: dict[tuple[str, str], _Sum],
+    key: CaseKey,
+    metric: Metric,
+    values: list[tuple[int, int | None]],
+    timeline: Timeline,
+    is_summed: bool,
+) -> None:
+    total, known, lost_at = sums[key[0], metric.name], None, None
+    for place, value in values:
+        if value is None:
+            lost_at = place if lost_at is None else lost_at
+            continue
+        if known is None:
+            total.start += value * is_summed
+            total.cases += is_summed
+        elif change := value - known:
+            total.changes[place] += change * is_summed
+            commits = timeline.commits_between((lost_at or place) - 1, place)
+            total.include(Jump(place, key[1], known, value, commits, change, abs(change), 1))
+        known, lost_at = value, None
+
+
+def creeping_sizes(readings: Readings, limits: Thresholds, start: int = 0) -> list[int]:
+    """A case's sizes from a place on. They start anew with a new model, or a step that was told."""
+    sizes: list[int] = []
+    model = ""
+    for place, reading in readings:
+        if reading and reading.size is not None:
+            is_new = not sizes or place <= start or reading.model != model
+            if is_new or has_grown(sizes[-1], reading.size, limits):
+                sizes, model = [reading.size], reading.model
+            elif reading.size != sizes[-1]:
+                sizes.append(reading.size)
+    return sizes
+
+
+def has_grown(before: int, after: int, limits: Thresholds) -> bool:
+    return is_past(before, after, limits.size_bytes, limits.size_percent)
+
+
+def crept(timeline: Timeline, limits: Thresholds) -> list[Crept]:
+    """What grew past the thresholds, in steps that were each within them. The steepest first."""
+    found = []
+    for (flow, case), readings in timeline.cases.items():
+        sizes = creeping_sizes(readings, limits) if readings[-1][1] else []
+        if sizes and has_grown(sizes[0], sizes[-1], limits):
+            found.append(Crept(flow, case, sizes[0], sizes[-1], len(sizes) - 1))
+    return sorted(found, key=lambda each: each.before / each.after)

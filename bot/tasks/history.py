@@ -1,0 +1,115 @@
+"""Reads the record of the trunk, or first fills a range of it on this machine."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from bot.core.digests import digest_of
+from bot.core.errors import InputError
+from bot.core.report import Comparison
+from bot.core.words import named
+from bot.history.clones import commit_url, fetched_record, local_branch, local_records
+from bot.history.commits import DEPTH, Logged, line_between, trunk_up_to
+from bot.history.entries import Snapshot
+from bot.history.hindsight import has_use_for_history, with_history
+from bot.history.ledger import BRANCH, Ledger
+from bot.history.overview import Overview
+from bot.history.timeline import timeline_of
+from bot.measure.parts import measure_one
+from bot.measure.session import Session
+from bot.measure.source.git import GitRepository
+from bot.measure.source.revisions import REMOTES, default_branch
+from bot.measure.system.host import Progress
+
+HERE = "measured on this machine"
+MOST_ERRORS_AT_THE_START = 3  # after these the fault is taken to be in the options
+
+log = logging.getLogger(__name__)
+
+
+def read_history(session: Session, span: str) -> Overview:
+    repository = GitRepository.at(session.host.repo, session.host.environ)
+    fetched = fetched_record(repository)
+    lines = _lines(repository, span)
+    for ledger in (fetched, *local_records(repository, session.host.cache)):
+        line = max(lines, key=lambda line: sum(each.sha in ledger.commits for each in line))
+        source = f"from the branch {named(BRANCH)}" if ledger is fetched else HERE
+        if overview := _overview(session, repository, ledger, line, source):
+            return overview
+    if fetched.tip:
+        problem = f"The branch {BRANCH} has no entry for these commits. Fetch both branches"
+    else:
+        problem = f"This clone has no record. Run `git fetch origin {BRANCH}:{BRANCH}`"
+    raise InputError(f"{problem}, or fill a range with `drpte history A..B --measure`.")
+
+
+def measure_history(
+    session: Session, span: str, progress: Progress, tell: Callable[[str], None]
+) -> Overview:
+    """Each commit is recorded once it is measured, so an interrupted run loses only one."""
+    repository = GitRepository.at(session.host.repo, session.host.environ)
+    if not span.partition("..")[0] or ".." not in span:
+        raise InputError("--measure needs a range with a start, as in `main~50..main`.")
+    line = _lines(repository, span)[0]
+    setup = digest_of(repr((session.selection, session.settings, session.host.python)))
+    branch = local_branch(repository, session.host.cache, setup)
+    known = {} if session.tuning.fresh else branch.read().conditions_of({c.sha for c in line})
+    errors: list[InputError] = []
+    # The latest comes first, since that is the one for which the user chose the tests.
+    for done, commit in enumerate(reversed(line)):
+        progress("commits", done, len(line))
+        if commit.sha in known and not known[commit.sha].trouble:
+            continue
+        try:
+            snapshot = Snapshot.of(measure_one(session, commit.sha))
+        except InputError as error:
+            errors.append(error)
+            if done + 1 == len(errors) == MOST_ERRORS_AT_THE_START:
+                raise
+            tell(f"{named(commit.sha[:10])} cannot be measured: {error}")
+            continue
+        branch.add(snapshot, replaces=True)
+    progress("commits", len(line), len(line))
+    if overview := _overview(session, repository, branch.read(), line, HERE):
+        return overview
+    raise errors[-1]
+
+
+def with_fetched_history(comparison: Comparison, session: Session) -> Comparison:
+    """For `drpte run`, in a clone that has the record's branch."""
+    if not has_use_for_history(comparison):
+        return comparison
+    try:
+        repository = GitRepository.at(session.host.repo, session.host.environ)
+        if not (ledger := fetched_record(repository)).tip:
+            return comparison
+        timeline = timeline_of(ledger, trunk_up_to(repository, comparison.base.commit, DEPTH))
+    except InputError as error:
+        log.debug("the record was left out: %s", error)
+        return comparison
+    return with_history(comparison, timeline, session.settings.thresholds)
+
+
+def _overview(
+    session: Session, repository: GitRepository, ledger: Ledger, line: list[Logged], source: str
+) -> Overview | None:
+    if not (timeline := timeline_of(ledger, line)).recorded:
+        return None
+    return Overview.of(timeline, source, commit_url(repository), session.settings.thresholds)
+
+
+def _lines(repository: GitRepository, span: str) -> list[list[Logged]]:
+    """One for a range that is named. Otherwise one for each branch that may be the trunk."""
+    if "..." in span:
+        raise InputError(f"{span!r} is not a line of commits. Write the range as A..B.")
+    older, dots, newer = span.rpartition("..")
+    if older:
+        return [line_between(repository, older, newer or "HEAD")]
+    if newer or dots:
+        return [trunk_up_to(repository, repository.commit_id(newer or "HEAD"))]
+    tips = []
+    for name in (*(f"refs/remotes/{remote}/HEAD" for remote in REMOTES), None):
+        with suppress(InputError):
+            tips.append(repository.commit_id(name or default_branch(repository)))
+    tips.append(repository.commit_id("HEAD"))
+    return [trunk_up_to(repository, tip) for tip in dict.fromkeys(tips)]

@@ -1,0 +1,89 @@
+"""`drpte bisect` on real repositories."""
+
+import pytest
+
+from bot.history.commits import line_between, paths_changed
+from tests.history.apps import App
+
+BROKEN = {"library.sh": "no_such_command\n"}
+MENDED = {"library.sh": "true\n"}
+
+
+@pytest.fixture
+def app(tmp_path):
+    return App.made(tmp_path)
+
+
+def test_it_steps_over_a_broken_commit_and_leaves_the_working_tree_alone(app):
+    good = app.head
+    app.change("Native code", {"kernel.cpp": "int one() { return 1; }"})
+    broken = app.change("Break the export", BROKEN)
+    app.change("Mend the export", MENDED)
+    notes = [app.change(f"Notes {n}", {"README.md": str(n)}) for n in range(8)]
+    culprit = app.change("::error::[red]Grow `it`", weights=9000)
+    app.change("Notes", {"README.md": "last"})
+    (app.root / "library.sh").write_text("an edit in progress")
+    before = app.git("status", "--porcelain"), app.git("reflog")
+
+    answer = app.json("bisect", good, "main")
+
+    assert (answer["result"], answer["commit"], answer["share"]) == ("found", culprit, 1)
+    assert answer["finding"]["kind"] == "size_grew"
+    tried = {trial["commit"]: trial["sighting"] for trial in answer["trials"]}
+    assert tried.get(broken, "unknown") == "unknown"
+    assert not tried.keys() & {*notes[:-1]}
+    assert (app.git("status", "--porcelain"), app.git("reflog")) == before
+
+
+def test_a_change_among_broken_commits_is_a_range(app):
+    good = app.head
+    left = [
+        app.change("Break the export", BROKEN),
+        app.change("::error::[red]Grow `it`", weights=9000),
+        app.change("Mend the export", MENDED),
+    ]
+    done = app.call("bisect", good, "main")
+    assert done.returncode == 3
+    assert "It is one of these 3 commits" in done.stdout
+    assert all(commit[:10] in done.stdout for commit in left)
+    assert "broken in another way" in done.stdout
+    assert ": :error::[red]Grow 'it'" in done.stdout
+
+
+def test_a_result_that_depends_on_chance_blames_no_commit(app, tmp_path):
+    """The export fails on its second and third runs: at the bad end, and in the search."""
+    count = tmp_path / "count"
+    script = f"echo >> {count}\ncase $(wc -l < {count}) in 2|3) exit 1;; esac\n"
+    good = app.change("Count", {"library.sh": script})
+    app.change("One", {"a.txt": "1"})
+    app.change("Two", {"a.txt": "2"})
+    answer = app.json("bisect", good, "main", status=3)
+    assert (answer["result"], answer["commit"]) == ("unconfirmed", None)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["main", "main~1"], "Name the older commit first"),
+        (["main", "main"], "the same commit"),
+        (["nothing", "main"], "has no commit 'nothing'"),
+        (["main~1", "main", "--kind", "flaky"], "Choose from: "),
+    ],
+)
+def test_bad_input_is_named(app, arguments, words):
+    done = app.call("bisect", *arguments)
+    assert (done.returncode, words in done.stderr) == (2, True)
+
+
+def test_the_line_follows_first_parents_unless_the_start_is_on_a_branch(app):
+    start = app.head
+    app.git("checkout", "-qb", "side")
+    side = [app.change("Side", {"a b\n.txt": str(n)}) for n in range(2)]
+    app.git("checkout", "-q", "main")
+    app.git("commit", "-qm", "Empty", "--allow-empty")
+    empty = app.head
+    app.git("merge", "-qm", "Merge", "side")
+    line = line_between(app.repository, start, "main")
+    assert [each.sha for each in line] == [start, empty, app.head]
+    assert paths_changed(app.repository, line) == [[], [], ["a b\n.txt"]]
+    assert [e.sha for e in line_between(app.repository, side[0], "main")] == [*side, app.head]

@@ -1,0 +1,86 @@
+"""Sums over time, in which a missing result is never good news."""
+
+from bot.core.binary import Binary
+from bot.core.run import Flow, Gap
+from bot.core.settings import Thresholds
+from bot.history.badge import render_badge
+from bot.history.overview import Overview
+from tests.builders import case, failed, run, undelegated
+from tests.history.records import recorded, snapshot
+
+LOST = (Gap("lost_shard", "Shard 2 gave no result."),)
+MISSING = {"xnnpack": Flow(state="missing", error="ImportError")}
+
+
+def overview(folder, runs):
+    return Overview.of(recorded(folder, runs), "here", "", Thresholds())
+
+
+def text(shown):
+    return "\n".join(sentence for sentence, _ in shown.sentences())
+
+
+def test_cases_that_come_go_or_fail_make_no_step_in_size(tmp_path):
+    a, b = case("test_a", size=1000), case("test_b", size=5000)
+    runs = [[a, b], [a], [a, case("test_c", size=700)], [failed("test_a", pte=None), b]]
+    size = overview(tmp_path, runs).trends["*"]["size"]
+    assert (size.points, size.steps, size.cases) == ([(0, 6000)], [], 2)
+
+
+def test_a_failure_is_not_fixed_by_having_no_result(tmp_path):
+    a, b = failed("test_a"), case("test_b")
+    shown = overview(tmp_path, [[a, b], run(b, gaps=LOST), run(flows=MISSING), [a, b], [b]])
+    assert shown.trends["*"]["failing"].points == [(0, 1), (4, 0)]
+    assert "no result on 2 commits" in text(shown)
+
+
+def test_a_step_is_put_on_one_commit_only_if_its_parent_has_a_figure(tmp_path):
+    sizes = [1000, 9000, "lost", 9500, None, None, 9700]
+    runs = [
+        size and (run(flows=MISSING) if size == "lost" else [case(size=size)]) for size in sizes
+    ]
+    shown = overview(tmp_path, runs)
+    steps = shown.trends["xnnpack"]["size"].steps
+    assert [(step.change, step.commits) for step in steps] == [(8000, 1), (500, 2), (200, 3)]
+    assert "+200 B at one of the 3 commits up to" in text(shown)
+
+
+def test_a_gain_does_not_hide_a_loss(tmp_path):
+    runs = [[case("a", size=a), case("b", size=b)] for a, b in ((1000, 9000), (9000, 1000))]
+    [step] = overview(tmp_path, runs).trends["*"]["size"].steps
+    assert (step.change, step.moved, step.cases) == (0, 16_000, 2)
+
+
+def test_flows_and_binaries_have_sums_of_their_own(tmp_path):
+    runs = [
+        run(case(), make(flow="vulkan"), binaries={"app": Binary(size, "", {})})
+        for make, size in ((case, 100), (undelegated, 300))
+    ]
+    trends = overview(tmp_path, runs).trends
+    assert {flow: each["delegated"].points for flow, each in trends.items()} == {
+        "*": [(0, 2), (1, 1)],
+        "vulkan": [(0, 1), (1, 0)],
+        "xnnpack": [(0, 1)],
+    }
+    assert trends["*"]["binary_size"].points == [(0, 100), (1, 300)]
+    assert trends["*"]["size"].points == [(0, 4096)]
+
+
+def test_creep_is_growth_in_steps_that_nobody_was_told_of(tmp_path):
+    runs = [
+        [
+            case("crept", size=3000 + 400 * n),
+            case("jumped", size=3000 + 2000 * (n > 1)),
+            case("remodelled", size=3000 + 400 * n, fingerprint=str(n > 1)),
+        ]
+        for n in range(4)
+    ]
+    [crept] = overview(tmp_path, runs).crept
+    assert ("crept" in crept.case, crept.before, crept.after, crept.steps) == (True, 3000, 4200, 3)
+
+
+def test_the_badge_says_no_failures_only_of_a_whole_run():
+    assert "no failures · 50% delegated" in render_badge(snapshot(0, case(), undelegated("b")))
+    assert "1 failing" in render_badge(snapshot(0, case(), failed("b")))
+    for troubled in (snapshot(0, case(), gaps=LOST), snapshot(0, flows=MISSING), snapshot(0)):
+        assert ">incomplete<" in render_badge(troubled)

@@ -9,6 +9,7 @@ inputs:
     description: >-
       `plan` splits the work into a matrix. `build` and `measure` run the PR's code, and their jobs must have no
       write token. `publish` posts the result, and must be in another job. `wait` starts the next publisher.
+      `record` adds a push's results to the branch drpte-history.
     required: true
   token:
     description: The token for GitHub's API. The step that runs the PR's code does not get it.
@@ -75,7 +76,7 @@ runs:
         path: ${{ runner.temp }}/drpte/plan
 
     - id: with-token
-      name: Plan, fetch, publish or wait
+      name: Plan, fetch, publish, wait or record
       shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}

@@ -10,7 +10,7 @@ import click
 from bot.cli.flags import ANY_PATH
 
 MODES = click.Choice(
-    ["plan", "fetch", "fetch-build", "build", "measure", "publish", "link", "wait"]
+    ["plan", "fetch", "fetch-build", "build", "measure", "publish", "link", "wait", "record"]
 )
 MODE_HELP = "`fetch` and `fetch-build` ready the checkout, so `measure` and `build` need no token."
 PYTHON_HELP = "The Python that holds torch and executorch."
@@ -51,6 +51,7 @@ def action(
         with connect(actions_job, time.sleep) as repository:
             from bot.tasks.plan import fetch, plan
             from bot.tasks.publish import link, publish, wait
+            from bot.tasks.record import record
 
             if mode == "publish":
                 sys.exit(publish(actions_job, repository, fail_on_regression))
@@ -58,6 +59,8 @@ def action(
                 link(actions_job, repository)
             elif mode == "wait":
                 wait(actions_job, repository, awaited)
+            elif mode == "record":
+                record(actions_job, repository)
             elif mode == "plan":
                 plan(actions_job, repository)
             else:

@@ -19,8 +19,8 @@ def bisect(good: str, bad: str, pattern: str, kind: str, output_format: str, **f
     """Finds the commit between GOOD and BAD that is behind a finding.
 
     It follows the worst regression, or the finding that --case and --kind name.
-    Exits 0 if it found the commit, 3 if it has only a range or could not confirm one, and 2 if
-    there is no such finding or the input is bad.
+    Exits 0 if it found the commit, 3 if it can blame no single one, and 2 if there is no such
+    finding or the input is bad.
     """
     from bot.cli.printing import progress_bars, show_json, show_sentences, tell
     from bot.history.bisect.answer import sentences

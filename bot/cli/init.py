@@ -21,6 +21,7 @@ FLOW_HELP = (
 @click.option("--export", default="", metavar="COMMAND", help="Writes the .pte files you ship.")
 @click.option("--build", default="", metavar="COMMAND", help="Compiles and installs a commit.")
 @click.option("--secret", "secrets", metavar="NAME", multiple=True, help=SECRET_HELP)
+@click.option("--history", is_flag=True, help="Keep a record of the trunk, on a branch of its own.")
 @repo_flag("The repository.")
 @click.option("--force", is_flag=True, help="Replace the bot's workflows if they differ.")
 def init(
@@ -28,6 +29,7 @@ def init(
     workflows: tuple[str, ...],
     flows: tuple[str, ...],
     secrets: tuple[str, ...],
+    history: bool,
     repo: Path,
     force: bool,
     **commands: str,
@@ -35,5 +37,7 @@ def init(
     """Write the workflows and settings that turn the bot on."""
     from bot.tasks.init import install
 
-    for line in install(repo, action, workflows, flows, commands, secrets=secrets, force=force):
+    for line in install(
+        repo, action, workflows, flows, commands, secrets=secrets, history=history, force=force
+    ):
         click.echo(line)

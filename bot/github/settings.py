@@ -12,6 +12,7 @@ from bot.core.settings import Settings
 SETTINGS_PATH = ".github/drpte.toml"
 WORKFLOWS = ".github/workflows"
 MEASURER, PUBLISHER, TIMER = "drpte.yml", "drpte-publish.yml", "drpte-timer.yml"
+RECORDER = "drpte-history.yml"
 ACTIONS_BOT = "github-actions[bot]"
 
 WorkflowFile = Annotated[str, Meta(pattern=r"^[\w.-]+\.ya?ml$")]
@@ -25,6 +26,7 @@ class GitHubSettings(Struct, frozen=True, forbid_unknown_fields=True):
     login: str = ACTIONS_BOT
     prefix: Annotated[str, Meta(pattern=r"^[/@!][\w-]{1,39}$")] = "/drpte"
     silent_when_clean: bool = False
+    history: bool = False
     all_flows: tuple[str, ...] = pip_flows()
     allowed_labels: tuple[str, ...] = ("release notes: *",)
     release_notes: Literal["off", "suggest", "apply"] = "off"

@@ -48,6 +48,7 @@ def render_history(overview: Overview) -> str:
         span=overview.span,
         caveats=list(overview.caveats()),
         crept_count=len(overview.crept),
+        most_crept=MOST_CREPT,
     )
 
 

@@ -9,7 +9,7 @@ from bot.core.errors import InputError
 from bot.core.report import Comparison, Finding
 from bot.core.run import Run
 from bot.core.words import named, quote
-from bot.history.bisect.answer import ANSWER_SCHEMA, Answer, Candidate, Trial
+from bot.history.bisect.answer import ANSWER_SCHEMA, Answer, Candidate, Ending, Trial
 from bot.history.bisect.search import Search
 from bot.history.bisect.suspects import weights_of
 from bot.history.bisect.symptom import Symptom, require_kind, selection_for_pattern
@@ -90,10 +90,13 @@ def bisect(
         found = symptom.found_in(step)
         effect = _effect(step, found, symptom) if found else ""
     share = symptom.share_of(found) if found else None
+    result: Ending = "found" if found else "range" if len(left) > 1 else "unconfirmed"
+    if found and found.severity != "regressed" and symptom.share_of(found) <= 0.5:
+        result = "gradual"
     return Answer(
         schema=ANSWER_SCHEMA,
-        result="found" if found else "range" if len(left) > 1 else "unconfirmed",
-        commit=last.sha if found else None,
+        result=result,
+        commit=last.sha if result == "found" else None,
         candidates=tuple(
             Candidate(line[at].sha, line[at].subject, search.weights[at] > 0) for at in left
         ),

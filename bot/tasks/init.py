@@ -16,6 +16,7 @@ from bot.github.publish.commit_status import CONTEXT
 from bot.github.settings import (
     MEASURER,
     PUBLISHER,
+    RECORDER,
     SECRET_NAME,
     SETTINGS_PATH,
     TIMER,
@@ -30,6 +31,10 @@ ACTION = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
 GITHUB_URL = re.compile(r"(?:https://|ssh://git@)github\.com/([\w-]+/[\w.-]+?)(?:\.git)?/?")
 # In a hidden folder, so that the team's own pytest run, which lacks our fixture, skips it.
 FIRST_CASE = ".github/drpte/test_models.py"
+HISTORY_OFFER = (
+    "With --history, the bot also keeps a record of the trunk, and tells since when a case fails "
+    "and what has crept. That job can write to the repository."
+)
 WITHOUT_BUILD = {
     True: "With no --build, a change to your C++ is inconclusive, unless `export` compiles it.",
     False: "With no --build, PRs run on a released wheel. A change to C++ is then inconclusive, "
@@ -45,6 +50,7 @@ def install(
     commands: Mapping[str, str],
     *,
     secrets: Sequence[str] = (),
+    history: bool = False,
     force: bool,
 ) -> Iterator[str]:
     """Yields a line for the user about each step. `commands` are the settings of those names."""
@@ -71,6 +77,7 @@ def install(
         raise InputError(
             "With --workflow, your own jobs measure. Give them their secrets yourself."
         )
+    history = _history(root / SETTINGS_PATH, history)
     application = not theirs and not is_executorch(root)
     values = {
         **{name: _toml_text(command) for name, command in commands.items()},
@@ -81,6 +88,7 @@ def install(
         "workflows": theirs,
         "workflow_names": titles or ["Dr. PTE"],
         "secrets": secrets,
+        "history": history,
         "queue_title": QUEUE_TITLE,
         "status_labels": list(labels.STATUS_LABELS),
     }
@@ -91,6 +99,7 @@ def install(
         return jinja.get_template(f"init/{Path(path).name}.j2").render(values)
 
     ours = [PUBLISHER, TIMER] if theirs else [MEASURER, PUBLISHER, TIMER]
+    ours += [RECORDER] if history else []
     files = {f"{WORKFLOWS}/{name}": render(name) for name in ours}
     changed = [path for path in files if _differs(root / path, files[path])]
     if changed and not force:
@@ -115,6 +124,10 @@ def install(
         yield f"If you use a merge queue, add the trigger `merge_group` to {theirs[0]}."
     if not theirs and not parse_settings((root / SETTINGS_PATH).read_bytes()).build:
         yield WITHOUT_BUILD[application]
+    if not history:
+        yield HISTORY_OFFER
+    elif deaf := [n for n, each in contents.items() if "push" not in workflow_files.triggers(each)]:
+        yield f"The record is made of pushes, so add the trigger `push` to {deaf[0]}."
     if not re.search(r"@[0-9a-f]{40}$", action):
         yield f"{action} can be moved. Name a full commit SHA to pin it."
     yield f"The bot starts once these are on the branch {values['branch']}."
@@ -135,6 +148,15 @@ def _secrets(path: Path, given: Sequence[str]) -> list[str]:
         wanted = json.dumps(sorted({*given, *listed}))
         raise InputError(f"{SETTINGS_PATH} is kept. In it, under [github], set secrets = {wanted}.")
     return sorted(set(listed))
+
+
+def _history(path: Path, is_asked: bool) -> bool:
+    if not path.is_file():
+        return is_asked
+    is_set = parse_settings(path.read_bytes()).github.history
+    if is_asked and not is_set:
+        raise InputError(f"{SETTINGS_PATH} is kept. In it, under [github], set history = true.")
+    return is_set
 
 
 def _toml_text(text: str) -> str:

@@ -1,6 +1,7 @@
 """The action's steps that hold the write token. They run none of the PR's code."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -22,6 +23,7 @@ from bot.github.publish.report_links import MAX_PAGES, link_pages
 from bot.github.publish.sweep import Sweep
 from bot.github.settings import FileSettings
 from bot.tasks.outputs import EXIT_STATUS, write_outputs
+from bot.tasks.record import ServerRecord
 
 
 def publish(job: ActionsJob, repository: Repository, fail_on_regression: bool) -> int:
@@ -116,7 +118,8 @@ def _publisher(job: ActionsJob, repository: Repository, settings: FileSettings) 
             write_whole(page, (folder / "report.html").read_bytes())
             job.set_outputs(**{f"page-{slot}": str(page)})
 
-    return Publisher(repository, settings, job.artifacts_url, keep_report, warn)
+    recall = partial(ServerRecord(job).recall, settings)
+    return Publisher(repository, settings, job.artifacts_url, keep_report, warn, recall)
 
 
 def _write_step_results(job: ActionsJob, outcome: Reconciled, *, outputs: bool = True) -> None:

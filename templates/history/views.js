@@ -22,6 +22,7 @@ async function draw() {
   const title = flow === data.allFlows ? "All flows" : ["Flow ", el("code", flow)];
   byId("viewing").replaceChildren(el("span", isCase ? [el("code", view.get("case")), back] : title));
   byId("flow").value = flow;
+  byId("crept-card").hidden = isCase || flow !== data.allFlows || !summary.crept.length;
   // What moved comes first.
   const shown = data.metrics.filter((metric) => trends[metric.name]);
   shown.sort((a, b) => (trends[b.name].points.length > 1) - (trends[a.name].points.length > 1));

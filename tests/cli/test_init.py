@@ -180,3 +180,18 @@ def test_a_flow_whose_jobs_can_be_skipped_is_not_required_of_every_pr(repo):
     said = run_init(repo, always, workflow(repo, "test-backend-coreml.yml", gated))
     assert settings_of(repo).flows == ("xnnpack",)
     assert "`merge_group`" in said
+
+
+def test_history_is_offered_and_the_settings_keep_the_choice(repo):
+    recorder = repo / ".github/workflows/drpte-history.yml"
+    assert "With --history" in run_init(repo)
+    assert not recorder.exists()
+    with pytest.raises(InputError, match="set history = true"):
+        run_init(repo, "--history")
+    (repo / SETTINGS_PATH).unlink()
+    run_init(repo, "--history")
+    recorder.unlink()
+    assert "With --history" not in run_init(repo)
+    workflow = yaml.safe_load(recorder.read_text())
+    assert workflow[True]["workflow_run"]["branches"] == ["trunk"]
+    assert [step["uses"] for step in workflow["jobs"]["record"]["steps"]] == [ACTION]

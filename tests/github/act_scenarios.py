@@ -168,6 +168,16 @@ def application(hub, repo):
     assert done.returncode == 1
 
 
+def history(hub, repo):
+    git(hub.folder, "init", "--quiet", "--initial-branch=main", repo)
+    list(install(repo, ACTION, [], [], NO_COMMANDS, history=True, force=False))
+    hub.configure("[github]\nhistory = true")
+    hub.measure(run := hub.push_event())
+    hub.end(run)
+    Act(hub, repo / ".github/workflows").publish("drpte-history.yml")
+    assert "no failures" in hub.git("show", "drpte-history:badge.svg")
+
+
 def triggers(hub, repo):
     """act evaluates neither `run-name` nor `concurrency`, so a step prints their expressions."""
     git(hub.folder, "init", "--quiet", repo)

@@ -16,6 +16,7 @@ REAL_SUITE = pytest.mark.suite
     "scenario",
     [
         "triggers",
+        "history",
         "secrets_and_cache",
         pytest.param("native_pr", marks=needs("cc")),
         pytest.param("fork_pr", marks=REAL_SUITE),

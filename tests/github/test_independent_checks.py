@@ -44,6 +44,7 @@ def use_every_endpoint(hub):
         assert repository.run(run["id"]).id == run["id"]
         hub.end_job(run, "cancelled")
         assert repository.annotations(repository.jobs(run["id"])[0].id)
+        assert repository.pulls_with(run["head_sha"]) == []
         assert repository.pulls_from("author", "fix")
         assert repository.settings(run["head_sha"])
     install_soundly(hub)
@@ -193,5 +194,6 @@ def test_what_init_writes_passes_the_linters(tmp_path, theirs):
     ci.parent.mkdir(parents=True)
     ci.write_bytes((PROJECT / ".github/workflows/ci.yml").read_bytes())
     commands, secrets = {"export": "", "build": ""}, [] if theirs else ["HF_TOKEN", "OTHER"]
-    list(install(tmp_path, ACTION, theirs, ["xnnpack"], commands, secrets=secrets, force=False))
+    options = {"secrets": secrets, "history": True, "force": False}
+    list(install(tmp_path, ACTION, theirs, ["xnnpack"], commands, **options))
     lint(tmp_path)

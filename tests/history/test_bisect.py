@@ -50,6 +50,15 @@ def test_a_change_among_broken_commits_is_a_range(app):
     assert ": :error::[red]Grow 'it'" in done.stdout
 
 
+def test_growth_in_small_steps_blames_no_commit(app):
+    good = app.change("Start", weights=100)
+    for weights in (500, 900, 1300):
+        app.change("Grow", weights=weights)
+    done = app.call("bisect", good, "main")
+    assert done.returncode == 3
+    assert "No one commit is behind it" in done.stdout and "It made 33%" in done.stdout
+
+
 def test_a_result_that_depends_on_chance_blames_no_commit(app, tmp_path):
     """The export fails on its second and third runs: at the bad end, and in the search."""
     count = tmp_path / "count"

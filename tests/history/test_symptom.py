@@ -109,6 +109,7 @@ def test_outputs_are_compared_side_by_side():
         ("operators/test_add.py::Add::test_x*_y[xnnpack-float32]#2", "(a or b) and test_x and _y"),
         ("operators/test_add.py", "(a or b) and test_add and py"),
         ("executorch/_C.so", "a or b"),
+        ("test_model.pte", "a or b"),
         ("*", "a or b"),
     ],
 )

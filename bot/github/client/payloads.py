@@ -49,6 +49,7 @@ class Pull(Payload, frozen=True):
     user: User | None = None
     labels: tuple[Named, ...] = ()
     closed_at: str | None = None
+    merged_at: str | None = None
     mergeable: bool | None = None  # None until GitHub has worked it out
     locked: bool = False
 

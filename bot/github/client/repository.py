@@ -58,6 +58,10 @@ class Repository:
     def pulls_from(self, owner: str, branch: str) -> list[Pull]:
         return self.api.all(f"{self.path}/pulls", Pull, state="all", head=f"{owner}:{branch}")
 
+    def pulls_with(self, commit: str) -> list[Pull]:
+        """For a commit of the default branch, the PR that brought it."""
+        return self.api.all(f"{self.path}/commits/{commit}/pulls", Pull)
+
     def pulls_by_update(self) -> Iterator[list[Pull]]:
         path = f"{self.path}/pulls"
         return self.api.pages(path, Pull, state="all", sort="updated", direction="desc")

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from bot.github import workflow_files
 from bot.github.client.payloads import Repo
 from bot.github.client.repository import Repository
-from bot.github.settings import PUBLISHER, TIMER, WORKFLOWS, GitHubSettings
+from bot.github.settings import PUBLISHER, RECORDER, TIMER, WORKFLOWS, GitHubSettings
 from bot.github.workflow_files import Workflow
 
 REWRITE = "Run `drpte init --force`, and commit the result to the default branch."
@@ -31,7 +31,7 @@ class Installation:
 
     @cached_property
     def files(self) -> dict[str, bytes | None]:
-        names = (*self.github.workflows, PUBLISHER, TIMER)
+        names = (*self.github.workflows, PUBLISHER, TIMER, *[RECORDER] * self.github.history)
         return {name: self.repository.file(f"{WORKFLOWS}/{name}") for name in names}
 
     @cached_property

@@ -1,5 +1,6 @@
 """Where a PR stands: waiting, stopped, or with a result that is current."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Literal, get_args
@@ -34,6 +35,7 @@ LAST_AUTOMATIC_ATTEMPT = 3
 Waiting = Literal["no_run", "conflict", "awaiting_approval", "pending"]
 Ended = Literal["cancelled", "timed_out", "failed", "refused", "stale", "skipped", "result"]
 WAITING = get_args(Waiting)
+Recall = Callable[[Comparison], Comparison]  # adds what the record of the trunk knows
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class PullStatus:
     rerun: tuple[WorkflowRun, ...] = ()
 
 
-def assess(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
+def assess(pull: LivePull, shown: Result | None, report_url: str, recall: Recall) -> PullStatus:
     """Only reads. The caller starts any reruns that the answer lists."""
     if pull.skipped_by:
         return PullStatus("skipped", detail=pull.skipped_by)
@@ -60,7 +62,7 @@ def assess(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
     if pull.is_open and (outdated := pull.runs_before_rerun_label()):
         return _rerun(pull, outdated, "a rerun was asked for")
     try:
-        return _result(pull, shown, report_url)
+        return _result(pull, shown, report_url, recall)
     except MustWait as wait:
         return PullStatus("pending", wait.run)
     except MustRerun as stale:
@@ -93,7 +95,7 @@ def _rerun(pull: LivePull, runs: list[WorkflowRun], reason: str) -> PullStatus:
     return PullStatus("pending", runs[0], reason, rerun=tuple(runs))
 
 
-def _result(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus:
+def _result(pull: LivePull, shown: Result | None, report_url: str, recall: Recall) -> PullStatus:
     base_runs = {
         workflow: pull.merge_base_run(workflow)
         for workflow, run in pull.runs.items()
@@ -104,7 +106,7 @@ def _result(pull: LivePull, shown: Result | None, report_url: str) -> PullStatus
     if shown and shown.key == key:
         return PullStatus("result", result=shown)
     try:
-        comparison = UploadedResults(pull, base_runs).comparison()
+        comparison = recall(UploadedResults(pull, base_runs).comparison())
         result = _fitted(pull, key, comparison, report_url)
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:
         # A Run can fit the schema and still make no sense. It must not stop other PRs.

@@ -18,7 +18,7 @@ from bot.github.live_pull import LivePull
 from bot.github.publish.acceptance_migration import migrated
 from bot.github.publish.display import Display, display_for, may_yet_start
 from bot.github.publish.merge_queue import explain_failure, has_verdict
-from bot.github.publish.pull_status import WAITING, PullStatus, assess, cannot_rerun
+from bot.github.publish.pull_status import WAITING, PullStatus, Recall, assess, cannot_rerun
 from bot.github.publish.writes import Writes
 from bot.github.queued_pull import in_merge_queue
 from bot.github.settings import ACTIONS_BOT, FileSettings
@@ -51,6 +51,7 @@ class Publisher:
     report_url: str
     keep_report: Callable[[str, Comparison], None]  # takes a name such as "pr-7"
     warn: Callable[[str], None]
+    recall: Recall = field(default=lambda comparison: comparison)
     has_labels: bool = False
     reported: set[str] = field(default_factory=set)
 
@@ -134,7 +135,7 @@ class Publisher:
         self, pull: LivePull, state: CommentState, name: str, outcome: Reconciled
     ) -> PullStatus:
         """Also starts any reruns, keeps a new report, and notes the runs to wait for."""
-        status = self._start_reruns(assess(pull, state.result, self.report_url))
+        status = self._start_reruns(assess(pull, state.result, self.report_url, self.recall))
         if status.comparison:
             self.keep_report(name, status.comparison)
             self.reported.add(name)

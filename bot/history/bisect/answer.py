@@ -12,6 +12,13 @@ from bot.history.bisect.search import Sighting
 ANSWER_SCHEMA = 1
 MOST_LISTED = 20
 
+Ending = Literal[
+    "found",
+    "range",
+    "gradual",  # the search ended on a commit that made a small and harmless part of the change
+    "unconfirmed",  # it ended on one that does not show the finding against its parent
+]
+
 
 class Trial(Struct, frozen=True):
     commit: str
@@ -32,8 +39,7 @@ class Candidate(Struct, frozen=True):
 
 class Answer(Struct, frozen=True):
     schema: int
-    # "unconfirmed": the search ended on one commit, which does not show it against its parent.
-    result: Literal["found", "range", "unconfirmed"]
+    result: Ending
     commit: str | None  # None unless it was found
     candidates: tuple[Candidate, ...]  # oldest first; one, unless the result is a range
     last_good: str
@@ -56,6 +62,8 @@ def sentences(answer: Answer) -> Iterator[tuple[str, str]]:
     if answer.result == "found":
         yield f"The commit is {commit}", "bold"
         yield f"Against its parent: {answer.effect}", ""
+    elif answer.result == "gradual":
+        yield f"No one commit is behind it. It was half way at {commit}", "bold yellow"
     elif answer.result == "unconfirmed":
         yield f"No commit is confirmed. The search ended on {commit}", "bold yellow"
         yield (

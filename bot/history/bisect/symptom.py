@@ -41,7 +41,7 @@ def selection_for_pattern(selection: Selection, pattern: str) -> Selection:
     name = re.split("/|::", pattern.rstrip("/").partition("#")[0].partition("[")[0])[-1]
     words = [word for word in re.findall(r"\w+", name) if word not in ("and", "or", "not")]
     # A binary's name says nothing about tests, and a file that is exported is no test.
-    if not (words and name.lower().lstrip("*").startswith("test")):
+    if not re.fullmatch(r"\**test[^.]*(\.py)?", name, re.IGNORECASE):
         return selection
     own = [f"({selection.keyword})"] if selection.keyword else []
     return replace(selection, keyword=" and ".join([*own, *words]))

@@ -35,15 +35,7 @@ def fetch_commits(
             "The checkout holds credentials, which the PR's code could read. "
             "Give actions/checkout `persist-credentials: false`."
         )
-    # Passed in the environment, the token reaches neither the disk nor the list of processes.
-    secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    variables = {
-        "GIT_TERMINAL_PROMPT": "0",
-        "GIT_CONFIG_COUNT": "1",
-        "GIT_CONFIG_KEY_0": f"http.{server}/.extraheader",
-        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
-    }
-    repository, wanted = repository.with_variables(variables), list(filter(None, commits))
+    repository, wanted = with_token(repository, server, token), list(filter(None, commits))
     try:
         _fetch(repository, wanted, is_shallow=is_shallow == "true" or not warn)
     except InputError as error:
@@ -53,6 +45,18 @@ def fetch_commits(
         return
     for sha in wanted:
         _Extras(server, warn).fetch(repository.commit(sha))
+
+
+def with_token(repository: GitRepository, server: str, token: str) -> GitRepository:
+    # Passed in the environment, the token reaches neither the disk nor the list of processes.
+    secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    variables = {
+        "GIT_TERMINAL_PROMPT": "0",
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": f"http.{server}/.extraheader",
+        "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
+    }
+    return repository.with_variables(variables)
 
 
 def _fetch(repository: GitRepository, commits: list[str], *, is_shallow: bool) -> None:

@@ -15,7 +15,7 @@ class Commits:
         self.git_dir = git_dir
         subprocess.run(["git", "init", "-q", "--bare", "-b", "main", self.git_dir], check=True)
         with (self.git_dir / "config").open("a") as config:
-            config.write("[uploadpack]\nallowAnySHA1InWant = true\n")
+            config.write("[uploadpack]\nallowAnySHA1InWant = true\nallowFilter = true\n")
         self.ids, self.branches = itertools.count(1000), {}
         self.read_git = cache(self.git)
 

@@ -69,6 +69,11 @@ def pulls(world, request):
     return Listing(pull | {"mergeable": None} for pull in listed)
 
 
+@route("GET", r"/commits/(\w+)/pulls")
+def pulls_with(world, request, commit):
+    return Listing(pull for pull in world.pulls.values() if pull.get("merge_commit_sha") == commit)
+
+
 @route("GET", r"/pulls/(\d+)")
 def pull(world, request, number):
     return found(world.pulls, number)

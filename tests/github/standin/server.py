@@ -1,5 +1,6 @@
 """Serves the stand-in GitHub on loopback: its API, artifact downloads, and git."""
 
+import base64
 import json
 import os
 import re
@@ -14,7 +15,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.github.standin import actions_routes  # noqa: F401 - it adds to ROUTES
 from tests.github.standin.routes import ROUTES, Listing, Status
-from tests.github.standin.world import NAME, World
+from tests.github.standin.world import BOT, NAME, World
 
 WRITE_TOKEN, READ_TOKEN = "write-token", "read-token"
 HOURLY_QUOTA, CREATIONS_PER_MINUTE = 1000, 80
@@ -187,7 +188,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(401, b"")
         if "/info/lfs/" in url.path:
             return self.serve_large_files(hub, url, content)
+        secret = base64.b64decode(self.headers.get("Authorization", " ").rpartition(" ")[2])
+        may_push = secret.endswith(f":{WRITE_TOKEN}".encode())
         environ = {
+            "REMOTE_USER": BOT if may_push else "",
             "PATH": os.environ["PATH"],
             "GIT_PROJECT_ROOT": str(hub.folder),
             "GIT_HTTP_EXPORT_ALL": "1",

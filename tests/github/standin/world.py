@@ -81,6 +81,12 @@ class World(Commits):
         now = self.stamp(5)
         self.pulls[number].update(state="closed", closed_at=now, updated_at=now)
 
+    def merge(self, number):
+        """A squash merge."""
+        self.close(number)
+        commit = self.commit("main", {"code.py": f"merged {number}"})
+        self.pulls[number].update(merged_at=self.stamp(), merge_commit_sha=commit)
+
     def labels_of(self, number):
         return {label["name"] for label in self.pulls[number]["labels"]}
 

@@ -1,0 +1,81 @@
+"""Reads the Run of a commit of the trunk. Only a push to the repository itself speaks for one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from bot.core.errors import InputError
+from bot.core.merge import merge_runs
+from bot.core.run import Gap, Run
+from bot.core.words import quote
+from bot.github.client.archives import Archives
+from bot.github.client.payloads import Repo, WorkflowRun, iso
+from bot.github.client.repository import Repository
+from bot.github.jobs.plan_files import job_artifacts
+from bot.github.jobs.uploads import Uploads, matching
+from bot.github.settings import GitHubSettings
+
+OWN_JOB_TIME = timedelta(minutes=15)  # after this, a push with no entry has lost its own job
+
+
+@dataclass
+class PushedRuns:
+    repository: Repository
+    settings: GitHubSettings
+    home: Repo
+    _read: dict[str, Run | None] = field(default_factory=dict)
+
+    def is_of_the_trunk(self, run: WorkflowRun) -> bool:
+        is_on_trunk = run.comes_from(self.home) and run.head_branch == self.home.default_branch
+        return run.event == "push" and is_on_trunk
+
+    def settled_commits(self) -> list[str]:
+        """Those of the latest pushes whose runs succeeded a while ago, newest first."""
+        ended = iso(self.repository.api.now, before=OWN_JOB_TIME)
+        query = {"event": "push", "status": "success", "branch": self.home.default_branch}
+        runs = next(self.repository.run_pages(self.settings.workflows[0], 1, **query), [])
+        settled = (run for run in runs if self.is_of_the_trunk(run) and run.updated_at < ended)
+        return list(dict.fromkeys(run.head_sha for run in settled))
+
+    def run_of(self, commit: str) -> Run | None:
+        """None while it is being measured, or if nothing is left of its uploads."""
+        if commit not in self._read:
+            self._read[commit] = self._merged(commit)
+        return self._read[commit]
+
+    def _merged(self, commit: str) -> Run | None:
+        latest = {
+            name: next(
+                filter(self.is_of_the_trunk, self.repository.runs(name, "push", commit)), None
+            )
+            for name in self.settings.workflows
+        }
+        if any(run and run.under_way for run in latest.values()):
+            return None
+        uploads, runs, gaps = Uploads(Archives(self.repository)), list[Run](), []
+        for name, run in latest.items():
+            found = list(self._uploaded(run, uploads)) if run else []
+            runs += found
+            if not (run and found):
+                gaps.append(Gap("no_upload", f"{quote(name)} uploaded no result."))
+            elif run.conclusion != "success":
+                gaps.append(Gap("job_failed", f"A job of {quote(name)} did not succeed."))
+        if not runs:
+            return None
+        merged = merge_runs(runs)
+        return replace(merged, gaps=(*merged.gaps, *gaps))
+
+    def _uploaded(self, run: WorkflowRun, uploads: Uploads) -> Iterator[Run]:
+        artifacts = self.repository.artifacts(run.id)
+        jobs = job_artifacts(artifacts)
+        others = [] if jobs else matching(artifacts, self.settings.artifacts)
+        if any(artifact.expired for artifact in jobs + others):
+            return
+        for artifact in jobs:
+            upload = uploads.of_job(artifact)
+            if upload.manifest.subject.head != run.head_sha:
+                raise InputError(f"{artifact.name} is not of {run.head_sha[:7]}.")
+            yield from upload.head
+        yield from uploads.of_other_jobs(others, run.head_sha)

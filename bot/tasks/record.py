@@ -1,0 +1,158 @@
+"""The action's steps that write and read the trunk's record. They run none of a PR's code."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from bot.core.errors import InputError
+from bot.core.report import Comparison
+from bot.github.client.api import Refused
+from bot.github.client.repository import Repository
+from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.settings import SETTINGS_PATH, FileSettings
+from bot.github.trunk.after_merge import pull_behind, regressions_between, tell
+from bot.github.trunk.pushed_runs import PushedRuns
+from bot.history.badge import BADGE_FILE, render_badge
+from bot.history.branch import DataBranch, bare_repository, fetched_trunk
+from bot.history.commits import Logged
+from bot.history.entries import Snapshot
+from bot.history.hindsight import has_use_for_history, with_history
+from bot.history.ledger import Ledger
+from bot.history.timeline import timeline_of
+from bot.measure.source.fetch import with_token
+from bot.measure.source.git import GitRepository
+from bot.report.comment import render_comment
+from bot.tasks.surroundings import measured_environ
+
+MOST_MENDED, MOST_MENDED_BY_HAND = 3, 30  # lost entries that one job makes up for
+# A server that stalls must not hold up the publisher.
+PATIENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1000", "GIT_HTTP_LOW_SPEED_TIME": "30"}
+
+
+@dataclass
+class ServerRecord:
+    """The record and the trunk, as the job's own repository has them."""
+
+    job: ActionsJob
+
+    @cached_property
+    def branch(self) -> DataBranch:
+        return DataBranch(self._bare("record"), self._url)
+
+    def trunk(self, revision: str) -> list[Logged]:
+        return fetched_trunk(self._bare("trunk"), self._url, revision)
+
+    def recall(self, settings: FileSettings, comparison: Comparison) -> Comparison:
+        """The comment is right without the record, so a fault in reading it only warns."""
+        if not (settings.github.history and has_use_for_history(comparison)):
+            return comparison
+        try:
+            if not (ledger := self.branch.read()).tip:
+                return comparison
+            timeline = timeline_of(ledger, self.trunk(comparison.base.commit))
+        except InputError as error:
+            warn(f"The comment leaves out the trunk's history. {error}")
+            return comparison
+        return with_history(comparison, timeline, settings.thresholds)
+
+    @property
+    def _url(self) -> str:
+        return f"{self.job['GITHUB_SERVER_URL']}/{self.job['GITHUB_REPOSITORY']}.git"
+
+    def _bare(self, name: str) -> GitRepository:
+        repository = bare_repository(self.job.folder / name, measured_environ() | PATIENCE)
+        return with_token(repository, self.job["GITHUB_SERVER_URL"], self.job["GITHUB_TOKEN"])
+
+
+def record(job: ActionsJob, repository: Repository) -> None:
+    """Records the push that started it, and a few whose own jobs were lost."""
+    event, settings = job.event(), repository.settings()
+    if job["GITHUB_EVENT_NAME"] not in ("workflow_run", "workflow_dispatch"):
+        raise InputError("`record` runs on `workflow_run`. Use `drpte init --history`.")
+    if not settings.github.history:
+        warn(f"Nothing is recorded, as `history` is not set under [github] in {SETTINGS_PATH}.")
+        return
+    runs = PushedRuns(repository, settings.github, event.repository or repository.home())
+    if event.workflow_run and not runs.is_of_the_trunk(event.workflow_run):
+        return
+    server = ServerRecord(job)
+    recorder = _Recorder(job, settings, runs, server)
+    if event.workflow_run:
+        repository.remember(event.workflow_run)
+        recorder.take(event.workflow_run.head_sha)
+    missing = {each.sha for each in recorder.line} - server.branch.read().commits
+    lost = [commit for commit in runs.settled_commits() if commit in missing]
+    for commit in lost[: MOST_MENDED if event.workflow_run else MOST_MENDED_BY_HAND]:
+        try:
+            recorder.take(commit)
+        except InputError as error:
+            warn(f"{commit[:7]} still has no entry. {error}")
+
+
+@dataclass
+class _Recorder:
+    job: ActionsJob
+    settings: FileSettings
+    runs: PushedRuns
+    server: ServerRecord
+
+    def __post_init__(self) -> None:
+        self._fetch_line()
+
+    def _fetch_line(self) -> None:
+        self.line = self.server.trunk(f"refs/heads/{self.runs.home.default_branch}")
+
+    def _split_at(self, commit: str) -> tuple[list[str], list[str]] | None:
+        """The commits before it and after it. None if it was force-pushed away."""
+        shas = [each.sha for each in self.line]
+        if commit not in shas:
+            return None
+        return shas[: shas.index(commit)], shas[shas.index(commit) + 1 :]
+
+    def take(self, commit: str) -> None:
+        if not (self._split_at(commit) and (run := self.runs.run_of(commit))):
+            self.job.add_summary(f"`{commit[:7]}` has no result yet, or has left the trunk.")
+            return
+        snapshot = Snapshot.of(run)
+        if self.server.branch.add(snapshot, partial(self._badge, snapshot)):
+            self.job.add_summary(f"Recorded `{commit[:7]}`.")
+        # Of two neighbours that race, the later to be recorded sees the other.
+        recorded = self.server.branch.read().commits
+        self._fetch_line()
+        latest = next((each.sha for each in reversed(self.line) if each.sha in recorded), commit)
+        for step in self._steps_around(commit, recorded):
+            self._report(step, latest)
+
+    def _badge(self, snapshot: Snapshot, ledger: Ledger) -> dict[str, bytes]:
+        """A late entry leaves the badge of a later commit alone."""
+        self._fetch_line()  # so that it has each commit that the ledger has
+        around = self._split_at(snapshot.commit)
+        is_latest = around and not ledger.commits.intersection(around[1])
+        return {BADGE_FILE: render_badge(snapshot).encode()} if is_latest else {}
+
+    def _steps_around(self, commit: str, recorded: set[str]) -> Iterator[list[str]]:
+        """The commits from the recorded one before it to it, and from it to the next."""
+        before, after = self._split_at(commit) or ([], [])
+        if start := next((sha for sha in reversed(before) if sha in recorded), None):
+            yield [*before[before.index(start) :], commit]
+        if end := next((sha for sha in after if sha in recorded), None):
+            yield [commit, *after[: after.index(end) + 1]]
+
+    def _regressions(self, older: str, newer: str) -> Comparison | None:
+        before, after = self.runs.run_of(older), self.runs.run_of(newer)
+        return regressions_between(before, after, self.settings) if before and after else None
+
+    def _report(self, step: list[str], latest: str) -> None:
+        repository, names = self.runs.repository, f"{step[0][:7]} and {step[-1][:7]}"
+        try:
+            found = self._regressions(step[0], step[-1])
+            # An entry can come so late that the trunk has been mended since.
+            if not found or (latest != step[-1] and not self._regressions(step[0], latest)):
+                return
+            self.job.add_summary(render_comment(found))
+            if pull := pull_behind(repository, self.runs.home.default_branch, step[1:]):
+                tell(repository, self.settings.github.login, pull, found)
+            else:
+                warn(f"The trunk regressed between {names}, and no single PR is behind that.")
+        except (InputError, Refused) as error:
+            warn(f"No PR was told of what changed between {names}. {error}")

@@ -19,6 +19,7 @@ from bot.history.entries import Snapshot
 from bot.history.hindsight import has_use_for_history, with_history
 from bot.history.ledger import Ledger
 from bot.history.timeline import timeline_of
+from bot.measure.reuse.drift import MOST_INHERITED
 from bot.measure.source.fetch import with_token
 from bot.measure.source.git import GitRepository
 from bot.report.comment import render_comment
@@ -150,7 +151,10 @@ class _Recorder:
             if not found or (latest != step[-1] and not self._regressions(step[0], latest)):
                 return
             self.job.add_summary(render_comment(found))
-            if pull := pull_behind(repository, self.runs.home.default_branch, step[1:]):
+            # The periodic fresh run also shows what earlier commits did, and reuse had missed.
+            if found.base.inherited >= MOST_INHERITED:
+                warn(f"The trunk regressed by {step[-1][:7]}, which was measured afresh.")
+            elif pull := pull_behind(repository, self.runs.home.default_branch, step[1:]):
                 tell(repository, self.settings.github.login, pull, found)
             else:
                 warn(f"The trunk regressed between {names}, and no single PR is behind that.")

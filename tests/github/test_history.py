@@ -11,6 +11,7 @@ from bot.formats.run_file import decode_run, encode_run
 from bot.history.commits import trunk_up_to
 from bot.history.ledger import BRANCH
 from bot.history.timeline import timeline_of
+from bot.measure.reuse.drift import MOST_INHERITED
 from bot.tasks.record import record
 from tests.builders import ENVIRONMENT
 from tests.github.driver import ONE_JOB, failing, growing, passing
@@ -135,24 +136,27 @@ def test_a_regression_that_no_comment_showed_is_told_once_to_its_pr(hub, order):
     assert hub.replies(innocent) == []
 
 
-def in_another_environment(files):
-    run = decode_run(files["head-0.json"], "")
-    moved = replace(run, environment=replace(ENVIRONMENT, digest="other"))
-    return files | {"head-0.json": encode_run(moved)}
+def with_fields(fields):
+    def tamper(files):
+        run = replace(decode_run(files["head-0.json"], ""), **fields)
+        return files | {"head-0.json": encode_run(run)}
+
+    return tamper
 
 
 @pytest.mark.parametrize(
-    ("shown", "merged", "options", "is_told"),
+    ("shown", "merged", "before", "is_told"),
     [
         (failing, failing, {}, False),
         (growing(2000), growing(2200), {}, False),
         (growing(2000), growing(90_000), {}, True),
-        (passing, failing, {"tamper": in_another_environment}, False),
+        (passing, failing, {"environment": replace(ENVIRONMENT, digest="other")}, False),
+        (passing, failing, {"inherited": MOST_INHERITED}, False),
     ],
 )
-def test_only_news_that_is_the_prs_doing_is_told(hub, shown, merged, options, is_told):
+def test_only_news_that_is_the_prs_doing_is_told(hub, shown, merged, before, is_told):
     number = hub.published(shown)
-    for run in (pushed(hub), pushed(hub, merged, number, **options)):
+    for run in (pushed(hub, tamper=with_fields(before)), pushed(hub, merged, number)):
         recorded(hub, run)
     assert bool(hub.replies(number)) == is_told
 

@@ -20,6 +20,8 @@ def render_badge(snapshot: Snapshot) -> str:
         words.append("incomplete")
     else:
         words = words or ["no failures"]
+        if skipped := sum(each.outcome == "skipped" for each in cases):
+            words.append(f"{skipped:,} skipped")
         delegated = sum(each.delegated or 0 for each in cases)
         if ops := delegated + sum(each.portable or 0 for each in cases):
             words.append(f"{100 * delegated // ops}% delegated")

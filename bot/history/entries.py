@@ -107,7 +107,7 @@ def _troubles(run: Run) -> Iterator[str]:
             yield f"The run stopped before {named(case.test)}."
         elif case.outcome in BROKEN and case.stage == "collect":
             yield f"{named(case.test)} failed, so its cases have no result."
-    if not run.cases:
+    if all(case.outcome in ("skipped", "disabled") for case in run.cases):
         yield "No case ran."
 
 

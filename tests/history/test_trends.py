@@ -5,7 +5,7 @@ from bot.core.run import Flow, Gap
 from bot.core.settings import Thresholds
 from bot.history.badge import render_badge
 from bot.history.overview import Overview
-from tests.builders import case, failed, run, undelegated
+from tests.builders import bare, case, failed, run, undelegated
 from tests.history.records import recorded, snapshot
 
 LOST = (Gap("lost_shard", "Shard 2 gave no result."),)
@@ -84,3 +84,9 @@ def test_the_badge_says_no_failures_only_of_a_whole_run():
     assert "1 failing" in render_badge(snapshot(0, case(), failed("b")))
     for troubled in (snapshot(0, case(), gaps=LOST), snapshot(0, flows=MISSING), snapshot(0)):
         assert ">incomplete<" in render_badge(troubled)
+
+
+def test_the_badge_does_not_take_a_skip_for_a_pass():
+    skipped = bare("test_b", outcome="skipped", stage="export")
+    assert "1 skipped" in render_badge(snapshot(0, case(), skipped))
+    assert ">incomplete<" in render_badge(snapshot(0, skipped, bare(outcome="disabled")))

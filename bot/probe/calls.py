@@ -22,9 +22,10 @@ from typing import Any
 
 import torch
 
-from .functions import functions_of
+from .functions import UNSEEN, functions_of
 from .marks import TorchMarks, marks_of
 from .protocol import Config
+from .reads import hash_of_source
 
 # Dynamo knows the first of these to be true, so it never traces the second into a graph.
 IS_TRACED, NOTE = "__drpte_is_traced__", "__drpte_ran__"
@@ -34,6 +35,7 @@ COMPILER = importlib.util.MAGIC_NUMBER + b"".join(file.read_bytes() for file in 
 
 _ran: set[str] = set()
 _aside: set[str] = set()  # these ran too, since the last drain
+_files: dict[int, str] = {}  # each module, by the hash of its source
 _marks = TorchMarks({}, set(), set())  # of all that has been imported
 
 
@@ -101,6 +103,11 @@ def names_of(functions: Iterable[Any], config: Config) -> list[str]:
     return sorted(names)
 
 
+def run_unseen(compiled: set[int]) -> list[str]:
+    """The modules that were also run from their text, in which no function leaves a note."""
+    return [f"{_files[each]}:{UNSEEN}" for each in compiled & _files.keys()]
+
+
 @contextlib.contextmanager
 def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
     counts: Counter[str] = Counter()
@@ -120,6 +127,7 @@ def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
 
 def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, TorchMarks]:
     source = Path(path).read_bytes()
+    _files[hash_of_source(source)] = name
     file = cache / hashlib.sha256(b"\0".join([COMPILER, os.fsencode(name), source])).hexdigest()
     with contextlib.suppress(OSError):
         stored = file.read_bytes()
@@ -127,7 +135,7 @@ def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, TorchMarks]:
             code, *marks = marshal.loads(stored[32:])
             _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
             return code, TorchMarks(*marks)
-    tree = ast.parse(source, path)
+    tree = ast.parse(source + b"\n#", path)  # which `run_unseen` does not take for the module
     found = marks_of(tree, source, f"{name}:")
     _add_notes(tree, f"{name}:")
     code = compile(tree, path, "exec", dont_inherit=True)

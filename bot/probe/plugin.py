@@ -193,6 +193,7 @@ class Plugin:
 
     def _touched(self) -> protocol.Touched:
         inspected = calls.names_of(list(self._reads.inspected), self._config)
+        inspected += calls.run_unseen(self._reads.compiled)
         strays = self._provenance.new_strays()
         return protocol.Touched(*self._reads.drain(), calls.drain(), inspected, strays)
 

@@ -14,6 +14,10 @@ PARTS_OF_FUNCTIONS = {"__code__", "__defaults__", "__kwdefaults__"}
 TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
 
 
+def hash_of_source(source: bytes) -> int:
+    return hash(source.replace(b"\r\n", b"\n").strip())
+
+
 class ReadLog:
     def __init__(self, folders: Sequence[str]) -> None:
         self._prefixes = tuple(folder + os.sep for folder in folders)
@@ -21,6 +25,7 @@ class ReadLog:
         self._listed: set[str] = set()
         self._programs: set[str] = set()
         self.inspected: set[object] = set()  # functions whose parts were read
+        self.compiled: set[int] = set()  # a hash of each source text, as `exec` is given
 
     def start(self) -> None:
         sys.addaudithook(self._audit)
@@ -64,6 +69,8 @@ class ReadLog:
         if event == "object.__getattr__":
             if arguments[1] in PARTS_OF_FUNCTIONS:
                 self.inspected.add(arguments[0])
+        elif event == "compile" and isinstance(arguments[0], bytes):
+            self.compiled.add(hash_of_source(arguments[0]))
         elif event == "open":
             self._add(self._paths, arguments[0])
         elif event in SPAWNS:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.measure.reuse.impact import plan_reuse
 from bot.measure.reuse.likely_tests import likely_tests
 from bot.tasks.demo import EDITS
 from tests.builders import case, run
@@ -46,7 +47,10 @@ LIBRARY = """
             return x.repeat(traced_scale(), 1) if torch.compiler.is_compiling() else x.repeat(2, 1)
 """
 TESTS = """
-    import pytest, torch, library
+    import pathlib, pytest, torch, library, twice
+
+    exec(pathlib.Path(twice.__file__).read_text(), COPY := {})
+    assert COPY["width"]() and library.Holder.__doc__ is None
 
     def lower(test_runner, width):
         test_runner.lower_and_run_model(torch.nn.Linear(4, width), (torch.ones(1, 4),))
@@ -71,6 +75,7 @@ SETTINGS = 'suites = ["tests"]\nreruns = 0'
 @pytest.fixture(scope="module")
 def app(tmp_path_factory):
     files = {".github/drpte.toml": SETTINGS, "library.py": LIBRARY, "tests/test_it.py": TESTS}
+    files["twice.py"] = "def width(): return 1"
     app = Scratch.application(tmp_path_factory.mktemp("selected"), files)
     app.base = app.drpte("measure", "main", "--jobs", 1).run("head")
     return app
@@ -96,6 +101,22 @@ def test_the_record_names_the_tests_of_each_function(app):
     assert callers("imported_width") == {""}
     assert callers("unused") == set()
     assert "traced_scale" not in app.base.ran["library.py"]
+
+
+@pytest.mark.parametrize(
+    ("files", "is_reused"),
+    [
+        ({"twice.py": "def width(): return 0"}, False),
+        (
+            {"library.py": LIBRARY.replace("class Holder:", 'class Holder:\n        "Holds."')},
+            False,
+        ),
+        ({"library.py": LIBRARY.replace("def unused():", 'def unused():\n        "Idle."')}, True),
+    ],
+)
+def test_code_that_is_read_as_text_counts(app, files, is_reused):
+    commits = map(app.repository.commit, ("main", app.commit(files)))
+    assert bool(plan_reuse(app.base, *commits)) == is_reused
 
 
 def test_an_edit_that_no_test_ran_starts_nothing(app):

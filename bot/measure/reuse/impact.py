@@ -13,7 +13,7 @@ from bot.core.shards import durations
 from bot.measure.source.changes import changed_paths, versions
 from bot.measure.source.comments import normalized
 from bot.measure.source.digests import COMPILED, INERT
-from bot.measure.source.edits import Confined, confinement, mentions
+from bot.measure.source.edits import UNSEEN, Confined, confinement, mentions, with_new_docs
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout, layout_of
 
@@ -47,16 +47,21 @@ def plan_reuse(run: Run, base: Commit, head: Commit) -> Reuse | None:
     if not all(_is_edited_python(path, base, head) for path in relevant):
         return None
     edits: dict[str, Confined] = {}
-    test_files = set()
+    test_files: set[str] = set()
+    documented: set[str] = set()
     recorded = set() if _is_link_in_use(reads, base) else run.ran.keys() - reads.tests.keys()
     for path, old, new in versions(base, head, relevant):
-        edit = confinement(old, new) if path in recorded else None
+        is_recorded = path in recorded and not reads.callers.of(f"{path}::{UNSEEN}")
+        edit = confinement(old, new) if is_recorded else None
+        documented |= with_new_docs(old, new, _module_of(path))
         # What a test imports late is not tried by importing the suite.
         if edit and (not edit.changes_import or IMPORTING in reads.callers.of(f"{path}::")):
             edits[path] = edit
         elif not _is_same_code(path, old, new):
             test_files.add(path)
     if test_files - reads.tests.keys() or not _are_own_names(edits, reads, base, head):
+        return None
+    if documented and _reads_docs(documented, reads, head):
         return None
     if test_files and _mentioned_elsewhere(test_files, reads, head):
         return None
@@ -108,11 +113,23 @@ def _are_own_names(edits: Mapping[str, Confined], reads: Reads, base: Commit, he
         for names, owner, other in ((edit.added, new, old), (edit.removed, old, new)):
             if any(mentions(other, name) or mentions(owner, name) < 2 for name in names):
                 return False
-        module = posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
+        module = _module_of(path)
         importers = (text for _, _, text in found if edit.unimported and mentions(text, module))
         if any(mentions(text, name) for text in importers for name in edit.unimported):
             return False
     return True
+
+
+def _module_of(path: str) -> str:
+    return posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
+
+
+def _reads_docs(names: set[str], reads: Reads, head: Commit) -> bool:
+    name = "|".join(map(re.escape, names))
+    reading = re.compile(rf"\b({name})\.__doc__|getdoc\([\w.]*\b({name})\)".encode())
+    modules = [path for path in reads.paths if path.endswith(".py") and path in head.entries]
+    texts = (text for _, text in head.read(modules) if text and b"doc" in text)
+    return any(map(reading.search, texts))
 
 
 def _relevant(

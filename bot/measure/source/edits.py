@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from bot.probe.functions import UNSEEN as UNSEEN
 from bot.probe.functions import Function, functions_of
 
 PLAIN_DECORATORS = {"staticmethod", "classmethod", "property"}
@@ -38,6 +39,23 @@ def confinement(old: bytes, new: bytes) -> Confined | None:
         return _confinement(_Version(old), _Version(new))
     except (SyntaxError, ValueError, RecursionError):
         return None
+
+
+def with_new_docs(old: bytes, new: bytes, module: str) -> set[str]:
+    """The names of the functions, classes and module whose docstrings differ."""
+    scopes = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+    try:
+        before, after = (
+            {
+                (getattr(node, "name", module), ast.get_docstring(node, clean=False))
+                for node in ast.walk(parse(source))
+                if isinstance(node, scopes)
+            }
+            for source in (old, new)
+        )
+    except (SyntaxError, ValueError, RecursionError):
+        return set()
+    return {name for name, _ in before ^ after}
 
 
 class _Version:

@@ -8,7 +8,8 @@ from bot.core.compare.comparison import compare
 from bot.core.run import Flow, Replay, Sources
 from bot.core.settings import Settings
 from bot.measure.source.digests import native_area
-from tests.builders import case, kinds, run, undelegated
+from bot.report.comment import render_comment
+from tests.builders import ENVIRONMENT, case, failed, kinds, run, undelegated
 
 BUILT = {"xnnpack": Flow("xnnpack", built=True)}
 
@@ -45,3 +46,14 @@ def test_a_build_that_fails_on_the_head_is_all_that_is_said():
     base = run(case(), binaries={"app": Binary(1, "", {".text": 1})})
     report = compare(base, run(flows=failed, changes={"a.c": ("",)}), Settings()).report
     assert (report.verdict, report.gaps, report.coverage) == ("regressed", (), None)
+
+
+@pytest.mark.parametrize(("flows", "verdict"), [(None, "inconclusive"), (BUILT, "regressed")])
+def test_what_differs_between_two_stand_in_wheels_is_not_blamed_on_the_pr(flows, verdict):
+    sources = {"sources": Sources(backends={"xnnpack": "a"}), **({"flows": flows} if flows else {})}
+    older = replace(ENVIRONMENT, executorch="1.4.1")
+    base = run(case(), case("test_abs"), environment=older, **sources)
+    compared = compare(base, run(case(size=9000), failed("test_abs"), **sources), Settings())
+    assert compared.report.verdict == verdict
+    assert "test_abs" in render_comment(compared)
+    assert "No Failures" not in render_comment(compared)

@@ -10,6 +10,7 @@ from bot.core.errors import InputError
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.measure.env.builds import SOURCE
+from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
 from bot.measure.system.host import Host
 from tests.measure.sides import write_wheel
@@ -241,3 +242,4 @@ def test_with_no_build_each_commit_gets_the_wheel_that_suits_it(tmp_path, base, 
         for each, active in zip(sides, is_active, strict=True)
     ]
     assert found == releases
+    assert not have_other_binaries(sides)

@@ -1,5 +1,6 @@
 """Compares two Runs, and gives the verdict with the notes that qualify it."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from bot.core.compare.facts.binaries import as_case, binary_findings, missing_bi
 from bot.core.compare.facts.budgets import bundle_bytes, over_bundle_budget
 from bot.core.compare.gaps import find_gaps
 from bot.core.compare.missing_facts import find_caveats
-from bot.core.compare.native_changes import unmeasured_backends
+from bot.core.compare.native_changes import has_other_stand_ins, unmeasured_backends
 from bot.core.compare.notes import find_notes
 from bot.core.compare.outcome_kinds import ADDED, NEW_FAILURE
 from bot.core.compare.pairing import Pairing
@@ -39,6 +40,8 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     bundle = _bundle(base, head, pairing, settings)
     of_runs = [*_flow_findings(base, head), *_bundle_findings(bundle, head)]
     of_runs += _binary_findings(base, head, pairing, settings)
+    if has_other_stand_ins(base, head):
+        pairs = tuple(dataclasses.replace(p, findings=_excused(p.findings)) for p in pairs)
     findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
     gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
     if _has_lost_every_flow(base, head):  # as when its build fails, which explains all the rest
@@ -68,6 +71,12 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         bundle=bundle,
     )
     return Comparison(report, pairs, base, head)
+
+
+def _excused(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    return tuple(
+        replace(f, severity="changed") if f.severity == "regressed" else f for f in findings
+    )
 
 
 def _has_lost_every_flow(base: Run, head: Run) -> bool:

@@ -38,9 +38,25 @@ def with_compiled(sources: Sources | None, paths: Iterable[str]) -> Sources | No
     return sources and replace(sources, compiled=tuple(sorted({*sources.compiled, *paths})))
 
 
+def has_other_stand_ins(base: Run, head: Run) -> bool:
+    """Whether two commits of ExecuTorch ran on different released wheels."""
+    are_unbuilt = all(
+        run.sources and run.sources.backends and not any(f.built for f in run.flows.values())
+        for run in (base, head)
+    )
+    wheels = {run.environment.executorch for run in (base, head)}
+    return are_unbuilt and len(wheels) > 1 and "" not in wheels
+
+
 def native_gaps(base: Run, head: Run) -> Iterator[Gap]:
     if not (base.sources and head.sources):
         return
+    if has_other_stand_ins(base, head):
+        yield Gap(
+            "native_not_built",
+            "No released wheel suits both sides, so any difference may come from the wheels, and "
+            "none counts as a regression. Set `build` to a command that compiles each.",
+        )
     changes = native_changes(base.sources, head.sources)
     by_areas = defaultdict(list)
     for name, flow in sorted(head.flows.items()):

@@ -25,4 +25,6 @@ class Target:
 
 
 def have_other_binaries(targets: Sequence[Target]) -> bool:
-    return len({target.install.python for target in targets}) > 1
+    """A wheel under a commit of ExecuTorch is a stand-in, whose size and speed are not the PR's."""
+    are_own = all(target.built or not target.layout for target in targets)
+    return are_own and len({target.install.python for target in targets}) > 1

@@ -48,6 +48,7 @@ GapKind = Literal[
     "lost_shard", "lone_shard", "no_head_result", "no_base_result", "file_missing",
     "size_missing", "delegation_missing", "accuracy_missing", "kernels_missing", "parts_missing",
     "report_incomplete", "other_selection", "job_failed", "lost_job", "no_upload", "no_base",
+    "secrets_withheld", "submodule_missing",
 ]  # fmt: skip
 
 
@@ -223,6 +224,14 @@ class Gap(Record, frozen=True):
         return f"{words} Changed: {listed(self.files)}." if self.files else words
 
 
+class Lack(Record, frozen=True):
+    """Something that a job had to do without. It is a gap if a case did not work on either side."""
+
+    kind: GapKind
+    detail: str  # what it is, and the way out
+    excused: tuple[str, ...] = ()  # the cases that are known to end alike when it is there
+
+
 class Run(Record, frozen=True):
     schema: int
     origin: Literal["suite", "upstream", "files"]
@@ -247,6 +256,7 @@ class Run(Record, frozen=True):
     deleted: dict[str, tuple[str, ...]] = {}  # those of `changes` that the head no longer has
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()
+    lacks: tuple[Lack, ...] = ()
     reused: str = ""  # what was not measured afresh, and why that is sound
     reused_cases: Count = 0
     inherited: Count = 0  # through how many commits its oldest results have come down

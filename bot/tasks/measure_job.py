@@ -24,6 +24,7 @@ from bot.measure.suite.workspace import Tuning
 from bot.measure.system.host import Host, Progress
 from bot.measure.system.redaction import DECLARED
 from bot.report.escaping import prose
+from bot.tasks.job_lacks import lacks_of
 from bot.tasks.surroundings import cache_dir, explaining_shortages, measured_environ
 
 ARCHIVE = "built/builds.tar"
@@ -90,7 +91,8 @@ def _measure(
     host = _host(job, plan, python, job.folder / f"upload/{LOGS}/{index}-{shard}", progress)
     shards = group.shards if group.shards.count > 1 else None
     stored = job.folder / f"plan/baseline-{index}.json"
-    baseline = read_run(stored) if stored.exists() else None
+    trunk = read_run(stored) if stored.exists() else None
+    baseline = None if subject.fresh else trunk
     is_check_due = bool(baseline and not subject.pull and baseline.inherited >= MOST_INHERITED)
     tuning = Tuning(fresh=subject.fresh or is_check_due, shards=shards, shard=shard)
     session = Session(group.selection, plan.settings, host, tuning)
@@ -106,7 +108,8 @@ def _measure(
         upload(base, "base")
     else:
         head = session.measure_one(subject.head, baseline)
-    upload(head, "head")
+    lacks = lacks_of(head, trunk, subject, job.event().pull_request, host)
+    upload(replace(head, lacks=tuple(lacks)), "head")
     if baseline and is_check_due:
         _report_drift(job, plan, baseline, head, host)
 

@@ -119,7 +119,7 @@ def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Pla
     if not sharded:
         settings = replace(settings, github=replace(settings.github, max_shards=1))
     made, baselines = plan_run(job, repository, settings, event.repository, event)
-    made = narrowed(job, made, baselines) if sharded else made
+    made = narrowed(job, made, baselines) if sharded and not made.subject.fresh else made
     write_whole(job.folder / "plan/plan.json", msgspec.json.encode(made))
     for index, group in enumerate(made.groups):
         if group.selection in baselines and not group.is_answered:

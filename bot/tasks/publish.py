@@ -11,7 +11,7 @@ from bot.core.errors import InputError
 from bot.core.report import Comparison
 from bot.formats.files import write_whole
 from bot.github.client.api import ApiError, OutOfQuota
-from bot.github.client.payloads import Pull, login_of
+from bot.github.client.payloads import Pull
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, WebhookEvent, warn
 from bot.github.jobs.plan_files import decode
@@ -101,7 +101,7 @@ def _sweep(job: ActionsJob, repository: Repository, event: WebhookEvent) -> int:
 
 
 def _has_read_only_token(pull: Pull) -> bool:
-    return pull.is_from_a_fork or login_of(pull.user) == "dependabot[bot]"
+    return pull.is_from_a_fork or pull.is_from_dependabot
 
 
 def _publisher(job: ActionsJob, repository: Repository, settings: FileSettings) -> Publisher:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from bot.core.attempts import BROKEN, SERIALIZED
 from bot.core.compare.absences import flow_names, idle_flows, is_file, is_lone_shard
 from bot.core.compare.figures import some
+from bot.core.compare.lacks import lack_gaps
 from bot.core.compare.missing_facts import fact_gaps
 from bot.core.compare.moved_pins import pin_gaps
 from bot.core.compare.native_changes import native_gaps
@@ -20,6 +21,7 @@ from bot.core.words import counted, named
 def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
     pairs = pairing.pairs
     gaps = [*head.gaps, *base.gaps, *_run_gaps(base, head), *_flow_gaps(base, head)]
+    gaps += lack_gaps(head, pairs)
     gaps += [*_absent(base, head, pairing), *_nothing_to_judge(base, head, pairs)]
     gaps += [*_missing_facts(base, head, pairs), *fact_gaps(base, head, pairs)]
     return tuple(dict.fromkeys(gaps))

@@ -58,6 +58,10 @@ class Pull(Payload, frozen=True):
         return not (self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id)
 
     @property
+    def is_from_dependabot(self) -> bool:
+        return login_of(self.user) == "dependabot[bot]"
+
+    @property
     def label_names(self) -> set[str]:
         # GitHub's labels ignore letter case.
         return {label.name.lower() for label in self.labels}

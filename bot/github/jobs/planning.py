@@ -31,7 +31,11 @@ def plan_run(
         return Plan(subject, settings, job.attempt, ()), {}
     baselines = _baselines(repository, home, job.workflow, subject.merge_base)
     groups = plan_groups(subject.selection, settings, baselines)
-    baselines = {} if subject.fresh else baselines
+    if subject.fresh:
+        # Nothing builds on them, but they still tell which cases fail even with the secrets.
+        return Plan(subject, settings, job.attempt, groups), (
+            baselines if settings.github.secrets else {}
+        )
     earlier = next((run.commit for run in baselines.values()), "")
     return Plan(subject, settings, job.attempt, groups, earlier), baselines
 

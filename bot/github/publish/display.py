@@ -55,7 +55,7 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
     accepted = bool(result and acceptance and acceptance.covers(result.concerns))
     status = "accepted" if accepted else result.verdict if result else pull_status.phase
     if status in ("regressed", "inconclusive", "failed"):
-        notes += withheld_secrets(pull)
+        notes += (note for note in withheld_secrets(pull) if not result or note not in result.text)
     text = render(
         "github/comment.md.j2",
         status=pull_status,

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from bot.core.errors import InputError
-from bot.core.words import listed
 from bot.github import labels
 from bot.github.live_pull import LivePull
 from bot.github.settings import PUBLISHER, SETTINGS_PATH, TIMER, WORKFLOWS
+from bot.github.withheld import why_withheld
 from bot.report.escaping import code
 
 
@@ -33,11 +33,9 @@ def notes_on(pull: LivePull) -> Iterator[str]:
 
 def withheld_secrets(pull: LivePull) -> Iterator[str]:
     is_queued = pull.head != pull.data.head.sha
-    if (secrets := pull.settings.github.secrets) and pull.data.is_from_a_fork and not is_queued:
-        yield (
-            f"A fork gets no secrets, so this ran without {listed(secrets)}. If it needs them, "
-            "a maintainer can push it to a branch of this repository."
-        )
+    is_outsider = pull.data.is_from_a_fork or pull.data.is_from_dependabot
+    if (secrets := pull.settings.github.secrets) and is_outsider and not is_queued:
+        yield why_withheld(pull.data, secrets)
 
 
 def missing_release_note(pull: LivePull) -> str | None:

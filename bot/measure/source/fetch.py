@@ -6,7 +6,7 @@ Their Git LFS files and submodules come too, since the step that checks them out
 import base64
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import urljoin, urlsplit
 
@@ -15,6 +15,7 @@ from bot.measure.source.git import SUBMODULE, Commit, GitRepository
 from bot.measure.source.package_layout import layout_of
 
 SSH_URL = re.compile(r"(?:ssh://)?git@([\w.-]+)[:/](.+)")
+TOKEN_CURE = "If it is private, give the `build` and `measure` steps a `token` that can read it."
 
 
 def fetch_commits(
@@ -45,6 +46,17 @@ def fetch_commits(
         return
     for sha in wanted:
         _Extras(server, warn).fetch(repository.commit(sha))
+
+
+def unfetched_submodules(commit: Commit) -> Iterator[str]:
+    """The paths of those that `fetch_commits` had to leave out, at any depth."""
+    if layout_of(commit):
+        return
+    for path, inner in commit.submodules().items():
+        if inner:
+            yield from (f"{path}/{nested}" for nested in unfetched_submodules(inner))
+        else:
+            yield path
 
 
 def with_token(repository: GitRepository, server: str, token: str) -> GitRepository:
@@ -84,11 +96,8 @@ class _Extras:
             try:
                 self.fetch(self._submodule(commit, path, url))
             except InputError as error:
-                # The models may not need it. If they do, they fail, and the report says so.
-                self.warn(
-                    f"The submodule {path} is left out: {error}. If it is private, give the "
-                    "action a `token` that can read it."
-                )
+                # The models may not need it. If any fails, the report has a gap.
+                self.warn(f"The submodule {path} is left out: {error}. {TOKEN_CURE}")
 
     def _large_files(self, commit: Commit) -> None:
         repository = commit.repository

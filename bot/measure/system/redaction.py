@@ -52,6 +52,11 @@ class Redactor:
         return HIDDEN if any(match[0] in secret for secret in self._secrets) else match[0]
 
 
+def withheld_secrets(environ: Mapping[str, str]) -> list[str]:
+    """The declared secrets that this job did not get."""
+    return [name for name in environ.get(DECLARED, "").split() if not environ.get(name)]
+
+
 def _secrets(name: str, value: str) -> Iterator[str]:
     if _is_secret(name, value):
         yield value

@@ -12,10 +12,14 @@ import pytest
 
 from bot.core.errors import InputError
 from bot.core.run import Selection
+from bot.core.settings import Settings
 from bot.measure.env import environments
+from bot.measure.env.chooser import Chooser, inspect_commits
 from bot.measure.env.indexes import can_take_cpu_torch, uv_environ
+from bot.measure.env.install import Install
 from bot.measure.source.pins import pins_of
 from bot.measure.system.host import Host
+from bot.measure.system.redaction import DECLARED
 from tests.measure.sides import write_wheel
 from tests.measure.test_moved_pins import BACKEND, PROJECT
 from tests.scratch import Scratch
@@ -83,6 +87,9 @@ def install(app, revision="HEAD", **options):
         {"requirements.txt": "torch\nours", "uv.toml": 'extra-index-url = ["PRIVATE"]'},
         {"pyproject.toml": NEEDS + INDEX},
         {"pyproject.toml": NEEDS + EXPLICIT},
+        {"requirements.txt": "torch\nours", "pyproject.toml": EXPLICIT},
+        {"requirements/ci.txt": "torch\nours", "pyproject.toml": EXPLICIT},
+        {"requirements.txt": "--trusted-host 127.0.0.1 --extra-index-url PRIVATE\ntorch\nours"},
         {"pyproject.toml": NEEDS + '[[tool.poetry.source]]\nname = "team"\nurl = "PRIVATE"'},
         {"pyproject.toml": NEEDS + '[tool.uv.sources]\n'
          'ours = {url = "PRIVATE/ours/ours-1.0-py3-none-any.whl"}'},
@@ -180,3 +187,62 @@ def test_a_job_asks_for_the_cpu_build_and_falls_back_when_it_cannot_be_had(tmp_p
     app.environ |= {"HTTPS_PROXY": index.url, "UV_HTTP_RETRIES": "0"}
     assert install(app, may_install=True).versions["torch"] == "9.0"
     assert "/whl/cpu/torch" in caplog.text
+
+
+@pytest.mark.parametrize("variable", ["PIP_EXTRA_INDEX_URL", "PIP_INDEX_URL"])
+def test_an_index_in_a_variable_of_pip_is_followed(tmp_path, index, variable):
+    app = application(tmp_path, index, {"requirements.txt": "torch\nours"})
+    app.environ[variable] = f"{index.url}/private"
+    assert install(app).versions["ours"] == "1.0"
+    assert not [path for path in index.asked if path.startswith("/public/ours")]
+
+
+def test_pips_index_is_the_default_if_uv_has_none():
+    assert uv_environ((), {"PIP_INDEX_URL": "a"})["UV_DEFAULT_INDEX"] == "a"
+
+
+@pytest.mark.parametrize(
+    ("secret", "files"),
+    [
+        ("UV_INDEX_TEAM_PASSWORD", {"pyproject.toml": NEEDS + INDEX}),
+        ("UV_INDEX_TEAM_PASSWORD", {"pyproject.toml": NEEDS + EXPLICIT}),
+        ("UV_EXTRA_INDEX_URL", {"pyproject.toml": NEEDS}),
+        ("PIP_INDEX_URL", {"pyproject.toml": NEEDS}),
+        ("ADDRESS", {"requirements.txt": "--extra-index-url ${ADDRESS}\ntorch\nours"}),
+    ],
+)
+def test_nothing_is_looked_up_when_an_indexs_secret_was_withheld(tmp_path, index, secret, files):
+    app = application(tmp_path, index, files)
+    app.environ[DECLARED] = secret
+    with pytest.raises(InputError, match=f"secret {secret}, which this job did not get"):
+        install(app)
+    assert not index.asked
+
+
+def test_other_withheld_secrets_stop_no_install(tmp_path, index):
+    app = application(tmp_path, index, {"pyproject.toml": NEEDS + INDEX})
+    app.environ[DECLARED] = "HF_TOKEN UV_INDEX_OTHER_PASSWORD"
+    assert install(app).versions["ours"] == "1.0"
+
+
+def test_a_committed_password_is_neither_recorded_nor_in_an_error(tmp_path, index):
+    url = index.url.replace("://", "://team:hunter2-9@")
+    needs = NEEDS.replace('"ours"', f'"ours @ {url}/locked/ours-3.0-py3-none-any.whl"')
+    files = {"pyproject.toml": f'{needs}[tool.uv.pip]\nextra-index-url = ["{url}/locked"]'}
+    app = application(tmp_path, index, files)
+    recorded = repr(pins_of(app.repository.commit("HEAD")).recorded({}))
+    with pytest.raises(InputError, match="Cannot install") as refusal:
+        install(app)
+    assert "/locked" in recorded and "hunter2" not in recorded + str(refusal.value)
+
+
+@pytest.mark.parametrize(("pin", "cure"), [("9.0", "`drpte: skip`"), ("7.6", "on the base first")])
+def test_a_pin_that_cannot_be_installed_is_said_to_be_the_bases(tmp_path, index, pin, cure):
+    app = application(tmp_path, index, {"requirements.txt": "executorch==7.6"})
+    base = app.repository.commit("HEAD")
+    head = app.commit({"requirements.txt": f"executorch=={pin}\n"}, parent=None)
+    sides, python = inspect_commits([base, app.repository.commit(head)]), Path(sys.executable)
+    host = Host(app.root, app.home / "cache", app.environ)
+    with ExitStack() as stack, pytest.raises(InputError, match=f"The base's pins .*{cure}"):
+        made = environments.Environments(host, XNNPACK, python, stack)
+        Chooser(sides, (), Install.of(python, app.environ), made, None).targets(Settings())

@@ -12,6 +12,7 @@ from bot.core.settings import Settings
 from bot.measure.env.builds import BuildFailed, Builds, Recipe
 from bot.measure.env.compiler_cache import has_ccache
 from bot.measure.env.environments import Environments
+from bot.measure.env.indexes import IndexLocked
 from bot.measure.env.install import Install
 from bot.measure.env.releases import DEFAULT_RELEASE, OLDEST_SERIES, Series, series_for, series_of
 from bot.measure.env.shared_packages import install_inputs
@@ -23,6 +24,11 @@ from bot.measure.source.pins import Pins, pins_of
 from bot.measure.source.requirements import Line
 
 NO_CCACHE = "`build` had no compiler cache. Install `ccache`, and rebuilds take far less time."
+MEND_THE_BASE = "This change leaves them alone, so mend them on the base first."
+MERGE_THE_CURE = (
+    "If this change mends them, it has nothing to be compared with: check it with "
+    "`drpte measure`. On GitHub, a maintainer lets it merge with the label `drpte: skip`."
+)
 
 
 @dataclass(frozen=True)
@@ -143,7 +149,13 @@ class Chooser:
     def _from_pins(self, base: Inspected, head: Inspected) -> list[Target]:
         """A loose pin that the PR leaves alone keeps the base's version, if the others allow it."""
         install, wanted = self.environments.with_packages, head.pins.requirements
-        before = install(base.pins.requirements, base.commit)
+        try:
+            before = install(base.pins.requirements, base.commit)
+        except InputError as error:
+            if base is head or isinstance(error, IndexLocked):
+                raise
+            cure = MEND_THE_BASE if base.pins.requirements == wanted else MERGE_THE_CURE
+            raise InputError(f"The base's pins cannot be installed. {cure} {error}") from None
         if base.pins.requirements == wanted:
             return [side.target(before, by_uv=True) for side in self.sides]
         kept = sorted(head.pins.unmoved_since(base.pins) & before.versions.keys())

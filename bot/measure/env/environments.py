@@ -24,6 +24,7 @@ from bot.measure.source.git import Commit
 from bot.measure.source.requirements import Line
 from bot.measure.system.host import Host
 from bot.measure.system.processes import run_logged
+from bot.measure.system.redaction import without_passwords
 
 # These releases do not declare the exact torch that their binaries were built against.
 TORCH_OF_RELEASE = {"1.4.0": "2.13.0", "1.4.1": "2.13.0", "1.5.0": "2.14.1", "1.5.1": "2.14.1"}
@@ -48,6 +49,7 @@ class Environments:
         wanted = sorted({*texts, *companions_of(versions, self.selection)})
         contents = sorted(line.contents for line in lines if line.contents)
         options = sorted(f"{line.rank} {line.text}" for line in lines if line.option)
+        indexes.require_index_secrets(lines, self.host.environ)
         attempts = [indexes.uv_environ(lines, self.host.environ)]
         if self.host.may_install and indexes.can_take_cpu_torch(lines, self.selection, attempts[0]):
             # The default build is the second choice: that index can be out of reach, or lack it.
@@ -71,7 +73,8 @@ class Environments:
                     if not (error := run_logged(install, tree, environ, folder / "log")):
                         return
                     logger.warning("uv failed: %s", error)
-                raise InputError(f"Cannot install {' '.join(texts)} ({error}). Check the versions.")
+                asked = without_passwords(" ".join(texts))
+                raise InputError(f"Cannot install {asked} ({error}). Check the versions.")
             finally:
                 shutil.rmtree(tree, ignore_errors=True)
 
@@ -88,7 +91,8 @@ class Environments:
             uv: list[str | Path] = [_uv(self.host), "--no-config", "pip", "install"]
             where: list[str | Path] = ["--python", install.python, "--target", folder / "site"]
             command = [*uv, "--compile-bytecode", *where, *wanted]
-            if error := run_logged(command, folder, self.host.environ, folder / "log"):
+            environ = indexes.uv_environ((), self.host.environ)
+            if error := run_logged(command, folder, environ, folder / "log"):
                 raise InputError(f"Cannot install {' '.join(wanted)} ({error}).")
 
         inputs = ["layer", install.description.python, *wanted]
@@ -103,7 +107,7 @@ class Environments:
             input=f"executorch<{bound}",
             capture_output=True,
             text=True,
-            env=self.host.environ,
+            env=indexes.uv_environ((), self.host.environ),
         )
         found = re.search(r"(?m)^executorch==(\S+)", answer.stdout)
         return found[1] if found else ""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -28,6 +29,7 @@ from bot.measure.source.requirements import (
     read_requirements,
     text_of,
 )
+from bot.measure.system.redaction import without_passwords
 
 PINNED = ("executorch", "torch")
 LOCK_FILE = re.compile(r"(^|/)(uv|poetry|pdm)\.lock$")
@@ -69,6 +71,7 @@ class Pins:
                 is_followed = by_uv or file in read or not line.applies
                 met = by_uv or bool((is_followed or is_exact) and _admits(line, versions))
                 text = line.text + (f" (contents {line.contents[:7]})" if line.contents else "")
+                text = without_passwords(text)
                 pins.add(Pin(file, line.name, text, versions.get(line.name, ""), met, is_followed))
         return tuple(sorted(pins, key=repr))
 
@@ -111,7 +114,7 @@ def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
     relevant += [path for path in locks if re.search(r'name = "(execu)?torch"', texts[path])]
     depth = min((path.count("/") for path in relevant), default=0)
     topmost = [path for path in relevant if path.count("/") == depth]
-    ours = [pin for path in topmost for pin in asked.pop(path, [])]
+    ours = [pin for path in topmost for pin in _sourced(commit, path, asked.pop(path, []), texts)]
     if any(line.option == NEVER_LOOKED_UP or line.text == "-e ." for _, line in ours):
         ours += asked.pop("pyproject.toml", [])  # what the root's own package depends on
     own = {line.value for _, line in ours if line.option == NEVER_LOOKED_UP}
@@ -126,6 +129,20 @@ def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
             (ours if path in topmost and line.name in needs else others).append((path, line))
     noticed = [pin for pin in ours if not pin[1].is_installable] + _used(commit, others)
     return Pins(tuple(pin for pin in ours if pin[1].is_installable), tuple(noticed))
+
+
+def _sourced(commit: Commit, manifest: str, pins: Asked, texts: Mapping[str, str]) -> Asked:
+    """A requirements file takes the sources of the pyproject.toml beside it, or at the root."""
+    if manifest.endswith(".txt"):
+        beside = posixpath.join(posixpath.dirname(manifest), "pyproject.toml")
+        for path in filter(texts.__contains__, dict.fromkeys([beside, "pyproject.toml"])):
+            project = _toml(path, texts[path])
+            pins = [
+                (file, sourced)
+                for file, group in groupby(pins, key=lambda pin: pin[0])
+                for sourced in with_sources(commit, path, project, [line for _, line in group])
+            ]
+    return pins
 
 
 def _indexes_for(commit: Commit, manifests: list[str]) -> Asked:

@@ -39,10 +39,11 @@ INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*[\"']?([^\"']+)[
 EDITABLE = re.compile(r"^(?:-e|--editable)[ =]*")
 FIND_LINKS = re.compile(r"(?:-f|--find-links)[ =]*(?:file:)?([^:]+)")
 OPTION = re.compile(r"(--[a-z-]+|-[if])[ =]*[\"']?([^\s\"']*)[\"']?")
+NEXT_OPTION = re.compile(r"\s+(?=--[a-z]|-[cfir])")
 # The variable through which uv takes each option about where packages come from.
 OPTION_VARIABLES = {
     **dict.fromkeys(("-i", "--index-url", "--default-index"), "UV_DEFAULT_INDEX"),
-    **dict.fromkeys(("--extra-index-url", "--index"), "UV_INDEX"),
+    **dict.fromkeys(("--extra-index-url", "--extra-index", "--index"), "UV_INDEX"),
     "--index-strategy": "UV_INDEX_STRATEGY",
     "--trusted-host": "UV_INSECURE_HOST",
     "--pre": "UV_PRERELEASE",
@@ -118,13 +119,18 @@ def read_requirements(commit: Commit, path: str, seen: set[str]) -> Iterator[tup
     """Each line with its file, through every file that `path` includes."""
     seen.add(path)
     ((_, content),) = commit.read([path])
-    for text in lines_in(text_of(content)):
+    for text in (each for line in lines_in(text_of(content)) for each in _options_apart(line)):
         include = INCLUDE.fullmatch(text)
         included = _beside(path, include[1]) if include else ""
         if included not in commit.entries:
             yield path, parse_line(text, commit, path)
         elif included not in seen:
             yield from read_requirements(commit, included, seen)
+
+
+def _options_apart(line: str) -> list[str]:
+    """pip takes several options on one line. Those after `-e` belong to that package."""
+    return NEXT_OPTION.split(line) if line[0] == "-" and not EDITABLE.match(line) else [line]
 
 
 def parse_line(text: str, commit: Commit, file: str) -> Line:

@@ -27,6 +27,7 @@ KNOWN_TOKEN = re.compile(
     r"|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*)"
 )
 URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/'\"]+(?=@)")
+NO_PASSWORD = re.compile(r"git|([\w.-]*:|\$\{\w+\}:)?\$\{\w+\}")
 URL_PARAMETER = re.compile(r"(?:^|[?&;\s])([\w-]+)=([^\s&;]+)")
 # pytest and reprlib print the two ends of a long value.
 BESIDE_ELLIPSIS = re.compile(r"(?<![\w+/-])[\w+/-]{6,}(?=\.\.\.)|(?<=\.\.\.)[\w+/-]{6,}")
@@ -50,6 +51,13 @@ class Redactor:
 
     def _hide_fragment(self, match: re.Match[str]) -> str:
         return HIDDEN if any(match[0] in secret for secret in self._secrets) else match[0]
+
+
+def without_passwords(text: str) -> str:
+    """For an address from a commit's files. A variable's name, or SSH's user, is no secret."""
+    return URL_CREDENTIALS.sub(
+        lambda match: match[0] if NO_PASSWORD.fullmatch(match[0]) else HIDDEN, text
+    )
 
 
 def withheld_secrets(environ: Mapping[str, str]) -> list[str]:

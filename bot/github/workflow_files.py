@@ -1,6 +1,7 @@
 """Reads workflow files, of any shape that YAML allows."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 import yaml
@@ -41,6 +42,23 @@ def jobs(workflow: Workflow) -> list[dict[str, Any]]:
 
 def filters_paths(workflow: Workflow) -> bool:
     return bool({"paths", "paths-ignore"} & table(triggers(workflow).get("pull_request")).keys())
+
+
+def runs_on_push(workflow: Workflow, branch: str) -> bool:
+    events = triggers(workflow)
+    filters = table(events.get("push"))
+    if "branches" in filters:
+        return _is_matched(branch, filters["branches"])
+    if "branches-ignore" in filters:
+        return not _is_matched(branch, filters["branches-ignore"])
+    return "push" in events and not {"tags", "tags-ignore"} & filters.keys()
+
+
+def _is_matched(branch: str, patterns: object) -> bool:
+    """The last pattern that matches decides, and one that starts with "!" excludes."""
+    listed = map(str, patterns if isinstance(patterns, list) else [patterns])
+    matching = [each for each in listed if fnmatchcase(branch, each.removeprefix("!"))]
+    return bool(matching) and not matching[-1].startswith("!")
 
 
 def may_skip_jobs(workflow: Workflow) -> bool:

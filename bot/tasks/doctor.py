@@ -13,6 +13,7 @@ from bot.github.client.api import ApiError, Refused
 from bot.github.client.repository import Repository, ignoring
 from bot.github.doctor import repository_settings, workflows
 from bot.github.doctor.installation import Installation, Problem
+from bot.github.doctor.suites import missing_suites
 from bot.github.jobs.actions_job import ActionsJob, connect
 from bot.github.settings import GitHubSettings
 from bot.measure.source.git import GitRepository
@@ -62,8 +63,9 @@ def _examine(repository: Repository) -> Iterator[Checked]:
             yield Checked("Server", [Problem(what, "Use `drpte run` in a job of your own.")])
             return
     try:
-        github = repository.settings().github
-        yield Checked("Settings", [])
+        settings = repository.settings()
+        github = settings.github
+        yield Checked("Settings", list(missing_suites(repository, settings)))
     except InputError as error:
         github = GitHubSettings()
         yield Checked("Settings", [Problem(str(error), "Mend it on the default branch.")])

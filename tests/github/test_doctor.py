@@ -81,6 +81,11 @@ def test_what_init_writes_is_sound_and_nothing_is_written(hub):
         (SETTINGS, "[github]", '[github]\nworkflows = ["ci.yml"]', "ci.yml is not on the default"),
         (PUBLISHER, "statuses: write", "statuses: read", "lacks `statuses: write`"),
         (TIMER, "checks: write", "", "drpte-timer.yml lacks `checks: write`"),
+        (PUBLISHER, "actions: write # start", "actions: read #", "`wait` job of"),
+        (MEASURER, "pull-requests: read", "", "lacks `pull-requests: read`"),
+        (MEASURER, '["main"]', '["master"]', "Add `main` to its `push.branches`"),
+        (MEASURER, '["main"]', '["**", "!ma*"]', "Add `main` to its `push.branches`"),
+        (MEASURER, "branches:", "branches-ignore:", "Add `main` to its `push.branches`"),
         (TIMER, "jobs:", "jobs: [", "not a valid workflow"),
         (PUBLISHER, "workflow_dispatch:", "schedule:", "has a timer"),
         (PUBLISHER, "1" * 40, "2" * 40, "2 versions of the action"),
@@ -119,6 +124,24 @@ def test_a_wrong_setting_on_github(hub, path, answer, words):
     result = run_doctor(hub)
     assert (result.exit_code, result.output.count("WRONG")) == (1, 1)
     assert words in result.output
+
+
+def test_a_workflow_that_also_publishes_needs_no_push(hub):
+    install_soundly(hub)
+    job = f"steps: [{{uses: '{ACTION}', with: {{mode: publish}}}}]"
+    hub.commit("main", {MEASURER: f"on: pull_request\njobs:\n  publish:\n    {job}"})
+    output = run_doctor(hub).output
+    assert "`publish` job of drpte.yml" in output and "push.branches" not in output
+
+
+def test_only_a_suite_that_does_not_exist_is_named(hub):
+    install_soundly(hub)
+    suites = 'suites = ["operators", "tests", "lib/tests", "nowhere"]'
+    modules = '[submodule "a"]\npath = lib\n'
+    hub.commit("main", {SETTINGS: suites, "tests/test_a.py": "", ".gitmodules": modules})
+    result = run_doctor(hub)
+    assert (result.exit_code, result.output.count("The suite")) == (1, 1)
+    assert "`nowhere`" in result.output
 
 
 def test_what_the_token_may_not_read_is_not_called_ok(hub):

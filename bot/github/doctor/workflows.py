@@ -6,12 +6,20 @@ from bot.github.client.payloads import Named
 from bot.github.client.repository import ignoring
 from bot.github.doctor.installation import REWRITE, Installation, Problem
 from bot.github.settings import PUBLISHER, SETTINGS_PATH, TIMER
-from bot.github.workflow_files import jobs, table, title, triggers
+from bot.github.workflow_files import jobs, runs_on_push, table, title, triggers
 
 LEVELS = ("none", "read", "write")
 TO_POST = {"actions": "read", "contents": "read"} | dict.fromkeys(
     ("checks", "issues", "pull-requests", "statuses"), "write"
 )
+NEEDS = {
+    "plan": dict.fromkeys(("actions", "contents", "pull-requests"), "read"),
+    "build": {"contents": "read"},
+    "measure": {"contents": "read"},
+    "publish": TO_POST,
+    "wait": {"actions": "write"},
+    "record": {"actions": "read", "contents": "write", "pull-requests": "write"},
+}
 
 
 def workflows(installed: Installation) -> Iterator[Problem]:
@@ -27,6 +35,12 @@ def workflows(installed: Installation) -> Iterator[Problem]:
             yield Problem(f"{name} is not on the default branch.", cure)
         elif not installed.is_one_workflow:
             yield Problem(f"{name} is not on the default branch.", REWRITE)
+    branch = installed.home.default_branch
+    for name, workflow in installed.measurers.items():
+        may_go_without = installed.is_one_workflow and "push" not in triggers(workflow)
+        if not (may_go_without or runs_on_push(workflow, branch)):
+            what = f"{name} does not run on a push to {branch}, so no PR gets a baseline."
+            yield Problem(what, f"Add `{branch}` to its `push.branches`.")
     if publisher := installed.workflows.get(PUBLISHER):
         events = triggers(publisher)
         if "schedule" in events:
@@ -41,18 +55,26 @@ def workflows(installed: Installation) -> Iterator[Problem]:
 
 def permissions(installed: Installation) -> Iterator[Problem]:
     to_rerun = TO_POST | {"actions": "write"}
-    needs = [(TIMER, job, to_rerun) for job in jobs(installed.workflows.get(TIMER, {}))]
-    for name, job, _ in installed.steps("publish"):
-        needs.append((name, job, to_rerun if name == PUBLISHER else TO_POST))
-    for name, job, wanted in needs:
+    timer_jobs = jobs(installed.workflows.get(TIMER, {}))
+    needs = [(TIMER, "publish", job, to_rerun) for job in timer_jobs]
+    for name, job, step in installed.steps(*NEEDS):
+        mode, wanted = step["with"]["mode"], NEEDS[step["with"]["mode"]]
+        if (mode, name) == ("publish", PUBLISHER):
+            wanted = to_rerun
+        elif mode == "measure" and not step["with"].get("plan"):  # It plans for itself.
+            wanted = NEEDS["plan"]
+        needs.append((name, mode, job, wanted))
+    for name, mode, job, wanted in needs:
         given = job.get("permissions", installed.workflows[name].get("permissions"))
+        if given in ("read-all", "write-all"):
+            given = dict.fromkeys(wanted, given.removesuffix("-all"))
         lacking = [
             f"`{scope}: {level}`"
             for scope, level in wanted.items()
             if table(given).get(scope) not in LEVELS[LEVELS.index(level) :]
         ]
-        if lacking and given != "write-all":
-            what = f"The publishing job of {name} lacks {', '.join(lacking)}."
+        if lacking:
+            what = f"The `{mode}` job of {name} lacks {', '.join(lacking)}."
             yield Problem(what, "Add that to the job's `permissions`.")
     for name, job, _ in installed.steps("build", "measure"):
         given = job.get("permissions", installed.workflows[name].get("permissions"))

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from bot.core.choice import Choice
 from bot.core.digests import digest_of
+from bot.core.errors import InputError
 from bot.core.run import Selection
 from bot.github import labels
 from bot.github.client import payloads
 from bot.github.client.payloads import IssueEvent, Pull, WorkflowRun, iso, login_of
 from bot.github.client.repository import Repository, ignoring
-from bot.github.settings import MEASURER, WORKFLOWS, FileSettings
+from bot.github.settings import MEASURER, SETTINGS_PATH, WORKFLOWS, FileSettings
 
 MAX_COMPARED_FILES = 300
 MAX_LISTED_FILES = 3000
@@ -91,6 +92,21 @@ class LivePull:
         if (files := self.files) is None:
             return None
         return {path for file in files for path in (file.filename, file.previous_filename) if path}
+
+    @cached_property
+    def settings_fault(self) -> str:
+        """Why the settings that this PR brings would stop the bot. Empty if they would not."""
+        if self.paths is None or SETTINGS_PATH in self.paths:
+            try:
+                self.repository.settings(self.head)
+            except InputError as error:
+                return str(error)
+        return ""
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether `head` is the merge queue's commit, and not the PR's own."""
+        return self.head != self.data.head.sha
 
     @property
     def patch(self) -> str:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from bot.github.client.payloads import WorkflowRun
+from bot.github.client.repository import ignoring
 from bot.github.live_pull import LivePull, latest_run
 
 QUEUE_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d{1,9})-([0-9a-f]+)")
@@ -36,6 +37,19 @@ class QueuedPull(LivePull):
     @property
     def merge_base_can_move(self) -> bool:
         return False
+
+    def is_merged(self, commit: str) -> bool:
+        with ignoring(404):
+            compared = self.repository.compare(self.data.base.ref, commit)
+            return compared.merge_base_commit.sha == commit
+        return False
+
+    def numbers_behind(self) -> set[int]:
+        """The PRs whose commits in the queue are built on this one."""
+        runs = (run for runs in self.repository.known_runs.values() for run in runs.values())
+        branches = (run.head_branch or "" for run in runs if run.event == "merge_group")
+        behind = (branch for branch in branches if branch.endswith(f"-{self.head}"))
+        return set(filter(None, map(queued_number, behind)))
 
     def runs_before_rerun_label(self) -> list[WorkflowRun]:
         return []

@@ -1,6 +1,7 @@
 """The file .github/drpte.toml: the core's settings, and the [github] table."""
 
-from typing import Annotated, Literal
+from contextlib import suppress
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -51,3 +52,16 @@ def parse_settings(content: bytes, name: str = SETTINGS_PATH) -> FileSettings:
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise InputError(f"{name}: {error}. docs/settings.md lists every setting.") from None
     return settings
+
+
+def salvaged_settings(content: bytes) -> FileSettings:
+    """The sound [github] keys of a broken file. With them the bot still finds its comments."""
+    text, kept = content.decode("utf-8-sig", "replace"), dict[str, Any]()
+    # The file may be no TOML at all, so each line is tried by itself too.
+    for piece in (*(f"[github]\n{line}" for line in text.splitlines()), text):
+        with suppress(ValueError, RecursionError, msgspec.DecodeError, KeyError, AttributeError):
+            for key, value in msgspec.toml.decode(piece)["github"].items():
+                with suppress(msgspec.ValidationError):
+                    msgspec.convert({key: value}, GitHubSettings)
+                    kept[key] = value
+    return FileSettings(github=msgspec.convert(kept, GitHubSettings))

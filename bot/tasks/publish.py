@@ -21,7 +21,6 @@ from bot.github.publish.follow_up import follow_up, plan_follow_up
 from bot.github.publish.reconcile import Publisher, Reconciled
 from bot.github.publish.report_links import MAX_PAGES, link_pages
 from bot.github.publish.sweep import Sweep
-from bot.github.settings import FileSettings
 from bot.tasks.outputs import EXIT_STATUS, write_outputs
 from bot.tasks.record import ServerRecord
 
@@ -39,9 +38,7 @@ def publish(job: ActionsJob, repository: Repository, fail_on_regression: bool) -
         except OutOfQuota as error:
             warn(f"{error}. The next run goes on from here, oldest first.")
             return 0
-    settings = repository.settings()
-    github = replace(settings.github, workflows=(job.workflow,))
-    publisher = _publisher(job, repository, replace(settings, github=github))
+    publisher = _publisher(job, repository, own_workflow=job.workflow)
     outcome = publisher.reconcile(event.pull_request.number, repository.run(job.run_id))
     _write_step_results(job, outcome)
     if not outcome.display:
@@ -57,7 +54,8 @@ def publish(job: ActionsJob, repository: Repository, fail_on_regression: bool) -
 def link(job: ActionsJob, repository: Repository) -> None:
     """Runs once the pages are uploaded. The comments are right without it, so it only warns."""
     try:
-        link_pages(repository, job.run_id, job.url, repository.settings().github.login)
+        settings, _ = repository.usable_settings()
+        link_pages(repository, job.run_id, job.url, settings.github.login)
     except ApiError as error:
         warn(f"The comment links to this run's artifacts, not to the report itself. {error}")
 
@@ -71,7 +69,7 @@ def _sweep(job: ActionsJob, repository: Repository, event: WebhookEvent) -> int:
     if job["GITHUB_EVENT_NAME"] == "push":
         return 0  # The two-job workflow has stored a baseline, and there is no PR.
     home = event.repository or repository.home()
-    publisher = _publisher(job, repository, repository.settings())
+    publisher = _publisher(job, repository)
     cursor = load_cursor(repository, home.default_branch)
     discovery = Discovery(repository, publisher.settings.github, cursor)
     sweep = Sweep(publisher, cursor)
@@ -104,7 +102,12 @@ def _has_read_only_token(pull: Pull) -> bool:
     return pull.is_from_a_fork or pull.is_from_dependabot
 
 
-def _publisher(job: ActionsJob, repository: Repository, settings: FileSettings) -> Publisher:
+def _publisher(job: ActionsJob, repository: Repository, own_workflow: str = "") -> Publisher:
+    settings, fault = repository.usable_settings()
+    if fault:
+        warn(f"Nothing can be measured until the default branch's settings are mended. {fault}")
+    if own_workflow:
+        settings = replace(settings, github=replace(settings.github, workflows=(own_workflow,)))
     pages: list[Path] = []
 
     def keep_report(name: str, comparison: Comparison) -> None:
@@ -119,7 +122,7 @@ def _publisher(job: ActionsJob, repository: Repository, settings: FileSettings) 
             job.set_outputs(**{f"page-{slot}": str(page)})
 
     recall = partial(ServerRecord(job).recall, settings)
-    return Publisher(repository, settings, job.artifacts_url, keep_report, warn, recall)
+    return Publisher(repository, settings, job.artifacts_url, keep_report, warn, recall, fault)
 
 
 def _write_step_results(job: ActionsJob, outcome: Reconciled, *, outputs: bool = True) -> None:

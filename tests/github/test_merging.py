@@ -25,7 +25,7 @@ def test_the_status_outlives_a_check_that_a_label_strands(hub):
     assert hub.status(number) == "success"
 
 
-def test_of_two_prs_on_a_commit_the_status_goes_with_the_check(hub):
+def test_of_two_prs_on_a_commit_one_that_closes_no_longer_counts(hub):
     first = hub.published(failing)
     hub.branches["copy"] = hub.branches["fix"]
     second = hub.published(branch="copy")
@@ -51,9 +51,11 @@ def through_the_queue(hub, number, cases, **options):
 
 def test_a_merge_group_is_compared_with_what_is_ahead_of_it(hub):
     number = hub.published()
-    hub.commit("ahead", {"other.py": ""})
+    ahead = hub.enqueue(hub.published(branch="ahead"), {"other.py": ""})
+    hub.measure(ahead)
+    hub.end(ahead)
     before = hub.text(number)
-    assert through_the_queue(hub, number, passing, behind="ahead") == "success"
+    assert through_the_queue(hub, number, passing, behind=ahead["head_branch"]) == "success"
     assert hub.replies(number) == []
     assert through_the_queue(hub, number, failing) == "failure"
     [reply] = hub.replies(number)

@@ -34,6 +34,11 @@ class Refused(ApiError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def lacks_permission(self) -> bool:
+        """GitHub also answers 403 when no token could do it, as for a run that is too old."""
+        return self.status == 403 and "not accessible by" in str(self)
+
 
 class Api:
     def __init__(

@@ -9,11 +9,12 @@ from urllib.parse import quote
 
 import httpx
 
+from bot.core.errors import InputError
 from bot.github.client import payloads
 from bot.github.client.api import Api, Refused
 from bot.github.client.payloads import Artifact, Comment, Named, Pull, WorkflowRun, login_of
 from bot.github.client.remote_file import RemoteFile
-from bot.github.settings import SETTINGS_PATH, FileSettings, parse_settings
+from bot.github.settings import SETTINGS_PATH, FileSettings, parse_settings, salvaged_settings
 
 
 @contextmanager
@@ -51,6 +52,14 @@ class Repository:
 
     def settings(self, commit: str = "") -> FileSettings:
         return parse_settings(self.file(SETTINGS_PATH, commit) or b"")
+
+    def usable_settings(self) -> tuple[FileSettings, str]:
+        """The default branch's settings, or what is left of them and why they are broken."""
+        content = self.file(SETTINGS_PATH) or b""
+        try:
+            return parse_settings(content), ""
+        except InputError as error:
+            return salvaged_settings(content), str(error)
 
     def pull(self, number: int) -> Pull:
         return self.api.get(f"{self.path}/pulls/{number}", Pull)

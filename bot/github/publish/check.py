@@ -18,6 +18,7 @@ class Checks:
 
     def __init__(self, pull: LivePull) -> None:
         self._pull, self._shared = pull, _latest(pull, NAME)
+        self.owner = _owner(self._shared) if self._shared else None
         self.sibling = _other_owner(pull, self._shared) if self._shared else None
 
     def write(self, display: Display) -> None:

@@ -1,24 +1,60 @@
 """Posts the verdict as a commit status, which is what branch protection should require.
 
 A check run made with a workflow's token is lost from view when a label starts that workflow again.
+A commit has one status, so PRs that share a commit get the worst of their verdicts.
 """
 
+import re
+from collections.abc import Iterator, Mapping
+
 from bot.github.client.payloads import CommitStatus
-from bot.github.live_pull import LivePull
+from bot.github.client.repository import ignoring
+from bot.github.live_pull import RUN_TITLE, LivePull
 from bot.github.publish.display import Display
 
 CONTEXT = "Dr. PTE verdict"
+WORST_FIRST = ("failure", "pending", "success")
+MAX_DESCRIPTION = 140
 
 
 def posted_status(pull: LivePull) -> CommitStatus | None:
     return pull.repository.status(pull.head, CONTEXT)
 
 
-def write_status(pull: LivePull, display: Display) -> None:
-    posted = posted_status(pull)
-    state = "success" if display.passes else "failure" if display.conclusion else "pending"
-    is_current = posted and (posted.state, posted.description) == (state, display.title)
+def others_on_commit(
+    pull: LivePull, posted: CommitStatus | None, check_owner: int | None
+) -> Iterator[LivePull]:
+    """GitHub lists no fork's PR by its commit, so the runs, the check and the status tell."""
+    if pull.is_queued:
+        return
+    repository = pull.repository
+    runs = (run for runs in repository.known_runs.values() for run in runs.values())
+    titles = (RUN_TITLE.fullmatch(run.display_title) for run in runs if run.head_sha == pull.head)
+    numbers = {int(title[1]) for title in titles if title} | {check_owner or pull.number}
+    numbers.update(map(int, re.findall(r"#(\d{1,9})", (posted and posted.description) or "")))
+    for number in sorted(numbers - {pull.number}):
+        with ignoring(404):
+            other = LivePull(repository, pull.settings, repository.pull(number))
+            if other.is_open and other.head == pull.head:
+                yield other
+
+
+def worst_of(displays: Mapping[int, Display]) -> int:
+    return min(displays, key=lambda number: (WORST_FIRST.index(displays[number].state), number))
+
+
+def write_status(
+    pull: LivePull, posted: CommitStatus | None, displays: Mapping[int, Display]
+) -> None:
+    """`displays` has each PR that counts for this commit, by its number."""
+    worst = worst_of(displays)
+    display, description = displays[worst], displays[worst].title
+    if len(displays) > 1:
+        others = ", ".join(f"#{number}" for number in sorted(displays.keys() - {worst}))
+        description = f"#{worst} (same commit as {others})"[: MAX_DESCRIPTION - 60]
+        description += f": {display.title}"
+    is_current = posted and (posted.state, posted.description) == (display.state, description)
     if not is_current and (posted or display.wants_status):
         link = {"target_url": display.url} if display.url else {}
-        fields = {"context": CONTEXT, "state": state, "description": display.title, **link}
+        fields = {"context": CONTEXT, "state": display.state, "description": description, **link}
         pull.repository.add_status(pull.head, fields)

@@ -26,7 +26,7 @@ class Cursor(Struct):
     pulls: dict[int, str] = {}  # by PR: its `pull_digest`
     runs: dict[int, str] = {}  # by run: its `progress`
     awaited: dict[int, tuple[int, ...]] = {}  # by PR: the runs that it waits for
-    siblings: dict[int, tuple[int, str]] = {}  # by PR: the one with its check, and its digest
+    siblings: dict[int, tuple[int, str]] = {}  # by PR: another that it depends on, and its digest
     retries: dict[int, tuple[int, str]] = {}  # by PR: how often it failed, and when to try again
     commands: list[int] = []  # the ids of recent comments that hold a command
     old_page: int = 0  # which page of older runs to check next

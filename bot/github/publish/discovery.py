@@ -34,7 +34,7 @@ class Discovery:
         now = iso(self.repository.api.now)
         changes += [(due, number) for number, (_, due) in cursor.retries.items() if due <= now]
         for number, (sibling, seen) in list(cursor.siblings.items()):
-            if cursor.pulls.get(sibling, "") != seen:  # The check may be free now.
+            if cursor.pulls.get(sibling, "") != seen:  # It may have left the commit.
                 changes.append((now, number))
                 del cursor.siblings[number]
         for _, number in sorted(changes):

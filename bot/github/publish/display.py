@@ -23,7 +23,11 @@ CONCLUSIONS = {
     "cancelled": "cancelled",
     "timed_out": "timed_out",
 }
-NOT_STARTED = "Not started. Push a commit, or close and reopen the PR."
+TITLES = {
+    "no_run": "Not started. Push a commit, or close and reopen the PR.",
+    "failed_ahead": "It holds a PR ahead of it in the merge queue, which did not pass.",
+    "waiting_ahead": "Waiting for the PR ahead of it in the merge queue.",
+}
 START_DELAY = timedelta(minutes=2)  # how long GitHub may take to show a new commit's run
 
 
@@ -41,8 +45,12 @@ class Display:
 
     @property
     def title(self) -> str:
-        words = self.status.replace("_", " ").capitalize()
-        return NOT_STARTED if self.status == "no_run" else words
+        return TITLES.get(self.status) or self.status.replace("_", " ").capitalize()
+
+    @property
+    def state(self) -> str:
+        """That of the commit status."""
+        return "success" if self.passes else "failure" if self.conclusion else "pending"
 
     @property
     def passes(self) -> bool:
@@ -65,6 +73,7 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
         head=head,
         notes=notes,
         github=github,
+        queued=pull.is_queued,
     )
     if result:
         wanted = _labels_of(result, acceptance)

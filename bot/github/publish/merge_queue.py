@@ -1,20 +1,50 @@
-"""Gives a PR's commit in the merge queue its verdict. A failure is explained in a reply."""
+"""Gives a PR's commit in the merge queue its verdict. A failure is explained in a reply.
+
+A queue can be set to merge a whole group on its last commit's status. That commit is compared
+with the one ahead, and shows none of its regressions. So it passes only if that one has.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from bot.core.digests import digest_of
 from bot.github.client.payloads import Comment, login_of
 from bot.github.comment_state import MAX_COMMENT, cut_to
-from bot.github.publish.commit_status import posted_status
-from bot.github.publish.display import Display
+from bot.github.publish.commit_status import CONTEXT, posted_status
+from bot.github.publish.display import TITLES, Display
 from bot.github.queued_pull import QueuedPull
-from bot.report.escaping import code
+from bot.report.templates import render
 
 QUEUE_MARKER = "<!-- drpte:queue "
 
 
-def has_verdict(queued: QueuedPull) -> bool:
+def hold_on(queued: QueuedPull) -> str:
+    """The status that the entry ahead forces on this one, if it does."""
+    ahead = queued.repository.status(queued.merge_base, CONTEXT)
+    if (ahead and ahead.state == "success") or queued.is_merged(queued.merge_base):
+        return ""
+    return "failed_ahead" if ahead and ahead.state != "pending" else "waiting_ahead"
+
+
+def held(display: Display, hold: str) -> Display:
+    if not (hold and display.passes):
+        return display
+    return replace(
+        display,
+        status=hold,
+        text=f"{TITLES[hold]}\n\n{display.text}",
+        key=digest_of(display.key, hold),
+        conclusion="failure" if hold == "failed_ahead" else None,
+    )
+
+
+def has_verdict(queued: QueuedPull, hold: str) -> bool:
     posted, runs = posted_status(queued), queued.runs.values()
     if not posted or posted.state == "pending" or any(run.under_way for run in runs):
+        return False
+    if posted.state == "success" and hold:
+        return False
+    if posted.description == TITLES["failed_ahead"] and hold != "failed_ahead":
         return False
     return all(run.updated_at <= posted.created_at for run in runs)
 
@@ -23,11 +53,15 @@ def explain_failure(queued: QueuedPull, display: Display, comments: Sequence[Com
     # GitHub cancels runs whenever it rebuilds the queue, which is no news.
     if display.passes or display.conclusion in (None, "cancelled"):
         return
-    marker, bot = f"{QUEUE_MARKER}{queued.head} -->", queued.settings.github.login
-    if not any(login_of(each.user) == bot and each.body.startswith(marker) for each in comments):
-        opening = (
-            f"This PR did not pass the merge queue, as commit {code(queued.head[:7])}. "
-            "Rebase it to see the same result here, and then fix or accept that."
+    marker, github = f"{QUEUE_MARKER}{queued.head} -->", queued.settings.github
+    ours = (each for each in comments if login_of(each.user) == github.login)
+    if not any(each.body.startswith(marker) for each in ours):
+        opening = render(
+            "github/queue_reply.md.j2",
+            head=queued.head,
+            status=display.status,
+            pull=queued.data,
+            github=github,
         )
-        body = cut_to(MAX_COMMENT, f"{marker}\n{opening}\n\n{display.text}")
-        queued.repository.add_only_comment(queued.number, body, marker, bot)
+        body = cut_to(MAX_COMMENT, f"{marker}\n{opening.strip()}\n\n{display.text}")
+        queued.repository.add_only_comment(queued.number, body, marker, github.login)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from bot.core.errors import InputError
 from bot.github import labels
 from bot.github.live_pull import LivePull
 from bot.github.settings import PUBLISHER, SETTINGS_PATH, TIMER, WORKFLOWS
@@ -19,10 +18,8 @@ def notes_on(pull: LivePull) -> Iterator[str]:
         return
     if SETTINGS_PATH in pull.paths:
         yield f"⚠️ This PR edits `{SETTINGS_PATH}`. It is judged by the default branch's settings."
-        try:
-            pull.repository.settings(pull.head)
-        except InputError as error:
-            yield f"❌ Its settings would stop the bot: {code(str(error))}"
+        if pull.skipped_by and pull.settings_fault:
+            yield f"❌ Its settings would stop the bot: {code(pull.settings_fault)}"
     for workflow in (*github.workflows, PUBLISHER, TIMER):
         if f"{WORKFLOWS}/{workflow}" in pull.paths:
             yield f"⚠️ This PR edits the bot's workflow `{workflow}`. Read that change first."
@@ -32,9 +29,8 @@ def notes_on(pull: LivePull) -> Iterator[str]:
 
 
 def withheld_secrets(pull: LivePull) -> Iterator[str]:
-    is_queued = pull.head != pull.data.head.sha
     is_outsider = pull.data.is_from_a_fork or pull.data.is_from_dependabot
-    if (secrets := pull.settings.github.secrets) and is_outsider and not is_queued:
+    if (secrets := pull.settings.github.secrets) and is_outsider and not pull.is_queued:
         yield why_withheld(pull.data, secrets)
 
 

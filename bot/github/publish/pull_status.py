@@ -33,7 +33,10 @@ RESULT_ROOM = 38_000
 LAST_AUTOMATIC_ATTEMPT = 3
 
 Waiting = Literal["no_run", "conflict", "awaiting_approval", "pending"]
-Ended = Literal["cancelled", "timed_out", "failed", "refused", "stale", "skipped", "result"]
+Ended = Literal[
+    "cancelled", "timed_out", "failed", "refused", "stale", "skipped", "result",
+    "breaks_settings", "broken_settings",
+]  # fmt: skip
 WAITING = get_args(Waiting)
 Recall = Callable[[Comparison], Comparison]  # adds what the record of the trunk knows
 
@@ -48,10 +51,19 @@ class PullStatus:
     rerun: tuple[WorkflowRun, ...] = ()
 
 
-def assess(pull: LivePull, shown: Result | None, report_url: str, recall: Recall) -> PullStatus:
-    """Only reads. The caller starts any reruns that the answer lists."""
+def assess(
+    pull: LivePull, shown: Result | None, report_url: str, recall: Recall, settings_fault: str = ""
+) -> PullStatus:
+    """Only reads. The caller starts any reruns that the answer lists.
+
+    `settings_fault` says why the default branch's settings cannot be read.
+    """
     if pull.skipped_by:
         return PullStatus("skipped", detail=pull.skipped_by)
+    if settings_fault:
+        return PullStatus("broken_settings", detail=settings_fault)
+    if pull.is_open and pull.settings_fault:
+        return PullStatus("breaks_settings", detail=pull.settings_fault)
     runs = list(pull.runs.values())
     if not runs:
         return PullStatus("conflict" if pull.data.mergeable is False else "no_run")
@@ -119,7 +131,7 @@ def _fitted(pull: LivePull, key: str, comparison: Comparison, report_url: str) -
     report, found = comparison.report, concerns(comparison, pull.patch)
     result = Result(key, pull.head, report.verdict, report_labels(report), found)
     # In the merge queue, the commit and its line numbers are not the PR's.
-    number = pull.number if pull.head == pull.data.head.sha else None
+    number = None if pull.is_queued else pull.number
     notes = line_notes(comparison, pull.files or ()) if number else ()
     for limit, most_notes in ((RESULT_ROOM, 20), (16_000, 10), (8000, 5), (4000, 0)):
         text = render_comment(comparison, report_url=report_url, pr_number=number, limit=limit)

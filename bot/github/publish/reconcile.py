@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -17,7 +18,7 @@ from bot.github.comment_state import CommentState, find_posted
 from bot.github.live_pull import LivePull
 from bot.github.publish.acceptance_migration import migrated
 from bot.github.publish.display import Display, display_for, may_yet_start
-from bot.github.publish.merge_queue import explain_failure, has_verdict
+from bot.github.publish.merge_queue import explain_failure, has_verdict, held, hold_on
 from bot.github.publish.pull_status import WAITING, PullStatus, Recall, assess, cannot_rerun
 from bot.github.publish.writes import Writes
 from bot.github.queued_pull import in_merge_queue
@@ -33,7 +34,8 @@ class Reconciled:
     awaited: tuple[int, ...] = ()  # the runs that it waits for
     unannounced: dict[int, str] = field(default_factory=dict)  # as the cursor's
     again: bool = False  # the PR must stay in the queue
-    sibling: int | None = None  # the PR that holds the check on this one's commit
+    siblings: dict[int, int] = field(default_factory=dict)  # as in Writes
+    behind: set[int] = field(default_factory=set)  # the PRs in the merge queue that wait for it
     comment: tuple[int, str] | None = None  # as the cursor's
     was_denied: bool = False  # the token may not make some write
 
@@ -52,6 +54,7 @@ class Publisher:
     keep_report: Callable[[str, Comparison], None]  # takes a name such as "pr-7"
     warn: Callable[[str], None]
     recall: Recall = field(default=lambda comparison: comparison)
+    settings_fault: str = ""  # why the default branch's settings cannot be read
     has_labels: bool = False
     reported: set[str] = field(default_factory=set)
 
@@ -64,7 +67,7 @@ class Publisher:
         except (Unavailable, Refused):
             # The failed write may have taken effect, so start over and read the PR again.
             self.repository.api.sleep(2)
-            return self._reconcile(number, own_run, known_comment)
+            return self._reconcile(number, own_run, known_comment, is_retry=True)
 
     def create_labels(self) -> None:
         if not self.has_labels:
@@ -74,7 +77,9 @@ class Publisher:
                     self.repository.create_label(name, color, description)
             self.has_labels = True
 
-    def _reconcile(self, number: int, own_run: WorkflowRun | None, known: int) -> Reconciled:
+    def _reconcile(
+        self, number: int, own_run: WorkflowRun | None, known: int, *, is_retry: bool = False
+    ) -> Reconciled:
         pull = LivePull(self.repository, self.settings, self.repository.pull(number))
         outcome = Reconciled(pull_digest(pull.data, pull.labels))
         if own_run:
@@ -86,12 +91,12 @@ class Publisher:
         if not pull.is_open and (not pull.runs or posted.state.settled == _runs_digest(pull)):
             return outcome
 
-        writes = Writes(pull, self.create_labels, self.warn)
+        writes = Writes(pull, self.create_labels, self.warn, partial(self._display_of, own_run))
         commands = CommandRunner(pull, posted.state)
         if pull.is_open:
             with writes.needing("pull-requests", "answer commands"):
                 commands.carry_out_all(comments)
-        status = self._assess(pull, commands.state, f"pr-{number}", outcome)
+        status = self._assess(pull, commands.state, writes, outcome)
         state = replace(commands.state, result=status.result or commands.state.result)
         if status.comparison and state.acceptance and state.acceptance.format == 1:
             shown = commands.state.result.text if commands.state.result else ""
@@ -100,43 +105,71 @@ class Publisher:
         outcome.display = display = display_for(pull, status, state)
 
         # The comment is written last, since its state records that the other writes are done.
-        with writes.needing("pull-requests", "set labels"):
-            writes.labels(display, status)
-        sibling = writes.verdict(pull, display)
-        settled = "" if status.phase in WAITING or writes.was_denied else _runs_digest(pull)
+        writes.verdict(pull, display)
+        writes.labels(display, status)
+        is_due = status.phase in WAITING or writes.was_denied or writes.error
+        settled = "" if is_due else _runs_digest(pull)
         with writes.needing("pull-requests", "comment"):
             written = writes.comment(posted, replace(state, settled=settled), display)
             outcome.comment = (written, display.key) if written and pull.is_open else None
             for comment in commands.to_thumb_up:
                 self.repository.thumb_up(comment)
         if not own_run:
-            self._reconcile_merge_queue(writes, state, comments, outcome)
+            self._reconcile_merge_queue(writes, state, comments, outcome, is_retry)
+        if writes.error:
+            raise writes.error
 
         outcome.pull_digest = pull_digest(pull.data, pull.labels)
         outcome.again = commands.has_more or (status.phase == "no_run" and _is_unsettled(pull))
-        outcome.sibling, outcome.was_denied = sibling if pull.is_open else None, writes.was_denied
+        # No event on this PR will tell that the settings were mended.
+        outcome.again |= status.phase == "broken_settings" and pull.is_open
+        outcome.siblings, outcome.was_denied = writes.siblings, writes.was_denied
         return outcome
 
     def _reconcile_merge_queue(
-        self, writes: Writes, state: CommentState, comments: Sequence[Comment], outcome: Reconciled
+        self,
+        writes: Writes,
+        state: CommentState,
+        comments: Sequence[Comment],
+        outcome: Reconciled,
+        is_retry: bool,
     ) -> None:
         with writes.needing("statuses", "answer the merge queue"):
-            queued = in_merge_queue(writes.pull)
-            if not queued or has_verdict(queued):
+            if not (queued := in_merge_queue(writes.pull)):
                 return
-            status = self._assess(queued, CommentState(), f"pr-{queued.number}-queue", outcome)
+            hold = hold_on(queued)
+            if not is_retry and has_verdict(queued, hold):
+                return
+            status = self._assess(queued, CommentState(), writes, outcome)
             display = display_for(queued, status, replace(state, result=status.result))
             # The status is written last, since it records that the reply is done.
             with writes.needing("pull-requests", "comment"):
                 explain_failure(queued, display, comments)
-            writes.verdict(queued, display)
+            writes.verdict(queued, held(display, hold))
+            outcome.behind = queued.numbers_behind()
+            if hold == "waiting_ahead":  # so that its runs stay known, however long the list gets
+                outcome.awaited += tuple(run.id for run in queued.runs.values())
+
+    def _display_of(self, own_run: WorkflowRun | None, other: LivePull) -> Display | None:
+        """What another PR on the same commit should show. Only reads."""
+        comments = self.repository.comments(other.number)
+        state = find_posted(comments, self.settings.github.login).state
+        if not own_run or other.skipped_by:
+            status = assess(other, state.result, self.report_url, self.recall, self.settings_fault)
+        elif state.result and state.result.head == other.head:
+            status = PullStatus("result", result=state.result)
+        else:  # Its own run will publish, and count this PR then.
+            return None
+        return display_for(other, status, replace(state, result=status.result))
 
     def _assess(
-        self, pull: LivePull, state: CommentState, name: str, outcome: Reconciled
+        self, pull: LivePull, state: CommentState, writes: Writes, outcome: Reconciled
     ) -> PullStatus:
         """Also starts any reruns, keeps a new report, and notes the runs to wait for."""
-        status = self._start_reruns(assess(pull, state.result, self.report_url, self.recall))
+        status = assess(pull, state.result, self.report_url, self.recall, self.settings_fault)
+        status = self._start_reruns(status, writes)
         if status.comparison:
+            name = f"pr-{pull.number}" + "-queue" * pull.is_queued
             self.keep_report(name, status.comparison)
             self.reported.add(name)
         if status.phase == "pending" and status.run:
@@ -149,13 +182,20 @@ class Publisher:
                     outcome.unannounced[run.id] = run.run_started_at
         return status
 
-    def _start_reruns(self, status: PullStatus) -> PullStatus:
+    def _start_reruns(self, status: PullStatus, writes: Writes) -> PullStatus:
         for run in status.rerun:
-            try:
-                self.repository.rerun(run.id)
-            except Refused as error:
-                if not self.repository.run(run.id).under_way:
-                    return cannot_rerun(run, status.detail, f"GitHub refused ({error.status})")
+            obstacle = ""
+            with writes.needing("actions", "rerun the measuring workflow"):
+                try:
+                    self.repository.rerun(run.id)
+                except Refused as error:
+                    if error.lacks_permission:
+                        obstacle = "the bot's token lacks `actions: write`. It will try again"
+                        raise
+                    if not self.repository.run(run.id).under_way:
+                        obstacle = f"GitHub refused ({error.status})"
+            if obstacle:
+                return cannot_rerun(run, status.detail, obstacle)
         return status
 
 

@@ -5,13 +5,13 @@ costs nothing: whichever run is left finds the same work, whatever event started
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
 from bot.core.digests import digest_of
 from bot.github.client.api import OutOfQuota, Refused, Unavailable
 from bot.github.client.payloads import iso
-from bot.github.client.repository import ignoring
 from bot.github.labels import label_catalogue
 from bot.github.publish.cursor import Cursor
 from bot.github.publish.follow_up import PAUSE
@@ -36,8 +36,10 @@ class Sweep:
         api, cursor = self.publisher.repository.api, self.cursor
         deadline = api.now + TIME_ALLOWED
         self._create_labels()
-        queue = list(cursor.queue)
-        for number in dict.fromkeys([*queue, *cursor.backlog]):
+        queue, followed = list(cursor.queue), set[tuple[int, int]]()
+        due = list(dict.fromkeys([*queue, *cursor.backlog]))
+        while due:
+            number = due.pop(0)
             remaining = RESERVED_FROM_BACKLOG if api.remaining is None else api.remaining
             if api.now > deadline or len(self.publisher.reported) >= MAX_PAGES:
                 self.should_go_on = not self.failures
@@ -48,6 +50,13 @@ class Sweep:
                 raise OutOfQuota("GitHub's rate limit is nearly used up")
             cursor.enqueue(number)
             if outcome := self._reconcile(number):
+                for behind in sorted(outcome.behind - {number}):
+                    cursor.enqueue(behind)
+                    # Entries can change places, so each link is followed once.
+                    if (number, behind) not in followed:
+                        followed.add((number, behind))
+                        queue.append(behind)
+                        due = list(dict.fromkeys([behind, *due]))
                 yield number, outcome
 
     def _reconcile(self, number: int) -> Reconciled | None:
@@ -66,8 +75,8 @@ class Sweep:
             return None
         cursor.retries.pop(number, None)
         cursor.pulls[number] = outcome.pull_digest
-        if sibling := outcome.sibling:
-            cursor.siblings[number] = (sibling, cursor.pulls.get(sibling, ""))
+        for each, sibling in outcome.siblings.items():
+            cursor.siblings[each] = (sibling, cursor.pulls.get(sibling, ""))
         cursor.awaited.pop(number, None)
         if outcome.awaited:
             cursor.awaited[number] = outcome.awaited
@@ -99,6 +108,6 @@ class Sweep:
     def _create_labels(self) -> None:
         wanted = digest_of(label_catalogue(self.publisher.settings))
         self.publisher.has_labels = self.cursor.labels == wanted
-        with ignoring(403):
+        with suppress(Refused, Unavailable):  # A PR that needs a label tries again, and tells.
             self.publisher.create_labels()
             self.cursor.labels = wanted

@@ -1,17 +1,17 @@
-"""Writes a PR's labels, status, check and comment. One that is refused does not stop the rest."""
+"""Writes a PR's status, check, labels and comment. One that fails does not stop the rest."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from bot.github import labels
-from bot.github.client.api import Refused
+from bot.github.client.api import Refused, Unavailable
 from bot.github.comment_state import MARKER, CommentState, Posted, comment_body
 from bot.github.live_pull import LivePull
 from bot.github.publish.check import Checks
-from bot.github.publish.commit_status import write_status
+from bot.github.publish.commit_status import others_on_commit, posted_status, worst_of, write_status
 from bot.github.publish.display import Display
 from bot.github.publish.pull_notes import missing_release_note
 from bot.github.publish.pull_status import WAITING, PullStatus
@@ -22,15 +22,20 @@ class Writes:
     pull: LivePull
     create_labels: Callable[[], None]
     warn: Callable[[str], None]
+    display_of: Callable[[LivePull], Display | None]  # for another PR on the same commit
     was_denied: bool = False
+    error: Refused | Unavailable | None = None  # the first, to raise once the rest is written
+    # By PR: another on its commit that decides its status or has its check.
+    siblings: dict[int, int] = field(default_factory=dict)
 
     @contextmanager
     def needing(self, permission: str, doing: str) -> Iterator[None]:
         try:
             yield
-        except Refused as error:
-            if error.status != 403:
-                raise
+        except (Refused, Unavailable) as error:
+            if isinstance(error, Unavailable) or error.status != 403:
+                self.error = self.error or error
+                return
             if self.pull.data.locked and "/comments" in str(error):
                 self.warn(f"The conversation of PR {self.pull.number} is locked. {error}")
                 return
@@ -40,19 +45,42 @@ class Writes:
                 f"`{permission}: write`, which `drpte init --force` gives it. {error}"
             )
 
-    def verdict(self, commit: LivePull, display: Display) -> int | None:
-        """Returns the PR that holds the check and status of this commit, if that is another."""
-        sibling = None
+    def verdict(self, commit: LivePull, display: Display) -> None:
+        checks = None
         with self.needing("checks", "set the check"):
             checks = Checks(commit)
-            sibling = checks.sibling
-            checks.write(display)
-        if not sibling:
-            with self.needing("statuses", "set the commit status"):
-                write_status(commit, display)
-        return sibling
+        owner = checks.owner if checks else None
+        with self.needing("statuses", "set the commit status"):
+            self._status(commit, display, owner)
+        if checks:
+            if checks.sibling and commit.is_open:
+                self.siblings.setdefault(commit.number, checks.sibling)
+            with self.needing("checks", "set the check"):
+                checks.write(display)
+
+    def _status(self, commit: LivePull, display: Display, check_owner: int | None) -> None:
+        posted, displays = posted_status(commit), {}
+        try:
+            for other in others_on_commit(commit, posted, check_owner):
+                if (theirs := self.display_of(other)) and theirs.wants_status:
+                    displays[other.number] = theirs
+        except Exception:
+            if commit.is_open and not display.passes:  # An old green must not stay meanwhile.
+                write_status(commit, posted, {commit.number: display})
+            raise
+        if not displays or (commit.is_open and display.wants_status):
+            displays[commit.number] = display
+        write_status(commit, posted, displays)
+        worst = worst_of(displays)
+        self.siblings |= dict.fromkeys(displays.keys() - {worst}, worst)
 
     def labels(self, display: Display, status: PullStatus) -> None:
+        with self.needing("pull-requests", "set labels"):
+            self._add_labels(display)
+        with self.needing("pull-requests", "remove labels"):
+            self._remove_labels(display, status)
+
+    def _add_labels(self, display: Display) -> None:
         pull = self.pull
         missing = {
             label
@@ -66,6 +94,9 @@ class Writes:
         if missing:
             self.create_labels()
             pull.add_labels(missing)
+
+    def _remove_labels(self, display: Display, status: PullStatus) -> None:
+        pull = self.pull
         for label in sorted(pull.labels.intersection(labels.STATUS_LABELS) - display.labels):
             pull.remove_label(label)
         ended = status.phase not in WAITING and labels.RERUN in pull.labels

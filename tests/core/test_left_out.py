@@ -3,9 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.core.run import Case
+from bot.core.compare.comparison import compare
+from bot.core.run import Case, Diagnosis, Selection
+from bot.core.settings import Settings
 from bot.probe.unimportable import describe_missing_packages
-from tests.builders import case, comparison
+from tests.builders import case, comparison, run
 
 FILE = "operators/test_audio.py"
 
@@ -44,3 +46,22 @@ def test_a_second_bad_import_is_not_excused(lacking):
 def test_a_teams_own_file_is_not_excused(lacking):
     cases = [case(), lacking("absent_audio", file="checks/test_audio.py")]
     assert comparison(cases, cases).report.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("module", "importer", "known", "verdict"),
+    [
+        ("safetensors", "exir/test/test_new.py", {}, "clean"),
+        ("safetensors", "exir/product.py", {}, "regressed"),
+        ("executorch.exir.typo", "exir/test/test_new.py", {}, "regressed"),
+        ("safetensors", "exir/test/test_new.py", {"exir/test/test_new.py": "a"}, "regressed"),
+    ],
+)
+def test_a_new_test_that_the_diff_calls_for_may_need_a_package(module, importer, known, verdict):
+    error, where = f"ModuleNotFoundError: No module named {module!r}", Diagnosis(f"{importer}:2")
+    new = Case("exir/test/test_new.py", 0, "", "failed", "collect", error, diagnosis=where)
+    selection = Selection(("xnnpack",), ("operators",), tests=("exir/test",))
+    base = run(case(), selection=selection, test_files=known)
+    assert (
+        compare(base, run(case(), new, selection=selection), Settings()).report.verdict == verdict
+    )

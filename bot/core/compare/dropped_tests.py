@@ -90,6 +90,9 @@ def without_left_out(base: Run, head: Run) -> tuple[Run, Run]:
             dict.fromkeys(c.error for c in head.cases if c.test in dict(unimportable)), 2
         )
         notes += (f"Left out, since neither side can import them: {names} ({errors}).",)
+    for case in _new_and_lacking(base, head):
+        files.append(case.test)
+        notes += (f"Left out, since it needs a package: {named(case.test)} ({named(case.error)}).",)
     if not files:
         return base, head
     base, head = (
@@ -104,6 +107,19 @@ def _unimportable(run: Run) -> dict[str, str]:
     folders = tuple(f"{path}/" for path in run.selection.tests)
     cases = (case for case in run.cases if case.stage == "collect" and case.outcome == "failed")
     return {case.test: signature(case.error) for case in cases if case.test.startswith(folders)}
+
+
+def _new_and_lacking(base: Run, head: Run) -> list[Case]:
+    """Such files that the PR adds, which themselves import a package that we do not install."""
+    new = _unimportable(head).keys() - base.test_files.keys()
+    return [
+        case
+        for case in head.cases
+        if case.test in new
+        and re.fullmatch(r"ModuleNotFoundError: No module named '(?!executorch)\w+'", case.error)
+        and case.diagnosis
+        and case.diagnosis.location.startswith(f"{case.test}:")
+    ]
 
 
 def _lacking(run: Run) -> dict[str, re.Match[str]]:

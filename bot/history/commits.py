@@ -23,9 +23,9 @@ class Logged(NamedTuple):
         return named(self.sha[:10]) + (f" ({subject})" if subject else "")
 
 
-def logged(repository: GitRepository, *arguments: str) -> list[Logged]:
+def logged(repository: GitRepository, *arguments: str, paths: Sequence[str] = ()) -> list[Logged]:
     options = ("-z", "--reverse", "--no-show-signature", "--encoding=UTF-8")
-    output = repository.git("log", *options, "--format=%H%n%ct%n%P%n%s", *arguments, "--")
+    output = repository.git("log", *options, "--format=%H%n%ct%n%P%n%s", *arguments, "--", *paths)
     records = (each.split("\n", 3) for each in output.decode(errors="replace").split("\0")[:-1])
     return [
         Logged(sha, int(time or 0), subject, tuple(parents.split()))

@@ -1,19 +1,17 @@
 """Finds the commit behind a finding: measures the ends, searches between them, and confirms."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
-from bot.core.report import Comparison, Finding
-from bot.core.run import Run
-from bot.core.words import named, quote
-from bot.history.bisect.answer import ANSWER_SCHEMA, Answer, Candidate, Ending, Trial
-from bot.history.bisect.search import Search
-from bot.history.bisect.suspects import weights_of
+from bot.core.words import named
+from bot.history.bisect.answer import ANSWER_SCHEMA, Answer, Candidate
+from bot.history.bisect.bench import Bench
+from bot.history.bisect.hunt import Catch, hunt
 from bot.history.bisect.symptom import Symptom, require_kind, selection_for_pattern
-from bot.history.commits import Logged, line_between
+from bot.history.commits import line_between
+from bot.history.settings_drift import settings_caveats
 from bot.measure.parts import measure_pair
 from bot.measure.session import Session
 from bot.measure.source.git import GitRepository
@@ -22,35 +20,6 @@ from bot.report.causes import causes
 from bot.tasks.review import reporting_to
 
 NEARLY_ALL = 0.9
-
-
-@dataclass
-class Bench:
-    """Measures commits, and counts the times that the cache could not answer."""
-
-    session: Session
-    symptom: Symptom
-    measurements: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.measurements = _fresh_among(self.symptom.ends.base, self.symptom.ends.head)
-
-    def trial(self, start: str, commit: str) -> Trial:
-        try:
-            if self.symptom.needs_both_sides:
-                comparison = self.compared(start, commit)
-            else:
-                run = self.session.measure_one(commit)
-                self.measurements += _fresh_among(run)
-                comparison = self.symptom.against_start(run)
-        except InputError as error:
-            return Trial(commit, "unknown", f"it cannot be measured: {quote(str(error), 300)}")
-        return Trial(commit, *self.symptom.sighting(comparison))
-
-    def compared(self, base: str, head: str) -> Comparison:
-        runs = self.session.measure_pair(base, head)
-        self.measurements += _fresh_among(*runs)
-        return compare(*runs, self.session.settings)
 
 
 def bisect(
@@ -71,61 +40,60 @@ def bisect(
     session = reporting_to(session, None, progress)
     session = dataclasses.replace(session, selection=selection, reads_diff=False)
     ends = compare(*measure_pair(session, line[0].sha, line[-1].sha), session.settings)
-    symptom = Symptom.worst(ends, session.settings, pattern, kind)
+    caveats = list(settings_caveats(repository, line))
+    try:
+        symptom = Symptom.worst(ends, session.settings, pattern, kind)
+    except InputError as error:
+        raise type(error)(" ".join([str(error), *caveats])) from None
     tell(f"Following {named(symptom.finding.kind)} in {named(symptom.finding.case)}")
 
     # As a part, it may select no test on a commit that has none.
-    bench = Bench(dataclasses.replace(session, selection=symptom.selection, is_part=True), symptom)
-    search, trials = Search(weights_of(repository, line, symptom)), []
-    while (place := search.next_place()) is not None:
-        trials.append(trial := bench.trial(line[0].sha, line[place].sha))
-        search.note(place, trial.sighting)
-        tell(trial.sentence)
-
-    left = range(search.absent + 1, search.present + 1)
-    parent, last = line[search.absent], line[search.present]
-    found, effect = None, ""
-    if len(left) == 1:
-        step = ends if len(line) == 2 else bench.compared(parent.sha, last.sha)
-        found = symptom.found_in(step)
-        effect = _effect(step, found, symptom) if found else ""
-    share = symptom.share_of(found) if found else None
-    result: Ending = "found" if found else "range" if len(left) > 1 else "unconfirmed"
-    if found and found.severity != "regressed" and symptom.share_of(found) <= 0.5:
-        result = "gradual"
+    session = dataclasses.replace(session, selection=symptom.selection, is_part=True)
+    bench = Bench(session, symptom, line[0].sha, line[-1].sha, tell)
+    catch = hunt(repository, bench, line)
+    share = symptom.share_of(catch.found) if catch.found else None
     return Answer(
         schema=ANSWER_SCHEMA,
-        result=result,
-        commit=last.sha if result == "found" else None,
+        result=catch.result,
+        commit=catch.line[catch.places[-1]].sha if catch.result == "found" else None,
         candidates=tuple(
-            Candidate(line[at].sha, line[at].subject, search.weights[at] > 0) for at in left
+            Candidate(catch.line[at].sha, catch.line[at].subject, catch.weights[at] > 0)
+            for at in catch.places
         ),
-        last_good=parent.sha,
+        last_good=catch.line[catch.places.start - 1].sha,
         finding=symptom.finding,
         title=symptom.cause.qualified_title,
-        effect=effect,
+        effect=_effect(catch, symptom),
         share=share,
-        commits=len(line) - 1,
-        suspects=sum(weight > 0 for weight in search.weights),
+        commits=len(catch.line) - 1,
+        suspects=sum(weight > 0 for weight in catch.weights),
         measurements=bench.measurements,
-        trials=tuple(trials),
-        notes=tuple(_notes(line, last, share)) if share is not None else (),
+        trials=tuple(bench.trials.values()),
+        notes=(*_notes(repository, catch, bench.good, share), *caveats),
     )
 
 
-def _fresh_among(*runs: Run) -> int:
-    return sum(not run.cases or run.reused_cases < len(run.cases) for run in runs)
-
-
-def _effect(step: Comparison, found: Finding, symptom: Symptom) -> str:
-    holding = [cause for cause in causes(step) if found in cause.findings]
+def _effect(catch: Catch, symptom: Symptom) -> str:
+    if not (catch.step and catch.found):
+        return ""
+    holding = [cause for cause in causes(catch.step) if catch.found in cause.findings]
     cause = max(holding, key=lambda cause: cause.subject == symptom.cause.subject)
     return ": ".join(filter(None, (cause.qualified_title, cause.detail))) + "."
 
 
-def _notes(line: Sequence[Logged], culprit: Logged, share: float) -> Iterator[str]:
-    if share < NEARLY_ALL:
-        command = f"drpte history {line[0].sha[:10]}..{line[-1].sha[:10]} --measure"
+def _notes(
+    repository: GitRepository, catch: Catch, good: str, share: float | None
+) -> Iterator[str]:
+    first, last, culprit = catch.line[0].sha, catch.line[-1].sha, catch.line[catch.places[-1]]
+    span = f"{first[:10]}..{last[:10]}"
+    if first != good:
+        yield f"GOOD is on a side branch, whose merge is not behind it. Searched {named(span)}."
+    if catch.result == "unconfirmed" and not catch.step:
+        yield "GOOD is on the branch that this merge brought in. Move GOOD to the trunk."
+    if share is not None and share < NEARLY_ALL:
+        command = f"drpte history {span} --measure"
         yield f"It made {share:.0%} of the change. {named(command)} shows the other steps."
-    if len(culprit.parents) > 1:
-        yield "It is a merge. To look inside, bisect the branch that it brought in."
+    for branch in culprit.parents[1:] if catch.found else ():
+        if fork := repository.ask("merge-base", culprit.parents[0], branch):
+            command = f"drpte bisect {fork[:10]} {branch[:10]}"
+            yield f"It is a merge. To look inside, run {named(command)} with the same options."

@@ -96,3 +96,61 @@ def test_the_line_follows_first_parents_unless_the_start_is_on_a_branch(app):
     assert [each.sha for each in line] == [start, empty, app.head]
     assert paths_changed(app.repository, line) == [[], [], ["a b\n.txt"]]
     assert [e.sha for e in line_between(app.repository, side[0], "main")] == [*side, app.head]
+
+
+@pytest.mark.parametrize(
+    ("breaks", "mends"),
+    [({"files": BROKEN}, {"files": MENDED}), ({"weights": 9000}, {"weights": 4})],
+)
+def test_a_break_that_came_back_is_blamed_on_its_return(app, breaks, mends):
+    good = app.head
+    app.change("Break", **breaks)
+    for number in range(3):
+        app.change("Other work", {"data.bin": str(number)})
+    app.change("Undo", **mends)
+    live = app.change("Break again", **breaks)
+    assert app.json("bisect", good, "main")["commit"] == live
+
+
+def test_a_small_step_between_two_large_ones_is_not_creep(app):
+    good = app.head
+    steps = [app.change("Grow", weights=weights) for weights in (50_000, 50_200, 100_200)]
+    assert app.json("bisect", good, "main")["commit"] == steps[2]
+
+
+def test_a_merge_is_blamed_only_for_what_its_branch_brought(app):
+    start = app.head
+    app.git("checkout", "-qb", "side")
+    side = app.change("Harmless", {"side.bin": "1"})
+    app.git("checkout", "-q", "main")
+    culprit = app.change("Grow", weights=9000)
+    app.git("merge", "-qm", "Merge", "side")
+    assert app.json("bisect", side, "main")["commit"] == culprit
+
+    app.git("checkout", "-q", "side")
+    app.git("merge", "-qm", "Bring it in", "--no-ff", culprit)
+    text = " ".join(app.call("bisect", side, "side").stdout.split())
+    assert f"The commit is {app.head[:10]} (Bring it in)" in text
+    assert f"drpte bisect {start[:10]} {culprit[:10]}" in text
+
+
+def test_it_cannot_tell_past_a_broken_end(app):
+    good = app.head
+    broken = app.change("Break the export", BROKEN)
+    app.change("Mend and grow", MENDED, weights=9000)
+    for ends, cure in (
+        ((broken, "main"), "Move GOOD"),
+        ((good, broken, "--kind", "size_grew"), "Move BAD"),
+    ):
+        answer = app.json("bisect", *ends, status=3)
+        assert (answer["result"], cure in answer["notes"][0]) == ("cannot_tell", True)
+
+
+def test_it_says_when_the_settings_are_not_each_commits_own(app):
+    good, file = app.head, app.root / ".github/drpte.toml"
+    changed = app.change("Tune", {file: f"{file.read_text()}\n# tuned\n"}, weights=9000)
+    file.write_text(f"{file.read_text()}[thresholds]\nsize_bytes = 100000\n")
+    done = app.call("bisect", good, "main")
+    said = " ".join(done.stderr.split())
+    assert (done.returncode, "is not committed" in said, changed[:10] in said) == (2, True, True)
+    assert "is not committed" in app.json("history", f"{good}..main", "--measure")["caveats"][0]

@@ -3,10 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
+from bot.core.compare.catalogue import KINDS
 from bot.core.errors import InputError
 from bot.core.run import Flow, Replay, Selection
 from bot.core.settings import Settings
-from bot.history.bisect.symptom import Symptom, selection_for_pattern
+from bot.history.bisect.ends import CannotTell
+from bot.history.bisect.symptom import IN_DECIBELS, Symptom, selection_for_pattern
 from tests.builders import bare, case, comparison, failed, pte, run, undelegated
 
 OTHER = case("test_other")
@@ -115,3 +117,34 @@ def test_outputs_are_compared_side_by_side():
 )
 def test_a_pattern_narrows_the_tests_at_the_ends(pattern, keyword):
     assert selection_for_pattern(Selection(keyword="a or b"), pattern).keyword == keyword
+
+
+def test_a_harmless_change_of_outputs_is_no_share_of_a_regression():
+    model = case(test="models/test_net.py::test_net[xnnpack]")
+
+    def apart(decibels):
+        replay = Replay("forward", "digest-2048", distance_db=decibels, same_weights=True)
+        return replace(model, pte=pte(digest="other"), replays=(replay,))
+
+    symptom = following([model], [apart(-6)])
+    assert [sighting(symptom, apart(each)) for each in (40, -6)] == ["absent", "present"]
+    assert not symptom.found_in(comparison([model], [apart(40)]))
+
+
+def test_each_finding_in_decibels_is_known_as_such():
+    assert set(IN_DECIBELS) <= KINDS.keys()
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "pattern", "cure"),
+    [
+        (case(), undelegated("test_renamed"), "", "Move BAD back"),
+        (case(), undelegated("test_renamed"), "test_renamed", "Move GOOD on"),
+        (CRASH, case(), "", "Move GOOD to"),
+        (case(), CRASH, "", "Move BAD back"),
+        (CRASH, CRASH, "test_add", "Move both"),
+    ],
+)
+def test_an_end_that_hides_the_case_is_named(good, bad, pattern, cure):
+    with pytest.raises(CannotTell, match=cure):
+        following([good, OTHER], [bad, OTHER], pattern, "delegation_lost")

@@ -36,6 +36,10 @@ class Candidate(Struct, frozen=True):
     subject: str
     can_affect: bool
 
+    @property
+    def words(self) -> str:
+        return f"{named(self.commit[:10])} ({quote(self.subject, 200)})"
+
 
 class Answer(Struct, frozen=True):
     schema: int
@@ -56,14 +60,16 @@ class Answer(Struct, frozen=True):
 
 def sentences(answer: Answer) -> Iterator[tuple[str, str]]:
     """Each with its style in a terminal."""
-    first, case = answer.candidates[0], case_name(answer.finding.case)
-    commit = f"{named(first.commit[:10])} {quote(first.subject, 200)}"
+    commit, case = answer.candidates[0].words, case_name(answer.finding.case)
     yield f"Between the two: {answer.title}. Followed {named(answer.finding.kind)} in {case}.", ""
     if answer.result == "found":
         yield f"The commit is {commit}", "bold"
         yield f"Against its parent: {answer.effect}", ""
     elif answer.result == "gradual":
-        yield f"No one commit is behind it. It was half way at {commit}", "bold yellow"
+        yield (
+            f"No one commit is behind it. One small step is {commit}",
+            "bold yellow",
+        )
     elif answer.result == "unconfirmed":
         yield f"No commit is confirmed. The search ended on {commit}", "bold yellow"
         yield (
@@ -76,7 +82,7 @@ def sentences(answer: Answer) -> Iterator[tuple[str, str]]:
         yield f"It is one of these {count:,} commits, which cannot be told apart:", "bold yellow"
         for each in answer.candidates[:MOST_LISTED]:
             remark = "" if each.can_affect else " (unlikely)"
-            yield f"{named(each.commit[:10])} {quote(each.subject, 100)}{remark}", ""
+            yield f"{each.words}{remark}", ""
         if count > MOST_LISTED:
             yield f"{count - MOST_LISTED:,} more left out; --format json has all.", "dim"
         inside = {each.commit for each in answer.candidates}

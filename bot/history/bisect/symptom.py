@@ -16,7 +16,8 @@ from bot.core.patterns import Patterns
 from bot.core.report import Comparison, Finding, Pair
 from bot.core.run import Case, Run, Selection
 from bot.core.settings import Settings
-from bot.core.words import listed, named, quote
+from bot.core.words import named, quote
+from bot.history.bisect.ends import nothing_to_seek
 from bot.history.bisect.search import Sighting
 from bot.report.causes import Cause, causes
 from bot.report.reproduce import narrowed
@@ -29,6 +30,9 @@ BLINDING = (
     *("disabled", "removed", "not_reached"),
 )
 BLINDING_GAPS = ("wrong_tree", "unmeasured", "file_missing", "smoke_failed")
+# Decibels do not add up: a harmless first step takes most of the way from "identical".
+IN_DECIBELS = ("output_changed", "accuracy_lost", "accuracy_gained")
+HALF = 0.5
 
 
 def require_kind(kind: str) -> None:
@@ -67,9 +71,14 @@ class Symptom:
             for finding, pair in zip(cause.findings, cause.pairs, strict=True) if is_wanted else ():
                 name = finding.case.removesuffix("#0")
                 case = pair.head or pair.base or Case(name, 0, "", "lowered")
-                if not pattern or patterns.matching(case):
+                if not pattern or any(map(patterns.matching, (case, pair.base or case))):
                     return cls(ends, settings, cause, finding, pair)
-        raise InputError(_nothing_to_seek(ends, ranked, pattern, kind))
+        kinds = list(dict.fromkeys(cause.kind.name for cause in ranked))
+        raise nothing_to_seek(ends, kinds, pattern, kind)
+
+    @property
+    def is_additive(self) -> bool:
+        return bool(_amount(self.finding))
 
     @property
     def case(self) -> Case | None:
@@ -113,10 +122,10 @@ class Symptom:
         start = replace(start, selection=run.selection, flows=flows, cases=tuple(cases))
         return compare(start, run, self.settings)
 
-    def sighting(self, comparison: Comparison) -> tuple[Sighting, str]:
+    def sighting(self, comparison: Comparison, level: float = HALF) -> tuple[Sighting, str]:
         """`comparison` has the older end as its base. The words say why it cannot be told."""
         if found := self.found_in(comparison):
-            return "present" if self.share_of(found) > 0.5 else "absent", ""
+            return "present" if self.share_of(found) > level else "absent", ""
         why = self._why_blind(comparison)
         return "unknown" if why else "absent", why
 
@@ -125,7 +134,7 @@ class Symptom:
         whole, part = _amount(self.finding), _amount(found)
         return part / whole if whole and part is not None else 1
 
-    def found_in(self, comparison: Comparison) -> Finding | None:
+    def found_in(self, comparison: Comparison, *, however_mild: bool = False) -> Finding | None:
         sought, pair = self.finding, self._pair_in(comparison)
         if self.case:
             findings = pair.findings if pair and self._fails_alike(pair.head) else ()
@@ -138,7 +147,7 @@ class Symptom:
         for found in findings:
             has_op = self.cause.subject not in sought.ops or self.cause.subject in found.ops
             # Without a figure to go by, a harmless finding of the kind is not the regression.
-            is_as_bad = found.severity == sought.severity or _amount(sought) is not None
+            is_as_bad = found.severity == sought.severity or self.is_additive or however_mild
             if (
                 found.kind == sought.kind
                 and has_op
@@ -180,6 +189,8 @@ class Symptom:
 
 
 def _amount(finding: Finding) -> float | None:
+    if finding.kind in IN_DECIBELS:
+        return None
     if finding.base_bytes is not None and finding.head_bytes is not None:
         return finding.head_bytes - finding.base_bytes
     if finding.base_value is not None and finding.head_value is not None:
@@ -189,13 +200,3 @@ def _amount(finding: Finding) -> float | None:
 
 def _flow_error(run: Run, flow: str) -> str:
     return run.flows[flow].error if flow in run.flows else ""
-
-
-def _nothing_to_seek(ends: Comparison, ranked: list[Cause], pattern: str, kind: str) -> str:
-    what = f"finding {named(kind)}" if kind else "finding" if pattern else "regression"
-    place = f" in a case that matches {named(pattern)}" if pattern else ""
-    words = [f"There is no {what}{place} between {ends.base.name} and {ends.head.name}."]
-    if kinds := list(dict.fromkeys(cause.kind.name for cause in ranked)):
-        words.append(f"With --kind, choose from {listed(kinds, 12)}.")
-    words += [f"Not measured: {gap.sentence}" for gap in ends.report.gaps[:2]]
-    return " ".join(words)

@@ -1,8 +1,10 @@
 """A badge for the latest commit of the trunk. It holds only figures, and no text of a Run."""
 
+from bot.core.attempts import SERIALIZED
 from bot.core.ids import EXPORT_FLOW
 from bot.core.words import size
 from bot.history.entries import BINARIES, Snapshot
+from bot.history.timeline import Timeline
 from bot.report.templates import render
 
 BADGE_FILE = "badge.svg"
@@ -11,16 +13,28 @@ RED, AMBER, GREEN = "#b8202e", "#855a00", "#16702f"
 LETTER_WIDTH, MARGIN = 6.4, 6
 
 
-def render_badge(snapshot: Snapshot) -> str:
+def trunk_badge(timeline: Timeline) -> str:
+    is_behind = timeline.recorded[-1].commit.sha != timeline.end.sha
+    return render_badge(timeline.latest(), timeline, is_behind=is_behind)
+
+
+def render_badge(
+    snapshot: Snapshot, past: Timeline | None = None, *, is_behind: bool = False
+) -> str:
+    """`is_behind`: a later commit has no result."""
     readings, conditions = snapshot.readings, snapshot.conditions
     cases = [each for (flow, _), each in readings.items() if flow != BINARIES]
     failing = sum(each.outcome == "failed" for each in cases)
     words = [f"{failing:,} failing"] if failing else []
-    if conditions.trouble:
+    if lost := _newly_skipped(snapshot, past) if past else 0:
+        words.append(f"{lost:,} no longer exporting")
+    if is_behind:
+        words.append("latest commit not measured")
+    elif conditions.trouble:
         words.append("incomplete")
     else:
         words = words or ["no failures"]
-        if skipped := sum(each.outcome == "skipped" for each in cases):
+        if skipped := sum(each.outcome == "skipped" for each in cases) - lost:
             words.append(f"{skipped:,} skipped")
         delegated = sum(each.delegated or 0 for each in cases)
         if ops := delegated + sum(each.portable or 0 for each in cases):
@@ -32,7 +46,16 @@ def render_badge(snapshot: Snapshot) -> str:
         "history/badge.svg.j2",
         label=LABEL,
         message=message,
-        color=RED if failing else AMBER if conditions.trouble else GREEN,
+        color=RED if failing or lost else AMBER if conditions.trouble or is_behind else GREEN,
         widths=[round(LETTER_WIDTH * len(text)) for text in (LABEL, message)],
         margin=MARGIN,
+    )
+
+
+def _newly_skipped(snapshot: Snapshot, past: Timeline) -> int:
+    """A model that does not export is skipped. That is a fault if it once did."""
+    return sum(
+        any(each and each.outcome in SERIALIZED for _, each in past.cases.get(name, ()))
+        for name, reading in snapshot.readings.items()
+        if reading.outcome == "skipped"
     )

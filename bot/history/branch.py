@@ -53,14 +53,32 @@ class DataBranch:
         replaces: bool = False,
     ) -> bool:
         """False if the commit has an entry that is as good. Nothing is ever forced."""
-        refusals, ledger = 0, self.read()
-        for attempt in range(MOST_TRIES):
+
+        def with_entry(ledger: Ledger) -> str | None:
             known = ledger.conditions_of({snapshot.commit}).get(snapshot.commit)
             if known and not replaces and (snapshot.conditions.trouble or not known.trouble):
-                return False
+                return None
+            return ledger.with_entry(snapshot, other_files(ledger))
+
+        return self._change(with_entry)
+
+    def put(self, files_for: Callable[[Ledger], Mapping[str, bytes]], message: str) -> None:
+        """Writes files other than entries, if they differ."""
+
+        def with_files(ledger: Ledger) -> str | None:
+            files = files_for(ledger)
+            return None if ledger.holds(files) else ledger.with_files(files, message)
+
+        self._change(with_files)
+
+    def _change(self, commit_on: Callable[[Ledger], str | None]) -> bool:
+        refusals, ledger = 0, self.read()
+        for attempt in range(MOST_TRIES):
             tip = ledger.tip.sha if ledger.tip else ""
+            if not (new := commit_on(ledger)):
+                return False
             try:
-                self._advance(tip, ledger.with_entry(snapshot, other_files(ledger)))
+                self._advance(tip, new)
                 return True
             except InputError as error:
                 self.sleep(random.uniform(0, min(LONGEST_PAUSE_SECONDS, 0.25 * 2**attempt)))

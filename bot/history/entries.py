@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from bot.core.attempts import BROKEN, signature
+from bot.core.compare.facts.binaries import is_executorchs
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_FLOW
@@ -67,15 +68,18 @@ class Snapshot:
     @classmethod
     def of(cls, run: Run) -> "Snapshot":
         readings = {(case.flow, case.id): reading_of(case) for case in run.cases}
-        for name, binary in run.binaries.items():
-            readings[BINARIES, f"{name}#0"] = Reading("lowered", binary.size)
         is_built = bool(run.flows) and all(flow.built for flow in run.flows.values())
+        is_executorch = bool(run.sources and run.sources.backends)
+        for name, binary in run.binaries.items():
+            # An application does not ship the binaries of the wheel that exports it.
+            if is_executorch or is_built or not is_executorchs(name):
+                readings[BINARIES, f"{name}#0"] = Reading("lowered", binary.size)
         packages = {"torch": run.environment.torch}
         # A build's version can name its commit, and that is no change of environment.
         packages |= {} if is_built else {"executorch": run.environment.executorch}
         environment = ", ".join(f"{name} {each}" for name, each in packages.items() if each)
         trouble = shorten(plain(next(_troubles(run), "")), 300)
-        is_unbuilt = not is_built and bool(run.sources and run.sources.backends)
+        is_unbuilt = is_executorch and not is_built
         return cls(run.commit, Conditions(environment, is_unbuilt, trouble), readings)
 
 

@@ -102,9 +102,14 @@ class Ledger:
             last, count, chapter = last + 1, 0, Chapter()
         path = entry_path(last, count, snapshot.commit)
         content = msgspec.json.encode(chapter.entry_for(snapshot)) + b"\n"
-        return self._commit({path: content, **other_files}, f"Record {snapshot.commit[:10]}")
+        return self.with_files({path: content, **other_files}, f"Record {snapshot.commit[:10]}")
 
-    def _commit(self, files: Mapping[str, bytes], message: str) -> str:
+    def holds(self, files: Mapping[str, bytes]) -> bool:
+        if not self.tip or not files.keys() <= self.tip.entries.keys():
+            return not files
+        return not files or dict(self.tip.read(list(files))) == files
+
+    def with_files(self, files: Mapping[str, bytes], message: str) -> str:
         with tempfile.TemporaryDirectory() as scratch:
             git = self.repository.with_variables({"GIT_INDEX_FILE": f"{scratch}/index", **IDENTITY})
             git.git("read-tree", self.tip.sha if self.tip else "--empty")

@@ -8,7 +8,17 @@ from bot.core.compare.figures import byte_change
 from bot.core.settings import Thresholds
 from bot.core.words import case_name, counted, named, signed_size, size
 from bot.history.timeline import Timeline
-from bot.history.trends import ALL_FLOWS, METRICS, Crept, Jump, Metric, Trend, crept, trends_of
+from bot.history.trends import (
+    ALL_FLOWS,
+    METRICS,
+    Crept,
+    Jump,
+    Metric,
+    Trend,
+    crept,
+    trends_of,
+    turnover,
+)
 
 HISTORY_SCHEMA = 1
 STEPS_SHOWN, CREPT_SHOWN = 3, 5
@@ -21,6 +31,7 @@ class Overview:
     commit_url: str  # a commit's id completes it; empty if the repository has no web address
     trends: dict[str, dict[str, Trend]]
     crept: list[Crept]
+    remarks: tuple[str, ...] = ()  # on how it was measured
 
     @classmethod
     def of(cls, timeline: Timeline, source: str, url: str, limits: Thresholds) -> "Overview":
@@ -36,6 +47,7 @@ class Overview:
         return f"{counted(len(recorded), 'commit')}, from {ends[0]} to {ends[1]}, {self.source}."
 
     def caveats(self) -> Iterator[str]:
+        yield from self.remarks
         timeline = self.timeline
         recorded, last = timeline.recorded, timeline.recorded[-1]
         if count := last.number + 1 - recorded[0].number - len(recorded):
@@ -73,6 +85,7 @@ class Overview:
             "caveats": list(self.caveats()),
             "flows": self.trends,
             "crept": self.crept,
+            "turnover": turnover(self.timeline),
             "cases": [{"flow": f, "id": case, "readings": each} for (f, case), each in cases],
         }
 
@@ -90,14 +103,25 @@ class Overview:
                 if own := self.trends[flow].get(metric.name):
                     yield f"{named(flow)}: {_course(own, metric)}", ""
             yield from ((self._step(jump, metric), "") for jump in trend.steps[:STEPS_SHOWN])
+        yield from self._turnover()
         if self.crept:
             yield "", ""
-            yield f"Crept past the thresholds: {counted(len(self.crept), 'case')}", "bold"
+            count = len({(each.flow, each.case) for each in self.crept})
+            yield f"Crept past the thresholds: {counted(count, 'case')}", "bold"
         for each in self.crept[:CREPT_SHOWN]:
             growth = (
                 f"{size(each.before)} → {size(each.after)}, {byte_change(each.before, each.after)}"
             )
             yield f"{case_name(each.case)}: {growth}, in {counted(each.steps, 'step')}", ""
+
+    def _turnover(self) -> Iterator[tuple[str, str]]:
+        if moved := turnover(self.timeline):
+            yield "", ""
+            yield f"Came or went, which is no step in a sum: {len(moved):,}", "bold"
+        for each in moved[:CREPT_SHOWN]:
+            what = f"{case_name(each.case)} {'came' if each.change > 0 else 'went'}"
+            where = self.timeline.recorded[each.place].commit.words
+            yield f"{signed_size(each.change)} by {where}: {what}", ""
 
     def _step(self, jump: Jump, metric: Metric) -> str:
         before, here = self.timeline.recorded[jump.place - 1 : jump.place + 1]

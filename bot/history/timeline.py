@@ -10,11 +10,9 @@ from typing import NamedTuple
 from bot.history.commits import Logged
 from bot.history.entries import CaseKey, Conditions, Reading, Snapshot
 from bot.history.ledger import Ledger, supersedes
+from bot.history.renames import Readings, follow_renames
 
 NEAR_ENTRIES = 50  # between two that are further apart, it is quicker to look at every case
-
-# A reading holds from its place until the next one's.
-Readings = list[tuple[int, Reading | None]]
 
 
 class Recorded(NamedTuple):
@@ -74,6 +72,7 @@ def timeline_of(ledger: Ledger, line: Sequence[Logged]) -> Timeline:
                 cases.setdefault(name, []).append((len(recorded), reading))
         recorded.append(Recorded(commit, number, conditions))
         previous = order
+    follow_renames(cases, {at for at, each in enumerate(recorded) if each.conditions.trouble})
     return Timeline(
         recorded, dict(sorted(cases.items())), len(line), line[-1], len(ledger.unreadable)
     )

@@ -17,7 +17,8 @@ from msgspec import Struct
 from bot.core.compare.figures import is_past
 from bot.core.settings import Thresholds
 from bot.history.entries import BINARIES, CaseKey
-from bot.history.timeline import Readings, Timeline
+from bot.history.renames import Readings
+from bot.history.timeline import Timeline
 
 ALL_FLOWS = "*"
 MOST_STEPS = 10
@@ -69,6 +70,15 @@ class Crept(Struct):
     before: int
     after: int
     steps: int
+
+
+class Turnover(Struct):
+    """A case that came or went. No sum has a step for it."""
+
+    place: int
+    flow: str
+    case: str
+    change: int  # its size, which is negative if it went
 
 
 @dataclass
@@ -167,17 +177,24 @@ def _add(
 
 
 def creeping_sizes(readings: Readings, limits: Thresholds, start: int = 0) -> list[int]:
-    """A case's sizes from a place on. They start anew with a new model, or a step that was told."""
-    sizes: list[int] = []
+    """The latest stretch of a case's sizes, from a place on."""
+    return _quiet_stretches(readings, limits, start)[-1]
+
+
+def _quiet_stretches(readings: Readings, limits: Thresholds, start: int = 0) -> list[list[int]]:
+    """Sizes start anew with a new model, or a step that was told."""
+    stretches: list[list[int]] = [[]]
     model = ""
     for place, reading in readings:
         if reading and reading.size is not None:
+            sizes = stretches[-1]
             is_new = not sizes or place <= start or reading.model != model
             if is_new or has_grown(sizes[-1], reading.size, limits):
-                sizes, model = [reading.size], reading.model
+                stretches.append([reading.size])
+                model = reading.model
             elif reading.size != sizes[-1]:
                 sizes.append(reading.size)
-    return sizes
+    return stretches
 
 
 def has_grown(before: int, after: int, limits: Thresholds) -> bool:
@@ -188,7 +205,23 @@ def crept(timeline: Timeline, limits: Thresholds) -> list[Crept]:
     """What grew past the thresholds, in steps that were each within them. The steepest first."""
     found = []
     for (flow, case), readings in timeline.cases.items():
-        sizes = creeping_sizes(readings, limits) if readings[-1][1] else []
-        if sizes and has_grown(sizes[0], sizes[-1], limits):
-            found.append(Crept(flow, case, sizes[0], sizes[-1], len(sizes) - 1))
+        stretches = _quiet_stretches(readings, limits)[1:] if readings[-1][1] else []
+        for sizes in stretches:
+            # Creep that a later commit took back is no longer news.
+            if has_grown(sizes[0], min(sizes[-1], stretches[-1][-1]), limits):
+                found.append(Crept(flow, case, sizes[0], sizes[-1], len(sizes) - 1))
     return sorted(found, key=lambda each: each.before / each.after)
+
+
+def turnover(timeline: Timeline) -> list[Turnover]:
+    """The largest first. A case that a troubled run lacks has neither come nor gone."""
+    whole = [at for at, each in enumerate(timeline.recorded) if not each.conditions.trouble]
+    found = []
+    for (flow, case), readings in timeline.cases.items():
+        sizes = [each.size for _, each in readings if each and each.size]
+        (came, _), (went, last) = readings[0], readings[-1]
+        if sizes and whole and came > whole[0]:
+            found.append(Turnover(came, flow, case, sizes[0]))
+        if sizes and whole and not last and went <= whole[-1]:
+            found.append(Turnover(went, flow, case, -sizes[-1]))
+    return sorted(found, key=lambda each: -abs(each.change))

@@ -1,5 +1,6 @@
 """Reads the record of the trunk, or first fills a range of it on this machine."""
 
+import dataclasses
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from bot.history.entries import Snapshot
 from bot.history.hindsight import has_use_for_history, with_history
 from bot.history.ledger import BRANCH, Ledger
 from bot.history.overview import Overview
+from bot.history.settings_drift import settings_caveats
 from bot.history.timeline import timeline_of
 from bot.measure.parts import measure_one
 from bot.measure.session import Session
@@ -71,7 +73,7 @@ def measure_history(
         branch.add(snapshot, replaces=True)
     progress("commits", len(line), len(line))
     if overview := _overview(session, repository, branch.read(), line, HERE):
-        return overview
+        return dataclasses.replace(overview, remarks=tuple(settings_caveats(repository, line)))
     raise errors[-1]
 
 

@@ -4,13 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
 from bot.core.report import Comparison
 from bot.github.client.api import Refused
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.settings import SETTINGS_PATH, FileSettings
-from bot.github.trunk.after_merge import pull_behind, regressions_between, tell
+from bot.github.trunk.after_merge import (
+    are_measured_alike,
+    beyond,
+    lasting,
+    may_hide,
+    pull_behind,
+    regressions_in,
+    tell,
+)
 from bot.github.trunk.pushed_runs import PushedRuns
 from bot.history.badge import BADGE_FILE, render_badge
 from bot.history.branch import DataBranch, bare_repository, fetched_trunk
@@ -18,7 +27,7 @@ from bot.history.commits import Logged
 from bot.history.entries import Snapshot
 from bot.history.hindsight import has_use_for_history, with_history
 from bot.history.ledger import Ledger
-from bot.history.timeline import timeline_of
+from bot.history.timeline import Timeline, timeline_of
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.measure.source.fetch import with_token
 from bot.measure.source.git import GitRepository
@@ -26,6 +35,7 @@ from bot.report.comment import render_comment
 from bot.tasks.surroundings import measured_environ
 
 MOST_MENDED, MOST_MENDED_BY_HAND = 3, 30  # lost entries that one job makes up for
+MOST_PASSED_OVER = 10  # incomplete entries, in search of a whole one
 # A server that stalls must not hold up the publisher.
 PATIENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1000", "GIT_HTTP_LOW_SPEED_TIME": "30"}
 
@@ -113,10 +123,13 @@ class _Recorder:
     def take(self, commit: str) -> None:
         if not (self._split_at(commit) and (run := self.runs.run_of(commit))):
             self.job.add_summary(f"`{commit[:7]}` has no result yet, or has left the trunk.")
+            self.server.branch.put(self._recorded_badge, "Update the badge")
             return
         snapshot = Snapshot.of(run)
         if self.server.branch.add(snapshot, partial(self._badge, snapshot)):
             self.job.add_summary(f"Recorded `{commit[:7]}`.")
+        else:  # as after a force-push back to it
+            self.server.branch.put(self._recorded_badge, "Update the badge")
         # Of two neighbours that race, the later to be recorded sees the other.
         recorded = self.server.branch.read().commits
         self._fetch_line()
@@ -128,8 +141,19 @@ class _Recorder:
         """A late entry leaves the badge of a later commit alone."""
         self._fetch_line()  # so that it has each commit that the ledger has
         around = self._split_at(snapshot.commit)
-        is_latest = around and not ledger.commits.intersection(around[1])
-        return {BADGE_FILE: render_badge(snapshot).encode()} if is_latest else {}
+        if not around or ledger.commits.intersection(around[1]):
+            return {}
+        return self._badge_file(snapshot, timeline_of(ledger, self.line))
+
+    def _recorded_badge(self, ledger: Ledger) -> dict[str, bytes]:
+        self._fetch_line()
+        timeline = timeline_of(ledger, self.line)
+        return self._badge_file(timeline.latest(), timeline) if timeline.recorded else {}
+
+    def _badge_file(self, snapshot: Snapshot, past: Timeline) -> dict[str, bytes]:
+        tip = self.line[-1].sha
+        is_behind = tip != snapshot.commit and self.runs.has_ended_empty(tip)
+        return {BADGE_FILE: render_badge(snapshot, past, is_behind=is_behind).encode()}
 
     def _steps_around(self, commit: str, recorded: set[str]) -> Iterator[list[str]]:
         """The commits from the recorded one before it to it, and from it to the next."""
@@ -139,24 +163,65 @@ class _Recorder:
         if end := next((sha for sha in after if sha in recorded), None):
             yield [commit, *after[: after.index(end) + 1]]
 
-    def _regressions(self, older: str, newer: str) -> Comparison | None:
+    def _compared(self, older: str, newer: str) -> Comparison | None:
         before, after = self.runs.run_of(older), self.runs.run_of(newer)
-        return regressions_between(before, after, self.settings) if before and after else None
+        return compare(before, after, self.settings) if before and after else None
 
     def _report(self, step: list[str], latest: str) -> None:
-        repository, names = self.runs.repository, f"{step[0][:7]} and {step[-1][:7]}"
+        names = f"{step[0][:7]} and {step[-1][:7]}"
         try:
-            found = self._regressions(step[0], step[-1])
-            # An entry can come so late that the trunk has been mended since.
-            if not found or (latest != step[-1] and not self._regressions(step[0], latest)):
-                return
-            self.job.add_summary(render_comment(found))
-            # The periodic fresh run also shows what earlier commits did, and reuse had missed.
-            if found.base.inherited >= MOST_INHERITED:
-                warn(f"The trunk regressed by {step[-1][:7]}, which was measured afresh.")
-            elif pull := pull_behind(repository, self.runs.home.default_branch, step[1:]):
-                tell(repository, self.settings.github.login, pull, found)
-            else:
-                warn(f"The trunk regressed between {names}, and no single PR is behind that.")
+            if not (whole := self._compared(step[0], step[-1])):
+                warn(f"{names} cannot be compared, as the results of one are not at hand.")
+            # Upstream's reports are unseeded, so two of them always differ.
+            elif whole.head.origin == "suite":
+                self._report_hidden(step, whole)
+                if found := regressions_in(whole):
+                    self._report_found(step, found, latest)
         except (InputError, Refused) as error:
             warn(f"No PR was told of what changed between {names}. {error}")
+
+    def _report_found(self, step: list[str], found: Comparison, latest: str) -> None:
+        if not are_measured_alike(found.base, found.head):
+            self._show(found, "The two were not measured alike, which may be the cause.")
+            return
+        # An entry can come so late that the trunk has been mended since.
+        if latest != step[-1]:
+            since, unsure = self._compared(step[0], latest), f"{latest[:7]} may still have it."
+            if not (since and are_measured_alike(since.base, since.head)):
+                self._show(found, unsure)
+                return
+            live = lasting(found, since)
+            rest = beyond(found, live) if live else found
+            if rest and may_hide(rest, since):
+                self._show(rest, unsure)
+            if not live:
+                return
+            found = live
+        repository = self.runs.repository
+        # The periodic fresh run also shows what earlier commits did, and reuse had missed.
+        if found.base.inherited >= MOST_INHERITED:
+            self._show(found, "The later was measured afresh, so the cause may be older.")
+        elif pull := pull_behind(repository, self.runs.home.default_branch, step[1:]):
+            self.job.add_summary(render_comment(found))
+            tell(repository, self.settings.github.login, pull, found)
+        else:
+            self._show(found, "No single PR is behind that.")
+
+    def _report_hidden(self, step: list[str], direct: Comparison) -> None:
+        """A case that has no result just before the step is judged by the last whole entry."""
+        if not Snapshot.of(direct.base).conditions.trouble:
+            return
+        ledger, (before, _) = self.server.branch.read(), self._split_at(step[0]) or ([], [])
+        earlier = [sha for sha in reversed(before) if sha in ledger.commits][:MOST_PASSED_OVER]
+        known = ledger.conditions_of(earlier)
+        start = next((sha for sha in earlier if sha in known and not known[sha].trouble), "")
+        across = self._compared(start, step[-1]) if start else None
+        if not (across and (old := self._compared(start, step[0]))):
+            warn(f"{step[0][:7]} lacks results, so a regression in {step[-1][:7]} can be unseen.")
+        elif (found := regressions_in(across)) and (hidden := beyond(found, old, direct)):
+            self._show(hidden, f"No PR is told, as {step[0][:7]} lacks results.")
+
+    def _show(self, found: Comparison, why: str) -> None:
+        self.job.add_summary(render_comment(found))
+        names = f"{found.base.commit[:7]} and {found.head.commit[:7]}"
+        warn(f"The trunk regressed between {names}. {why}")

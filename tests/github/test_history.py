@@ -13,7 +13,7 @@ from bot.history.ledger import BRANCH
 from bot.history.timeline import timeline_of
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.tasks.record import record
-from tests.builders import ENVIRONMENT
+from tests.builders import ENVIRONMENT, bare
 from tests.github.driver import ONE_JOB, failing, growing, passing
 from tests.github.standin.server import WRITE_TOKEN
 from tests.github.standin.world import FORK
@@ -169,3 +169,60 @@ def test_no_pr_is_told_of_what_is_mended_or_may_be_anothers(hub):
     hub.merge(first)
     assert "1 New Failure" in recorded(hub, pushed(hub, failing, second)).summary
     assert [hub.replies(number) for number in (mended, first, second)] == [[], [], []]
+
+
+def first_is(outcome, **fields):
+    def cases(flow):
+        first, *rest = passing(flow)
+        return [bare(test=first.test, flow=flow, outcome=outcome, **fields), *rest]
+
+    return cases
+
+
+def test_the_badge_follows_a_force_push_back_to_a_recorded_commit(hub):
+    recorded(hub, broken := pushed(hub, failing))
+    recorded(hub, pushed(hub))
+    hub.git("update-ref", "refs/heads/main", broken["head_sha"])
+    hub.branches["main"] = broken["head_sha"]
+    recorded(hub, broken)
+    assert "1 failing" in badge(hub)
+
+
+def test_the_badge_is_not_green_for_a_tip_with_no_result_or_a_new_skip(hub):
+    recorded(hub, pushed(hub))
+    late = pushed(hub)
+    for run in (pushed(hub, failing, lose=[0]), late):
+        recorded(hub, run)
+        assert "latest commit not measured" in badge(hub)
+    recorded(hub, pushed(hub, first_is("skipped", stage="export")))
+    assert "1 no longer exporting" in badge(hub)
+
+
+def test_a_regression_just_after_a_missing_result_is_in_the_summary(hub, capsys):
+    number = hub.published()
+    recorded(hub, pushed(hub))
+    recorded(hub, pushed(hub, first_is("unmeasured")))
+    assert "1 New Failure" in recorded(hub, pushed(hub, failing, number)).summary
+    assert "The trunk regressed" in capsys.readouterr().out
+    assert hub.replies(number) == []
+
+
+OTHER_PACKAGES = {"environment": replace(ENVIRONMENT, digest="other")}
+
+
+@pytest.mark.parametrize(
+    ("latest", "fields", "is_shown"),
+    [
+        (failing, OTHER_PACKAGES, True),
+        (first_is("unmeasured"), {}, True),
+        (growing(90_000), {}, False),
+    ],
+)
+def test_a_late_entry_is_judged_by_its_own_regression(hub, capsys, latest, fields, is_shown):
+    number = hub.published()
+    start, late = pushed(hub), pushed(hub, failing, number)
+    recorded(hub, start)
+    recorded(hub, pushed(hub, latest, tamper=with_fields(fields)))
+    recorded(hub, late)
+    assert ("may still have it" in capsys.readouterr().out) == is_shown
+    assert hub.replies(number) == []

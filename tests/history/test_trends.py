@@ -3,7 +3,7 @@
 from bot.core.binary import Binary
 from bot.core.run import Flow, Gap
 from bot.core.settings import Thresholds
-from bot.history.badge import render_badge
+from bot.history.badge import GREEN, render_badge, trunk_badge
 from bot.history.overview import Overview
 from tests.builders import bare, case, failed, run, undelegated
 from tests.history.records import recorded, snapshot
@@ -90,3 +90,47 @@ def test_the_badge_does_not_take_a_skip_for_a_pass():
     skipped = bare("test_b", outcome="skipped", stage="export")
     assert "1 skipped" in render_badge(snapshot(0, case(), skipped))
     assert ">incomplete<" in render_badge(snapshot(0, skipped, bare(outcome="disabled")))
+
+
+def test_the_badge_is_green_only_of_the_tip_and_with_no_new_skip(tmp_path):
+    old, new = (bare(name, outcome="skipped", stage="export") for name in ("test_old", "test_b"))
+    sound = [case(), case("test_b"), old]
+    lines = [sound, sound], [sound, None], [sound, [case(), new, old]]
+    badges = [trunk_badge(recorded(tmp_path / str(n), runs)) for n, runs in enumerate(lines)]
+    assert [GREEN in each for each in badges] == [True, False, False]
+
+
+def shipped(name, size):
+    return case(test=name, flow="export", size=size)
+
+
+def test_a_renamed_file_keeps_its_past_even_if_the_name_comes_back(tmp_path):
+    names = [("model.pte", 1000), ("model_v2.pte", 9000), ("model.pte", 9500)]
+    shown = overview(tmp_path, [[shipped(*each)] for each in names])
+    assert shown.trends["*"]["size"].points == [(0, 1000), (1, 9000), (2, 9500)]
+    assert shown.as_data()["turnover"] == []
+
+
+def test_a_renamed_test_keeps_its_past(tmp_path):
+    runs = [[make(name, fingerprint="same")] for make, name in ((case, "a"), (undelegated, "b"))]
+    assert overview(tmp_path, runs).trends["*"]["delegated"].points == [(0, 1), (1, 0)]
+
+
+def test_cases_that_come_and_go_are_listed_with_their_sizes(tmp_path):
+    runs = [[shipped("vision.pte", 700)], run(flows=MISSING), [shipped("llama.pte", 900)]]
+    shown = overview(tmp_path, runs)
+    assert [each.change for each in shown.as_data()["turnover"]] == [900, -700]
+    assert "`llama.pte` came" in text(shown)
+
+
+def test_a_later_step_erases_creep_only_if_it_takes_it_back(tmp_path):
+    sizes = [(3000, 3000), (3600, 3600), (4200, 4200), (9000, 3000)]
+    runs = [[case("kept", size=a), case("undone", size=b)] for a, b in sizes]
+    [crept] = overview(tmp_path, runs).crept
+    assert ("kept" in crept.case, crept.before, crept.after) == (True, 3000, 4200)
+
+
+def test_an_application_has_none_of_the_wheels_binaries():
+    binaries = {name: Binary(100, "", {}) for name in ("app", "executorch/_C.so")}
+    readings = snapshot(0, binaries=binaries).readings
+    assert [name for _, name in readings] == ["app#0"]

@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.compare.comparison import compare
+from bot.core.attempts import SERIALIZED
 from bot.core.report import Comparison, Finding, Pair
 from bot.core.run import Run
 from bot.github.acceptance import MAX_ITEMISED, finding_concerns, findings_to_accept
 from bot.github.client.payloads import Pull, login_of
 from bot.github.client.repository import Repository
 from bot.github.comment_state import MAX_COMMENT, CommentState, cut_to, find_posted
-from bot.github.settings import FileSettings
 from bot.report.comment import render_comment
 from bot.report.escaping import code
 
@@ -19,14 +18,48 @@ MERGED_MARKER = "<!-- drpte:merged -->"
 LEEWAY = 2  # a regression that was shown is news again at this many times its size
 
 
-def regressions_between(before: Run, after: Run, settings: FileSettings) -> Comparison | None:
-    """None if there is none, or if something other than the commits could be behind them."""
-    if not _are_measured_alike(before, after):
-        return None
-    return _without(compare(before, after, settings), {})
+def regressions_in(comparison: Comparison) -> Comparison | None:
+    return _without(comparison, {})
 
 
-def _are_measured_alike(*runs: Run) -> bool:
+def beyond(found: Comparison, *others: Comparison) -> Comparison | None:
+    """The regressions that none of the others has."""
+    known = {(f.kind, f.case) for other in others for f in _regressed(other)}
+    return _only(found, {id(f) for f in found.report.findings if (f.kind, f.case) not in known})
+
+
+def lasting(found: Comparison, since: Comparison) -> Comparison | None:
+    """`since` has the same base, and a later head."""
+    later = {(each.kind, each.case): each for each in _regressed(since)}
+    kept = {
+        id(each)
+        for each in found.report.findings
+        if (again := later.get((each.kind, each.case)))
+        and (not each.ops or each.head_bytes is not None or each.ops.keys() & again.ops.keys())
+    }
+    return _only(found, kept)
+
+
+def may_hide(found: Comparison, since: Comparison) -> bool:
+    """Whether a regression may be absent from `since` only because its case has no result."""
+    sound = {
+        pair.base.id
+        for pair in since.pairs
+        if pair.base and pair.head and pair.head.outcome in SERIALIZED
+    }
+    cases = [pair for pair in found.pairs if pair.findings]
+    is_of_a_run = len(found.report.findings) > sum(len(pair.findings) for pair in cases)
+    is_unseen = any(not pair.base or pair.base.id not in sound for pair in cases)
+    return is_unseen or (is_of_a_run and bool(since.report.gaps))
+
+
+def _regressed(comparison: Comparison) -> list[Finding]:
+    return [each for each in comparison.report.findings if each.severity == "regressed"]
+
+
+def are_measured_alike(*runs: Run) -> bool:
+    """If not, something other than the commits can be behind what differs."""
+
     def setup(run: Run) -> tuple[object, ...]:
         used = run.environment
         # Each build has its own digest, and that is the commit's doing.
@@ -47,7 +80,10 @@ def _without(comparison: Comparison, shown: Mapping[str, int]) -> Comparison | N
         for key, size in finding_concerns(finding, head).items()
         if key not in shown or size > LEEWAY * shown[key]
     }
+    return _only(comparison, kept)
 
+
+def _only(comparison: Comparison, kept: set[int]) -> Comparison | None:
     def only_kept(findings: Sequence[Finding]) -> tuple[Finding, ...]:
         return tuple(each for each in findings if id(each) in kept)
 

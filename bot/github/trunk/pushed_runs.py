@@ -45,13 +45,26 @@ class PushedRuns:
             self._read[commit] = self._merged(commit)
         return self._read[commit]
 
-    def _merged(self, commit: str) -> Run | None:
-        latest = {
+    def has_ended_empty(self, commit: str) -> bool:
+        """Whether its push was run to the end, and left no result."""
+        runs = [run for run in self._latest(commit).values() if run]
+        if not runs or any(run.under_way for run in runs):
+            return False
+        try:
+            return not self.run_of(commit)
+        except InputError:
+            return True
+
+    def _latest(self, commit: str) -> dict[str, WorkflowRun | None]:
+        return {
             name: next(
                 filter(self.is_of_the_trunk, self.repository.runs(name, "push", commit)), None
             )
             for name in self.settings.workflows
         }
+
+    def _merged(self, commit: str) -> Run | None:
+        latest = self._latest(commit)
         if any(run and run.under_way for run in latest.values()):
             return None
         uploads, runs, gaps = Uploads(Archives(self.repository)), list[Run](), []

@@ -38,6 +38,12 @@ def test_broken_trunk_says_since_when(tmp_path, trunk, words):
     assert words in told(tmp_path, trunk, [failed()], [failed()])
 
 
+def test_a_rename_does_not_reset_since_when(tmp_path):
+    old, new = (failed(name, fingerprint="same") for name in ("test_old", "test_new"))
+    trunk = [[case("test_old", fingerprint="same")], [old], [new]]
+    assert f"since `{sha(1)[:10]}`" in told(tmp_path, trunk, [new], [new])
+
+
 def test_a_commit_subject_stays_text(tmp_path):
     subject = "` @team <img src=x> #1 | {}"
     comment = told(tmp_path, [[case()], [failed()]], [failed()], [failed()], subject=subject)

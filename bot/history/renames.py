@@ -11,13 +11,13 @@ from bot.history.entries import BINARIES, CaseKey, Reading
 
 # A reading holds from its place until the next one's.
 Readings = list[tuple[int, Reading | None]]
-Named = dict[str, Reading]
+ReadingsByName = dict[str, Reading]
 
 
 def follow_renames(cases: dict[CaseKey, Readings], troubled: Collection[int]) -> None:
     """A case that a troubled run lacks may only have no result."""
-    gone: dict[tuple[int, str], Named] = defaultdict(dict)
-    new: dict[tuple[int, str], Named] = defaultdict(dict)
+    gone: dict[tuple[int, str], ReadingsByName] = defaultdict(dict)
+    new: dict[tuple[int, str], ReadingsByName] = defaultdict(dict)
     for (flow, name), readings in cases.items():
         for (_, before), (place, after) in pairwise([(0, None), *readings]):
             if before and not after:
@@ -36,7 +36,7 @@ def follow_renames(cases: dict[CaseKey, Readings], troubled: Collection[int]) ->
                 cases[flow, old] = later
 
 
-def _renames(flow: str, gone: Named, new: Named) -> Iterator[tuple[str, str]]:
+def _renames(flow: str, gone: ReadingsByName, new: ReadingsByName) -> Iterator[tuple[str, str]]:
     if flow != EXPORT_FLOW:
         yield from _sole_pairs(gone, new, lambda name, r: (TestId.parse(name).name, r.model))
         yield from _sole_pairs(gone, new, lambda name, r: r.model)
@@ -51,7 +51,7 @@ def _renames(flow: str, gone: Named, new: Named) -> Iterator[tuple[str, str]]:
 
 
 def _sole_pairs(
-    gone: Named, new: Named, mark_of: Callable[[str, Reading], object]
+    gone: ReadingsByName, new: ReadingsByName, mark_of: Callable[[str, Reading], object]
 ) -> Iterator[tuple[str, str]]:
     """Takes out each two that share a mark which no other has."""
     marked: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))

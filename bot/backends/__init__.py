@@ -12,6 +12,7 @@ class Backend:
     name: str  # each of its flows has this name, or starts with it and an underscore
     folders: tuple[str, ...]  # those of ExecuTorch's backends/ that hold its code
     flows: tuple[str, ...] = ()  # those that need no vendor's SDK; a change to it adds them
+    borrowed: tuple[str, ...] = ()  # other backends' Python that it imports, as shared code
     shared_code_flows: tuple[str, ...] = ()  # those that a change to backends/transforms adds
     quantizer_flows: tuple[str, ...] = ()  # those that a change to exir's quantization adds
     tests: tuple[str, ...] = ()  # folders of ExecuTorch's own tests, for one that has no flow

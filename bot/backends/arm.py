@@ -4,6 +4,7 @@ BACKEND = Backend(
     "arm",
     folders=("arm",),
     flows=("arm_ethos_u55", "arm_ethos_u85", "arm_tosa_fp", "arm_tosa_int"),
+    borrowed=("cortex_m/quantizer", "cortex_m/quantizer_reporter.py"),
     shared_code_flows=("arm_tosa_fp", "arm_tosa_int"),
     quantizer_flows=("arm_tosa_int",),
     packages=("executorch[ethos-u]",),

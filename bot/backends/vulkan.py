@@ -7,6 +7,7 @@ BACKEND = Backend(
     "vulkan",
     folders=("vulkan",),
     flows=("vulkan", "vulkan_static_int8_per_channel"),
+    borrowed=("xnnpack/_passes/fuse_batch_norm.py",),
     shared_code_flows=("vulkan",),
     is_in_wheel=False,
     weights=(f"{BUILDER}:VkGraphBuilder.maybe_add_constant_tensor",),

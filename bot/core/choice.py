@@ -98,6 +98,10 @@ def _built_in_rules(path: str, settings: Settings) -> Iterator[tuple[str, PathRu
             yield tests, PathRule(tests=(tests,))
     if not is_product:
         return
+    for backend in backends:
+        for place in (f"backends/{each}" for each in backend.borrowed):
+            if path_matches(path, place):
+                yield place, PathRule(backend.shared_code_flows)
     if path_matches(path, SHARED_PASSES):
         yield SHARED_PASSES, PathRule(tuple(f for b in backends for f in b.shared_code_flows))
     if SHARED_QUANTIZATION.search(path):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +17,12 @@ TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
 
 def hash_of_source(source: bytes) -> int:
     return hash(source.replace(b"\r\n", b"\n").strip())
+
+
+def _is_absent(program: Any, arguments: Any, folder: Any, environ: Any) -> bool:
+    """Arm's tests look for their simulators by trying to start them."""
+    is_on_our_path = environ is None and isinstance(program, str) and os.sep not in program
+    return is_on_our_path and not shutil.which(program)
 
 
 class ReadLog:
@@ -74,7 +81,8 @@ class ReadLog:
         elif event == "open":
             self._add(self._paths, arguments[0])
         elif event in SPAWNS:
-            self._on_spawn(arguments)
+            if not (event == "subprocess.Popen" and _is_absent(*arguments)):
+                self._on_spawn(arguments)
         # The import system lists every package, but uses only the names that find_spec saw.
         elif event in LISTINGS and sys._getframe(1).f_code.co_name != "_fill_cache":
             self._add(self._listed, arguments[0] or ".")

@@ -26,6 +26,7 @@ def added(*paths, text=""):
         ("backends/arm/_passes/fuse.py", ARM),
         ("src/executorch/backends/arm/_passes/fuse.py", ARM),
         ("backends/cortex_m/passes/a.py", {"cortex_m"}),
+        ("backends/cortex_m/quantizer/a.py", {"cortex_m", "arm_tosa_fp", "arm_tosa_int"}),
         ("backends/apple/coreml/a.py", {"coreml", "coreml_static_int8"}),
         ("backends/test/suite/flows/openvino.py", {"openvino", "openvino_int8"}),
         ("exir/passes/quant_fusion_pass.py", {"arm_tosa_int", DYNAMIC, STATIC}),

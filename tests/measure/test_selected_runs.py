@@ -146,6 +146,19 @@ def test_a_test_that_only_met_a_cached_value_runs_too(app, function, body):
     assert [f["kind"] for f in result.report["findings"]] == ["new_failure"] * 2
 
 
+def test_a_cache_is_still_met_once_its_recorded_caller_has_stopped_calling(app):
+    [first] = app.base.reads.callers.of("library.py::kept_width")
+    tests = TESTS.replace("library.HOLDER.get() ==", "library.width_for(number) ==")
+    library = LIBRARY + "\n    def width_for(number):\n        return HOLDER.get()\n"
+    oldest = app.commit({"tests/test_it.py": tests, "library.py": library})
+    library = library.replace("return HOLDER", f"return 4 if number == {first[-2]} else HOLDER")
+    base = app.commit({"library.py": library}, parent=oldest)
+    library = library.replace("kept_width():\n        return 4", "kept_width():\n        return 9")
+    app.drpte("measure", oldest, "--jobs", 1)
+    result = review(app, app.commit({"library.py": library}, parent=base), base)
+    assert [f["kind"] for f in result.report["findings"]] == ["new_failure"]
+
+
 def test_an_import_of_a_new_module_runs_everything_and_bad_news_comes_first(app):
     text = LIBRARY.replace("import torch", "import torch, bot.core.errors")
     assert review(app, app.commit({"library.py": text})).run("head").reused_cases == 0

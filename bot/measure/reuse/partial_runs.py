@@ -53,9 +53,19 @@ def measured_from(run: Run, earlier: Side, side: Side, reuse: Reuse, why: str) -
             return side.measure()
         with earlier.checking_for_caches(reuse.functions) as process:
             earlier.run_tests(doubtful, "looking for caches")
-        if process.met_cache:
+        if process.met_cache or _has_lost_callers(
+            run.reads, process.usage.reads({}), doubtful, reuse
+        ):
             return side.measure()
     return patched(kept, fresh, reuse.stale)
+
+
+def _has_lost_callers(recorded: Reads, seen: Reads | None, tests: set[str], reuse: Reuse) -> bool:
+    """A caller from an older commit may have filled a cache for a test that still needs it."""
+    return not seen or any(
+        recorded.callers.of(function) & tests - seen.callers.of(function)
+        for function in reuse.functions
+    )
 
 
 def _cut_short(old: Run, old_reads: Reads, new: Run, new_reads: Reads, reuse: Reuse) -> set[str]:

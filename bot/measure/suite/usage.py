@@ -1,5 +1,6 @@
 """What a suite used of its commit, by repository path."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -10,6 +11,8 @@ from bot.core.run import Reads
 from bot.measure.env.overlay import SCHEMA_COPIES
 from bot.measure.suite.workspace import Workspace
 from bot.probe.protocol import Touched
+
+log = logging.getLogger(__name__)
 
 
 class Usage:
@@ -30,7 +33,9 @@ class Usage:
         self._ran.update(touched.functions)
         for function in (*touched.functions, *touched.inspected):
             self._tests[function].add(test)
-        self._ran_programs |= bool(touched.programs)
+        if touched.programs:
+            log.debug("%r started %s, so this Run will not be reused", test, touched.programs)
+            self._ran_programs = True
         self.strays += touched.strays
 
     def reads(self, test_files: Mapping[str, str]) -> Reads | None:

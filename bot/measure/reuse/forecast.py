@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.core.ids import TestId
 from bot.core.run import Run
 from bot.core.settings import AppRuntime, Settings
 from bot.core.shards import durations
@@ -35,14 +36,15 @@ def forecast(run: Run, earlier: Commit, commits: list[Commit], settings: Setting
     is_current = (run.probe, run.seed, run.tree) == (probe, settings.seed, earlier.tree)
     if not (is_current and is_sound(run) and run.sources) or settings.runtime != AppRuntime():
         return Forecast()
-    [known], sides = inspect_commits([earlier, earlier])[:1], inspect_commits(commits)
+    # Paired with itself, since a lone commit would have every native file normalized.
+    known, sides = inspect_commits([earlier, earlier])[0], inspect_commits(commits)
     reuses = [_reuse(run, known, side, settings) for side in sides]
     found = [reuse for reuse in reuses if reuse]
     if len(found) < len(sides):
         return Forecast()
     stale, seconds = doubtful_units(run).union(*(each.stale for each in found)), durations(run)
     if stale or not all(each.is_whole for each in found):
-        tests = (test for test in seconds if test in stale or test.partition("::")[0] in stale)
+        tests = (test for test in seconds if test in stale or TestId.parse(test).file in stale)
         return Forecast(seconds=sum(seconds[test] for test in tests))
     runs = [_carried_over(run, side, reuse) for side, reuse in zip(sides, found, strict=True)]
     if len(runs) > 1:

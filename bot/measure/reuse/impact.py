@@ -3,7 +3,7 @@
 import posixpath
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from bot.core.attempts import BROKEN
@@ -11,7 +11,7 @@ from bot.core.callers import IMPORTING
 from bot.core.run import Case, Reads, Run
 from bot.core.shards import durations
 from bot.measure.source.changes import changed_paths, versions
-from bot.measure.source.comments import normalized
+from bot.measure.source.comments import is_same_code
 from bot.measure.source.digests import COMPILED, INERT
 from bot.measure.source.edits import UNSEEN, Confined, confinement, mentions, with_new_docs
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
@@ -57,7 +57,7 @@ def plan_reuse(run: Run, base: Commit, head: Commit) -> Reuse | None:
         # What a test imports late is not tried by importing the suite.
         if edit and (not edit.changes_import or IMPORTING in reads.callers.of(f"{path}::")):
             edits[path] = edit
-        elif not _is_same_code(path, old, new):
+        elif not is_same_code(path, old, new):
             test_files.add(path)
     if test_files - reads.tests.keys() or not _are_own_names(edits, reads, base, head):
         return None
@@ -90,11 +90,6 @@ def _is_edited_python(path: str, base: Commit, head: Commit) -> bool:
     return path.endswith(".py") and not modes & {None, SYMLINK, SUBMODULE}
 
 
-def _is_same_code(path: str, old: bytes, new: bytes) -> bool:
-    code = normalized(path, old)
-    return code is not None and code == normalized(path, new)
-
-
 def _left_no_record(case: Case, has_new_signatures: bool) -> bool:
     """A call with the wrong arguments fails before the function can note that it ran."""
     if case.outcome in BROKEN and has_new_signatures and "TypeError" in case.error:
@@ -124,11 +119,16 @@ def _module_of(path: str) -> str:
     return posixpath.basename(path.removesuffix("/__init__.py")).removesuffix(".py")
 
 
+def _modules_in_use(reads: Reads, head: Commit) -> Iterator[tuple[str, bytes | None]]:
+    return head.read(
+        [path for path in reads.paths if path.endswith(".py") and path in head.entries]
+    )
+
+
 def _reads_docs(names: set[str], reads: Reads, head: Commit) -> bool:
     name = "|".join(map(re.escape, names))
     reading = re.compile(rf"\b({name})\.__doc__|getdoc\([\w.]*\b({name})\)".encode())
-    modules = [path for path in reads.paths if path.endswith(".py") and path in head.entries]
-    texts = (text for _, text in head.read(modules) if text and b"doc" in text)
+    texts = (text for _, text in _modules_in_use(reads, head) if text and b"doc" in text)
     return any(map(reading.search, texts))
 
 
@@ -184,11 +184,10 @@ def _with_folders(paths: Iterable[str]) -> set[str]:
 
 def _mentioned_elsewhere(test_files: set[str], reads: Reads, head: Commit) -> bool:
     """Whether another module names one of the test files, and so may import it."""
-    modules = [path for path in reads.paths if path.endswith(".py") and path in head.entries]
     names = "|".join(re.escape(posixpath.basename(path)[:-3]) for path in test_files)
     mention = re.compile(rf"(?<!def )\b({names})\b".encode())
     return any(
         posixpath.basename(path)[:-3].encode() != name
-        for path, content in head.read(modules)
+        for path, content in _modules_in_use(reads, head)
         for name in mention.findall(content or b"")
     )

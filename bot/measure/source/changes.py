@@ -12,7 +12,7 @@ from bot.core.compare.native_changes import differing
 from bot.core.product_code import CODE, is_product_code
 from bot.core.run import Run
 from bot.core.words import listed, named
-from bot.measure.source.comments import normalized
+from bot.measure.source.comments import is_same_code, normalized
 from bot.measure.source.edits import parse
 from bot.measure.source.git import Commit
 from bot.probe.functions import Function, functions_of
@@ -31,8 +31,7 @@ def paths_with_effect(base: Commit, head: Commit) -> set[str]:
     edited = (p for p in paths if CODE.search(p) and p in base.entries and p in head.entries)
     for path, old, new in versions(base, head, edited):
         # A file that a partial clone lacks reads as empty.
-        code = normalized(path, old) if old and new else None
-        if code is not None and code == normalized(path, new):
+        if old and new and is_same_code(path, old, new):
             paths.remove(path)
     return paths
 

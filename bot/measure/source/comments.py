@@ -49,6 +49,11 @@ def normalized(path: str, content: bytes) -> str | None:
         return None
 
 
+def is_same_code(path: str, old: bytes, new: bytes) -> bool:
+    code = normalized(path, old)
+    return code is not None and code == normalized(path, new)
+
+
 def _c(text: str) -> str | None:
     if C_HAZARD.search(text):
         return None

@@ -12,7 +12,7 @@ from bot.core.patterns import path_matches
 from bot.core.product_code import is_product_code
 from bot.core.run import STOCK_SUITES, Selection
 from bot.core.settings import FlowSettings, PathRule, Settings
-from bot.core.words import listed
+from bot.core.words import in_full
 
 PACKAGE_ROOT = re.compile(r"^(src/)?executorch/")
 FLOW_FILE = re.compile(r"backends/test/suite/flows/(\w+)\.py")
@@ -58,10 +58,8 @@ def choose(selection: Selection, settings: Settings, paths: Collection[str] | No
         tests=tuple(sorted(tests)),
         optional=tuple(sorted(flows)),
     )
-    added = listed([*widened.optional, *widened.tests], 12)
-    return Choice(
-        widened, f"Also selected {added}, since the PR changes {listed(sorted(places), 4)}."
-    )
+    added, changed = in_full([*widened.optional, *widened.tests]), in_full(sorted(places))
+    return Choice(widened, f"Also selected {added}, since the PR changes {changed}.")
 
 
 def _rules(

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from bot.core.ids import TestId
 
+MOST_NAMES = 2000  # more than ExecuTorch has kernels
 ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 RUNNER_COMMANDS = (
     r"(?:add|remove|save|set|stop|internal)-[\w-]+|debug|echo|error|(?:end)?group|notice|warning"
@@ -26,6 +27,11 @@ def listed(names: Iterable[str], most: int = 3) -> str:
     names = list(names)
     shown = ", ".join("`" + (name[:120].replace("`", "'") or "?") + "`" for name in names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def in_full(names: Iterable[str]) -> str:
+    """The page shows all of such a list. The comment and the terminal cut a long one."""
+    return listed(names, MOST_NAMES)
 
 
 def named(name: str) -> str:

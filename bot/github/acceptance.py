@@ -35,11 +35,12 @@ class Acceptance(Record, frozen=True):
 def concerns(comparison: Comparison, patch: str) -> dict[str, int]:
     """Each regression and gap with its size, under a key that a rebase does not change.
 
-    A gap can hide anything, so it is accepted only for `patch`, a digest of the PR's own change.
+    A gap or a lost flow can hide anything, so it is accepted only for `patch`, a digest of the
+    PR's own change.
     """
     found: Counter[str] = Counter()
     for finding, head in findings_to_accept(comparison):
-        found.update(finding_concerns(finding, head))
+        found.update(finding_concerns(finding, head) | flow_concerns(finding, patch))
     for gap in comparison.report.gaps:
         found.update(gap_concerns(gap, patch))
     return condensed(found)
@@ -74,6 +75,10 @@ def finding_concerns(finding: Finding, head: Case | None) -> dict[str, int]:
     if finding.head_value is not None and finding.base_value is not None:
         return {key_of(*name): round(min(2.0**53, abs(finding.head_value - finding.base_value)))}
     return {key_of(*name): 1}
+
+
+def flow_concerns(finding: Finding, patch: str) -> dict[str, int]:
+    return {key_of(finding.case, patch): 1} if finding.case == f"flow:{finding.flow}" else {}
 
 
 def magnitude(error: float | None) -> int:

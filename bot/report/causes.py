@@ -9,10 +9,9 @@ from bot.core.compare.catalogue import KINDS
 from bot.core.compare.declarations import Alike, FindingKind, Heading
 from bot.core.compare.facts.budgets import OVER_BUDGET
 from bot.core.compare.failures import error_line
-from bot.core.compare.figures import in_full
 from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Comparison, Finding, Pair, Severity
-from bot.core.words import case_name, counted, quote
+from bot.core.words import case_name, counted, in_full, quote
 from bot.report.sections import MOST_ROWS
 
 FEW_CASES = 3  # up to this many are all named

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from bot.core.attempts import BROKEN, SERIALIZED
-from bot.core.compare.figures import in_full
 from bot.core.compare.shifts import has_ops
 from bot.core.report import Comparison
 from bot.core.run import Case
-from bot.core.words import counted, quote
+from bot.core.words import counted, in_full, quote
 
 HAS_FACT: dict[str, Callable[[Case], object]] = {
     "Outcome": lambda case: case.outcome in (*SERIALIZED, *BROKEN),

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from bot.backends import all_backends
 from bot.core.compare.facts.size import is_negligible
-from bot.core.compare.figures import in_full
 from bot.core.compare.outcome_kinds import BROKEN_TRUNK
 from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Comparison, SideTotals
 from bot.core.run import Outcome
-from bot.core.words import counted, listed, quote
+from bot.core.words import counted, in_full, listed, quote
 from bot.report.causes import Cause
 
 MOST_COUNTS = 3

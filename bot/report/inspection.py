@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import asdict
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from bot.core.binary import Binary
@@ -21,7 +21,8 @@ from bot.report.terminal import print_wrapped, styled
 AnyInspection = Inspection | NativeInspection
 
 FEW_ROWS = 10
-ROWS_A_TABLE = 500  # Rich takes a millisecond a row, and holds them all
+LEAST_NAME_CELLS = 16
+GUTTER = "  "
 
 
 def inspection_json(inspections: Sequence[AnyInspection], is_one_file: bool) -> str:
@@ -154,13 +155,21 @@ def _largest_first(counts: Mapping[str, int]) -> Iterable[tuple[str, int]]:
 def _print_table(
     console: Console, titles: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int
 ) -> None:
-    for start in range(0, len(rows), ROWS_A_TABLE):
-        table = Table(box=None, pad_edge=False)
-        for at, title in enumerate(titles):
-            table.add_column(
-                title, justify="left" if at < text_columns else "right", overflow="fold"
-            )
-        for row in rows[start : start + ROWS_A_TABLE]:
-            table.add_row(*(Text(plain(cell)) for cell in row))
-        console.print()
-        console.print(table)
+    """A name too long for its column has a line to itself, as in `df`, so none is broken."""
+    if not rows:
+        return
+    table = [list(map(plain, row)) for row in (titles, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    room = console.width - sum(widths[1:]) - len(GUTTER) * (len(widths) - 1)
+    widths[0] = min(widths[0], max(room, LEAST_NAME_CELLS))
+
+    def line(row: Sequence[str]) -> str:
+        if cell_len(row[0]) > widths[0]:
+            return f"{row[0]}\n{line(['', *row[1:]])}"
+        pads = (" " * (width - cell_len(cell)) for width, cell in zip(widths, row, strict=True))
+        cells = enumerate(zip(row, pads, strict=True))
+        return GUTTER.join(c + p if at < text_columns else p + c for at, (c, p) in cells).rstrip()
+
+    console.print()
+    console.print(Text(line(table[0]), "bold"), soft_wrap=True)
+    console.out("\n".join(map(line, table[1:])), highlight=False)

@@ -9,10 +9,10 @@ from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import NO_HEADING, Heading
 from bot.core.compare.facts.program import KERNELS_LINKED
 from bot.core.compare.facts.size import steepest, where
-from bot.core.compare.figures import byte_change, byte_totals, in_full
+from bot.core.compare.figures import byte_change, byte_totals
 from bot.core.compare.outcome_kinds import CHANGED_FAILURE, NEW_FAILURE
 from bot.core.report import Comparison, Finding, Pair
-from bot.core.words import case_name, counted, quote, size
+from bot.core.words import case_name, counted, in_full, quote, size
 from bot.report import headline
 from bot.report.causes import FEW_CASES, Cause, causes, qualifiers
 from bot.report.reproduce import commands, first_command

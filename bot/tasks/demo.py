@@ -1,10 +1,12 @@
-"""The demo: a repository made from the installed ExecuTorch, and edits with known effects."""
+"""The demo: a copy of the installed ExecuTorch and a small app, each with a harmful PR."""
 
 import os
 import re
 import shutil
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 
 from bot.core.errors import InputError
@@ -60,18 +62,37 @@ EDITS = {
         r"\g<1>4096",
     ),
 }
+APP_EDITS = (
+    Edit("gives the classifier another activation", "export.py", r"\.relu\(\)", ".atan()"),
+    Edit("gives the tagger more words", "export.py", r"Embedding\(2000", "Embedding(3000"),
+    Edit("halves the tagger's longest input", "export.py", "max=128", "max=64"),
+)
 
 
-def review_demo(out: Path | None, progress: Progress) -> tuple[Comparison, Path]:
+def review_executorch(out: Path | None, progress: Progress) -> tuple[Comparison, Path]:
     with scratch_folder("drpte-demo-") as repo:
         create_repository(repo, Path(sys.executable))
-        for edit in EDITS.values():
-            edit.apply(repo)
-        commit_all(repo, "Make three innocent-looking edits")
+        _commit_edits(repo, EDITS.values())
         session = open_session(
             repo, suites=["operators"], keyword=DEMO_TESTS, tuning=Tuning(fresh=True)
         )
         return review(session, "HEAD~", "HEAD", out, progress, follows_diff=False)
+
+
+def review_app(out: Path | None, progress: Progress) -> tuple[Comparison, Path]:
+    with scratch_folder("drpte-demo-") as repo:
+        (repo / "export.py").write_bytes((files("bot.templates") / "demo/export.py").read_bytes())
+        (repo / ".github").mkdir()
+        (repo / ".github/drpte.toml").write_text('export = "python export.py"\n', encoding="utf-8")
+        _start_history(repo, "Export two models")
+        _commit_edits(repo, APP_EDITS)
+        return review(open_session(repo), "HEAD~", "HEAD", out, progress)
+
+
+def _commit_edits(repo: Path, edits: Iterable[Edit]) -> None:
+    for edit in edits:
+        edit.apply(repo)
+    commit_all(repo, "Make three innocent-looking edits")
 
 
 def create_repository(folder: Path, python: Path) -> None:
@@ -85,8 +106,12 @@ def create_repository(folder: Path, python: Path) -> None:
     (folder / "src/executorch").mkdir(parents=True)
     for name in names:
         (folder / "src/executorch" / name).symlink_to(f"../../{name}")
+    _start_history(folder, f"ExecuTorch {install.versions['executorch']}")
+
+
+def _start_history(folder: Path, message: str) -> None:
     _repository(folder).git("init", "--quiet", "--initial-branch=main")
-    commit_all(folder, f"ExecuTorch {install.versions['executorch']}")
+    commit_all(folder, message)
 
 
 def commit_all(folder: Path, message: str) -> None:

@@ -1,7 +1,6 @@
-"""Checks that a run of only the affected tests finds what a fresh run finds.
+"""Checks that a run of only the affected tests finds what a fresh run finds, on seeded edits.
 
-python -m tests.benchmarks.soundness -k EXPR --edits 100
-python -m tests.benchmarks.soundness -k EXPR --checkout executorch --commits 30
+python -m tests.benchmarks.soundness --edits 100
 """
 
 import argparse
@@ -14,6 +13,7 @@ from pathlib import Path
 from bot.probe.functions import functions_of
 from bot.tasks.demo import create_repository
 from tests.benchmarks.identical import differences
+from tests.benchmarks.samples import sample_of_both_suites
 from tests.scratch import Scratch
 
 OTHER_OPERATOR = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.In: ast.NotIn, ast.NotIn: ast.In}
@@ -40,54 +40,49 @@ def mutated(source, function, chance):
     return None
 
 
-def random_edits(scratch, run, count):
+def random_edits(scratch, run, count, seed):
     """Mostly of functions that only some tests ran, since any other edit runs everything."""
-    chance, callers = random.Random(0), run.reads.callers
-    rare = [name for name in callers.functions if len(callers.of(name)) < len(callers.tests) / 2]
+    chance, callers = random.Random(seed), run.reads.callers
+    every = sorted(callers.functions)
+    rare = [name for name in every if len(callers.of(name)) < len(callers.tests) / 2]
     while count:
-        names = rare if chance.random() < 0.9 else list(callers.functions)
+        names = rare if chance.random() < 0.9 else every
         path, _, function = chance.choice(names).rpartition("::")
         if text := mutated(scratch.git("show", f"main:{path}"), function, chance):
             count -= 1
-            yield f"{path}::{function}", "main", scratch.commit({path: text})
+            yield f"{path}::{function}", scratch.commit({path: text})
 
 
-def real_commits(scratch, run, count):
-    in_use = [path for path in run.ran if path.endswith(".py")]
-    commits = scratch.git("rev-list", "--first-parent", "-n", str(count), "HEAD", "--", *in_use)
-    return [(commit[:10], f"{commit}^", commit) for commit in reversed(commits.split())]
-
-
-def check(scratch, pairs, selection):
-    faults = 0
-    for name, base, head in pairs:
-        selected = scratch.drpte("run", base, head, *selection).run("head")
-        fresh = scratch.drpte("measure", head, "--fresh", *selection).run("head")
-        different = differences(selected, fresh)
-        faults += bool(different)
-        reused = f"{selected.reused_cases} of {len(selected.cases)} reused"
-        print(name, reused, different or "same", sep=": ", flush=True)
-    return faults
+def is_sound(scratch, name, head, selection):
+    result = scratch.drpte("run", "main", head, *selection)
+    selected = result.run("head")
+    fresh = scratch.drpte("measure", head, "--fresh", *selection).run("head")
+    different = differences(selected, fresh)
+    reused = f"{selected.reused_cases} of {len(selected.cases)} reused"
+    print(name, result.report["verdict"], reused, different or "same", sep=": ", flush=True)
+    return not different
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-k", default="")
     parser.add_argument("--edits", type=int, default=100)
-    parser.add_argument("--checkout", type=Path)
-    parser.add_argument("--commits", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--flow", default="xnnpack")
+    parser.add_argument("--step", type=int, default=48, help="take every so many tests")
+    parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
-    selection = "--flow", "xnnpack", "-k", arguments.k
     with tempfile.TemporaryDirectory() as home:
-        scratch = Scratch(arguments.checkout or Path(home, "repo"), Path(home))
-        if not arguments.checkout:
-            scratch.root.mkdir()
-            create_repository(scratch.root, Path(sys.executable))
-        run = scratch.drpte("measure", "HEAD", *selection).run("head")
-        if arguments.checkout:
-            return check(scratch, real_commits(scratch, run, arguments.commits), selection)
-        return check(scratch, random_edits(scratch, run, arguments.edits), selection)
+        scratch = Scratch(Path(home, "repo"), Path(home))
+        scratch.root.mkdir()
+        create_repository(scratch.root, Path(sys.executable))
+        # An edit can make a loop endless.
+        scratch.commit({".github/drpte.toml": "timeout = 20"}, parent=None)
+        keyword = sample_of_both_suites(scratch.root, arguments.step, arguments.seed)
+        selection = "--flow", arguments.flow, "-k", keyword, "--jobs", arguments.jobs
+        run = scratch.drpte("measure", "main", *selection).run("head")
+        edits = random_edits(scratch, run, arguments.edits, arguments.seed)
+        return [is_sound(scratch, name, head, selection) for name, head in edits]
 
 
 if __name__ == "__main__":
-    sys.exit(bool(main()))
+    sys.exit(not all(main()))

@@ -2,7 +2,7 @@
 
 import argparse
 import os
-import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,19 +14,13 @@ import psutil
 from bot.measure.env.install import Install
 from bot.measure.env.overlay import lay_over
 from bot.measure.source.package_layout import layout_of
+from bot.measure.system.processes import activated
 from bot.tasks.demo import EDITS, create_repository
+from tests.benchmarks.samples import COMPOSITES, OPERATORS, sample
 from tests.benchmarks.scale import measure_scale
 from tests.scratch import DRPTE, Scratch
 
-OPERATORS = "backends/test/suite/operators"
 QUANTIZED = "xnnpack_static_int8_per_channel"
-
-
-def sample(repo, step):
-    """Every step-th test by name, so that the sample is nobody's choice."""
-    sources = "".join(file.read_text() for file in sorted((repo / OPERATORS).glob("test_*.py")))
-    names = sorted(set(re.findall(r"def (test_\w+)", sources)))
-    return " or ".join(f"{name}[" for name in names[step // 2 :: step])
 
 
 def timed(command, folder, environ):
@@ -55,6 +49,22 @@ def resident(process):
         return 0
 
 
+def upstream_seconds(commit, install, flows, keyword, with_composites=False, jobs="2"):
+    """Only pytest is timed: the commit is installed beforehand."""
+    with tempfile.TemporaryDirectory() as site:
+        package = Path(site, "executorch")
+        lay_over(commit, layout_of(commit), install, package)
+        suites = [package / OPERATORS]
+        if with_composites:  # beside the operators, where they find the suite's conftest
+            suites.append(shutil.copytree(COMPOSITES, suites[0].with_name("composites")))
+        command = [install.python, "-m", "pytest", "-c", "/dev/null", "-n", jobs, *suites]
+        command += ["-m", " or ".join(f"flow_{flow}" for flow in flows), "--json-report"]
+        command += ["-k", keyword, "-p", "no:cacheprovider"]
+        environ = activated(install.python, os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
+        environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, [site, install.layer])))
+        return timed(command, site, environ)[0]
+
+
 class Bench:
     def __init__(self, home, jobs):
         (home / "repo").mkdir()
@@ -62,19 +72,9 @@ class Bench:
         self.scratch, self.jobs = Scratch(home / "repo", home), str(jobs)
 
     def upstream(self, revisions, flow, keyword):
-        """Only pytest is timed: each commit is installed beforehand."""
-        total = 0
-        for revision in revisions:
-            with tempfile.TemporaryDirectory() as site:
-                commit, package = self.scratch.repository.commit(revision), Path(site, "executorch")
-                install = Install.of(Path(sys.executable), os.environ)
-                lay_over(commit, layout_of(commit), install, package)
-                command = [sys.executable, "-m", "pytest", "-c", "/dev/null", "-n", self.jobs]
-                command += [package / OPERATORS, "-m", f"flow_{flow}", "--json-report"]
-                command += ["-k", keyword, "-p", "no:cacheprovider"]
-                environ = {**os.environ, "PYTHONPATH": site, "PYTHONDONTWRITEBYTECODE": "1"}
-                total += timed(command, site, environ)[0]
-        return total
+        install = Install.of(Path(sys.executable), os.environ)
+        commits = map(self.scratch.repository.commit, revisions)
+        return sum(upstream_seconds(c, install, [flow], keyword, jobs=self.jobs) for c in commits)
 
     def ours(self, head, flow, keyword):
         command = [DRPTE, "run", "main", head, "--flow", flow, "-k", keyword, "--jobs", self.jobs]

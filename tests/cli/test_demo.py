@@ -72,3 +72,12 @@ def test_the_api_reads_and_compares_runs(demo):
     assert api.compare(base, head).verdict == "regressed"
     with pytest.raises(api.InputError, match="4 cases match"):
         api.find_case(base, "sigmoid")
+
+
+def test_the_app_is_told_what_breaks_moves_and_grows(demo):
+    app = Result(0, demo.output, demo.out / "app")
+    assert app.findings("signature_changed").keys() == {"tagger.pte#0"}
+    assert app.findings("output_changed").keys() >= {"classifier.pte#0"}
+    assert app.findings("delegation_lost").keys() == {"classifier.pte#0"}
+    assert "`words.weight`" in app.comment
+    assert "1 Breaking Change" in demo.output

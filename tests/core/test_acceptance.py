@@ -1,4 +1,4 @@
-from bot.core.run import Gap
+from bot.core.run import Flow, Gap
 from bot.github.acceptance import MAX_ITEMISED, Acceptance, concerns
 from tests import builders
 from tests.builders import bare, case, comparison, failed, undelegated
@@ -43,6 +43,14 @@ def test_one_more_node_or_another_op_lost_is_larger():
     assert still_accepted(base, losing(2, 0), losing(1, 0))
     assert not still_accepted(base, losing(1, 0), losing(2, 0))
     assert not still_accepted(base, losing(2, 0), losing(1, 1))
+
+
+def test_a_lost_flow_is_accepted_only_for_the_same_patch():
+    unbuilt = builders.run(flows={"xnnpack": Flow(state="missing", error="the build failed")})
+    compared = comparison([case()], unbuilt)
+    accepted = Acceptance("maintainer", "why", concerns(compared, "patch"))
+    assert accepted.covers(concerns(compared, "patch"))
+    assert not accepted.covers(concerns(compared, "another patch"))
 
 
 def test_a_gap_is_the_same_on_another_commit_but_not_on_another_shard():

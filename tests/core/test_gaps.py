@@ -51,6 +51,13 @@ def test_a_lost_runtime():
     assert result([undelegated()], head) == ("regressed", ["new_failure"], [])
 
 
+def test_a_lost_runtime_is_named():
+    unrun = case(outcome="lowered", error="the runtime lacks XnnpackBackend")
+    head = run(unrun, flows={"xnnpack": Flow("xnnpack", "lowered_only")})
+    details = [finding.detail for finding in comparison([case()], head).report.findings]
+    assert "its cases no longer run: `the runtime lacks XnnpackBackend`" in details
+
+
 @pytest.mark.parametrize("error", ["", "the smoke case failed"])
 def test_a_smoke_case_that_never_reached_the_runtime_says_nothing_of_it(error):
     absent = run(case(outcome="lowered"), flows={"xnnpack": Flow(state="lowered_only")})

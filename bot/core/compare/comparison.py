@@ -30,6 +30,7 @@ from bot.core.report import (
 )
 from bot.core.run import Case, FactName, Flow, Gap, Run
 from bot.core.settings import Settings
+from bot.core.words import quote
 
 
 def compare(base: Run, head: Run, settings: Settings) -> Comparison:
@@ -176,7 +177,9 @@ def _flow_findings(base: Run, head: Run) -> Iterator[Finding]:
             was_broken = "it did not import or build on the base"
             yield ADDED.of_flow(name, was_broken if base.flows[name].error else "the flow is new")
         elif after == "lowered_only" and not (name in had_no_runtime or base.flows[name].error):
-            yield NEW_FAILURE.of_flow(name, "its runtime is missing")
+            unrun = (c.error for c in head.cases if c.flow == name and c.outcome == "lowered")
+            why = quote(next(filter(None, unrun), ""))
+            yield NEW_FAILURE.of_flow(name, f"its cases no longer run: {why or 'no runtime'}")
         elif after == "runs" and name in has_runtime:
             yield ADDED.of_flow(name, "its runtime is new")
 

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from bot.core.attempts import signature
 from bot.core.compare.absences import is_file, source_of
-from bot.core.compare.figures import in_full
 from bot.core.report import Pair
 from bot.core.run import STOCK_SUITES, Case, Run
-from bot.core.words import listed, named
+from bot.core.words import in_full, listed, named
 
 MISSING = re.compile(
     r"ModuleNotFoundError: No module named '(?P<first>\w+)'"

@@ -4,11 +4,10 @@ import re
 
 from bot.core.attempts import BROKEN, LOWERING_STAGES, signature
 from bot.core.compare.declarations import Alike
-from bot.core.compare.figures import in_full
 from bot.core.ids import EXPORT_COMMAND
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Diagnosis, Stage
-from bot.core.words import quote
+from bot.core.words import in_full, quote
 
 # These follow whichever quantized op they surround.
 COMPANION = re.compile(r"quantize_(?:per|affine)|choose_qparams|getitem")

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from bot.core.compare.declarations import Alike
 from bot.core.report import Finding
 from bot.core.run import Case
-from bot.core.words import counted, listed, named, percent_change, signed_size
-
-MOST_NAMES = 2000  # more than ExecuTorch has kernels
+from bot.core.words import counted, named, percent_change, signed_size
 
 
 def changes(before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, int]:
@@ -48,11 +46,6 @@ def at_most(alike: Alike) -> str:
 def count_change(alike: Alike) -> str:
     first = alike.findings[0]
     return f"{at_most(alike)}{first.base_value or 0:,.0f} → {first.head_value or 0:,.0f}"
-
-
-def in_full(names: Iterable[str]) -> str:
-    """The page shows all of such a list. The comment and the terminal cut a long one."""
-    return listed(names, MOST_NAMES)
 
 
 def some(cases: Sequence[Case], noun: str = "case") -> str:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from bot.core.attempts import can_pass
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Fact
-from bot.core.compare.figures import in_full, some
+from bot.core.compare.figures import some
 from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Pair
 from bot.core.run import Case, FactName, Gap, Run
-from bot.core.words import counted, named
+from bot.core.words import counted, in_full, named
 
 
 def fact_gaps(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from bot.core.compare.figures import in_full, some
+from bot.core.compare.figures import some
 from bot.core.compare.pairing import Pairing
 from bot.core.run import Case, Run
-from bot.core.words import counted, named
+from bot.core.words import counted, in_full, named
 
 
 def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:

@@ -36,6 +36,8 @@ def migrated(old: Acceptance, shown: str, comparison: Comparison, patch: str) ->
             kept.update(now)
         else:
             old_keys.update(now)
+            if now.keys() <= old.concerns.keys():
+                kept.update(acceptance.flow_concerns(finding, patch))
     for gap in comparison.report.gaps:
         old_keys[_gap_key(gap, gap.detail, patch)] += 1
         for wording in {gap.detail, *LIST_ITEM.findall(shown)}:

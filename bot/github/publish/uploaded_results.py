@@ -10,7 +10,7 @@ from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.report import Comparison
 from bot.core.run import Gap, Run, Selection
-from bot.core.words import listed, quote
+from bot.core.words import in_full, listed, quote
 from bot.github.client.archives import Archives
 from bot.github.client.payloads import Artifact, WorkflowRun
 from bot.github.client.repository import ignoring
@@ -101,7 +101,7 @@ class UploadedResults:
             if lost := names - extra:
                 gaps.append(Gap("lost_job", f"Not measured: {listed(sorted(lost), 6)}, {where}."))
             if extra:
-                notes.append(f"Not measured: {listed(sorted(extra), 6)}, {where}.")
+                notes.append(f"Not measured: {in_full(sorted(extra))}, {where}.")
         return gaps, notes
 
     def _stopped(self) -> Iterator[Gap]:

@@ -5,13 +5,13 @@ from functools import partial
 
 from bot.core.binary import STRINGS, Binary
 from bot.core.compare.declarations import Alike, FindingKind, Heading
-from bot.core.compare.figures import byte_change, changes, in_full, is_past, total
+from bot.core.compare.figures import byte_change, changes, is_past, total
 from bot.core.patterns import path_matches
 from bot.core.pte import Pte
 from bot.core.report import Finding
 from bot.core.run import Case, Gap, Run
 from bot.core.settings import Thresholds
-from bot.core.words import named, signed_size, size
+from bot.core.words import in_full, named, signed_size, size
 
 MOST_SYMBOLS, MOST_SHOWN = 100, 3
 REMARKS = {

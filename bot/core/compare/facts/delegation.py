@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.failures import COMPANION
-from bot.core.compare.figures import in_full, total
+from bot.core.compare.figures import total
 from bot.core.compare.shifts import delegates
 from bot.core.ids import EXPORT_FLOW, FILES_FLOW
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Fallback
-from bot.core.words import counted, quote
+from bot.core.words import counted, in_full, quote
 
 FEW_OPS = 5
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from bot.core.compare.declarations import Fact, FindingKind, Heading
-from bot.core.compare.figures import in_full
 from bot.core.linking import backends_to_link, kernels_to_link
 from bot.core.report import Finding
 from bot.core.run import Case, Run
 from bot.core.settings import AppRuntime
-from bot.core.words import named, quote
+from bot.core.words import in_full, named, quote
 
 WILL_NOT_LOAD = FindingKind(
     "will_not_load", "The app cannot load {cases}", "regressed", "new-failures", 15,

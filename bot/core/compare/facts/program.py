@@ -10,11 +10,11 @@ from bot.core.linking import kernels_to_link
 from bot.core.pte import Method, Pte
 from bot.core.report import Finding
 from bot.core.run import Case
-from bot.core.words import size
+from bot.core.words import in_full, size
 
 
 def _describe_kernels(alike: Alike) -> str:
-    return figures.in_full(figures.total(each.ops for each in alike.findings))
+    return in_full(figures.total(each.ops for each in alike.findings))
 
 
 def _describe_memory(alike: Alike) -> str:

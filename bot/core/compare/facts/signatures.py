@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.figures import in_full
 from bot.core.compare.matching import (
     MethodPair,
     left_a_backend,
@@ -14,7 +13,7 @@ from bot.core.compare.matching import (
 )
 from bot.core.pte import Method, Pte, Slot
 from bot.core.report import Finding
-from bot.core.words import counted, listed, named, quote
+from bot.core.words import counted, in_full, listed, named, quote
 
 MOST_SHOWN = 4
 
@@ -114,7 +113,7 @@ def _of_inputs(old: Sequence[Slot], new: Sequence[Slot]) -> Iterator[tuple[bool,
 
 
 def _all(names: Sequence[str]) -> str:
-    return f"({listed(names, 8)})" if names else "nothing"
+    return f"({in_full(names)})" if names else "nothing"
 
 
 def _versus(was: Slot, now: Slot) -> str:

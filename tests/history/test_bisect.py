@@ -154,3 +154,20 @@ def test_it_says_when_the_settings_are_not_each_commits_own(app):
     said = " ".join(done.stderr.split())
     assert (done.returncode, "is not committed" in said, changed[:10] in said) == (2, True, True)
     assert "is not committed" in app.json("history", f"{good}..main", "--measure")["caveats"][0]
+
+
+@pytest.mark.suite
+def test_commits_that_were_measured_ahead_do_not_decide_the_answer(tmp_path):
+    test = "import library\n\ndef test_width():\n    assert library.WIDTH == 4\n"
+    settings = 'suites = ["test_width.py"]\nreruns = 0'
+    files = {".github/drpte.toml": settings, "test_width.py": test, "library.py": "WIDTH = 4\n"}
+    app = App.application(tmp_path, files)
+    good = app.head
+    culprit = app.change("Tidy up", {"library.py": "WIDTH = 5\n"})
+    favourite = app.change("Name the width", {"library.py": "WIDTH = 5\nNAME = 'five'\n"})
+    app.change("Notes", {"README.md": "last"})
+
+    done = app.call("bisect", good, "main", "--jobs", "2")
+
+    assert f"measuring {culprit[:7]}, {favourite[:7]}: 2/2" in done.stderr
+    assert f"The commit is {culprit[:10]}" in done.stdout

@@ -55,3 +55,12 @@ def test_a_long_broken_stretch_is_not_walked():
     left, tried = searched(weights, 300, broken=range(10, 300))
     assert left == range(10, 301)
     assert len(tried) <= 6
+
+
+def test_the_path_to_a_favourite_is_known_ahead_and_changes_nothing():
+    search = Search([0, 1, 0, 0, 3, 0, 1, 0])
+    assert search.favourite() == 4
+    assert sorted(search.path_to(4)) == [3, 4]
+    assert (search.absent, search.present) == (0, 7)
+    assert Search([0, 1, 0, 1]).favourite() is None
+    assert Search([0, 0, 0]).favourite() is None

@@ -1,7 +1,9 @@
 """Measures the commits of a bisection, each once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import multiprocessing
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
@@ -12,6 +14,7 @@ from bot.history.bisect.answer import Trial
 from bot.history.bisect.search import Sighting
 from bot.history.bisect.symptom import Symptom
 from bot.measure.session import Session
+from bot.measure.system.host import default_jobs
 
 
 @dataclass
@@ -48,15 +51,54 @@ class Bench:
         self.measurements += _fresh_among(*runs)
         return compare(*runs, self.session.settings)
 
+    def measure_together(self, commits: Sequence[str]) -> None:
+        """One test keeps one core busy, so the others take commits that will likely be needed."""
+        session = self.session
+        jobs = session.tuning.jobs or default_jobs(session.selection)
+        # Builds and exports use every core, and times are true only on a quiet machine.
+        is_light = not (
+            session.settings.build_for(session.selection.flows) or session.selection.export
+        )
+        if jobs == 1 or not is_light or self.symptom.needs_both_sides or commits[0] in self._seen:
+            return
+        unseen = [each for each in dict.fromkeys(commits) if each not in self._seen][: jobs + 1]
+        quiet = replace(session, host=replace(session.host, progress=_ignore))
+        task = f"measuring {', '.join(each[:7] for each in unseen)}"
+        session.host.progress(task, 0, len(unseen))
+        with multiprocessing.get_context("fork").Pool(len(unseen)) as pool:
+            results = pool.imap(partial(_measured, quiet), unseen)
+            for done, (commit, run) in enumerate(zip(unseen, results, strict=True), 1):
+                self._seen[commit] = self._judged(run)
+                session.host.progress(task, done, len(unseen))
+
     def _against_good(self, commit: str) -> Comparison | str:
+        if not self.symptom.needs_both_sides:
+            return self._judged(_measured(self.session, commit))
         try:
-            if self.symptom.needs_both_sides:
-                return self.compared(self.good, commit)
-            run = self.session.measure_one(commit)
+            return self.compared(self.good, commit)
         except InputError as error:
-            return f"it cannot be measured: {quote(str(error), 300)}"
+            return _why_not(error)
+
+    def _judged(self, run: Run | str) -> Comparison | str:
+        if isinstance(run, str):
+            return run
         self.measurements += _fresh_among(run)
         return self.symptom.against_start(run)
+
+
+def _measured(session: Session, commit: str) -> Run | str:
+    try:
+        return session.measure_one(commit)
+    except InputError as error:
+        return _why_not(error)
+
+
+def _why_not(error: InputError) -> str:
+    return f"it cannot be measured: {quote(str(error), 300)}"
+
+
+def _ignore(task: str, done: int, total: int | None) -> None:
+    pass
 
 
 def _fresh_among(*runs: Run) -> int:

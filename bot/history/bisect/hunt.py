@@ -85,6 +85,9 @@ def _latest_break(
             if at > search.absent:
                 search.note(at, bench.sighting(line[at].sha, level))
         while (place := search.next_place()) is not None:
+            if favourite := search.favourite():
+                checks = likely_menders(repository, line, weights, range(favourite, favourite + 1))
+                bench.measure_together([line[at].sha for at in search.path_to(favourite) + checks])
             search.note(place, bench.sighting(line[place].sha, level))
         places = range(search.absent + 1, search.present + 1)
         menders = likely_menders(repository, line, weights, places)

@@ -1,5 +1,6 @@
 """Chooses the next commit to try. The weights only steer it: the answer rests on what was tried."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -48,6 +49,19 @@ class Search:
             return imbalance, -beside, abs(2 * place - start - end)
 
         return min(range(start + 1, end), key=cost)
+
+    def favourite(self) -> int | None:
+        """The place that is likelier than all the others that are left, together."""
+        place = max(range(self.absent + 1, self.present + 1), key=self.weights.__getitem__)
+        return place if 2 * self.weights[place] > self._weight(self.absent, self.present) else None
+
+    def path_to(self, culprit: int) -> list[int]:
+        """The places that are still to be tried if that one brought the finding."""
+        search, path = copy.copy(self), []
+        while (place := search.next_place()) is not None:
+            search.note(place, "present" if place >= culprit else "absent")
+            path.append(place)
+        return path
 
     def _weight(self, start: int, end: int) -> float:
         return self._sums[end] - self._sums[start]

@@ -139,7 +139,9 @@ def _relevant(
     touched, listed = set(reads.paths), set(reads.listed)
     folders_in_use = {posixpath.dirname(path) for path in touched & base.entries.keys()}
     # Folders count too, since an import or a listing can find a new one.
-    added_or_removed = _with_folders(base.entries) ^ _with_folders(head.entries)
+    added_or_removed: set[str] = set()
+    if base.entries.keys() != head.entries.keys():
+        added_or_removed = _with_folders(base.entries) ^ _with_folders(head.entries)
     link_in_use = _is_link_in_use(reads, base)
 
     def matters(path: str) -> bool:

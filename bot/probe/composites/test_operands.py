@@ -85,6 +85,14 @@ DTYPES: Rows = {
     "int32_remainder": lambda counts: counts % 4,
     "int32_pad": lambda counts: F.pad(counts + 1, (1, 0)),
     "int_constants": lambda rows: rows[:, :4] * torch.arange(4) + torch.full((6, 1), 2).float(),
+    "filled_by_keyword": together(
+        lambda rows: rows + torch.full_like(rows, 2, dtype=torch.float32),
+        lambda rows, mask: rows * torch.full_like(mask, 0.5, dtype=torch.float32),
+        lambda rows: (rows + rows.new_full((8,), 0.5), torch.full((2,), 3.5, dtype=torch.int32)),
+    ),
+    "complex_moves": lambda rows: torch.view_as_real(
+        torch.view_as_complex(rows.view(6, 4, 2)).unsqueeze(0).permute(0, 2, 1)[:, 1:].squeeze(0)
+    ),
     "embedding": lambda ids, embedding, linear: linear(embedding(ids)),
 }
 
@@ -114,6 +122,18 @@ HALVES: Rows = {
     "promoted": lambda rows, rows2: (rows.half() + rows2, rows - rows2.half()),
     "conv": lambda image, kernel: F.conv2d(image.half(), kernel.half()).relu(),
     "long_cat": (lambda rows, rows2: rows.half() + rows2.half(), lambda x: torch.cat([x] * 6)),
+    "activations": (
+        lambda rows: rows.half(),
+        lambda x: (F.gelu(x), F.elu(x), F.hardswish(x), F.leaky_relu(x, 0.3), x.tanh()),
+    ),
+    "functions": (
+        lambda rows: rows.half().abs() + 1,
+        lambda x: (x.sqrt(), x.rsqrt(), x.log(), (-x).exp(), x.sin(), x.floor(), x.softmax(-1) * 4),
+    ),
+    "windows": (
+        lambda image: image.half(),
+        lambda x: (F.max_pool2d(x, 2), F.avg_pool2d(x, 2), x.mean((2, 3), True), F.pad(x, (1, 0))),
+    ),
     "bfloat16": lambda rows, rows2: (rows.bfloat16() + rows2.bfloat16()).float(),
 }
 DOUBLES: Rows = {"between_floats": lambda rows, linear: linear((rows.double() + 1).float())}

@@ -27,6 +27,14 @@ MOVES: Rows = {
     "pool": lambda x: F.max_pool2d(x, (2, 1), (2, 1)),
     "no_ops": lambda x: F.dropout(x.clone(), training=False).expand(2, 4, 6, 8).detach(),
 }
+# A quantizer sees the graph before torch resolves an alias, so it must know each name of an op.
+ALIASES: Rows = {
+    "concat": lambda x: torch.concatenate([torch.concat([x, x.tanh()], 2), x], 2),
+    "stacks": lambda x: torch.vstack([torch.hstack([x, x]), torch.hstack([x, x.abs()])]),
+    "swaps": lambda x: x.swapaxes(0, 2).swapdims(0, 1).moveaxis(0, 1).mT,
+    "likes": lambda x: x.ravel().view_as(x).narrow(2, 1, 4).flatten(2).reshape_as(x[:, :, :4]),
+    "arithmetic": lambda x: x.negative().absolute().multiply(0.5).subtract(x).divide(2).clip(-1, 2),
+}
 ADD: Rows = {"add": lambda image, image2: image + image2}
 MUL: Rows = {"mul": lambda x: x * x.sigmoid()}
 INPUT: Rows = {"input": lambda image: image}
@@ -70,7 +78,7 @@ BRANCHES: Rows = {
 
 
 @cases(
-    crossed(ADD, MOVES, MUL),
+    crossed(ADD, {**MOVES, **ALIASES}, MUL),
     crossed(INPUT, only(MOVES, "cat slice reshape permute pool no_ops"), CONV),
     crossed(INPUT, LINEAR, only(MOVES, "cat slice reshape permute no_ops"), NARROW),
     BRANCHES,

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bot.core.callers import IMPORTING
 from bot.probe.functions import functions_of
 from bot.tasks.demo import create_repository
 from tests.benchmarks.identical import differences
@@ -19,11 +20,18 @@ from tests.scratch import Scratch
 OTHER_OPERATOR = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.In: ast.NotIn, ast.NotIn: ast.In}
 
 
+def _nodes_in(scopes):
+    return [node for scope in scopes for statement in scope.body for node in ast.walk(statement)]
+
+
 def mutated(source, function, chance):
     """The file with one statement of the function, or of the module, made wrong."""
     tree = ast.parse(source)
-    scope = functions_of(tree)[function].body if function else tree.body
-    nodes = [node for statement in scope for node in ast.walk(statement)]
+    functions = functions_of(tree)
+    nodes = _nodes_in([functions[function]] if function else [tree])
+    if not function:
+        in_functions = set(_nodes_in(functions.values()))
+        nodes = [node for node in nodes if node not in in_functions]
     chance.shuffle(nodes)
     for node in nodes:
         if isinstance(node, ast.Compare) and type(node.ops[0]) in OTHER_OPERATOR:
@@ -44,9 +52,10 @@ def random_edits(scratch, run, count, seed):
     """Mostly of functions that only some tests ran, since any other edit runs everything."""
     chance, callers = random.Random(seed), run.reads.callers
     every = sorted(callers.functions)
-    rare = [name for name in every if len(callers.of(name)) < len(callers.tests) / 2]
+    in_tests = (name for name in every if IMPORTING not in callers.of(name))
+    rare = [name for name in in_tests if len(callers.of(name)) < len(callers.tests) / 2]
     while count:
-        names = rare if chance.random() < 0.9 else every
+        names = rare if chance.random() < 0.85 else every
         path, _, function = chance.choice(names).rpartition("::")
         if text := mutated(scratch.git("show", f"main:{path}"), function, chance):
             count -= 1
@@ -68,7 +77,7 @@ def main():
     parser.add_argument("--edits", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--flow", default="xnnpack")
-    parser.add_argument("--step", type=int, default=48, help="take every so many tests")
+    parser.add_argument("--step", type=int, default=64, help="take every so many tests")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:

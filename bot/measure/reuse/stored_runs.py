@@ -1,7 +1,8 @@
 """Reuses an earlier Run for a side, and measures again the parts that may be out of date."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.merge import merged_functions, merged_reads
 from bot.core.run import DEFAULT_SUITES, Case, Run
 from bot.core.settings import Settings
+from bot.core.shards import durations
 from bot.measure.reuse.cache import setup_of
 from bot.measure.suite.side import Side
 
@@ -21,6 +23,9 @@ MACHINE_ERROR = re.compile(
     r"Errno|(OS|Memory|Import|NotFound|Permission|Timeout|Connection|CalledProcess)\w*Error"
     r"|allocate|bad_alloc"
 )
+# Lowering a stock model runs no kernel, so a few tests can vouch for all that changed alike.
+OF_THE_LOWERING = ("delegation_lost", "size_grew")
+SAMPLE_TESTS, QUICK_SECONDS = 3, 2
 
 
 def completed(side: Side, stored: Run | None) -> Run:
@@ -41,13 +46,26 @@ def suspect_units(base: Run, head: Run, settings: Settings) -> set[str] | None:
     if any(f.severity == "regressed" and id(f) not in in_pairs for f in comparison.report.findings):
         return None
     units: set[str] = set()
+    alike: dict[object, set[str]] = defaultdict(set)
     for pair in comparison.pairs:
-        has_regressed = any(finding.severity == "regressed" for finding in pair.findings)
-        differs = _result(pair.base) != _result(pair.head)
-        for case in filter(None, (pair.base, pair.head)):
-            if has_regressed or (differs and not is_self_contained(case)):
-                units.add(unit_of(case))
-    return units
+        cases = list(filter(None, (pair.base, pair.head)))
+        regressions = [finding for finding in pair.findings if finding.severity == "regressed"]
+        if not all(map(is_self_contained, cases)):
+            if regressions or _result(pair.base) != _result(pair.head):
+                units.update(map(unit_of, cases))
+            continue
+        for finding in regressions:
+            if finding.kind not in OF_THE_LOWERING:
+                units.update(map(unit_of, cases))
+            elif not finding.follows_lost_delegation:
+                alike[finding.kind, finding.flow, frozenset(finding.ops)].add(cases[0].test)
+    seconds = durations(base)
+    return units.union(*(_quickest(tests, seconds) for tests in alike.values()))
+
+
+def _quickest(tests: set[str], seconds: Mapping[str, float]) -> list[str]:
+    first, *rest = sorted(tests, key=lambda test: (seconds.get(test, 0), test))[:SAMPLE_TESTS]
+    return [first, *(test for test in rest if seconds.get(test, 0) <= QUICK_SECONDS)]
 
 
 def _result(case: Case | None) -> tuple[object, ...] | None:

@@ -87,8 +87,8 @@ DTYPES: Rows = {
     "int_constants": lambda rows: rows[:, :4] * torch.arange(4) + torch.full((6, 1), 2).float(),
     "filled_by_keyword": together(
         lambda rows: rows + torch.full_like(rows, 2, dtype=torch.float32),
-        lambda rows, mask: rows * torch.full_like(mask, 0.5, dtype=torch.float32),
-        lambda rows: (rows + rows.new_full((8,), 0.5), torch.full((2,), 3.5, dtype=torch.int32)),
+        lambda rows: rows * rows.new_full((8,), 0.5),
+        lambda rows: rows - torch.full((8,), 1.5, dtype=torch.int32).float(),
     ),
     "complex_moves": lambda rows: torch.view_as_real(
         torch.view_as_complex(rows.view(6, 4, 2)).unsqueeze(0).permute(0, 2, 1)[:, 1:].squeeze(0)

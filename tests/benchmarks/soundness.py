@@ -54,11 +54,13 @@ def random_edits(scratch, run, count, seed):
     every = sorted(callers.functions)
     in_tests = (name for name in every if IMPORTING not in callers.of(name))
     rare = [name for name in in_tests if len(callers.of(name)) < len(callers.tests) / 2]
-    while count:
+    seen = set()
+    while len(seen) < count:
         names = rare if chance.random() < 0.85 else every
         path, _, function = chance.choice(names).rpartition("::")
-        if text := mutated(scratch.git("show", f"main:{path}"), function, chance):
-            count -= 1
+        text = mutated(scratch.git("show", f"main:{path}"), function, chance)
+        if text and text not in seen:
+            seen.add(text)
             yield f"{path}::{function}", scratch.commit({path: text})
 
 

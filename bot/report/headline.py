@@ -7,12 +7,13 @@ from bot.backends import all_backends
 from bot.core.compare.facts.size import is_negligible
 from bot.core.compare.outcome_kinds import BROKEN_TRUNK
 from bot.core.ids import EXPORT_FLOW
-from bot.core.report import Comparison, SideTotals
+from bot.core.report import Comparison, SideTotals, Verdict
 from bot.core.run import Outcome
 from bot.core.words import counted, in_full, listed, quote
 from bot.report.causes import Cause
 
 MOST_COUNTS = 3
+ICONS = {"regressed": "❌", "inconclusive": "⚠️", "uncovered": "⚪", "changed": "✅", "clean": "✅"}
 NOT_RUN: dict[Outcome, str] = {
     "lowered": "not run",
     "no_kernel": "with no portable kernel",
@@ -27,15 +28,17 @@ def _is_excused_failure(cause: Cause) -> bool:
     return cause.kind.rows == "failures" and cause.severity == "changed"
 
 
-def icon(comparison: Comparison, causes: Sequence[Cause]) -> str:
-    verdict = comparison.report.verdict
-    if verdict == "regressed":
-        return "❌"
-    if verdict == "uncovered":
-        return "⚪"
+def tone(comparison: Comparison, causes: Sequence[Cause]) -> Verdict:
+    """The verdict whose icon and colour every view takes. Some deserve more care than their own."""
+    report = comparison.report
+    if report.verdict == "regressed":
+        return "regressed"
     doubtful = any(_is_excused_failure(cause) and not cause.heading.folded for cause in causes)
-    mostly_dropped = 2 * _dropped(comparison) > comparison.report.base.cases
-    return "⚠️" if verdict == "inconclusive" or doubtful or mostly_dropped else "✅"
+    if report.verdict == "inconclusive" or doubtful or 2 * _dropped(comparison) > report.base.cases:
+        return "inconclusive"
+    if report.unmeasured_backends or (report.coverage and not report.coverage.run):
+        return "uncovered"
+    return report.verdict
 
 
 def _dropped(comparison: Comparison) -> int:
@@ -55,7 +58,7 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     elif report.verdict == "uncovered" and report.coverage:
         files = (name.partition("::")[0] for name in report.coverage.not_run)
         places = dict.fromkeys("/".join(file.split("/")[:2]) for file in files)
-        counts = [f"Not Covered, as no case ran the changes to {listed(places)}"]
+        counts = [f"Not Covered, as no case ran the changes to {listed(places)}", *_counts(causes)]
     elif not regressed:
         changes = [cause for cause in causes if not _is_excused_failure(cause)]
         counts = [_all_clear(comparison, bool(counts)), *counts, *_counts(changes)][:5]

@@ -40,6 +40,7 @@ def render_html(comparison: Comparison) -> str:
         _script_data(comparison, ranked),
         report=comparison.report,
         has_cases=bool(comparison.pairs),
+        tone=headline.tone(comparison, ranked),
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, None),
         names=headline.side_names(comparison),

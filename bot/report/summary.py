@@ -11,7 +11,7 @@ from bot.core.compare.facts.program import KERNELS_LINKED
 from bot.core.compare.facts.size import steepest, where
 from bot.core.compare.figures import byte_change, byte_totals
 from bot.core.compare.outcome_kinds import CHANGED_FAILURE, NEW_FAILURE
-from bot.core.report import Comparison, Finding, Pair
+from bot.core.report import Comparison, Finding, Pair, Verdict
 from bot.core.words import case_name, counted, in_full, quote, size
 from bot.report import headline
 from bot.report.causes import FEW_CASES, Cause, causes, qualifiers
@@ -24,13 +24,17 @@ from bot.report.weights import weight_sections
 
 @dataclass(frozen=True)
 class Summary:
-    icon: str
+    tone: Verdict
     headline: str
     provenance: str
     limits: tuple[str, ...]
     totals: tuple[str, ...]
     sections: tuple[Section, ...]
     notes: tuple[str, ...]
+
+    @property
+    def icon(self) -> str:
+        return headline.ICONS[self.tone]
 
 
 def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -158,7 +162,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
         sections.append(Section("NOT RUN", subtitle, rows, len(names), folded=True))
     sections += _more_commands(comparison, groups[NEW_FAILURE.as_regression][:MOST_ROWS])
     return Summary(
-        icon=headline.icon(comparison, ranked),
+        tone=headline.tone(comparison, ranked),
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, pr_number),
         limits=tuple(map(with_short_lists, headline.limits(comparison))),

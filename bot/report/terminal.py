@@ -27,7 +27,7 @@ DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "#": "dim", "=": "dim", " "
 def print_comparison(comparison: Comparison, console: Console) -> None:
     summary = summarize(comparison)
     verdict = comparison.report.verdict
-    style = f"bold {COLORS[verdict]}"
+    style = f"bold {COLORS[summary.tone]}"
     print_sentence(console, summary.headline, style, lead=Text(f"{summary.icon} ", style))
     print_sentence(console, summary.provenance, "dim")
     for limit in summary.limits:

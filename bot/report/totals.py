@@ -8,6 +8,7 @@ from bot.core.compare.shifts import has_ops
 from bot.core.report import Comparison, Pair
 from bot.core.run import Case, Outcome
 from bot.core.words import percent_change, signed_size, size
+from bot.report.rows import flow_of
 
 
 class Total(NamedTuple):
@@ -23,7 +24,7 @@ def total_rows(comparison: Comparison) -> list[Total]:
     rows = list(_rows_of_cases(comparison))
     if coverage := comparison.report.coverage:
         changed = coverage.run + len(coverage.not_run)
-        sign, share = "-" if coverage.not_run else " ", f"{coverage.run / max(1, changed):.0%}"
+        sign, share = "-" if coverage.not_run else " ", f"{100 * coverage.run // max(1, changed)}%"
         rows.append(Total(sign, "Patch run", "", f"{coverage.run:,}/{changed:,}", share))
     return rows
 
@@ -62,7 +63,12 @@ def _has_finding(pair: Pair, kind: str) -> bool:
 
 
 def _rows_of_cases(comparison: Comparison) -> Iterator[Total]:
-    pairs = list(filter(_counts_in_totals, comparison.pairs))
+    lost = {name for name, flow in comparison.head.flows.items() if flow.state == "missing"}
+    pairs = [
+        pair
+        for pair in comparison.pairs
+        if _counts_in_totals(pair) or (_has_outcome(pair.base, "passed") and flow_of(pair) in lost)
+    ]
     passed = sum(_has_outcome(pair.base, "passed") for pair in pairs)
     passing = sum(_has_outcome(pair.head, "passed") for pair in pairs)
     failed, failing = sum(map(_failed_on_base, pairs)), sum(map(fails_on_head, pairs))

@@ -128,7 +128,9 @@ def install(
         yield HISTORY_OFFER
     elif deaf := [n for n, each in contents.items() if "push" not in workflow_files.triggers(each)]:
         yield f"The record is made of pushes, so add the trigger `push` to {deaf[0]}."
-    if not re.search(r"@[0-9a-f]{40}$", action):
+    if action.startswith("OWNER/REPO"):
+        yield f"Replace {action} in the workflows with your copy of Dr. PTE and its commit."
+    elif not re.search(r"@[0-9a-f]{40}$", action):
         yield f"{action} can be moved. Name a full commit SHA to pin it."
     yield f"The bot starts once these are on the branch {values['branch']}."
     yield f"Then require the status `{CONTEXT}`, and run `drpte doctor`."

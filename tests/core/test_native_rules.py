@@ -10,6 +10,7 @@ from bot.core.settings import Settings
 from bot.measure.source.digests import native_area
 from bot.report.comment import render_comment
 from tests.builders import ENVIRONMENT, case, failed, kinds, run, undelegated
+from tests.report.comments import visible
 
 BUILT = {"xnnpack": Flow("xnnpack", built=True)}
 
@@ -55,5 +56,6 @@ def test_what_differs_between_two_stand_in_wheels_is_not_blamed_on_the_pr(flows,
     base = run(case(), case("test_abs"), environment=older, **sources)
     compared = compare(base, run(case(size=9000), failed("test_abs"), **sources), Settings())
     assert compared.report.verdict == verdict
-    assert "test_abs" in render_comment(compared)
-    assert "No Failures" not in render_comment(compared)
+    assert "test_abs" in visible(render_comment(compared))
+    assert "New Failure" in render_comment(compared).partition("\n")[0]
+    assert "within limits" not in render_comment(compared)

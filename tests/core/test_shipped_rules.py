@@ -227,3 +227,8 @@ def test_an_acceptance_of_a_signature_covers_no_difference_that_the_comment_left
     accepted = Acceptance("a", "", concerns(changed(TOKENS), "patch"))
     assert "2 more" in render_comment(changed(TOKENS))
     assert not accepted.covers(concerns(changed(LOGITS), "patch"))
+
+
+def test_two_runs_that_are_given_the_other_way_round_keep_their_outputs_and_times():
+    quicker = replayed(distance_db=4.0, same_weights=True, base_ms=30, head_ms=10)
+    assert set(kinds(comparison([quicker], [model()]))) == {"output_changed", "slower"}

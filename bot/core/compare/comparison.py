@@ -15,7 +15,7 @@ from bot.core.compare.missing_facts import find_caveats
 from bot.core.compare.native_changes import has_other_stand_ins, unmeasured_backends
 from bot.core.compare.notes import find_notes
 from bot.core.compare.outcome_kinds import ADDED, NEW_FAILURE
-from bot.core.compare.pairing import Pairing
+from bot.core.compare.pairing import Pairing, excused
 from bot.core.compare.shifts import delegates, has_ops
 from bot.core.ids import DIRECT_FLOW
 from bot.core.report import (
@@ -75,9 +75,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
 
 
 def _excused(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    return tuple(
-        replace(f, severity="changed") if f.severity == "regressed" else f for f in findings
-    )
+    return tuple(excused(finding, "which may come from the wheels") for finding in findings)
 
 
 def _has_lost_every_flow(base: Run, head: Run) -> bool:
@@ -124,14 +122,15 @@ def _unchecked(head: Run, pairing: Pairing) -> dict[FactName, str]:
 def _verdict(
     findings: Sequence[Finding], gaps: Sequence[Gap], coverage: Coverage | None
 ) -> Verdict:
-    severities = {finding.severity for finding in findings}
-    if "regressed" in severities:
+    if any(finding.severity == "regressed" for finding in findings):
         return "regressed"
     if gaps:
         return "inconclusive"
-    if "changed" in severities:
-        return "changed"
-    return "uncovered" if coverage and not coverage.run else "clean"
+    changes = {finding.kind for finding in findings if finding.severity == "changed"}
+    # A new test or a flake shows nothing about code that it did not run.
+    if coverage and not coverage.run and changes <= {"added", "flaky"}:
+        return "uncovered"
+    return "changed" if changes else "clean"
 
 
 def _without_absent_options(base: Run, head: Run) -> tuple[Run, Run]:

@@ -16,6 +16,8 @@ def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
             "Upstream's reports are unseeded, so they cannot prove a failure new. They count an op "
             "that a pass removed as delegated, and neither size nor run a case that delegates none."
         )
+    if base.origin == "upstream" and (cases := pairing.head_only["absent"]):
+        yield f"Not compared: {some(cases)}. The base's report lacks them, as new or filtered out."
     if "files" in origins:
         yield "Files were read, not run: failures and kernels inside delegates were not measured."
     for package in ("torch", "executorch"):

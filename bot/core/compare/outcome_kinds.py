@@ -2,12 +2,14 @@
 
 from functools import partial
 
+from bot.core.attempts import BROKEN
 from bot.core.compare.declarations import Alike, FindingKind, Heading
 from bot.core.compare.failures import describe_failures, shared_error
 from bot.core.compare.figures import byte_totals
 from bot.core.words import quote, size
 
 _failure = partial(FindingKind, rows="failures", subjects=shared_error, describe=describe_failures)
+WHEELS = "it may come from the wheels"
 _UNEXPLAINED = "no edit to their test files explains it"
 
 
@@ -25,10 +27,12 @@ def _describe_added(alike: Alike) -> str:
 NEW_FAILURE = _failure(
     "new_failure", _new_failure_title, "regressed", "new-failures", 10,
     as_regression=Heading("New Failure", "did not fail on the base"),
+    as_change=Heading("Possible New Failure", WHEELS),
 )  # fmt: skip
 NEWLY_SKIPPED = _failure(
     "newly_skipped", "The runner now skips {cases}", "regressed", "new-failures", 20,
     as_regression=Heading("Newly Skipped|Newly Skipped", "the runner now gives up"),
+    as_change=Heading("Newly Skipped|Newly Skipped", WHEELS),
 )  # fmt: skip
 UNMATCHED_FAILURE = _failure(
     "unmatched_failure", "A failure in {cases} with no result on the base", rank=40,
@@ -60,8 +64,9 @@ REMOVED = FindingKind(
 )  # fmt: skip
 ADDED = FindingKind(
     "added", "{cases} added", rank=900, as_change=Heading("Added|Added"), describe=_describe_added,
+    subjects=lambda finding, pair: [f"{finding.detail} {pair.head and pair.head.outcome}"],
     variant=(
-        lambda finding, pair: pair.head and pair.head.outcome == "failed",
+        lambda finding, pair: pair.head and pair.head.outcome in BROKEN,
         _failure(
             "added", "{cases} added", rank=30,
             as_change=Heading("Failing New Case", "the base has no such case"),

@@ -137,4 +137,12 @@ def _outside_lowering(case: Case) -> bool:
 def _excuse(found: Finding) -> Finding:
     if found.kind in ("new_failure", "newly_skipped"):
         return replace(found, kind="flaky", severity="changed", detail="known to be unstable")
-    return replace(found, severity="changed") if found.severity == "regressed" else found
+    return excused(found, "but is known to be unstable")
+
+
+def excused(found: Finding, why: str) -> Finding:
+    """A larger PTE keeps `why`, since it would otherwise read as within limits."""
+    if found.severity != "regressed":
+        return found
+    detail = why if found.kind == "size_grew" else found.detail
+    return replace(found, severity="changed", detail=detail)

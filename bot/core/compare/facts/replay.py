@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.figures import at_most, is_past
 from bot.core.compare.matching import replays_of
@@ -73,7 +75,10 @@ def is_model(case: Case) -> bool:
 
 
 def _compare(match: Match) -> Iterator[Finding]:
-    if replays := replays_of(match.base, match.head):
+    # Two stored Runs can be given the other way round.
+    turned = replays_of(match.head, match.base)
+    turned = [replace(each, base_ms=each.head_ms, head_ms=each.base_ms) for each in turned]
+    if replays := replays_of(match.base, match.head) or turned:
         yield from _compare_outputs(match, replays) if is_model(match.head) else ()
         yield from _compare_times(match, replays)
 

@@ -81,7 +81,8 @@ def _title(alike: Alike) -> str:
     if is_negligible(first):
         words += f" by under {NEGLIGIBLE_SHARE:.1%}"
     elif grew and first.severity != "regressed":
-        words += ", within limits"
+        excuses = {finding.detail or "within limits" for finding in alike.findings}
+        words += f", {excuses.pop() if len(excuses) == 1 else 'within limits or explained'}"
     return f"{{ptes}} {words}"
 
 
@@ -123,9 +124,14 @@ def _compare(match: Match) -> Iterator[Finding]:
     duplicates = 0
     if old.duplicate_bytes is not None and new.duplicate_bytes is not None:
         duplicates = new.duplicate_bytes - old.duplicate_bytes
+    is_large, is_regression = (
+        is_past(old.size, size, limits.size_bytes, limits.size_percent)
+        for size in (new.size, new.size - explained)
+    )
     yield (SIZE_GREW if new.size > old.size else SIZE_SHRANK).of(
         match.head,
-        excused=not is_past(old.size, new.size - explained, limits.size_bytes, limits.size_percent),
+        excused=not is_regression,
+        detail="as more is delegated" if is_large and not is_regression else "",
         base_bytes=old.size,
         head_bytes=new.size,
         parts=parts,

@@ -201,7 +201,7 @@ class Reads(Record, frozen=True):
     listed: tuple[str, ...] = ()  # folders
     tests: dict[str, str] = {}  # the test files, each with its name in a case's id
     callers: Callers = Callers()
-    modules: tuple[str, ...] = ()  # digests of which modules were imported, and in what order
+    modules: tuple[str, ...] = ()  # digests of the imports: their order, and the overrides
 
 
 class Shard(Record, frozen=True):

@@ -18,6 +18,8 @@ def is_any_cached(first: Counter[str], run_test: Callable[[], object], seconds: 
 
     A child that crashes or hangs has shown nothing, which counts as cached.
     """
+    if first[calls.CACHES]:  # a small cache can be emptied and filled alike each time
+        return True
     if child := os.fork():
         return os.waitpid(child, 0)[1] != 0
     status = 1

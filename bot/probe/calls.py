@@ -8,12 +8,15 @@ import _imp
 import ast
 import builtins
 import contextlib
+import functools
 import hashlib
 import importlib.machinery
 import importlib.util
 import marshal
 import os
 import re
+import sys
+import traceback
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -29,7 +32,9 @@ from .reads import hash_of_source
 
 # Dynamo knows the first of these to be true, so it never traces the second into a graph.
 IS_TRACED, NOTE = "__drpte_is_traced__", "__drpte_ran__"
+CACHES = "__drpte_caches__"  # named by each function that a decorator caches
 TEST_CODE = re.compile(r"/tests?/|/test_[^/]*$|/conftest\.py$")
+CACHING = re.compile(r"cache(?!d_property)|memo", re.IGNORECASE)
 SOURCES = [Path(__file__).with_name(f"{name}.py") for name in ("calls", "functions", "marks")]
 COMPILER = importlib.util.MAGIC_NUMBER + b"".join(file.read_bytes() for file in SOURCES)
 
@@ -42,6 +47,7 @@ _marks = TorchMarks({}, set(), set())  # of all that has been imported
 def record(config: Config) -> None:
     """Call it before any of the commit's code is imported."""
     vars(builtins).update({IS_TRACED: torch.compiler.is_dynamo_compiling, NOTE: _ran.add})
+    setattr(builtins, CACHES, None)
     prefixes = tuple(folder + os.sep for folder in config.watched)
     loader_class: Any = importlib.machinery.SourceFileLoader
     original = loader_class.get_code
@@ -108,6 +114,28 @@ def run_unseen(compiled: set[int]) -> list[str]:
     return [f"{_files[each]}:{UNSEEN}" for each in compiled & _files.keys()]
 
 
+def private_overrides(config: Config) -> list[str]:
+    """Code outside the commit can call these, so no diff shows whether they are used."""
+    prefixes = tuple(folder + os.sep for folder in config.watched)
+    modules = [
+        (name, vars(module))
+        for name, module in list(sys.modules.items())
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(prefixes)
+    ]
+    found = []
+    for name, members in modules:
+        for kind in [each for each in members.values() if issubclass(type(each), type)]:
+            if kind.__module__ == name:
+                counts = Counter(n for base in kind.__mro__ for n in _private_names(base))
+                found += [f"{name}.{kind.__name__}.{n}{counts[n]}" for n in counts if counts[n] > 1]
+    return sorted(found)
+
+
+@functools.cache
+def _private_names(kind: type) -> list[str]:
+    return [name for name in vars(kind) if re.match("_(?!_|abc_impl)", str(name))]
+
+
 @contextlib.contextmanager
 def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
     counts: Counter[str] = Counter()
@@ -117,6 +145,9 @@ def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
         _ran.add(function)
         if function in wanted:
             counts[function] += 1
+            stack = traceback.walk_stack(sys._getframe())
+            if any(CACHES in frame.f_code.co_names for frame, _ in stack):
+                counts[CACHES] = 1
 
     setattr(builtins, NOTE, note if wanted else _ran.add)
     try:
@@ -147,7 +178,9 @@ def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, TorchMarks]:
 
 def _add_notes(tree: ast.Module, prefix: str) -> None:
     for name, node in functions_of(tree).items():
-        note = ast.parse(f"{IS_TRACED}() or {NOTE}({prefix + name!r})").body[0]
+        text = f"{IS_TRACED}() or {NOTE}({prefix + name!r})"
+        is_cached = any(CACHING.search(ast.unparse(each)) for each in node.decorator_list)
+        note = ast.parse(f"{text} or {CACHES}" if is_cached else text).body[0]
         for each in ast.walk(note):
             ast.copy_location(each, node.body[0])
         node.body.insert(0 if ast.get_docstring(node) is None else 1, note)

@@ -138,7 +138,7 @@ class Plugin:
         }
         smoke = [test for test, item in self._items.items() if item.path == SMOKE_FILE]
         calls.end_imports()
-        used = self._touched(), _digest_of_imports()
+        used = self._touched(), _digest_of_imports(self._config)
         self._send(protocol.Collected(tests, smoke, self._uncollected, self._files, *used))
         pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
         while True:
@@ -208,10 +208,11 @@ class Plugin:
         return path.relative_to(root).as_posix()
 
 
-def _digest_of_imports() -> str:
+def _digest_of_imports(config: Config) -> str:
     """Importing the standard library registers nothing with torch or ExecuTorch."""
     names = (name for name in sys.modules if name.partition(".")[0] not in sys.stdlib_module_names)
-    return hashlib.sha256(" ".join(names).encode()).hexdigest()[:16]
+    text = " ".join([*names, *calls.private_overrides(config)])
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _is_direct(item: pytest.Item) -> bool:

@@ -50,6 +50,8 @@ class ReadLog:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """Records every import, even one that fails or uses bytecode. Never finds a module."""
+        if name.startswith("multiprocessing.popen_"):  # its spawn raises no audit event
+            self._programs.add(name)
         leaf = name.rpartition(".")[2]
         for folder in sys.path if path is None else path:
             for ending in ("", ".py", "/__init__.py"):

@@ -27,6 +27,16 @@ LIBRARY = """
     def decorated_width():
         return 4
 
+    def evicted_width():
+        return 4
+
+    @functools.lru_cache(1)
+    def last_width(key):
+        return evicted_width()
+
+    class Layer(torch.nn.Conv1d):
+        pass
+
     def imported_width():
         return 4
 
@@ -47,7 +57,7 @@ LIBRARY = """
             return x.repeat(traced_scale(), 1) if torch.compiler.is_compiling() else x.repeat(2, 1)
 """
 TESTS = """
-    import pathlib, pytest, torch, library, twice
+    import pathlib, pytest, torch, library, twice, zoo
 
     exec(pathlib.Path(twice.__file__).read_text(), COPY := {})
     assert COPY["width"]() and library.Holder.__doc__ is None
@@ -65,7 +75,18 @@ TESTS = """
     def test_cached(number):
         assert library.HOLDER.get() == library.decorated_width()
 
-    @pytest.mark.parametrize("number", range(51))
+    @pytest.mark.parametrize("keys", ["ab", "b"])
+    def test_evicted(keys):
+        assert [library.last_width(key) for key in keys][-1] == 4
+
+    def test_layer():
+        assert library.Layer(1, 1, 1)(torch.ones(1, 1)).shape == (1, 1)
+
+    @pytest.mark.parametrize("name", [name for name in zoo.NAMES() if name.startswith("net")])
+    def test_zoo(name):
+        assert name == "net_a"
+
+    @pytest.mark.parametrize("number", range(47))
     def test_many(number):
         assert number >= 0
 """
@@ -76,6 +97,7 @@ SETTINGS = 'suites = ["tests"]\nreruns = 0'
 def app(tmp_path_factory):
     files = {".github/drpte.toml": SETTINGS, "library.py": LIBRARY, "tests/test_it.py": TESTS}
     files["twice.py"] = "def width(): return 1"
+    files["zoo.py"] = "import sys\nnet_a = 1\nNAMES = sys.modules[__name__].__dir__\n"
     app = Scratch.application(tmp_path_factory.mktemp("selected"), files)
     app.base = app.drpte("measure", "main", "--jobs", 1).run("head")
     return app
@@ -146,6 +168,22 @@ def test_a_test_that_only_met_a_cached_value_runs_too(app, function, body):
     assert [f["kind"] for f in result.report["findings"]] == ["new_failure"] * 2
 
 
+def test_a_small_cache_that_each_run_refills_is_noticed(app):
+    result = review(app, edited(app, "evicted_width"))
+    assert [f["kind"] for f in result.report["findings"]] == ["new_failure"] * 2
+
+
+def test_a_private_method_that_torch_calls_is_not_taken_for_unused(app):
+    method = "def _conv_forward(self, *given): return super()._conv_forward(*given)[0]"
+    result = review(app, app.commit({"library.py": LIBRARY.replace("pass", method)}))
+    assert result.findings("new_failure").keys() == {"test_layer#0"}
+
+
+def test_a_test_that_is_made_from_a_new_name_runs(app):
+    result = review(app, app.commit(append={"zoo.py": "net_b = 2  # as net_b is next\n"}))
+    assert result.findings("added").keys() == {"test_zoo#0"}
+
+
 def test_a_cache_is_still_met_once_its_recorded_caller_has_stopped_calling(app):
     [first] = app.base.reads.callers.of("library.py::kept_width")
     tests = TESTS.replace("library.HOLDER.get() ==", "library.width_for(number) ==")
@@ -180,3 +218,16 @@ def test_the_ops_that_a_diff_names_point_to_the_likeliest_tests(executorch):
     head = executorch.commit(edits=[EDITS["sigmoid"]])
     commits = map(executorch.repository.commit, ("main", head))
     assert likely_tests(base, *commits) == [cases[0].test]
+
+
+def test_a_test_can_spawn_a_python_and_is_then_never_reused(tmp_path):
+    test = """
+        import multiprocessing
+
+        def test_child():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                assert pool.apply_async(abs, [-1]).get(60) == 1
+    """
+    app = Scratch.application(tmp_path, {".github/drpte.toml": SETTINGS, "tests/test_it.py": test})
+    run = app.drpte("measure", "main").run("head")
+    assert ([case.outcome for case in run.cases], run.reads) == (["passed"], None)

@@ -26,3 +26,11 @@ def test_a_head_uses_the_bases_work_and_leaves_none_behind(executorch):
     assert before and set(stored.iterdir()) == before
     assert differences(result.run("head"), fresh) == {}
     assert result.cases("head")["test_abs_dtype#0"].delegated == {"aten::neg": 1}
+
+
+def test_a_flag_that_turns_on_a_patch_to_torch_is_seen(executorch):
+    patch = "import torch\nif _FLAG:\n    torch.nn.functional.relu = lambda x, _: x.abs()\n"
+    base, head = (executorch.commit(append={PASSES: f"_FLAG = {on}\n{patch}"}) for on in (0, 1))
+    selection = "--flow", "xnnpack", "--suite", "operators", "-k", "test_relu_dtype"
+    result = executorch.drpte("run", "--exact", base, head, *selection)
+    assert result.cases("head")["test_relu_dtype#0"].delegated == {"aten::abs": 1}

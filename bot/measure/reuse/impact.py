@@ -13,12 +13,22 @@ from bot.core.shards import durations
 from bot.measure.source.changes import changed_paths, versions
 from bot.measure.source.comments import is_same_code
 from bot.measure.source.digests import COMPILED, INERT
-from bot.measure.source.edits import UNSEEN, Confined, confinement, mentions, with_new_docs
+from bot.measure.source.edits import (
+    UNSEEN,
+    Confined,
+    confinement,
+    mentions,
+    stays_in_its_tests,
+    with_new_docs,
+)
 from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
 from bot.measure.source.package_layout import PackageLayout, layout_of
 
 # Native code can read files unseen, so in an application only these are safe to ignore.
 HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")
+NAMING_FILES = (".py", ".yaml", ".yml", ".json", ".toml")
+# Finds a module's members without spelling out their names.
+LOOKUP = rb"\b(getattr|hasattr|getmembers|vars|dir)\(\s*[\w.]*\bMODULE\b\s*[,)]|\bMODULE\.__dict__"
 DIED = ("crash", "timeout")
 SHORT_SECONDS = 60
 
@@ -58,8 +68,10 @@ def plan_reuse(run: Run, base: Commit, head: Commit) -> Reuse | None:
         if edit and (not edit.changes_import or IMPORTING in reads.callers.of(f"{path}::")):
             edits[path] = edit
         elif not is_same_code(path, old, new):
+            if path not in reads.tests or not stays_in_its_tests(old, new):
+                return None
             test_files.add(path)
-    if test_files - reads.tests.keys() or not _are_own_names(edits, reads, base, head):
+    if not _are_own_names(edits, reads, base, head):
         return None
     if documented and _reads_docs(documented, reads, head):
         return None
@@ -69,12 +81,12 @@ def plan_reuse(run: Run, base: Commit, head: Commit) -> Reuse | None:
     callers = set().union(*map(reads.callers.of, functions))
     if IMPORTING in callers or _are_most(callers, durations(run)):
         return None
-    changes_import = any(edit.changes_import for edit in edits.values())
+    has_new_headers = any(edit.changes_import for edit in edits.values())
     stale = callers | {reads.tests[path] for path in test_files}
-    stale |= {case.test for case in run.cases if _left_no_record(case, changes_import)}
+    stale |= {case.test for case in run.cases if _left_no_record(case, has_new_headers)}
     # Code that compiles in this Python may not compile in another.
     is_same_python = run.environment.python.split(".")[:2] == list(map(str, sys.version_info[:2]))
-    changes_import |= bool(relevant) and not is_same_python
+    changes_import = bool(has_new_headers or test_files or (relevant and not is_same_python))
     return Reuse(frozenset(stale), frozenset(functions), frozenset(callers), changes_import)
 
 
@@ -101,7 +113,7 @@ def _are_own_names(edits: Mapping[str, Confined], reads: Reads, base: Commit, he
     """Whether each name that comes or goes is used by name, and only by the side that has it."""
     if not any(edit.added | edit.removed | edit.unimported for edit in edits.values()):
         return True
-    in_use = [path for path in reads.paths if path.endswith((".py", ".yaml"))]
+    in_use = [path for path in reads.paths if path.endswith(NAMING_FILES)]
     found = list(versions(base, head, in_use))
     old, new = b"\n".join(each[1] for each in found), b"\n".join(each[2] for each in found)
     for path, edit in edits.items():
@@ -109,8 +121,15 @@ def _are_own_names(edits: Mapping[str, Confined], reads: Reads, base: Commit, he
             if any(mentions(other, name) or mentions(owner, name) < 2 for name in names):
                 return False
         module = _module_of(path)
-        importers = (text for _, _, text in found if edit.unimported and mentions(text, module))
+        if not (edit.added | edit.removed | edit.unimported):
+            continue
+        importers = [text for _, _, text in found if mentions(text, module)]
         if any(mentions(text, name) for text in importers for name in edit.unimported):
+            return False
+        lookup = LOOKUP.replace(b"MODULE", re.escape(module.encode()))
+        if any(re.search(lookup, text) for text in importers):
+            return False
+        if any(f"{mark}{name}{mark}".encode() in new for name in edit.unimported for mark in "'\""):
             return False
     return True
 
@@ -188,8 +207,5 @@ def _mentioned_elsewhere(test_files: set[str], reads: Reads, head: Commit) -> bo
     """Whether another module names one of the test files, and so may import it."""
     names = "|".join(re.escape(posixpath.basename(path)[:-3]) for path in test_files)
     mention = re.compile(rf"(?<!def )\b({names})\b".encode())
-    return any(
-        posixpath.basename(path)[:-3].encode() != name
-        for path, content in _modules_in_use(reads, head)
-        for name in mention.findall(content or b"")
-    )
+    others = (text for path, text in _modules_in_use(reads, head) if path not in test_files)
+    return any(mention.search(text or b"") for text in others)

@@ -1,9 +1,12 @@
 """Measures a side from another commit's Run, running only what the diff between them can affect."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from bot.core.attempts import BROKEN
 from bot.core.callers import SMOKE
+from bot.core.ids import TestId
 from bot.core.run import Reads, Run
 from bot.measure.reuse.impact import Reuse, plan_reuse
 from bot.measure.reuse.stored_runs import patched, reused_for
@@ -47,6 +50,8 @@ def measured_from(run: Run, earlier: Side, side: Side, reuse: Reuse, why: str) -
         return side.measure()
     if reuse.changes_import and fresh.reads.modules != run.reads.modules:
         return side.measure()
+    if any(map(side.is_in_shard, _unknown_tests(process.collection.tests, run, reuse))):
+        return side.measure()
     if doubtful := _cut_short(run, run.reads, fresh, fresh.reads, reuse):
         # The warm-up repeats the smoke test, and so fills a cache before any test can meet it.
         if any(test.startswith(SMOKE) for test in doubtful):
@@ -58,6 +63,12 @@ def measured_from(run: Run, earlier: Side, side: Side, reuse: Reuse, why: str) -
         ):
             return side.measure()
     return patched(kept, fresh, reuse.stale)
+
+
+def _unknown_tests(collected: Iterable[str], run: Run, reuse: Reuse) -> list[str]:
+    """A test file can make its tests from what another module holds."""
+    new = set(collected) - {case.test for case in run.cases}
+    return [test for test in new if TestId.parse(test).file not in reuse.stale]
 
 
 def _has_lost_callers(recorded: Reads, seen: Reads | None, tests: set[str], reuse: Reuse) -> bool:

@@ -41,6 +41,32 @@ def confinement(old: bytes, new: bytes) -> Confined | None:
         return None
 
 
+def stays_in_its_tests(old: bytes, new: bytes) -> bool:
+    """For a test file, which shares a process with the others. Its imports are checked apart."""
+    try:
+        rests = [[n for n in parse(text).body if not _is_test_or_import(n)] for text in (old, new)]
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    before, after = (list(map(ast.dump, rest)) for rest in rests)
+    return before == after or all(_only_defines(node) for rest in rests for node in rest)
+
+
+def _is_test_or_import(node: ast.stmt) -> bool:
+    members = node.body if isinstance(node, ast.ClassDef) else [node]
+    has_tests = any(isinstance(each, Function) and each.name.startswith("test") for each in members)
+    return has_tests or isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _only_defines(node: ast.stmt) -> bool:
+    if isinstance(node, Function | ast.ClassDef):
+        return all(ast.unparse(each).startswith("pytest.") for each in node.decorator_list)
+    return _is_text(node) or bool(_bound_name(node))
+
+
+def _is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 def with_new_docs(old: bytes, new: bytes, module: str) -> set[str]:
     """The names of the functions, classes and module whose docstrings differ."""
     scopes = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -91,8 +117,10 @@ def _confinement(old: _Version, new: _Version) -> Confined | None:
     for side in (old, new):
         if not all(_is_plain(side.functions.get(name)) for name in new_headers | one_sided):
             return None
-    # A public method can override one of torch's, or be found by a name that is put together.
+    # A public method can be found by a name that is put together. Importing shows an override.
     if not all(re.fullmatch(r"(?!__)\w+|.*\._(?!_)\w+", name) for name in one_sided):
+        return None
+    if b"globals()" in new.source and (one_sided or old.bindings.keys() != new.bindings.keys()):
         return None
     (removed, unimported), (added, imported) = _own_names(old, new), _own_names(new, old)
     for names, other in ((removed | unimported, new), (added | imported, old)):
@@ -155,8 +183,7 @@ class _Frame(ast.NodeTransformer):
         self._omitted, self._keeps_docs = omitted, keeps_docs
 
     def visit(self, node: ast.AST) -> Any:
-        is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        if node in self._omitted or (is_text and not self._keeps_docs):
+        if node in self._omitted or (_is_text(node) and not self._keeps_docs):
             return None
         if isinstance(node, Function):
             docs = self._keeps_docs and ast.get_docstring(node)

@@ -28,7 +28,9 @@ def launched(
     """Its last argument is its end of the channel."""
     # Not `-m`, which would put the starting folder ahead of the overlay.
     launcher = workspace.probe.with_name(f"drpte_{module}.py")
-    launcher.write_text(f"from drpte_probe.{module} import main\nmain()\n")
+    # A child of multiprocessing runs this file again, under another name.
+    start = f"from drpte_probe.{module} import main; main()"
+    launcher.write_text(f"if __name__ == '__main__':\n    {start}\n")
     python = [workspace.target.install.python, "--check-hash-based-pycs", "always"]
     environ = {**workspace.environ(), **PROBE_VARIABLES}
     ours, theirs = Pipe()

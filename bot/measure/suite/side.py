@@ -110,9 +110,9 @@ class Side:
         """Whether this side's shard would have measured a case."""
         if case.flow == EXPORT_FLOW:
             return self._tuning.shard == 1
-        return case.stage == "collect" or self._is_in_shard(case.test)
+        return case.stage == "collect" or self.is_in_shard(case.test)
 
-    def _is_in_shard(self, test: str) -> bool:
+    def is_in_shard(self, test: str) -> bool:
         return not self._tuning.shards or self._tuning.shards.shard_of(test) == self._tuning.shard
 
     def measure(self, units: Collection[str] | None = None, task: str = "") -> Run:
@@ -198,7 +198,7 @@ class Side:
         self._progress(self._title(task), 0, None)
         process = self.start()
         collection = process.collection
-        tests = sorted(filter(self._is_in_shard, filter(wanted, collection.tests)))
+        tests = sorted(filter(self.is_in_shard, filter(wanted, collection.tests)))
         results = self.run_tests({*tests, *(() if self._flows else collection.smoke)}, task)
         if not self._flows:
             for name in self._setup.selection.flows:

@@ -13,11 +13,14 @@ import torch
 from .packing import Given, Packer, Unshareable
 
 CONFIGS = ("_dynamo.config", "_export.config", "_functorch.config", "fx.experimental._config")
+LAYERS = [each for each in vars(torch.nn).values() if isinstance(each, type)]
+NAMESPACES = (torch, torch.nn.functional, torch.Tensor, *LAYERS)
 NOT_OF_A_CLASS = {"__dict__", "__weakref__", "__slotnames__"}
 
 
 def key_of(given: Given, *values: object) -> str:
-    return hashlib.sha256(_KeyPacker(given).packed((_state_of_torch(), values))).hexdigest()
+    state = _state_of_torch(), _functions_of_torch(given.scratch)
+    return hashlib.sha256(_KeyPacker(given).packed((state, values))).hexdigest()
 
 
 def described(table: dict[Any, Any]) -> list[object]:
@@ -56,6 +59,19 @@ def _state_of_torch() -> object:
             backends.cuda.math_sdp_enabled(),
         ),
     )
+
+
+def _functions_of_torch(scratch: str) -> str:
+    """Shows a patch to what a model calls, whatever flag or file decides on it."""
+    functions = [
+        (name, each.__code__)
+        for namespace in NAMESPACES
+        for name, each in vars(namespace).items()
+        if type(each) is FunctionType
+    ]
+    if any(code.co_filename.startswith(scratch) for _, code in functions):
+        raise Unshareable("the commit has patched torch")
+    return " ".join([name + code.co_name for name, code in functions])
 
 
 @functools.lru_cache(4)

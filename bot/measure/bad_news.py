@@ -26,6 +26,7 @@ def likeliest_first(
         return base, side.measure()
     if not (tests := set(likely_tests(base, before, after))):
         return base, side.measure()
+    side.start()
     if base.reused:
         base_side.start()  # it confirms any regression, and the two imports then overlap
     early = side.measure(tests, "likeliest tests")

@@ -44,6 +44,7 @@ class SideRuns:
         if not (reuse := may_reuse and reuse_for(base, base_side, side)):
             return None
         if reuse.callers and self.tuning.jobs != 1:
+            side.start()
             base_side.start()  # it confirms any regression, and the two imports then overlap
         return measured_from(base, base_side, side, reuse, AS_THE_BASE)
 

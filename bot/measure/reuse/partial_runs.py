@@ -57,7 +57,8 @@ def measured_from(run: Run, earlier: Side, side: Side, reuse: Reuse, why: str) -
         if any(test.startswith(SMOKE) for test in doubtful):
             return side.measure()
         with earlier.checking_for_caches(reuse.functions) as process:
-            earlier.run_tests(doubtful, "looking for caches")
+            # Once the smoke test has passed, the reruns that follow start warm.
+            earlier.run_tests({*doubtful, *process.collection.smoke}, "looking for caches")
         if process.met_cache or _has_lost_callers(
             run.reads, process.usage.reads({}), doubtful, reuse
         ):

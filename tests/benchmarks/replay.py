@@ -1,6 +1,6 @@
 """Replays real commits with default flows, against a fresh run and against upstream's command.
 
-python -m tests.benchmarks.replay CHECKOUT
+python -m tests.benchmarks.replay CHECKOUT A..B --in-use-by FLOW
 """
 
 import argparse
@@ -11,6 +11,8 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from bot.core.choice import split
 from bot.core.run import Selection
@@ -23,65 +25,64 @@ from tests.benchmarks.samples import sample_of_both_suites
 from tests.benchmarks.speed import upstream_seconds
 from tests.scratch import Scratch
 
-# How many of the newest commits to take that change Python which the flow uses.
-COMMITS = {"xnnpack": 22, "arm_tosa_fp": 8}
 
-
-def commits_in_use(scratch, selection):
-    chosen = set()
-    for flow, count in COMMITS.items():
-        run = scratch.drpte("measure", "HEAD", "--flow", flow, *selection).run("head")
-        in_use = [path for path in run.ran if path.endswith(".py")]
-        newest = scratch.git("rev-list", "--first-parent", "-n300", "HEAD", "--", *in_use).split()
-        chosen.update([commit for commit in newest if commit not in chosen][:count])
-    return [each for each in scratch.git("rev-list", "--reverse", "HEAD").split() if each in chosen]
+def commits_in_use(scratch, span, flow, options):
+    """Those of the span that change Python which the flow uses, the oldest first."""
+    run = scratch.drpte("measure", span.partition("..")[2], "--flow", flow, *options).run("head")
+    in_use = [path for path in run.ran if path.endswith(".py")]
+    return scratch.git("rev-list", "--first-parent", "--reverse", span, "--", *in_use).split()
 
 
 @functools.cache
-def upstream_on_both(root, flows, keyword):
-    """Twice its time on the newest commit, since that hardly depends on the commit."""
-    host, seconds = Host(root, cache_dir(), measured_environ()), 0
+def upstream_on_both(root, revision, python, flows, keyword):
+    """Twice its time on one commit, since that hardly depends on the commit."""
+    host, seconds = Host(root, cache_dir(), measured_environ(), python), 0
     for part in split(Selection(flows), Settings(), flows):
         with ExitStack() as stack:
-            [target] = resolve_targets(["HEAD"], part, Settings(), host, stack)
+            [target] = resolve_targets([revision], part, Settings(), host, stack)
             seconds += upstream_seconds(target.commit, target.install, part.flows, keyword, True)
     return 2 * seconds
 
 
-def findings(result):
-    report = result.report
-    return report["verdict"], {(f["kind"], f["case"], f["severity"]) for f in report["findings"]}
-
-
-def replay(scratch, commit, keyword):
-    """Returns whether the two runs agree, and the ratio."""
-    pair = f"{commit}^", commit, "-k", keyword
-    scratch.drpte("measure", f"{commit}^", "-k", keyword)  # the trunk's baseline
+def replay(scratch, commit, options, upstream):
+    """Returns whether the selected and the fresh run agree, and the ratio to upstream."""
+    scratch.drpte("measure", f"{commit}^", *options)  # the trunk's baseline
     start = time.perf_counter()
-    selected = scratch.drpte("run", *pair)
-    seconds = time.perf_counter() - start
-    fresh = scratch.drpte("run", *pair, "--fresh")
-    different = differences(selected.run("base"), fresh.run("base"))
-    different |= differences(head := selected.run("head"), fresh.run("head"))
-    is_same = not different and findings(selected) == findings(fresh)
-    ratio = upstream_on_both(scratch.root, head.selection.flows, keyword) / seconds
-    reused = f"{len(head.flows)} flows, {head.reused_cases} of {len(head.cases)} cases reused"
-    words = "same" if is_same else f"differs: {different}"
-    print(commit[:10], selected.report["verdict"], reused, f"{seconds:.0f} s, {ratio:.1f}x", words)
-    return is_same, ratio
+    result = scratch.drpte("run", f"{commit}^", commit, *options)
+    seconds, head = time.perf_counter() - start, result.run("head")
+    works = {name for name, flow in head.flows.items() if flow.state != "missing"}
+    flows = tuple(name for name in head.selection.flows if name in works)
+    named = [word for flow in flows for word in ("--flow", flow)]
+    fresh = scratch.drpte("measure", commit, "--fresh", *named, *options).run("head")
+    selected = replace(head, cases=tuple(case for case in head.cases if case.flow in flows))
+    different, ratio = differences(selected, fresh), upstream(flows) / seconds
+    reused = f"{len(flows)} flows, {head.reused_cases} of {len(head.cases)} cases reused"
+    figures = f"{seconds:.0f} s, {ratio:.1f}x"
+    print(commit[:10], result.report["verdict"], reused, figures, different or "same", sep=": ")
+    return not different, ratio
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
-    parser.add_argument("--step", type=int, default=96, help="take every so many tests")
+    parser.add_argument("span")
+    parser.add_argument("--in-use-by", default="xnnpack")
+    parser.add_argument("--python", type=Path)
+    parser.add_argument("--step", type=int, default=200, help="take every so many tests")
     arguments = parser.parse_args()
+    root, python, span = arguments.checkout.resolve(), arguments.python, arguments.span
+    keyword = sample_of_both_suites(root, arguments.step)
+    options = ["-k", keyword, *(["--python", python] if python else [])]
+
+    def upstream(flows):
+        return upstream_on_both(root, span.partition("..")[2], python, flows, keyword)
+
     with tempfile.TemporaryDirectory() as home:
-        scratch = Scratch(arguments.checkout.resolve(), Path(home))
+        scratch = Scratch(root, Path(home))
         scratch.environ = dict(os.environ)  # the user's cache has the environments
-        keyword = sample_of_both_suites(scratch.root, arguments.step)
-        commits = commits_in_use(scratch, ("-k", keyword))
-        agree, ratios = zip(*(replay(scratch, commit, keyword) for commit in commits), strict=True)
+        commits = commits_in_use(scratch, span, arguments.in_use_by, options)
+        results = [replay(scratch, commit, options, upstream) for commit in commits]
+    agree, ratios = zip(*results, strict=True)
     print(f"{sum(agree)} of {len(agree)} agree; the median is {statistics.median(ratios):.1f}x")
     raise SystemExit(not all(agree))
 

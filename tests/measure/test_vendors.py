@@ -52,6 +52,8 @@ def test_an_arm_change_runs_the_arm_flows(executorch):
     assert (result.report["base"]["failing"], result.report["head"]["failing"]) == (0, 0)
     assert (result.report["gaps"], result.report["caveats"]) == ([], {})
     assert "since the PR changes `backends/arm`" in result.comment
+    sources = [each.source for case in result.run("base").cases for each in case.fallbacks]
+    assert sources and not any("<eval_with_key>" in source for source in sources)
 
 
 def test_the_comment_quotes_arms_reason(executorch):

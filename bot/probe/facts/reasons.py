@@ -17,6 +17,8 @@ from ..protocol import Fields
 ANY_PARTITIONER = "executorch.exir.backend.partitioner:Partitioner.__call__"
 PARTITIONER_BY_CONFIGS = f"{config_partitioner.__name__}:ConfigerationBasedPartitioner.partition"
 FRAME = re.compile(r'File "(?P<file>[^"]+)", line (?P<line>\d+), in .*\n(?:\s{4,}(?P<code>.*))?')
+# torch numbers the code that it generates, by how much it has generated before.
+NOT_A_SOURCE = re.compile(r"/torch/_dynamo/|^<eval_with_key>")
 
 
 class Reasons(Collector):
@@ -98,7 +100,7 @@ def _keys(node: Any) -> tuple[tuple[str, ...], ...]:
 def _source_line(node: Any) -> str:
     """The innermost line of the model's own code, or of torch's if the model is one of torch's."""
     stack = FRAME.finditer(node.meta.get("stack_trace") or "")
-    frames = [frame for frame in stack if "/torch/_dynamo/" not in frame["file"]]
+    frames = [frame for frame in stack if not NOT_A_SOURCE.search(frame["file"])]
     own = [frame for frame in frames if not frame["file"].startswith(torch.__path__[0] + "/")]
     if not frames:
         return ""

@@ -51,7 +51,8 @@ def mutated(source, function, chance):
 def random_edits(scratch, run, count, seed):
     """Mostly of functions that only some tests ran, since any other edit runs everything."""
     chance, callers = random.Random(seed), run.reads.callers
-    every = sorted(callers.functions)
+    files = scratch.repository.commit("main").entries
+    every = sorted(name for name in callers.functions if name.rpartition("::")[0] in files)
     in_tests = (name for name in every if IMPORTING not in callers.of(name))
     rare = [name for name in in_tests if len(callers.of(name)) < len(callers.tests) / 2]
     seen = set()

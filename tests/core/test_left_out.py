@@ -65,3 +65,8 @@ def test_a_new_test_that_the_diff_calls_for_may_need_a_package(module, importer,
     assert (
         compare(base, run(case(), new, selection=selection), Settings()).report.verdict == verdict
     )
+
+
+def test_a_file_that_is_left_out_is_not_counted_as_reused(lacking):
+    reused = run(case(), lacking("absent_audio"), reused="as before.", reused_cases=2)
+    assert "Head reused 1 of 1 case: as before." in comparison(reused, reused).report.notes

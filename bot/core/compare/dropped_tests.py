@@ -94,11 +94,12 @@ def without_left_out(base: Run, head: Run) -> tuple[Run, Run]:
         notes += (f"Left out, since it needs a package: {named(case.test)} ({named(case.error)}).",)
     if not files:
         return base, head
-    base, head = (
-        replace(run, cases=tuple(case for case in run.cases if case.test not in files))
-        for run in (base, head)
-    )
-    return base, replace(head, notes=head.notes + notes)
+    return _without(base, files), replace(_without(head, files), notes=head.notes + notes)
+
+
+def _without(run: Run, files: list[str]) -> Run:
+    cases = tuple(case for case in run.cases if case.test not in files)
+    return replace(run, cases=cases, reused_cases=min(run.reused_cases, len(cases)))
 
 
 def _unimportable(run: Run) -> dict[str, str]:

@@ -203,16 +203,15 @@ def _as_written(node: Any) -> tuple[object, ...]:
     digests="639b84a5",
 )
 def export_each_pattern_once(export: Any, wrapper: Any) -> None:
-    """A quantizer exports the same conv and batch norm patterns for every model."""
+    """A quantizer exports the same patterns for every model. Core ML's has hundreds."""
     exported: dict[Any, Any] = {}
 
     def remembered(pattern: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
-        function = pattern.fn if type(pattern) is wrapper else None
+        function = pattern.fn if type(pattern) is wrapper else _forward_of_core_mls(pattern)
         if keywords or not inspect.isfunction(function) or function.__defaults__:
             return export(pattern, inputs, *arguments, **keywords)
         captured = tuple(cell.cell_contents for cell in function.__closure__ or ())
-        is_constant = all(type(each) is bool or inspect.isbuiltin(each) for each in captured)
-        if not is_constant or not all(isinstance(each, torch.Tensor) for each in inputs):
+        if not all(map(_is_constant, captured)) or not all(map(torch.is_tensor, inputs)):
             return export(pattern, inputs, *arguments)
         key = function.__code__, captured, arguments, tuple((t.shape, t.dtype) for t in inputs)
         if key not in exported:
@@ -220,6 +219,17 @@ def export_each_pattern_once(export: Any, wrapper: Any) -> None:
         return copy.deepcopy(exported[key])
 
     _swap(export, remembered)
+
+
+def _forward_of_core_mls(pattern: Any) -> Any:
+    """Its patterns are modules with no state, of a class that is made anew each time."""
+    is_bare = ".coreml.quantizer." in type(pattern).__module__ and not pattern.state_dict()
+    return type(pattern).forward if is_bare and not any(pattern.children()) else None
+
+
+def _is_constant(value: Any) -> bool:
+    is_torchs = inspect.isfunction(value) and value.__module__ == "torch.nn.functional"
+    return value is None or type(value) is bool or inspect.isbuiltin(value) or is_torchs
 
 
 @_stands_in_for(

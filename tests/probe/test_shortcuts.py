@@ -42,3 +42,24 @@ def test_results_are_the_same_without_shortcuts_and_with_other_workers(tmp_path,
     ]
     # Against the float model, eight bits are plainly lossy. The suite's reference hides that.
     assert all(20 < case.snr_db < 60 for case in plain.cases)
+
+
+CORE_ML = """
+from bot.probe import shortcuts
+import torch
+
+shortcuts.apply()
+from executorch.backends.apple.coreml.quantizer._coreml_quantizer_utils import get_linear_pattern
+
+exports, export = [], torch.export.export
+torch.export.export = lambda *given, **named: exports.append(1) or export(*given, **named)
+F = torch.nn.functional
+first, other, again = (get_linear_pattern(act) for act in (F.relu, F.silu, F.relu))
+assert first.code == again.code != other.code and first is not again
+print(len(exports))
+"""
+
+
+def test_core_mls_patterns_are_exported_once_each():
+    command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", CORE_ML]
+    assert subprocess.check_output(command, text=True).split()[-1] == "2"

@@ -26,4 +26,6 @@ def likely_menders(
         return 2 * is_restored + bool(shared) + line[place].subject.lower().startswith("revert")
 
     ranked = sorted(((signs(place), place) for place in later), reverse=True)
-    return [place for score, place in ranked if score][:MOST_CHECKS] or later[-1:]
+    # With no sign, one is tried at a venture, unless the blamed commit alone names the op.
+    is_plain = max(weights[place] for place in blamed) > max(weights[blamed.stop :])
+    return [place for score, place in ranked if score][:MOST_CHECKS] or later[-1:] * (not is_plain)

@@ -54,11 +54,11 @@ def suspect_units(base: Run, head: Run, settings: Settings) -> set[str] | None:
             if regressions or _result(pair.base) != _result(pair.head):
                 units.update(map(unit_of, cases))
             continue
-        for finding in regressions:
-            if finding.kind not in OF_THE_LOWERING:
-                units.update(map(unit_of, cases))
-            elif not finding.follows_lost_delegation:
+        for finding in (each for each in regressions if not each.follows_lost_delegation):
+            if finding.kind in OF_THE_LOWERING:
                 alike[finding.kind, finding.flow, frozenset(finding.ops)].add(cases[0].test)
+            else:
+                units.update(map(unit_of, cases))
     seconds = durations(base)
     return units.union(*(_quickest(tests, seconds) for tests in alike.values()))
 

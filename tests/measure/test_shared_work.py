@@ -15,15 +15,24 @@ REWIRES_TORCH = """
 """
 
 
-def test_a_head_uses_the_bases_work_and_leaves_none_behind(executorch):
+def test_a_head_leaves_no_work_behind(executorch):
     stored = executorch.home / "cache/drpte/programs"
     executorch.drpte("measure", "main", *SELECTION)
     before = set(stored.iterdir())
+    # It changes every key and no result, so the base has nothing to confirm.
+    head = executorch.commit(append={PASSES: "import torch as _torch\n_torch.ones(1)\n"})
+    result = executorch.drpte("run", "main", head, "--flow", "xnnpack", *SELECTION)
+
+    assert (result.report["verdict"], result.run("head").reused_cases) == ("clean", 0)
+    assert before and set(stored.iterdir()) == before
+
+
+def test_a_head_that_rewires_torch_does_not_use_the_bases_work(executorch):
+    executorch.drpte("measure", "main", *SELECTION)
     head = executorch.commit(append={PASSES: REWIRES_TORCH})
     result = executorch.drpte("run", "main", head, "--flow", "xnnpack", *SELECTION)
     fresh = executorch.drpte("measure", head, "--fresh", *SELECTION).run("head")
 
-    assert before and set(stored.iterdir()) == before
     assert differences(result.run("head"), fresh) == {}
     assert result.cases("head")["test_abs_dtype#0"].delegated == {"aten::neg": 1}
 

@@ -30,6 +30,8 @@ def plan(home, files, edits):
         (TEST, TEST + "torch.set_default_dtype(torch.float64)", False),
         (TEST, TEST + "torch.backends.mkldnn.enabled = False", False),
         (TEST + "helper()", TEST.replace("helper(): pass", "helper(): seed()") + "helper()", False),
+        (TEST, TEST + "class TestA:\n  torch.set_grad_enabled(False)\n  def test_a(_): 1", False),
+        (TEST, TEST + "class TestA:\n  WIDTH = 4\n  def test_a(_): 1", True),
         (TEST, TEST + "@torch.library.custom_op('a::b')\ndef op(): pass", False),
     ],
 )

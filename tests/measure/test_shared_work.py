@@ -37,9 +37,16 @@ def test_a_head_that_rewires_torch_does_not_use_the_bases_work(executorch):
     assert result.cases("head")["test_abs_dtype#0"].delegated == {"aten::neg": 1}
 
 
-def test_a_flag_that_turns_on_a_patch_to_torch_is_seen(executorch):
-    patch = "import torch\nif _FLAG:\n    torch.nn.functional.relu = lambda x, _: x.abs()\n"
+@pytest.mark.parametrize(
+    ("patch", "test", "op"),
+    [
+        ("torch.nn.functional.relu = lambda x, _: x.abs()", "test_relu_dtype", "aten::abs"),
+        ("torch.abs = torch.neg", "test_abs_dtype", "aten::neg"),
+    ],
+)
+def test_a_flag_that_turns_on_a_patch_to_torch_is_seen(executorch, patch, test, op):
+    patch = f"import torch\nif _FLAG:\n    {patch}\n"
     base, head = (executorch.commit(append={PASSES: f"_FLAG = {on}\n{patch}"}) for on in (0, 1))
-    selection = "--flow", "xnnpack", "--suite", "operators", "-k", "test_relu_dtype"
+    selection = "--flow", "xnnpack", "--suite", "operators", "-k", test
     result = executorch.drpte("run", "--exact", base, head, *selection)
-    assert result.cases("head")["test_relu_dtype#0"].delegated == {"aten::abs": 1}
+    assert result.cases("head")[f"{test}#0"].delegated == {op: 1}

@@ -44,17 +44,24 @@ def confinement(old: bytes, new: bytes) -> Confined | None:
 def stays_in_its_tests(old: bytes, new: bytes) -> bool:
     """For a test file, which shares a process with the others. Its imports are checked apart."""
     try:
-        rests = [[n for n in parse(text).body if not _is_test_or_import(n)] for text in (old, new)]
+        rests = [list(_beside_tests(parse(text).body)) for text in (old, new)]
     except (SyntaxError, ValueError, RecursionError):
         return False
     before, after = (list(map(ast.dump, rest)) for rest in rests)
     return before == after or all(_only_defines(node) for rest in rests for node in rest)
 
 
-def _is_test_or_import(node: ast.stmt) -> bool:
-    members = node.body if isinstance(node, ast.ClassDef) else [node]
-    has_tests = any(isinstance(each, Function) and each.name.startswith("test") for each in members)
-    return has_tests or isinstance(node, ast.Import | ast.ImportFrom)
+def _beside_tests(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """A test class's body runs at import, like the file's own."""
+    for node in body:
+        if isinstance(node, ast.ClassDef) and any(map(_is_test, node.body)):
+            yield from _beside_tests(node.body)
+        elif not (_is_test(node) or isinstance(node, ast.Import | ast.ImportFrom)):
+            yield node
+
+
+def _is_test(node: ast.stmt) -> bool:
+    return isinstance(node, Function) and node.name.startswith("test")
 
 
 def _only_defines(node: ast.stmt) -> bool:

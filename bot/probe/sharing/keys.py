@@ -5,7 +5,7 @@ import hashlib
 import sys
 import weakref
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from .packing import Given, Packer, Unshareable
 CONFIGS = ("_dynamo.config", "_export.config", "_functorch.config", "fx.experimental._config")
 LAYERS = [each for each in vars(torch.nn).values() if isinstance(each, type)]
 NAMESPACES = (torch, torch.nn.functional, torch.Tensor, *LAYERS)
+ROUTINES = {FunctionType, BuiltinFunctionType, MethodDescriptorType}
 NOT_OF_A_CLASS = {"__dict__", "__weakref__", "__slotnames__"}
 
 
@@ -64,14 +65,15 @@ def _state_of_torch() -> object:
 def _functions_of_torch(scratch: str) -> str:
     """Shows a patch to what a model calls, whatever flag or file decides on it."""
     functions = [
-        (name, each.__code__)
+        (name, each)
         for namespace in NAMESPACES
         for name, each in vars(namespace).items()
-        if type(each) is FunctionType
+        if type(each) in ROUTINES
     ]
-    if any(code.co_filename.startswith(scratch) for _, code in functions):
+    files = (each.__code__.co_filename for _, each in functions if type(each) is FunctionType)
+    if any(file.startswith(scratch) for file in files):
         raise Unshareable("the commit has patched torch")
-    return " ".join([name + code.co_name for name, code in functions])
+    return " ".join([name + each.__name__ for name, each in functions])
 
 
 @functools.lru_cache(4)

@@ -36,6 +36,10 @@ class Finding(Record, frozen=True):
     follows_lost_delegation: bool = False
     history: str = ""  # what the trunk's record says of it. No verdict depends on this
 
+    @property
+    def is_about_a_flow(self) -> bool:
+        return self.case == f"flow:{self.flow}"
+
 
 class SideTotals(Record, frozen=True):
     """One side's identity and totals. Ops and bytes add matched pairs, and each added file."""

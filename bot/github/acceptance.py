@@ -78,7 +78,7 @@ def finding_concerns(finding: Finding, head: Case | None) -> dict[str, int]:
 
 
 def flow_concerns(finding: Finding, patch: str) -> dict[str, int]:
-    return {key_of(finding.case, patch): 1} if finding.case == f"flow:{finding.flow}" else {}
+    return {key_of(finding.case, patch): 1} if finding.is_about_a_flow else {}
 
 
 def magnitude(error: float | None) -> int:

@@ -135,7 +135,7 @@ def _findings_with_pairs(comparison: Comparison) -> Iterator[tuple[Finding, Pair
     binaries = comparison.base.binaries.keys() | comparison.head.binaries.keys()
     for finding in comparison.report.findings:
         is_binary = not finding.flow and finding.case.removesuffix("#0") in binaries
-        if is_binary or (_is_about_a_flow(finding) and finding.flow in comparison.head.flows):
+        if is_binary or (finding.is_about_a_flow and finding.flow in comparison.head.flows):
             yield finding, Pair(finding.case, None, None, (finding,))
     for pair in comparison.pairs:
         for finding in pair.findings:
@@ -146,13 +146,9 @@ def is_shipped(pair: Pair) -> bool:
     return pair.id.lower().endswith((".pte#0", ".bpte#0", ".ptd#0"))
 
 
-def _is_about_a_flow(finding: Finding) -> bool:
-    return finding.case == f"flow:{finding.flow}"
-
-
 def _stands_for_a_flow(finding: Finding, pair: Pair) -> bool:
     """A test can be named like a flow."""
-    return _is_about_a_flow(finding) and not (pair.base or pair.head)
+    return finding.is_about_a_flow and not (pair.base or pair.head)
 
 
 def _magnitude(finding: Finding) -> float:
@@ -168,7 +164,7 @@ def _rank(cause: Cause) -> tuple[float, ...]:
     return (
         SEVERITY_RANK[cause.severity],
         cause.kind.rank,
-        not _is_about_a_flow(cause.findings[0]),
+        not cause.findings[0].is_about_a_flow,
         -weight,
     )
 

@@ -28,5 +28,6 @@ def sample(repo, step):
 
 
 def sample_of_both_suites(repo, step, start=0):
+    """Without the LSTM tests, each of which would take longer than the rest of a sample."""
     names = [name for name in _operators(repo) if "lstm" not in name] + list(_composites())
     return " or ".join(names[start % step :: step])

@@ -14,7 +14,7 @@ from bot.history.bisect.answer import Trial
 from bot.history.bisect.search import Sighting
 from bot.history.bisect.symptom import Symptom
 from bot.measure.session import Session
-from bot.measure.system.host import default_jobs
+from bot.measure.system.host import default_jobs, no_progress
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Bench:
         if jobs == 1 or not is_light or self.symptom.needs_both_sides or commits[0] in self._seen:
             return
         unseen = [each for each in dict.fromkeys(commits) if each not in self._seen][: jobs + 1]
-        quiet = replace(session, host=replace(session.host, progress=_ignore))
+        quiet = replace(session, host=replace(session.host, progress=no_progress))
         task = f"measuring {', '.join(each[:7] for each in unseen)}"
         session.host.progress(task, 0, len(unseen))
         with multiprocessing.get_context("fork").Pool(len(unseen)) as pool:
@@ -95,10 +95,6 @@ def _measured(session: Session, commit: str) -> Run | str:
 
 def _why_not(error: InputError) -> str:
     return f"it cannot be measured: {quote(str(error), 300)}"
-
-
-def _ignore(task: str, done: int, total: int | None) -> None:
-    pass
 
 
 def _fresh_among(*runs: Run) -> int:

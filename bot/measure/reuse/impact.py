@@ -111,18 +111,17 @@ def _left_no_record(case: Case, has_new_signatures: bool) -> bool:
 
 def _are_own_names(edits: Mapping[str, Confined], reads: Reads, base: Commit, head: Commit) -> bool:
     """Whether each name that comes or goes is used by name, and only by the side that has it."""
-    if not any(edit.added | edit.removed | edit.unimported for edit in edits.values()):
+    renaming = {p: e for p, e in edits.items() if e.added | e.removed | e.unimported}
+    if not renaming:
         return True
     in_use = [path for path in reads.paths if path.endswith(NAMING_FILES)]
     found = list(versions(base, head, in_use))
     old, new = b"\n".join(each[1] for each in found), b"\n".join(each[2] for each in found)
-    for path, edit in edits.items():
+    for path, edit in renaming.items():
         for names, owner, other in ((edit.added, new, old), (edit.removed, old, new)):
             if any(mentions(other, name) or mentions(owner, name) < 2 for name in names):
                 return False
         module = _module_of(path)
-        if not (edit.added | edit.removed | edit.unimported):
-            continue
         importers = [text for _, _, text in found if mentions(text, module)]
         if any(mentions(text, name) for text in importers for name in edit.unimported):
             return False

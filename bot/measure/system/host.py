@@ -17,6 +17,10 @@ CGROUP = Path("/sys/fs/cgroup")
 Progress = Callable[[str, int, int | None], None]
 
 
+def no_progress(task: str, done: int, total: int | None) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Host:
     repo: Path
@@ -24,7 +28,7 @@ class Host:
     environ: Mapping[str, str]  # the measured code sees these variables and no others
     python: Path | None = None  # None: the active environment
     logs: Path | None = None  # the folder that keeps each side's full logs
-    progress: Progress = lambda task, done, total: None
+    progress: Progress = no_progress
     builds: Path | None = None  # where builds are kept, if not in the cache
     may_install: bool = False  # whether to install executorch if the active environment has none
     alert: Callable[[Comparison], None] | None = None  # is told of the first confirmed regressions

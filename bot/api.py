@@ -16,7 +16,7 @@ from bot.formats.load import load_run
 from bot.formats.pte.measuring import read_pte as _read_pte
 from bot.formats.upstream.align import align
 from bot.measure.parts import measure_one
-from bot.measure.suite.workspace import Tuning
+from bot.measure.side.workspace import Tuning
 from bot.tasks.review import open_session
 from bot.tasks.surroundings import explaining_shortages
 

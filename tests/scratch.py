@@ -10,8 +10,8 @@ from pathlib import Path
 
 import flatbuffers
 
+from bot.diff.git import GitRepository
 from bot.formats.run_file import read_run
-from bot.measure.source.git import GitRepository
 from bot.tasks.demo import GIT_VARIABLES, Edit, commit_all
 
 DRPTE = str(Path(sys.executable).with_name("drpte"))

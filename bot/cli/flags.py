@@ -124,7 +124,7 @@ def session_from(
 ) -> "Session":
     """Opens a session from the values of `measuring_flags`."""
     from bot.core.shards import ShardPlan
-    from bot.measure.suite.workspace import Tuning
+    from bot.measure.side.workspace import Tuning
     from bot.tasks.review import open_session
 
     plan, index = (ShardPlan(shard[1]), shard[0]) if shard else (None, 1)

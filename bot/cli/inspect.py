@@ -19,7 +19,7 @@ def inspect(paths: tuple[Path, ...], shows_all: bool, output_format: str) -> Non
     """
     from rich.console import Console
 
-    from bot.report.inspection import inspection_json, print_inspections
+    from bot.report.text.inspection import inspection_json, print_inspections
     from bot.tasks.files import inspect_paths
 
     inspections = inspect_paths(paths)

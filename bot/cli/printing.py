@@ -15,11 +15,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, Tim
 
 from bot.core.report import Comparison
 from bot.core.words import plain
-from bot.measure.system.host import Progress
-from bot.report.comment import render_comment
-from bot.report.html import render_html
-from bot.report.rows import print_debug_table, render_tsv
-from bot.report.terminal import print_comparison, print_early, print_sentence
+from bot.report.html.page import render_html
+from bot.report.tables.rows import print_debug_table, render_tsv
+from bot.report.text.comment import render_comment
+from bot.report.text.terminal import print_comparison, print_early, print_sentence
+from bot.system.host import Progress
 from bot.tasks.outputs import report_json
 
 QUIET_SECONDS = 30

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from bot.core.callers import merged_callers
-from bot.core.compare.matching import by_test
-from bot.core.compare.native_changes import with_compiled
+from bot.core.compare.gaps.native_changes import with_compiled
+from bot.core.compare.matching.cases import by_test
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.run import Case, Environment, Flow, Gap, Reads, Run, Selection, Shard

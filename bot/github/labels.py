@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
-from bot.core.choice import Choice, choose
 from bot.core.compare.catalogue import KINDS
 from bot.core.patterns import path_matches
 from bot.core.report import Report
+from bot.diff.choice import Choice, choose
 from bot.github.settings import FileSettings
 
 PREFIX = "drpte: "

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from bot.core.choice import Choice
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.run import Selection
+from bot.diff.choice import Choice
 from bot.github import labels
 from bot.github.client import payloads
 from bot.github.client.payloads import IssueEvent, Pull, WorkflowRun, iso, login_of

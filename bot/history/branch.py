@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.errors import InputError
+from bot.diff.git import GitRepository
 from bot.history.commits import DEPTH, Logged, trunk_up_to
 from bot.history.entries import Snapshot
 from bot.history.ledger import BRANCH, Ledger
-from bot.measure.source.git import GitRepository
 
 REF = f"refs/heads/{BRANCH}"
 MOST_TRIES = 100  # each round has a winner, so this many racers all get their turn

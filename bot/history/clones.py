@@ -6,10 +6,10 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from bot.core.digests import digest_of
+from bot.diff.git import GitRepository
 from bot.history.branch import REF, DataBranch, bare_repository
 from bot.history.ledger import BRANCH, Ledger
-from bot.measure.source.git import GitRepository
-from bot.measure.source.revisions import REMOTES
+from bot.measure.commits.revisions import REMOTES
 
 SCP_FORM = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(?!/)(.+)")
 

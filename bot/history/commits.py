@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.core.errors import InputError
 from bot.core.words import named, quote
-from bot.measure.source.git import GitRepository
+from bot.diff.git import GitRepository
 
 DEPTH = 3000  # how many commits a review looks back
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from bot.diff.git import Commit, GitRepository
 from bot.history.entries import CaseKey, Chapter, Conditions, Reading, Snapshot, decode_entry
-from bot.measure.source.git import Commit, GitRepository
 
 BRANCH = "drpte-history"
 CHAPTER_LENGTH = 500

@@ -3,7 +3,7 @@
 from bot.history.entries import BINARIES, Reading
 from bot.history.overview import Overview, day
 from bot.history.trends import ALL_FLOWS, METRICS, MOST_STEPS
-from bot.report.offline_page import packed, render_page
+from bot.report.html.offline_page import packed, render_page
 
 STYLES = ("html/page.css", "history/charts.css")
 SCRIPTS = (

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from itertools import pairwise
 
-from bot.core.compare.matching import renamed_files
+from bot.core.compare.matching.cases import renamed_files
 from bot.core.ids import EXPORT_FLOW, TestId
 from bot.core.run import Case
 from bot.history.entries import BINARIES, CaseKey, Reading

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from bot.core.words import named
+from bot.diff.git import GitRepository
 from bot.github.settings import SETTINGS_PATH
 from bot.history.commits import Logged, logged
-from bot.measure.source.git import GitRepository
 
 
 def settings_caveats(repository: GitRepository, line: Sequence[Logged]) -> Iterator[str]:

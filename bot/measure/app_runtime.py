@@ -11,8 +11,8 @@ from bot.core.run import Case, Run, Selection
 from bot.core.settings import Settings
 from bot.formats.kernel_list import parse_kernel_list
 from bot.measure.env.targets import resolve_targets
-from bot.measure.suite.playback import Playback
-from bot.measure.suite.side import Side
+from bot.measure.side.playback import Playback
+from bot.measure.side.side import Side
 from bot.probe.protocol import Kit
 
 

@@ -17,7 +17,7 @@ from bot.formats.files import name_of
 from bot.formats.native.reader import is_native, read_binary
 from bot.measure.env.builds import SOURCE
 from bot.measure.env.target import have_other_binaries
-from bot.measure.suite.side import Side
+from bot.measure.side.side import Side
 
 LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
 # A library keeps its name when its version moves.

@@ -6,11 +6,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.choice import split
 from bot.core.merge import merge_runs
 from bot.core.run import Run
+from bot.diff.choice import split
 from bot.measure.session import Session, no_test_in
-from bot.measure.system.host import Progress
+from bot.system.host import Progress
 
 
 def measure_one(session: Session, revision: str | None) -> Run:

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from bot.core.compare.comparison import compare
 from bot.core.compare.facts.replay import has_run, is_model, is_only_exported
-from bot.core.compare.native_changes import native_changes
+from bot.core.compare.gaps.native_changes import native_changes
 from bot.core.ids import EXPORT_FLOW
 from bot.core.kernel_files import op_of_file, ops_called
 from bot.core.run import Case, Replay, Run
 from bot.core.settings import Settings
-from bot.measure.suite.diagnoses import short_error
-from bot.measure.suite.playback import Playback
-from bot.measure.suite.side import Side
+from bot.measure.side.diagnoses import short_error
+from bot.measure.side.playback import Playback
+from bot.measure.side.side import Side
 from bot.measure.timing import timed
 from bot.probe.protocol import Fields, Kit
 

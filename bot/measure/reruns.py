@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from bot.core.attempts import BROKEN, failure_of, recovers
 from bot.core.compare.comparison import compare
-from bot.core.compare.matching import by_test
+from bot.core.compare.matching.cases import by_test
 from bot.core.ids import DIRECT_FLOW
 from bot.core.run import Case, Run
 from bot.core.settings import Settings
 from bot.measure.reuse.stored_runs import patched
-from bot.measure.suite.side import Side
+from bot.measure.side.side import Side
 
 MOST_TESTS = 20  # when more fail on the head alone, chance is not the cause
 # Where the base has just failed in the same way, the head gets this many more chances to pass.

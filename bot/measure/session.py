@@ -11,22 +11,22 @@ from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Run, Selection
 from bot.core.settings import Settings
 from bot.core.shards import durations
+from bot.diff.changes import changed_paths, with_changes
 from bot.measure.app_runtime import require_kernel_list, with_app_runtime
-from bot.measure.bad_news import likeliest_first
 from bot.measure.binaries import with_binaries
+from bot.measure.early_alert import likeliest_first
 from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
 from bot.measure.replays import with_replays
 from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache
+from bot.measure.side.side import Side
+from bot.measure.side.suites import locate_suites
+from bot.measure.side.workspace import DEFAULT_TUNING, SuiteSetup, Tuning, Workspace
 from bot.measure.side_runs import SideRuns
-from bot.measure.source.changes import changed_paths, with_changes
-from bot.measure.suite.side import Side
-from bot.measure.suite.suites import locate_suites
-from bot.measure.suite.workspace import DEFAULT_TUNING, SuiteSetup, Tuning, Workspace
-from bot.measure.system.host import Host
-from bot.measure.system.processes import scratch_folder
+from bot.system.host import Host
+from bot.system.processes import scratch_folder
 
 # A case on the head may take this many times what its whole test took on the base.
 SLOWDOWN, LEAST_LIMIT_SECONDS = 10, 60

@@ -10,8 +10,8 @@ from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache, key_of, setup_of
 from bot.measure.reuse.impact import Reuse
 from bot.measure.reuse.partial_runs import AS_THE_BASE, measured_from, reuse_for, since
-from bot.measure.suite.side import Side
-from bot.measure.suite.workspace import Tuning
+from bot.measure.side.side import Side
+from bot.measure.side.workspace import Tuning
 
 MOST_EARLIER_RUNS = 3
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
 from bot.core.words import named
+from bot.diff.git import GitRepository
 from bot.history.bisect.answer import ANSWER_SCHEMA, Answer, Candidate
 from bot.history.bisect.bench import Bench
 from bot.history.bisect.hunt import Catch, hunt
@@ -14,9 +15,8 @@ from bot.history.commits import line_between
 from bot.history.settings_drift import settings_caveats
 from bot.measure.parts import measure_pair
 from bot.measure.session import Session
-from bot.measure.source.git import GitRepository
-from bot.measure.system.host import Progress
-from bot.report.causes import causes
+from bot.report.summary.causes import causes
+from bot.system.host import Progress
 from bot.tasks.review import reporting_to
 
 NEARLY_ALL = 0.9

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from bot.core.errors import InputError
 from bot.core.report import Comparison
+from bot.diff.git import GitRepository
 from bot.measure.env.install import BINARY, Install
 from bot.measure.env.overlay import SCHEMA_COPIES
-from bot.measure.source.git import GitRepository
-from bot.measure.suite.workspace import Tuning
-from bot.measure.system.host import Progress
-from bot.measure.system.processes import scratch_folder
+from bot.measure.side.workspace import Tuning
+from bot.system.host import Progress
+from bot.system.processes import scratch_folder
 from bot.tasks.review import open_session, review
 
 DEMO_TESTS = "test_sigmoid_ or test_abs_dtype or test_linear_unbatched or test_relu_dtype"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bot.core.errors import InputError
+from bot.diff.git import GitRepository
 from bot.github.client.api import ApiError, Refused
 from bot.github.client.repository import Repository, ignoring
 from bot.github.doctor import repository_settings, workflows
@@ -16,7 +17,6 @@ from bot.github.doctor.installation import Installation, Problem
 from bot.github.doctor.suites import missing_suites
 from bot.github.jobs.actions_job import ActionsJob, connect
 from bot.github.settings import GitHubSettings
-from bot.measure.source.git import GitRepository
 
 PUBLIC_API = "https://api.github.com"
 NAME = r"[\w-]+/[\w.-]+?"

@@ -9,19 +9,19 @@ from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.report import Comparison
 from bot.core.words import named
+from bot.diff.git import GitRepository
 from bot.history.clones import commit_url, fetched_record, local_branch, local_records
 from bot.history.commits import DEPTH, Logged, line_between, trunk_up_to
 from bot.history.entries import Snapshot
-from bot.history.hindsight import has_use_for_history, with_history
 from bot.history.ledger import BRANCH, Ledger
 from bot.history.overview import Overview
 from bot.history.settings_drift import settings_caveats
 from bot.history.timeline import timeline_of
+from bot.history.trunk_context import has_use_for_history, with_history
+from bot.measure.commits.revisions import REMOTES, default_branch
 from bot.measure.parts import measure_one
 from bot.measure.session import Session
-from bot.measure.source.git import GitRepository
-from bot.measure.source.revisions import REMOTES, default_branch
-from bot.measure.system.host import Progress
+from bot.system.host import Progress
 
 HERE = "measured on this machine"
 MOST_ERRORS_AT_THE_START = 3  # after these the fault is taken to be in the options

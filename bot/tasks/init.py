@@ -9,6 +9,8 @@ from pathlib import Path
 
 from bot.backends import all_backends
 from bot.core.errors import InputError
+from bot.diff.git import GitRepository
+from bot.diff.package_layout import is_executorch
 from bot.formats.files import write_whole
 from bot.github import labels, workflow_files
 from bot.github.live_pull import QUEUE_TITLE
@@ -23,8 +25,6 @@ from bot.github.settings import (
     WORKFLOWS,
     parse_settings,
 )
-from bot.measure.source.git import GitRepository
-from bot.measure.source.package_layout import is_executorch
 from bot.report.templates import environment
 
 ACTION = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bot.core.errors import InputError
 from bot.core.run import Run
 from bot.core.words import listed, plain
+from bot.diff.git import GitRepository
 from bot.formats.files import write_whole
 from bot.formats.own_files import LOGS
 from bot.formats.run_file import read_run, write_run
@@ -19,12 +20,11 @@ from bot.measure.env.store import Store
 from bot.measure.env.targets import built_targets
 from bot.measure.reuse.drift import MOST_INHERITED, drift
 from bot.measure.session import Session
-from bot.measure.source.git import GitRepository
-from bot.measure.suite.workspace import Tuning
-from bot.measure.system.host import Host, Progress
-from bot.measure.system.redaction import DECLARED
+from bot.measure.side.workspace import Tuning
 from bot.report.escaping import prose
-from bot.tasks.job_lacks import lacks_of
+from bot.system.host import Host, Progress
+from bot.system.redaction import DECLARED
+from bot.tasks.missing_access import lacks_of
 from bot.tasks.surroundings import cache_dir, explaining_shortages, measured_environ
 
 ARCHIVE = "built/builds.tar"

@@ -17,8 +17,8 @@ from bot.core.report import Comparison, Verdict
 from bot.formats.files import name_of, require_writable, write_whole
 from bot.formats.own_files import LOG_LIST, LOGS, OUTPUT_STARTS, require_replaceable
 from bot.formats.run_file import encode_run
-from bot.report.comment import render_comment
-from bot.report.html import render_html
+from bot.report.html.page import render_html
+from bot.report.text.comment import render_comment
 
 KEPT_FOLDERS = 20
 

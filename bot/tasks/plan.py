@@ -12,18 +12,18 @@ from msgspec.structs import replace
 
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
+from bot.diff.git import GitRepository
+from bot.diff.package_layout import layout_of
+from bot.diff.pins.wanted import pins_of
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Plan, read_plan
 from bot.github.jobs.planning import plan_run
+from bot.measure.commits.fetch import fetch_commits
 from bot.measure.env.environments import FOLDER, companions_of
 from bot.measure.env.releases import series_for
-from bot.measure.source.fetch import fetch_commits
-from bot.measure.source.git import GitRepository
-from bot.measure.source.package_layout import layout_of
-from bot.measure.source.pins import pins_of
 from bot.tasks.plan_reuse import narrowed
 from bot.tasks.surroundings import cache_dir
 

@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.shards import ShardPlan
+from bot.diff.git import Commit, GitRepository
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
 from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Manifest, Plan
 from bot.github.jobs.planning import Baselines
+from bot.measure.commits.fetch import fetch_commits
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.measure.reuse.forecast import forecast
-from bot.measure.source.fetch import fetch_commits
-from bot.measure.source.git import Commit, GitRepository
 
 ANSWERS = 9999  # the number of the job that the plan's own upload stands for
 

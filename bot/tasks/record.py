@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
 from bot.core.report import Comparison
+from bot.diff.git import GitRepository
 from bot.github.client.api import Refused
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, warn
@@ -25,13 +26,12 @@ from bot.history.badge import BADGE_FILE, render_badge
 from bot.history.branch import DataBranch, bare_repository, fetched_trunk
 from bot.history.commits import Logged
 from bot.history.entries import Snapshot
-from bot.history.hindsight import has_use_for_history, with_history
 from bot.history.ledger import Ledger
 from bot.history.timeline import Timeline, timeline_of
+from bot.history.trunk_context import has_use_for_history, with_history
+from bot.measure.commits.fetch import with_token
 from bot.measure.reuse.drift import MOST_INHERITED
-from bot.measure.source.fetch import with_token
-from bot.measure.source.git import GitRepository
-from bot.report.comment import render_comment
+from bot.report.text.comment import render_comment
 from bot.tasks.surroundings import measured_environ
 
 MOST_MENDED, MOST_MENDED_BY_HAND = 3, 30  # lost entries that one job makes up for

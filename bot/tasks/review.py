@@ -6,21 +6,21 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.core.choice import choose
 from bot.core.compare.comparison import compare
 from bot.core.report import Comparison
 from bot.core.run import Run
+from bot.diff.changes import paths_with_effect
+from bot.diff.choice import choose
+from bot.diff.git import GitRepository
 from bot.formats.files import require_writable
 from bot.formats.own_files import LOGS, RUN_START, require_replaceable
 from bot.formats.run_file import write_run
-from bot.measure.bad_news import Alert
+from bot.measure.commits.revisions import RELEASE, choose_one, choose_pair
+from bot.measure.early_alert import Alert
 from bot.measure.parts import measure_one, measure_pair
 from bot.measure.session import Session
-from bot.measure.source.changes import paths_with_effect
-from bot.measure.source.git import GitRepository
-from bot.measure.source.revisions import RELEASE, choose_one, choose_pair
-from bot.measure.suite.workspace import DEFAULT_TUNING, Tuning
-from bot.measure.system.host import Host, Progress
+from bot.measure.side.workspace import DEFAULT_TUNING, Tuning
+from bot.system.host import Host, Progress
 from bot.tasks.history import with_fetched_history
 from bot.tasks.outputs import log_folder, out_folder, write_outputs
 from bot.tasks.surroundings import cache_dir, load_settings, measured_environ, repository_root

@@ -9,12 +9,12 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from bot.core.choice import choose
 from bot.core.product_code import is_product_code
 from bot.core.settings import Settings
+from bot.diff.choice import choose
+from bot.diff.git import GitRepository
+from bot.diff.native import areas_used_by, native_area
 from bot.formats.run_file import read_run
-from bot.measure.source.digests import areas_used_by, native_area
-from bot.measure.source.git import GitRepository
 
 BUILT = Settings(build="any")
 

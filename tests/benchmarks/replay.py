@@ -14,11 +14,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.core.choice import split
 from bot.core.run import Selection
 from bot.core.settings import Settings
+from bot.diff.choice import split
 from bot.measure.env.targets import resolve_targets
-from bot.measure.system.host import Host
+from bot.system.host import Host
 from bot.tasks.surroundings import cache_dir, measured_environ
 from tests.benchmarks.identical import differences
 from tests.benchmarks.samples import sample_of_both_suites

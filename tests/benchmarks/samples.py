@@ -3,10 +3,10 @@
 import importlib
 import re
 
-from bot.measure.env.install import PROBE_FOLDER
+from bot.measure.env.install import PACKAGE
 
 OPERATORS = "backends/test/suite/operators"
-COMPOSITES = PROBE_FOLDER / "composites"
+COMPOSITES = PACKAGE / "suites/composites"
 
 
 def _operators(repo):
@@ -16,7 +16,7 @@ def _operators(repo):
 
 def _composites():
     for file in sorted(COMPOSITES.glob("test_*.py")):
-        module = importlib.import_module(f"bot.probe.composites.{file.stem}")
+        module = importlib.import_module(f"bot.suites.composites.{file.stem}")
         for name, test in vars(module).items():
             for mark in getattr(test, "pytestmark", ()):
                 if mark.name == "parametrize" and mark.args[0] == "steps":

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from bot.core.callers import IMPORTING
-from bot.probe.functions import functions_of
+from bot.probe.trace.functions import functions_of
 from bot.tasks.demo import create_repository
 from tests.benchmarks.identical import differences
 from tests.benchmarks.samples import sample_of_both_suites

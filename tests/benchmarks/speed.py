@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psutil
 
+from bot.diff.package_layout import layout_of
 from bot.measure.env.install import Install
 from bot.measure.env.overlay import lay_over
-from bot.measure.source.package_layout import layout_of
-from bot.measure.system.processes import activated
+from bot.system.processes import activated
 from bot.tasks.demo import EDITS, create_repository
 from tests.benchmarks.samples import COMPOSITES, OPERATORS, sample
 from tests.benchmarks.scale import measure_scale

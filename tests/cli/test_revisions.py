@@ -3,8 +3,8 @@
 import pytest
 
 from bot.core.errors import InputError
-from bot.measure.source.revisions import EDITS_LEFT_OUT, choose_pair
-from bot.measure.system.host import Host
+from bot.measure.commits.revisions import EDITS_LEFT_OUT, choose_pair
+from bot.system.host import Host
 from tests.scratch import Scratch, copying_application, tiny_program
 
 

@@ -89,4 +89,4 @@ def test_verbose_logs_git_commands(drpte, tmp_path):
     app = copying_application(tmp_path)
     assert_one_line(drpte("run", "mian", cwd=app.root), "no commit")
     for command in (["run", "mian", "--verbose"], ["--verbose", "run", "mian"]):
-        assert "bot.measure.source.git: git -C" in drpte(*command, cwd=app.root).stderr
+        assert "bot.diff.git: git -C" in drpte(*command, cwd=app.root).stderr

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.core.choice import choose, split
 from bot.core.product_code import is_product_code
+from bot.diff.choice import choose, split
 from bot.github.settings import parse_settings
 
 ARM = {"arm_ethos_u55", "arm_ethos_u85", "arm_tosa_fp", "arm_tosa_int", "cortex_m"}
@@ -102,6 +102,6 @@ def test_what_is_not_product_code(path):
 )
 def test_the_probe_skips_test_code_and_no_product_code(path):
     """The probe cannot import the rule, and a file that it skips could never count as run."""
-    from bot.probe.calls import TEST_CODE
+    from bot.probe.trace.calls import TEST_CODE
 
     assert bool(TEST_CODE.search(path)) != is_product_code(path)

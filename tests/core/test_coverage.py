@@ -1,8 +1,8 @@
 """Which of the changed code some case ran, and the verdict when none did."""
 
 from bot.core.run import Gap, Selection
-from bot.report.comment import render_comment
-from bot.report.html import render_html
+from bot.report.html.page import render_html
+from bot.report.text.comment import render_comment
 from bot.tasks.outputs import EXIT_STATUS
 from tests.builders import HEAD_COMMIT, bare, case, comparison, failed, gap_kinds, pte, run
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from bot.core.compare.shifts import delegation_shift
+from bot.core.compare.matching.shifts import delegation_shift
 from tests.builders import case, comparison, failed, kinds, pte, undelegated
 
 

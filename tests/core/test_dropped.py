@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.report.comment import render_comment
+from bot.report.text.comment import render_comment
 from tests.builders import bare, case, comparison, run
 
 NAMES = [f"test_{number}" for number in range(900)]

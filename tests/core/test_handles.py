@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.core.run import Case, Step
-from bot.report.handles import HandleGroup, attribute, merge_handles
+from bot.report.tables.handles import HandleGroup, attribute, merge_handles
 
 seeded = settings(derandomize=True, deadline=None)
 handle_tuples = st.lists(st.lists(st.integers(1, 30), max_size=4).map(tuple), max_size=12)

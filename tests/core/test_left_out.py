@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from bot.core.compare.comparison import compare
 from bot.core.run import Case, Diagnosis, Selection
 from bot.core.settings import Settings
-from bot.probe.unimportable import describe_missing_packages
+from bot.probe.runner.unimportable import describe_missing_packages
 from tests.builders import case, comparison, run
 
 FILE = "operators/test_audio.py"

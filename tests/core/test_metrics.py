@@ -2,7 +2,7 @@ import pytest
 
 from bot.core.pte import Method
 from bot.github.labels import report_labels
-from bot.report.comment import render_comment
+from bot.report.text.comment import render_comment
 from tests.builders import ADD, case, comparison, failed, pte, run, undelegated
 
 

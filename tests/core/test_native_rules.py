@@ -7,8 +7,8 @@ from bot.core.binary import Binary
 from bot.core.compare.comparison import compare
 from bot.core.run import Flow, Replay, Sources
 from bot.core.settings import Settings
-from bot.measure.source.digests import native_area
-from bot.report.comment import render_comment
+from bot.diff.native import native_area
+from bot.report.text.comment import render_comment
 from tests.builders import ENVIRONMENT, case, failed, kinds, run, undelegated
 from tests.report.comments import visible
 

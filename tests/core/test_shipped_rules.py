@@ -11,7 +11,7 @@ from bot.core.run import Replay
 from bot.core.settings import AppRuntime
 from bot.core.weights import by_dtype, by_layer, paired
 from bot.github.acceptance import Acceptance, concerns
-from bot.report.comment import render_comment
+from bot.report.text.comment import render_comment
 from tests.builders import case, comparison, kinds, pte
 
 MIB = 2**20

@@ -10,8 +10,8 @@ import pytest
 from bot.core.errors import InputError
 from bot.formats.native.names import group_of
 from bot.formats.native.reader import read_binary
-from bot.report.comment import render_comment
-from bot.report.html import render_html
+from bot.report.html.page import render_html
+from bot.report.text.comment import render_comment
 from bot.tasks.files import compare_files
 from tests.programs import needs
 from tests.scratch import DRPTE

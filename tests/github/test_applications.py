@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from bot.core.errors import InputError
+from bot.diff.git import GitRepository
 from bot.formats.run_file import read_run
-from bot.measure.source.git import GitRepository
 from bot.tasks.measure_job import build, measure
 from bot.tasks.plan import fetch
 from tests.github.driver import ONE_JOB, SETTINGS

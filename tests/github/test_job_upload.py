@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from bot.diff.git import GitRepository
 from bot.formats.run_file import decode_run, encode_run
-from bot.measure.source.git import GitRepository
 from bot.tasks.measure_job import measure
 from tests.github.driver import ONE_JOB, failing
 

@@ -7,7 +7,7 @@ from bot.core.compare.comparison import compare
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Selection
 from bot.core.settings import Settings
 from bot.measure.env.targets import resolve_targets
-from bot.measure.system.host import Host
+from bot.system.host import Host
 
 
 def targets(app, *revisions, build="", python=None):

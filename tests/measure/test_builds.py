@@ -12,7 +12,7 @@ from bot.core.settings import Settings
 from bot.measure.env.builds import SOURCE
 from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
-from bot.measure.system.host import Host
+from bot.system.host import Host
 from tests.measure.sides import write_wheel
 from tests.programs import needs
 from tests.scratch import DRPTE, Scratch, tiny_program

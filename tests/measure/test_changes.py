@@ -2,12 +2,7 @@
 
 import pytest
 
-from bot.measure.source.changes import (
-    changed_code,
-    notes_on_new_flows,
-    paths_with_effect,
-    with_changes,
-)
+from bot.diff.changes import changed_code, notes_on_new_flows, paths_with_effect, with_changes
 from tests.builders import run
 from tests.scratch import Scratch
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.measure.source.comments import normalized
+from bot.diff.comments import normalized
 
 
 def alike(path, before, after):

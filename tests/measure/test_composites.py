@@ -13,7 +13,7 @@ from bot.tasks.demo import Edit
 
 pytestmark = pytest.mark.suite
 
-FOLDER = Path(__file__).parents[2] / "bot/probe/composites"
+FOLDER = Path(__file__).parents[2] / "bot/suites/composites"
 BUGS = {
     "test_activation[xnnpack-sub-relu]": Edit(
         "forgets the activation that was fused into a subtraction",
@@ -39,7 +39,7 @@ BUGS = {
 def all_tests():
     """Yields each test's name, function and arguments, as pytest would make them."""
     for file in sorted(FOLDER.glob("test_*.py")):
-        module = importlib.import_module(f"bot.probe.composites.{file.stem}")
+        module = importlib.import_module(f"bot.suites.composites.{file.stem}")
         for name, function in list(vars(module).items()):
             if not name.startswith("test_"):
                 continue
@@ -88,7 +88,7 @@ def test_each_test_has_one_model_that_gives_the_same_finite_result_twice():
 
 
 def test_steps_put_together_share_their_parts_and_each_give_a_result():
-    from bot.probe.composites.steps import Composite, together
+    from bot.suites.composites.steps import Composite, together
 
     both = together(lambda x, gain: x * gain, lambda gain, rows2: gain - rows2)
     model = Composite((lambda rows: -rows, both))

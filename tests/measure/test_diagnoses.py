@@ -5,12 +5,12 @@ import textwrap
 import msgspec
 import pytest
 
-from bot.core.compare.failures import failure_words
+from bot.core.compare.outcomes.failures import failure_words
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.measure.session import Session
-from bot.measure.suite.workspace import Tuning
-from bot.measure.system.host import Host
+from bot.measure.side.workspace import Tuning
+from bot.system.host import Host
 from bot.tasks.demo import EDITS, Edit
 from tests.scratch import Scratch, short
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.measure.source.edits import Confined, confinement
+from bot.diff.edits import Confined, confinement
 
 SOURCE = """
 "The module."

@@ -13,13 +13,13 @@ import pytest
 from bot.core.errors import InputError
 from bot.core.run import Selection
 from bot.core.settings import Settings
+from bot.diff.pins.wanted import pins_of
 from bot.measure.env import environments
 from bot.measure.env.chooser import Chooser, inspect_commits
 from bot.measure.env.indexes import can_take_cpu_torch, uv_environ
 from bot.measure.env.install import Install
-from bot.measure.source.pins import pins_of
-from bot.measure.system.host import Host
-from bot.measure.system.redaction import DECLARED
+from bot.system.host import Host
+from bot.system.redaction import DECLARED
 from tests.measure.sides import write_wheel
 from tests.measure.test_moved_pins import BACKEND, PROJECT
 from tests.scratch import Scratch

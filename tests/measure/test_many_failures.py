@@ -6,10 +6,10 @@ from pathlib import Path
 from bot.core.run import Selection
 from bot.measure.env.install import Install
 from bot.measure.env.target import Target
-from bot.measure.suite.diagnoses import Diagnoses
-from bot.measure.suite.suites import Suite
-from bot.measure.suite.workspace import SuiteSetup, Tuning, Workspace
-from bot.measure.system.host import Host
+from bot.measure.side.diagnoses import Diagnoses
+from bot.measure.side.suites import Suite
+from bot.measure.side.workspace import SuiteSetup, Tuning, Workspace
+from bot.system.host import Host
 
 
 def test_every_failure_keeps_its_line_and_the_total_is_bounded(tmp_path):

@@ -8,11 +8,11 @@ from importlib.metadata import distribution
 import pytest
 from msgspec.structs import replace
 
-from bot.core.compare.native_changes import native_gaps
+from bot.core.compare.gaps.native_changes import native_gaps
 from bot.core.pte import Pte
 from bot.core.run import Case, Flow
 from bot.measure.env.install import Install
-from bot.measure.system.file_access import files_read
+from bot.system.file_access import files_read
 from tests.measure.sides import gaps, gaps_of, run_of, targets
 from tests.scratch import Scratch
 

@@ -1,8 +1,8 @@
 import pytest
 
 from bot.core.run import Selection
+from bot.diff.pins.wanted import pins_of
 from bot.measure.env.environments import companions_of
-from bot.measure.source.pins import pins_of
 from tests.scratch import Scratch
 
 LOCK = '[[package]]\nname = "executorch"\nversion = "1.5.1"\n'

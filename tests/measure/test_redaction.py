@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from bot.measure.system.redaction import Redactor
+from bot.system.redaction import Redactor
 
 SECRET = "Zq8kW3vN5xT7bR2mY6cJ4hL9"
 KEY = f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n{SECRET[::-1]}\n-----END PRIVATE KEY-----\n"

@@ -13,8 +13,8 @@ from bot.measure.env.install import Install
 from bot.measure.reuse.cache import RunCache, key_of
 from bot.measure.reuse.impact import plan_reuse
 from bot.measure.session import Session
-from bot.measure.suite.workspace import Tuning
-from bot.measure.system.host import Host
+from bot.measure.side.workspace import Tuning
+from bot.system.host import Host
 
 pytestmark = pytest.mark.suite
 

@@ -1,8 +1,8 @@
 import pytest
 
 from bot.core.run import Selection, Sources
-from bot.measure.source.digests import native_area, native_digests
-from bot.measure.system.host import GIB, jobs_for
+from bot.diff.native import native_area, native_digests
+from bot.system.host import GIB, jobs_for
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.measure.env.targets import resolve_targets
-from bot.measure.system.host import Host
+from bot.system.host import Host
 from bot.tasks.demo import Edit
 
 pytestmark = pytest.mark.suite

@@ -17,7 +17,7 @@ def precision_of(torch, function):
     from torch.fx.experimental.proxy_tensor import make_fx
 
     from bot.probe.facts.precision import coarsest_precision
-    from bot.probe.graphs import all_nodes
+    from bot.probe.observed.graphs import all_nodes
 
     return coarsest_precision(all_nodes(make_fx(function)(torch.ones(4))))
 
@@ -41,8 +41,8 @@ def test_a_quantized_graph_has_the_precision_of_its_range(torch, bits, dtype, ex
 
 
 def test_a_useless_output_has_the_lowest_snr(torch):
-    from bot.probe.distance import EXACT_DB
     from bot.probe.facts.accuracy import FloatModel
+    from bot.probe.player.distance import EXACT_DB
 
     model, x = FloatModel(torch.nn.Identity()), torch.ones(2, 3)
     assert model.snr_db((x,), [x]) == EXACT_DB

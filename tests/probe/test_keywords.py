@@ -1,6 +1,6 @@
 import pytest
 
-from bot.probe.unimportable import could_select
+from bot.probe.runner.unimportable import could_select
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import psutil
 DRIVER = """
 import json, os, subprocess, sys, time
 from multiprocessing.connection import Pipe
-from bot.probe.pool import Pool
+from bot.probe.runner.pool import Pool
 from bot.probe.protocol import CaseUpdate, Request, TestEnded
 
 kept = []

@@ -41,7 +41,7 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
     import torch
     from torchao.quantization import Int8WeightOnlyConfig, quantize_
 
-    from bot.probe.weight_marks import marks_of, same_weights
+    from bot.probe.player.weight_samples import marks_of, same_weights
 
     model = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.Linear(32, 8))
     quantized, tuned = copy.deepcopy(model), copy.deepcopy(model)
@@ -65,7 +65,7 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
 def test_distances():
     import torch
 
-    from bot.probe.distance import distance, furthest
+    from bot.probe.player.distance import distance, furthest
 
     scores = torch.tensor([[1.0, 0.0, 0.0]])
     assert distance(scores, scores * 1.1) == (20.0, "")

@@ -2,7 +2,7 @@
 
 import re
 
-from bot.report.comment import render_comment
+from bot.report.text.comment import render_comment
 from tests.builders import comparison
 
 

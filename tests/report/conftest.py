@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from bot.report.html import render_html
+from bot.report.html.page import render_html
 from tests.builders import comparison
 from tests.report.pages import small_runs, wait_until_drawn
 

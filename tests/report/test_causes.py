@@ -1,5 +1,5 @@
 from bot.core.run import Fallback
-from bot.report.causes import causes
+from bot.report.summary.causes import causes
 from tests.builders import ADD, case, comparison, failed, pte, run, undelegated
 
 NAMES = [f"test_{number}" for number in range(14)]

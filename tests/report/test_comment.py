@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from rich.console import Console
 
 from bot.core.run import Flow, Selection, Sources
-from bot.report.comment import render_comment
-from bot.report.terminal import print_comparison
+from bot.report.text.comment import render_comment
+from bot.report.text.terminal import print_comparison
 from tests.benchmarks.scale import large_runs
 from tests.builders import HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
 from tests.report.comments import comment, visible

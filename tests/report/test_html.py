@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from bot.core.run import Diagnosis, Fallback, Flow, Gap, Step
 from bot.core.words import percent_change, size
-from bot.report.html import render_html
+from bot.report.html.page import render_html
 from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run
 from tests.report.pages import REASON, names, open_case
 

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from bot.core.pte import Weight
 from bot.core.report import INSPECTION_SCHEMA, Inspection
-from bot.report.inspection import print_inspections
+from bot.report.text.inspection import print_inspections
 from tests.builders import pte
 
 LONG = "encoder.layers.11.self_attention.query_key_value.parametrizations.weight.original"

@@ -5,7 +5,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from bot.report.html import render_html
+from bot.report.html.page import render_html
 from tests.benchmarks.scale import large_runs
 from tests.builders import case, comparison
 from tests.report.pages import small_runs, wait_until_drawn

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from bot.core.pte import Method
 from bot.core.run import Gap, Selection
-from bot.report.comment import render_comment
+from bot.report.text.comment import render_comment
 from tests.builders import HEAD_COMMIT, case, comparison, failed, pte, run, undelegated
 from tests.report.pages import names, open_case, small_runs
 

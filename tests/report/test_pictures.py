@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from bot.core.binary import Binary
 from bot.core.pte import Weight
 from bot.core.run import Fallback, Step
-from bot.report.graph_order import stretches
+from bot.report.html.graph_order import stretches
 from tests.builders import ADD, HEAD_COMMIT, case, pte, run
 from tests.report.pages import open_case
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.report.reproduce import commands
+from bot.report.summary.reproduce import commands
 from tests.builders import HEAD_COMMIT, case, comparison, failed, run
 
 SELECTION = "--flow xnnpack --suite operators -k test_add"

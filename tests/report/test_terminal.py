@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from bot.cli.printing import progress_bars
-from bot.report.terminal import print_comparison
+from bot.report.text.terminal import print_comparison
 from tests.builders import case, comparison, failed, undelegated
 
 FAILS, FALLS = "test_a_sum_of_shapes(1, 2)_with_a_space", "test_linear_feature_sizes_and_more"

@@ -13,9 +13,9 @@ from rich.console import Console
 
 from bot.core.run import Fallback, Flow, Gap, Run, Sources
 from bot.core.words import plain
-from bot.report.comment import render_comment
 from bot.report.escaping import cell, code, prose
-from bot.report.terminal import print_comparison
+from bot.report.text.comment import render_comment
+from bot.report.text.terminal import print_comparison
 from tests.builders import ADD, HEAD_COMMIT, bare, case, comparison, failed, pte, run, undelegated
 
 ACTIVE = [

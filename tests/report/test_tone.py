@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from bot.core.run import Flow, Sources
-from bot.report.comment import render_comment
-from bot.report.html import render_html
+from bot.report.html.page import render_html
+from bot.report.text.comment import render_comment
 from tests.builders import HEAD_COMMIT, bare, case, comparison, failed, gap_kinds, run
 
 FILE = "backends/vulkan/op_registry.py"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 from bot.core.run import Step
-from bot.report.rows import print_debug_table, render_tsv
+from bot.report.tables.rows import print_debug_table, render_tsv
 from tests.builders import bare, case, comparison, failed, pte, undelegated
 
 XNNPACK = "XnnpackBackend"

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from bot.core.pte import Weight
 from bot.core.run import Environment, Fallback
-from bot.report.causes import causes
-from bot.report.comment import render_comment
-from bot.report.sections import with_short_lists
+from bot.report.summary.causes import causes
+from bot.report.summary.sections import with_short_lists
+from bot.report.text.comment import render_comment
 from tests.builders import (
     ADD,
     BASE_COMMIT,

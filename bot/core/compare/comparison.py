@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.compare.absences import flow_names, idle_flows, is_file
 from bot.core.compare.coverage import coverage_of
-from bot.core.compare.dropped_tests import without_left_out
 from bot.core.compare.facts.binaries import as_case, binary_findings, missing_binaries
 from bot.core.compare.facts.budgets import bundle_bytes, over_bundle_budget
-from bot.core.compare.gaps import find_gaps
-from bot.core.compare.missing_facts import find_caveats
-from bot.core.compare.native_changes import has_other_stand_ins, unmeasured_backends
+from bot.core.compare.gaps.finder import find_gaps
+from bot.core.compare.gaps.missing_facts import find_caveats
+from bot.core.compare.gaps.native_changes import has_other_stand_ins, unmeasured_backends
+from bot.core.compare.matching.absences import flow_names, idle_flows, is_file
+from bot.core.compare.matching.shifts import delegates, has_ops
 from bot.core.compare.notes import find_notes
-from bot.core.compare.outcome_kinds import ADDED, NEW_FAILURE
+from bot.core.compare.outcomes.dropped_tests import without_left_out
+from bot.core.compare.outcomes.kinds import ADDED, NEW_FAILURE
 from bot.core.compare.pairing import Pairing, excused
-from bot.core.compare.shifts import delegates, has_ops
 from bot.core.ids import DIRECT_FLOW
 from bot.core.report import (
     REPORT_SCHEMA,

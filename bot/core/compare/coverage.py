@@ -1,6 +1,6 @@
 """Which of the functions that the PR changed some case ran."""
 
-from bot.core.compare.native_changes import CORE, folders
+from bot.core.compare.gaps.native_changes import CORE, folders
 from bot.core.kernel_files import op_of_file, ops_called
 from bot.core.report import Coverage
 from bot.core.run import Run

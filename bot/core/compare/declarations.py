@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from bot.core.compare.shifts import Shift
+from bot.core.compare.matching.shifts import Shift
 from bot.core.report import Finding, Pair, Severity
 from bot.core.run import Case, FactName, GapKind
 from bot.core.settings import Thresholds

@@ -5,16 +5,22 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from bot.core.compare import outcome_kinds as kinds
-from bot.core.compare.absences import Absence, Absences, is_file, source_of
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Match
-from bot.core.compare.dropped_tests import with_lost_tests
 from bot.core.compare.facts.budgets import OVER_BUDGET, OVER_MEMORY_BUDGET, Budgets
 from bot.core.compare.facts.loading import Loading
-from bot.core.compare.matching import by_test, follow_moves, match, model_changed, renamed_files
-from bot.core.compare.outcomes import newly_broken, outcome_finding
-from bot.core.compare.shifts import delegates, delegation_shift
+from bot.core.compare.matching.absences import Absence, Absences, is_file, source_of
+from bot.core.compare.matching.cases import (
+    by_test,
+    follow_moves,
+    match,
+    model_changed,
+    renamed_files,
+)
+from bot.core.compare.matching.shifts import delegates, delegation_shift
+from bot.core.compare.outcomes import kinds
+from bot.core.compare.outcomes.dropped_tests import with_lost_tests
+from bot.core.compare.outcomes.transitions import newly_broken, outcome_finding
 from bot.core.patterns import Patterns
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Run

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.compare.matching import by_test
+from bot.core.compare.matching.cases import by_test
 from bot.core.run import Case, Run
 
 UNNUMBERED = (

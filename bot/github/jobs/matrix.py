@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping
 
-from bot.core.choice import split
 from bot.core.errors import InputError
 from bot.core.record import Record
 from bot.core.run import Run, Selection
 from bot.core.settings import FlowSettings
 from bot.core.shards import ShardPlan, durations, plan_shards
+from bot.diff.choice import split
 from bot.github.settings import FileSettings
 
 MAX_JOBS = 256

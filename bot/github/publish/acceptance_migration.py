@@ -10,7 +10,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from bot.core.attempts import BROKEN, signature
-from bot.core.compare.failures import error_line
+from bot.core.compare.outcomes.failures import error_line
 from bot.core.report import Comparison, Finding
 from bot.core.run import Case, Gap
 from bot.core.words import quote

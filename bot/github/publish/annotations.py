@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from bot.core.compare.facts.delegation import new_fallbacks
-from bot.core.compare.failures import error_line
+from bot.core.compare.outcomes.failures import error_line
 from bot.core.report import Comparison, Pair
 from bot.core.words import case_name, counted, plain, shorten
 from bot.github.acceptance import FAILURES

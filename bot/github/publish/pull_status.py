@@ -25,7 +25,7 @@ from bot.github.publish.uploaded_results import (
     UploadedResults,
     timed_out,
 )
-from bot.report.comment import render_comment
+from bot.report.text.comment import render_comment
 
 # The rest of a comment is for the notes, and for an acceptance, which can take 22,000 characters.
 RESULT_ROOM = 38_000

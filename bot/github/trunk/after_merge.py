@@ -11,8 +11,8 @@ from bot.github.acceptance import MAX_ITEMISED, finding_concerns, findings_to_ac
 from bot.github.client.payloads import Pull, login_of
 from bot.github.client.repository import Repository
 from bot.github.comment_state import MAX_COMMENT, CommentState, cut_to, find_posted
-from bot.report.comment import render_comment
 from bot.report.escaping import code
+from bot.report.text.comment import render_comment
 
 MERGED_MARKER = "<!-- drpte:merged -->"
 LEEWAY = 2  # a regression that was shown is news again at this many times its size

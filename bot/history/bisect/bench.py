@@ -14,7 +14,7 @@ from bot.history.bisect.answer import Trial
 from bot.history.bisect.search import Sighting
 from bot.history.bisect.symptom import Symptom
 from bot.measure.session import Session
-from bot.measure.system.host import default_jobs, no_progress
+from bot.system.host import default_jobs, no_progress
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.core.attempts import BROKEN
-from bot.core.compare.failures import failure_words
+from bot.core.compare.outcomes.failures import failure_words
 from bot.core.errors import InputError
 from bot.core.patterns import Patterns
 from bot.core.report import Comparison, Pair

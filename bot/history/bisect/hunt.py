@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.core.report import Comparison, Finding
+from bot.diff.git import GitRepository
 from bot.history.bisect.answer import Ending
 from bot.history.bisect.bench import Bench
 from bot.history.bisect.relapse import likely_menders
@@ -11,7 +12,6 @@ from bot.history.bisect.search import Search
 from bot.history.bisect.suspects import weights_of
 from bot.history.bisect.symptom import HALF
 from bot.history.commits import Logged, line_between
-from bot.measure.source.git import GitRepository
 
 QUARTERS = (0.75, 0.25)  # the middle of each half of a change, the later first
 

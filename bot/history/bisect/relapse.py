@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from bot.diff.git import GitRepository
 from bot.history.commits import Logged, paths_changed
-from bot.measure.source.git import GitRepository
 
 MOST_CHECKS = 3
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from bot.core.run import Run
+from bot.diff.git import GitRepository
+from bot.diff.native import COMPILED, INERT
+from bot.diff.package_layout import layout_of
 from bot.history.bisect.symptom import Symptom
 from bot.history.commits import Logged, paths_changed
 from bot.measure.reuse.impact import plan_reuse
-from bot.measure.source.digests import COMPILED, INERT
-from bot.measure.source.git import GitRepository
-from bot.measure.source.package_layout import layout_of
 
 SHORTEST_CLUE = 3
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bot.core.attempts import BROKEN, failure_of, same_failure, signature
 from bot.core.compare.catalogue import KINDS
 from bot.core.compare.comparison import compare
-from bot.core.compare.failures import error_line, failure_words
+from bot.core.compare.outcomes.failures import error_line, failure_words
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.patterns import Patterns
@@ -19,8 +19,8 @@ from bot.core.settings import Settings
 from bot.core.words import named, quote
 from bot.history.bisect.ends import nothing_to_seek
 from bot.history.bisect.search import Sighting
-from bot.report.causes import Cause, causes
-from bot.report.reproduce import narrowed
+from bot.report.summary.causes import Cause, causes
+from bot.report.summary.reproduce import narrowed
 
 # No commit is behind these: they are chance, or they follow from another finding.
 NOT_SOUGHT = ("flaky", "broken_trunk", "not_reached")

@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Mapping
 
 from bot.core.digests import digest
-from bot.measure.source.digests import INERT, native_area
-from bot.measure.source.git import SUBMODULE, Commit
-from bot.measure.source.package_layout import layout_of
+from bot.diff.git import SUBMODULE, Commit
+from bot.diff.native import INERT, native_area
+from bot.diff.package_layout import layout_of
 
 COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
 C_FAMILY = re.compile(r"\.(c|cc|cpp|cxx|m|mm|cu|h|hh|hpp|hxx|inc|inl|ipp|cuh|def|tcc)$")

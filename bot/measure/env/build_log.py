@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from bot.core.words import ANSI
-from bot.measure.system.processes import end_of
+from bot.system.processes import end_of
 
 STEP = re.compile(r"^\s*\[ *(?:(\d+)/(\d+)|(\d+)%)\]", re.MULTILINE)  # Ninja's, and Make's
 COMPILER_ERROR = re.compile(r"(\S+?:\d+)(?::\d+)?: (?:fatal )?error: (.*)")

@@ -12,16 +12,16 @@ import msgspec
 
 from bot.core.digests import digest
 from bot.core.errors import InputError
+from bot.diff.git import Commit
 from bot.measure.env import shared_packages
 from bot.measure.env.build_inputs import surroundings, unclassified
 from bot.measure.env.build_log import first_error, progress_of
 from bot.measure.env.compiler_cache import with_compiler_cache
 from bot.measure.env.install import Install
 from bot.measure.env.store import COMPLETE, Store
-from bot.measure.source.git import Commit
-from bot.measure.system.file_access import files_read
-from bot.measure.system.host import Host
-from bot.measure.system.processes import activated, run_logged, run_to_end
+from bot.system.file_access import files_read
+from bot.system.host import Host
+from bot.system.processes import activated, run_logged, run_to_end
 
 SOURCE = "executorch"  # ExecuTorch's CMakeLists.txt insists on its folder's name
 READ_LIST, PACKAGES_KEY, FAILED = "read.json", "packages.key", "failed"

@@ -5,10 +5,15 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from bot.core.compare.native_changes import APPLICATION, native_changes
+from bot.core.compare.gaps.native_changes import APPLICATION, native_changes
 from bot.core.errors import InputError
 from bot.core.run import Gap, Sources
 from bot.core.settings import Settings
+from bot.diff import native
+from bot.diff.git import Commit
+from bot.diff.package_layout import PackageLayout, layout_of
+from bot.diff.pins.requirements import Line
+from bot.diff.pins.wanted import Pins, pins_of
 from bot.measure.env.builds import BuildFailed, Builds, Recipe
 from bot.measure.env.compiler_cache import has_ccache
 from bot.measure.env.environments import Environments
@@ -17,11 +22,6 @@ from bot.measure.env.install import Install
 from bot.measure.env.releases import DEFAULT_RELEASE, OLDEST_SERIES, Series, series_for, series_of
 from bot.measure.env.shared_packages import install_inputs
 from bot.measure.env.target import Target
-from bot.measure.source import digests
-from bot.measure.source.git import Commit
-from bot.measure.source.package_layout import PackageLayout, layout_of
-from bot.measure.source.pins import Pins, pins_of
-from bot.measure.source.requirements import Line
 
 NO_CCACHE = "`build` had no compiler cache. Install `ccache`, and rebuilds take far less time."
 MEND_THE_BASE = "This change leaves them alone, so mend them on the base first."
@@ -43,7 +43,7 @@ class Inspected:
     def target(self, install: Install, read: Sequence[str] = (), by_uv: bool = False) -> Target:
         """`read`: the files that `build` read. `by_uv`: the install was made from these pins."""
         pins = self.pins.recorded(install.versions, installed=by_uv, read=read)
-        compiled = tuple(sorted(digests.native_files(self.sources, APPLICATION).keys() & read))
+        compiled = tuple(sorted(native.native_files(self.sources, APPLICATION).keys() & read))
         sources = msgspec.structs.replace(self.sources, pins=pins, compiled=compiled)
         return Target(install, self.commit, self.layout, sources)
 
@@ -51,9 +51,9 @@ class Inspected:
 def inspect_commits(commits: list[Commit]) -> list[Inspected]:
     layouts = list(map(layout_of, commits))
     pins = list(map(pins_of, commits, layouts))
-    sources = list(map(digests.sources_of, commits, layouts))
+    sources = list(map(native.sources_of, commits, layouts))
     others = sources[::-1] if len(sources) > 1 else [None]
-    sources = list(map(digests.with_normalized_digests, sources, commits, others))
+    sources = list(map(native.with_normalized_digests, sources, commits, others))
     return list(map(Inspected, commits, layouts, pins, sources))
 
 
@@ -74,7 +74,7 @@ class Chooser:
         if not (command := settings.build_for(self.flows)):
             return self._installed()
         base, head = self.sides[0].sources, self.sides[-1].sources
-        areas = digests.areas_used_by({*base.native, *head.native}, self.flows)
+        areas = native.areas_used_by({*base.native, *head.native}, self.flows)
         # Changes to comments alone leave the head the base's build.
         shared = None if areas & native_changes(base, head).keys() else self.sides[0]
         return [self._built(side, command, settings.build_timeout, shared) for side in self.sides]
@@ -83,29 +83,29 @@ class Chooser:
         self, side: Inspected, command: str, seconds: float, shared: Inspected | None
     ) -> Target:
         pin_files = list({file for file, _ in side.pins.wanted + side.pins.noticed})
-        native = digests.native_files(side.sources)
+        native_files = native.native_files(side.sources)
         # ExecuTorch's install scripts are native code, whose comments do not count.
         scripts = shared.commit if shared and side.layout else side.commit
         installs = install_inputs(side.commit, command, [file for file, _ in side.pins.wanted])
         installs |= {
             path: scripts.entries[path].object
-            for path in installs.keys() & native.keys() & scripts.entries.keys()
+            for path in installs.keys() & native_files.keys() & scripts.entries.keys()
         }
         # What an application's build reads is unknown, so its whole tree counts.
         inputs = [side.commit.tree]
         if side.layout:
-            inputs = digests.native_digests((shared or side).sources, self.flows)
+            inputs = native.native_digests((shared or side).sources, self.flows)
         recipe = Recipe(
             command, seconds, [f"{path} {blob}" for path, blob in installs.items()], inputs
         )
         try:
-            install, read, folder = self.builds.of(side.commit, recipe, [*pin_files, *native])
+            install, read, folder = self.builds.of(side.commit, recipe, [*pin_files, *native_files])
         except BuildFailed as error:
             return replace(
                 side.target(self.active), build_error=str(error), build_folder=error.folder
             )
         # In ExecuTorch, a `build` that only installs a wheel has compiled nothing of the commit.
-        compiles = not side.layout or any(map(digests.COMPILED.search, read))
+        compiles = not side.layout or any(map(native.COMPILED.search, read))
         target = side.target(install, pin_files if side.layout and compiles else read)
         notes = () if has_ccache(self.environments.host.environ) else (NO_CCACHE,)
         return replace(target, built=compiles, build_folder=folder, notes=notes)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bot.core.digests import digest
+from bot.diff.git import Commit
 from bot.measure.env.build_inputs import compilers, header_makers
-from bot.measure.source.git import Commit
 
 # Linking with -s would drop the names that explain growth. They add nothing to what is loaded.
 # ccache does not see what an assembler includes.

@@ -17,14 +17,14 @@ from packaging.specifiers import SpecifierSet
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import DEFAULT_SUITES, Selection
+from bot.diff.git import Commit
+from bot.diff.pins.requirements import Line
 from bot.measure.env import indexes
 from bot.measure.env.install import Install
 from bot.measure.env.store import Store
-from bot.measure.source.git import Commit
-from bot.measure.source.requirements import Line
-from bot.measure.system.host import Host
-from bot.measure.system.processes import run_logged
-from bot.measure.system.redaction import without_passwords
+from bot.system.host import Host
+from bot.system.processes import run_logged
+from bot.system.redaction import without_passwords
 
 # These releases do not declare the exact torch that their binaries were built against.
 TORCH_OF_RELEASE = {"1.4.0": "2.13.0", "1.4.1": "2.13.0", "1.5.0": "2.14.1", "1.5.1": "2.14.1"}

@@ -11,8 +11,8 @@ import msgspec
 from bot.backends import backend_of
 from bot.core.errors import InputError
 from bot.core.run import Selection
-from bot.measure.source.requirements import NEVER_LOOKED_UP, PINNED_INDEX, Line
-from bot.measure.system.redaction import withheld_secrets
+from bot.diff.pins.requirements import NEVER_LOOKED_UP, PINNED_INDEX, Line
+from bot.system.redaction import withheld_secrets
 
 TORCH_BACKEND, DEFAULT_INDEX, EXTRA_INDEX = "UV_TORCH_BACKEND", "UV_DEFAULT_INDEX", "UV_INDEX"
 OWN_SOURCES = (TORCH_BACKEND, DEFAULT_INDEX, "UV_INDEX_URL", "UV_NO_INDEX", "UV_OFFLINE")

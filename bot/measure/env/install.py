@@ -18,8 +18,8 @@ import bot
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import Environment
-from bot.measure.source.git import Commit
-from bot.measure.source.requirements import PROJECT_FILE, PROJECT_NAME
+from bot.diff.git import Commit
+from bot.diff.pins.requirements import PROJECT_FILE, PROJECT_NAME
 
 PACKAGE = Path(bot.__file__).parent
 PROBE_FOLDER = PACKAGE / "probe"

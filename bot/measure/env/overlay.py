@@ -7,10 +7,10 @@ import shutil
 from pathlib import Path
 
 from bot.core.errors import InputError
+from bot.diff.git import EXECUTABLE, SUBMODULE, SYMLINK, Commit
+from bot.diff.native import COMPILED, INERT
+from bot.diff.package_layout import PackageLayout
 from bot.measure.env.install import BINARY, Install
-from bot.measure.source.digests import COMPILED, INERT
-from bot.measure.source.git import EXECUTABLE, SUBMODULE, SYMLINK, Commit
-from bot.measure.source.package_layout import PackageLayout
 
 BUNDLED = "devtools/bundled_program"
 # The schemas that ExecuTorch's setup.py copies at build time: each copy with its original.

@@ -4,8 +4,8 @@ import re
 
 from packaging.version import InvalidVersion, Version
 
-from bot.measure.source.git import Commit
-from bot.measure.source.package_layout import PackageLayout
+from bot.diff.git import Commit
+from bot.diff.package_layout import PackageLayout
 
 DEFAULT_RELEASE = "1.5.1"
 BINDINGS = "extension/pybindings/portable_lib.py"

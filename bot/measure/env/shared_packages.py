@@ -6,7 +6,7 @@ import shutil
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
-from bot.measure.source.git import Commit
+from bot.diff.git import Commit
 
 INSTALLS = re.compile(r"(requirements|constraints)[^/]*\.txt|[^/]*\.(sh|lock|toml|cfg)|setup\.py")
 # An index may have supplied it, but then a build may go on to replace its binaries.

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.measure.system.host import Progress
+from bot.system.host import Progress
 
 MOST_FOLDERS = 6
 COMPLETE = "complete"

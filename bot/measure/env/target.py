@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.run import Gap, Sources
+from bot.diff.git import Commit
+from bot.diff.package_layout import PackageLayout
 from bot.measure.env.install import Install
-from bot.measure.source.git import Commit
-from bot.measure.source.package_layout import PackageLayout
 
 
 @dataclass(frozen=True)

@@ -12,19 +12,19 @@ from packaging.utils import canonicalize_name
 from packaging.version import VERSION_PATTERN
 
 from bot.backends import backend_of
-from bot.core.compare.moved_pins import moved_pins
-from bot.core.compare.native_changes import CORE, native_changes
+from bot.core.compare.gaps.moved_pins import moved_pins
+from bot.core.compare.gaps.native_changes import CORE, native_changes
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Selection
 from bot.core.settings import Settings
+from bot.diff.git import GitRepository
+from bot.measure.commits.revisions import RELEASE
 from bot.measure.env.builds import Builds
 from bot.measure.env.chooser import Chooser, Inspected, inspect_commits
 from bot.measure.env.environments import Environments
 from bot.measure.env.install import Install
 from bot.measure.env.target import Target
-from bot.measure.source.git import GitRepository
-from bot.measure.source.revisions import RELEASE
-from bot.measure.system.host import Host
+from bot.system.host import Host
 
 # What ExecuTorch's own tests import, beyond what the package depends on.
 TEST_PACKAGES = ["later", "parameterized", "pyre-extensions"]

@@ -6,10 +6,10 @@ from bot.core.compare.comparison import compare
 from bot.core.report import Finding
 from bot.core.run import Run
 from bot.core.settings import Settings
+from bot.diff.git import Commit
 from bot.measure.reuse.cache import setup_of
 from bot.measure.reuse.impact import plan_reuse
 from bot.measure.reuse.stored_runs import doubtful_units, is_among
-from bot.measure.source.git import Commit
 
 MOST_INHERITED = 20  # a baseline that has come down through this many commits is measured afresh
 

@@ -10,16 +10,16 @@ from bot.core.ids import TestId
 from bot.core.run import Run
 from bot.core.settings import AppRuntime, Settings
 from bot.core.shards import durations
+from bot.diff.changes import changed_paths, with_changes
+from bot.diff.git import Commit
+from bot.diff.native import INERT, native_digests
 from bot.measure.env.chooser import Inspected, inspect_commits
 from bot.measure.env.releases import series_for
 from bot.measure.env.shared_packages import install_inputs
 from bot.measure.reuse.impact import Reuse, plan_reuse
 from bot.measure.reuse.partial_runs import AS_THE_BASE, since, without_changed
 from bot.measure.reuse.stored_runs import doubtful_units, is_sound
-from bot.measure.source.changes import changed_paths, with_changes
-from bot.measure.source.digests import INERT, native_digests
-from bot.measure.source.git import Commit
-from bot.measure.suite.side import digest_of_measuring
+from bot.measure.side.side import digest_of_measuring
 
 # These say how a job is set up, which the baseline's environment may then not match.
 SET_UP = re.compile(r"\.github/.*drpte")

@@ -10,10 +10,9 @@ from bot.core.attempts import BROKEN
 from bot.core.callers import IMPORTING
 from bot.core.run import Case, Reads, Run
 from bot.core.shards import durations
-from bot.measure.source.changes import changed_paths, versions
-from bot.measure.source.comments import is_same_code
-from bot.measure.source.digests import COMPILED, INERT
-from bot.measure.source.edits import (
+from bot.diff.changes import changed_paths, versions
+from bot.diff.comments import is_same_code
+from bot.diff.edits import (
     UNSEEN,
     Confined,
     confinement,
@@ -21,8 +20,9 @@ from bot.measure.source.edits import (
     stays_in_its_tests,
     with_new_docs,
 )
-from bot.measure.source.git import SUBMODULE, SYMLINK, Commit
-from bot.measure.source.package_layout import PackageLayout, layout_of
+from bot.diff.git import SUBMODULE, SYMLINK, Commit
+from bot.diff.native import COMPILED, INERT
+from bot.diff.package_layout import PackageLayout, layout_of
 
 # Native code can read files unseen, so in an application only these are safe to ignore.
 HARMLESS = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from bot.core.run import Run
 from bot.core.shards import durations
-from bot.measure.source.changes import changed_code, versions
-from bot.measure.source.git import Commit
+from bot.diff.changes import changed_code, versions
+from bot.diff.git import Commit
 
 MOST_LIKELY_TESTS, LONGEST_SECONDS = 12, 10
 COMMON_SHARE = 0.2  # what more of the tests use points to none of them

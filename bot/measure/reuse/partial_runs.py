@@ -10,7 +10,7 @@ from bot.core.ids import TestId
 from bot.core.run import Reads, Run
 from bot.measure.reuse.impact import Reuse, plan_reuse
 from bot.measure.reuse.stored_runs import patched, reused_for
-from bot.measure.suite.side import Side
+from bot.measure.side.side import Side
 
 AS_THE_BASE = "they ran nothing that the PR changes, so the base's results hold."
 

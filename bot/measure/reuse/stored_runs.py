@@ -7,16 +7,16 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec.structs import replace
 
 from bot.core.attempts import BROKEN, LOWERING_STAGES
-from bot.core.compare.absences import source_of
 from bot.core.compare.comparison import compare
-from bot.core.compare.native_changes import with_compiled
+from bot.core.compare.gaps.native_changes import with_compiled
+from bot.core.compare.matching.absences import source_of
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.merge import merged_functions, merged_reads
 from bot.core.run import DEFAULT_SUITES, Case, Run
 from bot.core.settings import Settings
 from bot.core.shards import durations
 from bot.measure.reuse.cache import setup_of
-from bot.measure.suite.side import Side
+from bot.measure.side.side import Side
 
 # Errors that say more about the machine than about the commit.
 MACHINE_ERROR = re.compile(

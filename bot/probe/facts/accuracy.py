@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from ..collector import Collector
-from ..distance import noisiest_db
+from ..observed.collector import Collector
+from ..player.distance import noisiest_db
 from ..protocol import Fields
 
 

@@ -4,10 +4,10 @@ import math
 import re
 from typing import Any
 
-from ..collector import Collector
-from ..graphs import all_nodes, op_name
+from ..observed.collector import Collector
+from ..observed.graphs import all_nodes, op_name
+from ..observed.sizes import largest
 from ..protocol import Fields
-from ..sizes import largest
 
 # By op: which argument is the left matrix.
 PRODUCTS = {

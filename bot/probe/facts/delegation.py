@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from ..collector import Collector
-from ..graphs import is_backend_kernel, op_name, partitions_of, portable_nodes
+from ..observed.collector import Collector
+from ..observed.graphs import is_backend_kernel, op_name, partitions_of, portable_nodes
 from ..protocol import Fields
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from ..collector import Collector
-from ..graphs import all_nodes, op_name
+from ..observed.collector import Collector
+from ..observed.graphs import all_nodes, op_name
 from ..protocol import Fields
 
 FINEST_FIRST = ("float32", "int16", "float16", "bfloat16", "int8", "int4")

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from executorch.exir.backend.canonical_partitioners import config_partitioner
 
-from ..collector import Collector, Observed
-from ..graphs import is_backend_kernel, op_name, portable_nodes
-from ..hooks import wrapped
+from ..observed.collector import Collector, Observed
+from ..observed.graphs import is_backend_kernel, op_name, portable_nodes
+from ..observed.hooks import wrapped
 from ..protocol import Fields
 
 ANY_PARTITIONER = "executorch.exir.backend.partitioner:Partitioner.__call__"

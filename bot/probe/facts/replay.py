@@ -4,10 +4,10 @@ from typing import Any
 
 from torch.utils._pytree import tree_leaves
 
-from ..collector import Collector
-from ..examples import EXAMPLE, Example, Examples, resized
+from ..observed.collector import Collector
+from ..player.examples import EXAMPLE, Example, Examples, resized
+from ..player.weight_samples import WeightMark, marks_of
 from ..protocol import Fields
-from ..weight_marks import WeightMark, marks_of
 
 
 def _trained(model: Any) -> list[Any]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from ..collector import Collector, Observed
-from ..graphs import op_name
-from ..hooks import wrapped
+from ..observed.collector import Collector, Observed
+from ..observed.graphs import op_name
+from ..observed.hooks import wrapped
 from ..protocol import Fields
 
 NAMED_DATA = "executorch.exir._serialize._named_data_store:NamedDataStore.add_named_data"

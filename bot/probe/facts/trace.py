@@ -6,9 +6,9 @@ from typing import Any
 
 from torch.utils._pytree import tree_leaves
 
-from ..collector import Collector
 from ..errors import FactUnavailable
-from ..graphs import all_nodes, op_name
+from ..observed.collector import Collector
+from ..observed.graphs import all_nodes, op_name
 from ..protocol import Fields
 from ..runtime import delegate_events, kernel_counts, kernel_name, runtime_bindings
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import torch
 
-from .. import calls
 from ..protocol import Config
+from ..trace import calls
 from .keys import described, key_of
 from .packing import Given, Packer, unpacked
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.core.attempts import can_pass
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.matching import model_changed
+from bot.core.compare.matching.cases import model_changed
 from bot.core.report import Finding
 from bot.core.run import Case, Precision
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.failures import COMPANION
 from bot.core.compare.figures import total
-from bot.core.compare.shifts import delegates
+from bot.core.compare.matching.shifts import delegates
+from bot.core.compare.outcomes.failures import COMPANION
 from bot.core.ids import EXPORT_FLOW, FILES_FLOW
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Fallback

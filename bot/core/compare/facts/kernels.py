@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from bot.backends import all_backends
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.figures import changes, count_change, total
-from bot.core.compare.matching import changed_methods, model_changed
-from bot.core.compare.shifts import delegates, kernels_inside, rises, same_weights
+from bot.core.compare.matching.cases import changed_methods, model_changed
+from bot.core.compare.matching.shifts import delegates, kernels_inside, rises, same_weights
 from bot.core.pte import Method, Pte
 from bot.core.report import Finding
 from bot.core.run import Case

@@ -5,7 +5,7 @@ from functools import partial
 
 from bot.core.compare import figures
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.matching import MethodPair, changed_methods
+from bot.core.compare.matching.cases import MethodPair, changed_methods
 from bot.core.linking import kernels_to_link
 from bot.core.pte import Method, Pte
 from bot.core.report import Finding

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.figures import at_most, is_past
-from bot.core.compare.matching import replays_of
+from bot.core.compare.matching.cases import replays_of
 from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
 from bot.core.report import Finding
 from bot.core.run import DEFAULT_SUITES, Case, Replay

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.matching import (
+from bot.core.compare.matching.cases import (
     MethodPair,
     left_a_backend,
     method_pairs,

@@ -1,0 +1,1 @@
+"""Finds what the PR could have broken and the Runs do not show."""

@@ -1,0 +1,1 @@
+"""Judges the cases that pass, fail, come or go."""

@@ -1,0 +1,1 @@
+"""Reads which packages a commit asks for."""

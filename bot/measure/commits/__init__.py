@@ -1,0 +1,1 @@
+"""Finds, fetches or makes the commits to measure."""

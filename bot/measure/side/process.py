@@ -1,0 +1,165 @@
+"""The probe's process for one side: started once, then asked to run tests."""
+
+import contextlib
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.core.callers import IMPORTING
+from bot.core.errors import InputError
+from bot.core.run import Case, Flow
+from bot.measure.side.diagnoses import Diagnoses, short_error
+from bot.measure.side.journal import Journal
+from bot.measure.side.launch import launched
+from bot.measure.side.playback import LEAST_SECONDS_TO_START
+from bot.measure.side.probe_config import probe_config
+from bot.measure.side.usage import Usage
+from bot.measure.side.workspace import Workspace
+from bot.probe import protocol
+from bot.probe.protocol import CaseUpdate, Collected, Event, TestDied, TestEnded, encode
+from bot.system.processes import end_of
+
+logger = logging.getLogger(__name__)
+
+EVENTS = {event.__name__: event for event in get_args(Event)}
+USAGE_ERROR = 4  # pytest's exit status
+
+
+@dataclass
+class Collection:
+    error: str = ""  # the suite could not start
+    backends: dict[str, str] = field(default_factory=dict)  # of every registered flow
+    import_errors: dict[str, str] = field(default_factory=dict)
+    tests: dict[str, str] = field(default_factory=dict)  # each test's flow
+    smoke: dict[str, str] = field(default_factory=dict)
+    uncollected: list[Case] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # each test file's name in a case id
+
+    def flow(self, name: str) -> Flow:
+        if self.error or name not in self.backends:
+            return Flow(state="missing", error=self.error or self.import_errors.get(name, ""))
+        return Flow(self.backends[name])
+
+
+class SuiteProcess:
+    def __init__(self, workspace: Workspace, setup: str, stack: ExitStack) -> None:
+        self._workspace = workspace
+        self.usage = Usage(workspace)
+        self.changed: frozenset[str] = frozenset()  # functions that each test checks for a cache
+        self.met_cache = False
+        self._ids: dict[str, str] = {}  # maps the probe's test ids to ours, which hide secrets
+
+        workspace.prepare()
+        self._log = workspace.log("suite")
+        config = workspace.folder / "config.json"
+        config.write_bytes(encode(probe_config(workspace, setup)))
+        self._running = stack.enter_context(ExitStack())
+        probe = launched(workspace, "runner", [config], self._log)
+        self._process, self._channel = self._running.enter_context(probe)
+
+    def run(
+        self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None]
+    ) -> dict[str, list[Case]]:
+        """Runs the tests in order, each case within its test's limit. Omits those not reached."""
+        journal = self._request(limits, jobs, advance, etdump=True)
+        # A test that died under our ETDump tracing runs again without it.
+        again = {test: limits[test] for test in journal.died_in_etdump}
+        return journal.finished | self._request(again, jobs, lambda _: None, etdump=False).finished
+
+    def _request(
+        self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None], etdump: bool
+    ) -> Journal:
+        collection, role = self.collection, self._workspace.role
+        journal = Journal(collection.tests | collection.smoke, self._workspace)
+        if not limits:
+            return journal
+        jobs = 1 if self._workspace.terminal else jobs
+        logger.debug("Running %d tests on the %s, %d at once", len(limits), role, jobs)
+        probe_ids = {ours: theirs for theirs, ours in self._ids.items()}
+        tests = {probe_ids[test]: limit for test, limit in limits.items()}
+        request = protocol.Request(tests, jobs, etdump, self.usage.in_probe(self.changed))
+        with contextlib.suppress(OSError):  # a dead probe is noticed by the next read
+            self._channel.send_bytes(encode(request))
+        patience = max(limits.values()) + 60
+        while isinstance(event := self._receive(patience), CaseUpdate | TestEnded | TestDied):
+            test = self._ids[event.test]
+            journal.add(test, event)
+            if isinstance(event, TestEnded):
+                self.usage.add(test, event.touched)
+                self.met_cache |= event.met_cache
+            for case in journal.finished.get(test, []):
+                logger.debug("%s: %r %s in %.1f s", role, case.id, case.outcome, case.seconds)
+            advance(len(journal.finished))
+        return journal
+
+    def _receive(self, patience: float | None) -> Event | None:
+        try:
+            if not self._channel.poll(patience):
+                logger.debug("The suite said nothing for %.0f s, so it is ended", patience)
+                self._process.kill()
+                return None
+            name, fields = json.loads(self._channel.recv_bytes())
+        except (EOFError, OSError):
+            return None
+        event: Event = msgspec.convert(fields, EVENTS[name])
+        return self._receive(None) if isinstance(event, protocol.Untimed) else event
+
+    @cached_property
+    def collection(self) -> Collection:
+        def tidy(text: str) -> str:
+            return short_error(self._workspace.shareable(text))
+
+        collection = Collection()
+        patience = max(LEAST_SECONDS_TO_START, self._workspace.setup.timeout)
+        event = self._receive(patience)
+        if isinstance(event, protocol.FlowsLoaded):
+            collection.backends = event.backends
+            collection.import_errors = {n: tidy(error) for n, error in event.errors.items()}
+            event = self._receive(patience)
+        if not isinstance(event, Collected):
+            error = event.error if isinstance(event, protocol.SuiteBroken) else self._why_gone()
+            collection.error = tidy(error)
+            return collection
+        self.usage.add(IMPORTING, event.touched)
+        self.usage.modules = event.modules
+        self._ids = _without_secrets(event.tests, self._workspace.redact)
+        collection.tests = {self._ids[test]: flow for test, flow in event.tests.items()}
+        smoke = [self._ids[test] for test in event.smoke]
+        collection.smoke = {test: collection.tests.pop(test) for test in smoke}
+        collection.files = event.files
+        diagnoses = Diagnoses(self._workspace)
+        for test, each in event.uncollected.items():
+            case = Case(test, 0, "", each["outcome"], "collect", tidy(each["error"]))
+            if "traceback" in each:
+                case = replace(case, diagnosis=diagnoses.of("collect", each["traceback"], ""))
+            collection.uncollected.append(case)
+        logger.debug("Collected %d tests on the %s", len(collection.tests), self._workspace.role)
+        return collection
+
+    def _why_gone(self) -> str:
+        status = self._process.wait()
+        self._running.close()  # which completes the log
+        lines = end_of(self._log).splitlines()
+        if status == USAGE_ERROR and any("passed to '-k'" in line for line in lines[-20:]):
+            keyword = self._workspace.setup.selection.keyword
+            raise InputError(f"-k {keyword!r} is not an expression. Write it as for pytest's -k.")
+        return f"the suite ended with status {status} before any test: " + "\n".join(lines[-2:])
+
+
+def _without_secrets(tests: Iterable[str], redact: Callable[[str], str]) -> dict[str, str]:
+    """Tests that differ only in a secret are numbered, so that each keeps an id of its own."""
+    seen: Counter[str] = Counter()
+    ids = {}
+    for test in tests:
+        hidden = redact(test)
+        seen[hidden] += 1
+        ids[test] = hidden if seen[hidden] == 1 else f"{hidden} ({seen[hidden]})"
+    return ids

@@ -1,0 +1,91 @@
+"""Finds the files of each suite, and digests them to show whether a PR meant to drop a test."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import cache
+from pathlib import Path
+
+from bot.core.callers import SMOKE
+from bot.core.digests import digest
+from bot.core.errors import InputError
+from bot.core.run import STOCK_SUITES
+from bot.diff.comments import normalized
+from bot.measure.env.target import Target
+
+LARGEST_HASHED_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str  # as a Run records it
+    outside: Path | None = None  # set if neither commit holds it, so that both use this copy
+    is_in_checkout: bool = False
+
+
+def locate_suites(names: Sequence[str], repo: Path, targets: list[Target]) -> list[Suite]:
+    commits = [target.commit for target in targets if target.commit]
+    suites = []
+    for name in names:
+        if name in STOCK_SUITES:
+            suites.append(Suite(name))
+            continue
+        candidates = [(repo / name).resolve(), Path(name).resolve()]
+        inside = {
+            candidate: candidate.relative_to(repo.resolve()).as_posix()
+            for candidate in candidates
+            if commits and candidate.is_relative_to(repo.resolve())
+        }
+        tracked = [path for path in inside.values() if any(each.has(path) for each in commits)]
+        existing = next((each for each in reversed(candidates) if each.exists()), None)
+        if not tracked and not existing:
+            raise InputError(
+                f"There is no suite {name!r}. Use operators, composites, models, or a path."
+            )
+        path = tracked[0] if tracked else inside.get(existing or Path(), name)
+        outside = None if tracked else existing
+        path = f"./{path}" if path in STOCK_SUITES else path
+        suites.append(Suite(path, outside, is_in_checkout=bool(tracked) or existing in inside))
+    return suites
+
+
+def digests_of(
+    suites: Mapping[str, Path], collected: Mapping[str, str], stock: Path
+) -> dict[str, str]:
+    """`suites` maps a suite's name to its path, and `collected` a file's path to its name."""
+    digests = {name: _digest(Path(file)) for file, name in collected.items() if name != SMOKE}
+    for suite, path in suites.items():
+        # A file that a conftest now hides was not deleted.
+        for file in filter(_is_test, path.rglob("*.py")):
+            name = collected.get(str(file)) or (suite / file.relative_to(path)).as_posix()
+            digests[name] = _digest(file)
+        support = sorted(_support_files(suite, path, stock))
+        digests[f"{suite}/"] = digest(f"{file.name} {_digest(file)}" for file in support)
+    return digests
+
+
+def _is_test(file: Path) -> bool:
+    return fnmatch(file.name, "test_*.py") or fnmatch(file.name, "*_test.py")
+
+
+def _support_files(suite: str, path: Path, stock: Path) -> Iterator[Path]:
+    if suite in STOCK_SUITES:
+        files = list(stock.rglob("*.py"))  # the flows, and their lists of skips
+    elif path.is_dir() and "test" in suite:
+        files = [file for file in path.rglob("*") if "__pycache__" not in file.parts]
+    else:  # the tests sit among the product's code, which must not count
+        files = [*path.rglob("conftest.py"), path.parent / "conftest.py"]
+    return (file for file in files if file.is_file() and not _is_test(file))
+
+
+def _digest(file: Path) -> str:
+    size = file.stat().st_size
+    return (
+        _digest_of_code(file.name, file.read_bytes()) if size <= LARGEST_HASHED_BYTES else str(size)
+    )
+
+
+@cache
+def _digest_of_code(name: str, content: bytes) -> str:
+    """A comment explains no lost test."""
+    return digest([normalized(name, content) or content.hex()])

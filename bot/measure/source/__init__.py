@@ -1,1 +1,0 @@
-"""Reads commits, and sorts their files by what they affect."""

@@ -1,0 +1,51 @@
+"""Walks a lowered graph."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ..protocol import FlowConfig
+
+DELEGATE_CALL = "executorch_call_delegate"
+
+
+def op_name(node: Any) -> str:
+    name = getattr(node.target, "name", None)
+    return str(name() if callable(name) else getattr(node.target, "__name__", node.target))
+
+
+def _calls(graph_module: Any) -> Iterator[Any]:
+    """Every op call, including those in the branches and bodies of control flow."""
+    if isinstance(graph_module, dict):  # the exported program of each method
+        yield from (node for each in graph_module.values() for node in _calls(each.graph_module))
+        return
+    for node in graph_module.graph.nodes:
+        if node.op == "call_function" and node.target is not operator.getitem:
+            yield node
+        elif node.op == "get_attr":
+            child = operator.attrgetter(node.target)(graph_module)
+            if isinstance(child, torch.fx.GraphModule):
+                yield from _calls(child)
+
+
+def portable_nodes(graph_module: Any) -> list[Any]:
+    return [node for node in _calls(graph_module) if op_name(node) != DELEGATE_CALL]
+
+
+def partitions_of(graph_module: Any) -> Iterator[list[Any]]:
+    """The ops in each delegate. Diffing the graphs would also count ops that a pass removed."""
+    for node in _calls(graph_module):
+        if op_name(node) == DELEGATE_CALL:
+            lowered = getattr(node.graph.owning_module, node.args[0].target)
+            yield list(_calls(lowered.original_module.graph_module))
+
+
+def all_nodes(graph_module: Any) -> list[Any]:
+    delegated = (node for partition in partitions_of(graph_module) for node in partition)
+    return [*delegated, *portable_nodes(graph_module)]
+
+
+def is_backend_kernel(node: Any, flow: FlowConfig) -> bool:
+    return bool(flow.kernel_namespace) and op_name(node).startswith(f"{flow.kernel_namespace}::")

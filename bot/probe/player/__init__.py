@@ -1,0 +1,1 @@
+"""Loads finished programs, and calls them as an app would."""

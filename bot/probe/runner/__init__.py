@@ -1,0 +1,1 @@
+"""Collects the tests, and runs them in forked workers."""

@@ -1,0 +1,1 @@
+"""Records which of the commit's code ran, and what it read."""

@@ -1,0 +1,110 @@
+"""The full report: one HTML file that needs no network."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from bot.core.compare.matching.absences import is_file
+from bot.core.linking import backends_to_link, kernels_to_link
+from bot.core.report import Comparison, Pair
+from bot.core.words import counted
+from bot.report.html import checked
+from bot.report.html.binaries import binaries_data
+from bot.report.html.cases import packed_cases
+from bot.report.html.offline_page import render_page
+from bot.report.summary import headline
+from bot.report.summary.causes import Cause, causes
+from bot.report.summary.reproduce import first_command
+from bot.report.summary.sections import with_short_lists
+from bot.report.summary.shipped import link_option, shipped_pairs
+from bot.report.summary.totals import fails_on_head, total_rows
+
+STYLES = ("page.css", "cases.css", "pictures.css")
+SCRIPTS = (
+    *("elements.js", "unpack.js", "data.js", "address.js", "treemap.js", "bytes.js"),
+    *("weights.js", "binaries.js", "graph.js", "detail.js", "search.js", "cases.js", "controls.js"),
+)
+MOST_CAUSES = 200
+SOURCES = {
+    "upstream": "Upstream's reports hold only outcomes, counts of ops and sizes, and name no "
+    "commit to reproduce. `drpte run` measures the rest.",
+    "files": "A file holds no ops, reasons or order, and was not run. `drpte run` with `export` "
+    "measures the rest.",
+}
+
+
+def render_html(comparison: Comparison) -> str:
+    ranked = causes(comparison)
+    return render_page(
+        "html/report.html.j2",
+        [f"html/{name}" for name in STYLES],
+        [f"html/{name}" for name in SCRIPTS],
+        _script_data(comparison, ranked),
+        report=comparison.report,
+        has_cases=bool(comparison.pairs),
+        tone=headline.tone(comparison, ranked),
+        headline=headline.headline(comparison, ranked),
+        provenance=headline.provenance(comparison, None),
+        names=headline.side_names(comparison),
+        limits=list(headline.limits(comparison)),
+        totals=total_rows(comparison),
+        causes=ranked[:MOST_CAUSES],
+        causes_left_out=len(ranked[MOST_CAUSES:]),
+        selected=list(checked.selected(comparison)),
+        compared=list(checked.compared(comparison)),
+        to_link=_to_link(comparison),
+        first_command=lambda cause: first_command(comparison, cause.pairs),
+        with_short_lists=with_short_lists,
+    )
+
+
+def _to_link(comparison: Comparison) -> dict[str, object] | None:
+    programs = [p.head.pte for p in shipped_pairs(comparison) if p.head and p.head.pte]
+    if not any(pte.methods for pte in programs):
+        return None
+    old = [
+        case.pte for case in comparison.base.cases if case.pte and is_file(case, comparison.base)
+    ]
+    kernels = kernels_to_link(programs)
+    names = [*backends_to_link(programs), *kernels]
+    return {
+        "names": names,
+        "new": set(names) - {*backends_to_link(old), *kernels_to_link(old)} if old else set(),
+        "option": link_option(kernels) if kernels else "",
+    }
+
+
+def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> dict[str, object]:
+    # By identity, since a removed case and an added one can have one id.
+    position = {id(pair): at for at, pair in enumerate(comparison.pairs)}
+
+    def positions(pairs: Iterable[Pair]) -> list[int]:
+        return sorted({position[id(pair)] for pair in pairs if pair.base or pair.head})
+
+    filters = []
+    for key, title, group in _groups_of_findings(ranked):
+        if cases := positions(pair for cause in group for pair in cause.pairs):
+            is_counted = title.startswith(f"{len(cases):,} ")
+            words = title if is_counted else f"{title} ({counted(len(cases), 'case')})"
+            filters.append((key, words, cases))
+    origins = comparison.head.origin, comparison.base.origin
+    return {
+        "packs": list(packed_cases(comparison)),
+        "causes": [positions(cause.pairs) for cause in ranked[:MOST_CAUSES]],
+        "failing": positions(filter(fails_on_head, comparison.pairs)),
+        "filters": filters,
+        "binaries": list(binaries_data(comparison)),
+        "caveats": comparison.report.caveats,
+        "source": next((SOURCES[each] for each in origins if each in SOURCES), ""),
+    }
+
+
+def _groups_of_findings(ranked: Sequence[Cause]) -> Iterator[tuple[str, str, list[Cause]]]:
+    """What the menu offers: each count of the headline, in its words, and then the other kinds."""
+    for title, group in headline.by_noun(ranked).items():
+        yield group[0].heading.noun.partition("|")[0].lower().replace(" ", "-"), title, group
+    others = defaultdict(list)
+    for cause in ranked:
+        if not cause.heading.noun:
+            others[cause.kind.name].append(cause)
+    for name, group in others.items():
+        yield f"other-{name.replace('_', '-')}", f"Other: {name.replace('_', ' ')}", group

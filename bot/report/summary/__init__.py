@@ -1,0 +1,1 @@
+"""What the comment, the terminal and the page all say."""

@@ -1,0 +1,173 @@
+"""The top of a report: the verdict in a line, and what was compared."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from bot.backends import all_backends
+from bot.core.compare.facts.size import is_negligible
+from bot.core.compare.outcomes.kinds import BROKEN_TRUNK
+from bot.core.ids import EXPORT_FLOW
+from bot.core.report import Comparison, SideTotals, Verdict
+from bot.core.run import Outcome
+from bot.core.words import counted, in_full, listed, quote
+from bot.report.summary.causes import Cause
+
+MOST_COUNTS = 3
+ICONS = {"regressed": "❌", "inconclusive": "⚠️", "uncovered": "⚪", "changed": "✅", "clean": "✅"}
+NOT_RUN: dict[Outcome, str] = {
+    "lowered": "not run",
+    "no_kernel": "with no portable kernel",
+    "skipped": "skipped",
+    "disabled": "disabled",
+    "unmeasured": "not measured",
+}
+
+
+def _is_excused_failure(cause: Cause) -> bool:
+    """A failure that does not count as a regression."""
+    return cause.kind.rows == "failures" and cause.severity == "changed"
+
+
+def tone(comparison: Comparison, causes: Sequence[Cause]) -> Verdict:
+    """The verdict whose icon and colour every view takes. Some deserve more care than their own."""
+    report = comparison.report
+    if report.verdict == "regressed":
+        return "regressed"
+    doubtful = any(_is_excused_failure(cause) and not cause.heading.folded for cause in causes)
+    if report.verdict == "inconclusive" or doubtful or 2 * _dropped(comparison) > report.base.cases:
+        return "inconclusive"
+    if report.unmeasured_backends or (report.coverage and not report.coverage.run):
+        return "uncovered"
+    return report.verdict
+
+
+def _dropped(comparison: Comparison) -> int:
+    """How many of the base's cases the head no longer tries."""
+    kinds = ("removed", "disabled", "not_reached")
+    return sum(finding.kind in kinds for finding in comparison.report.findings)
+
+
+def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
+    report = comparison.report
+    names = listed(report.flows, 5) if len(report.flows) <= 5 else f"{len(report.flows)} flows"
+    flows = f" ({names})" if report.flows and comparison.head.origin != "files" else ""
+    regressed = [cause for cause in causes if cause.is_regression]
+    counts = [*_regression_counts(regressed), *_counts(filter(_is_excused_failure, causes))]
+    if report.verdict == "inconclusive":
+        counts.insert(0, "Inconclusive")
+    elif report.verdict == "uncovered" and report.coverage:
+        files = (name.partition("::")[0] for name in report.coverage.not_run)
+        places = dict.fromkeys("/".join(file.split("/")[:2]) for file in files)
+        counts = [f"Not Covered, as no case ran the changes to {listed(places)}", *_counts(causes)]
+    elif not regressed:
+        changes = [cause for cause in causes if not _is_excused_failure(cause)]
+        counts = [_all_clear(comparison, bool(counts)), *counts, *_counts(changes)][:5]
+        if report.verdict == "changed" and len(counts) == 1:
+            changed = sum(f.severity == "changed" and not is_negligible(f) for f in report.findings)
+            counts += [counted(changed, "Change")] if changed else []
+    words = f"Dr. PTE{flows}: {', '.join(counts)}"
+    unrelated = sum(len(cause.findings) for cause in causes if cause.kind is BROKEN_TRUNK)
+    return f"{words} ({counted(unrelated, 'Unrelated Failure')})" if unrelated else words
+
+
+def _all_clear(comparison: Comparison, excused_failures: bool) -> str:
+    """Says "No Failures" only if all was run and nothing failed."""
+    report = comparison.report
+    ran = report.head.passing and not any(
+        case.outcome == "lowered" or (case.outcome == "no_kernel" and case.flow == EXPORT_FLOW)
+        for case in comparison.head.cases
+    )
+    partial = report.lowered_only or report.unmeasured_backends or report.caveats
+    unrun = report.coverage and report.coverage.not_run
+    unselected = any(pair.head is None and not pair.findings for pair in comparison.pairs)
+    left_out = unselected or _dropped(comparison)
+    is_suite = comparison.head.origin == "suite"
+    if not (ran and is_suite) or partial or unrun or left_out or excused_failures:
+        return "No Regressions"
+    return "No New Failures" if report.head.failing else "No Failures"
+
+
+def by_noun(causes: Iterable[Cause]) -> dict[str, list[Cause]]:
+    """The causes that a headline counts together, under its words, such as "2 New Failures"."""
+    groups: dict[str, list[Cause]] = defaultdict(list)
+    for cause in causes:
+        groups[cause.heading.noun].append(cause)
+    return {
+        counted(sum(cause.count for cause in group), *noun.split("|")): group
+        for noun, group in groups.items()
+        if noun
+    }
+
+
+def _counts(causes: Iterable[Cause]) -> list[str]:
+    return list(by_noun(causes))
+
+
+def _regression_counts(regressed: Sequence[Cause]) -> list[str]:
+    """A longer heading would fill a phone's screen. Each kind has its section below."""
+    groups = by_noun(regressed)
+    if len(groups) <= MOST_COUNTS + 1:
+        return list(groups)
+    rest = sum(cause.count for group in list(groups.values())[MOST_COUNTS:] for cause in group)
+    return [*list(groups)[:MOST_COUNTS], counted(rest, "Other Regression")]
+
+
+def provenance(comparison: Comparison, pr_number: int | None) -> str:
+    base, head = comparison.base, comparison.head
+    base_name, head_name = map(quote, side_names(comparison))
+    sides = f"Head {head_name or 'unnamed'} against base {base_name or 'unnamed'}"
+    if base.commit and head.commit and not (base.label or head.label):
+        sides = f"As of commit {head_name} with {'merge base' if pr_number else 'base'} {base_name}"
+    pieces = [sides, _case_count(comparison)]
+    if all(run.commit and run.environment.binaries_commit == run.commit for run in (base, head)):
+        pieces.append("binaries from each side's own commit")
+    elif head.origin == "suite":
+        before, after = _binaries(comparison.report.base), _binaries(comparison.report.head)
+        origin = after if before == after else f"{before} (base) and {after} (head)"
+        pieces.append(f"binaries from {origin}")
+    return " · ".join(pieces)
+
+
+def _case_count(comparison: Comparison) -> str:
+    """Counts the cases of both sides, as the page's list does."""
+    head, pairs = comparison.head, comparison.pairs
+    outcomes = Counter(pair.head and pair.head.outcome for pair in pairs)
+    if head.origin == "files":
+        binaries = comparison.base.binaries.keys() | head.binaries.keys()
+        words, unrun = counted(len(pairs) + len(binaries), "file"), []
+        outcomes[None] += len(binaries) - len(head.binaries)
+    else:
+        words = counted(len(pairs), "case")
+        unrun = [f"{outcomes[key]:,} {text}" for key, text in NOT_RUN.items() if outcomes[key]]
+    unrun += [f"{outcomes[None]:,} only on the base"] if outcomes[None] else []
+    return f"{words} ({', '.join(unrun)})" if unrun else words
+
+
+def side_names(comparison: Comparison) -> list[str]:
+    """A path keeps only as much of its end as tells the two sides apart."""
+    runs = comparison.base, comparison.head
+    paths = [[run.name] if run.origin == "suite" else run.name.split("/") for run in runs]
+    old, new = paths
+    depths = range(1, max(map(len, paths)) + 1)
+    depth = next((each for each in depths if old[-each:] != new[-each:]), 1)
+    names = ("/".join(path[-depth:]) for path in paths)
+    return [name if len(name) <= 60 else f"{name[:29]}…{name[-30:]}" for name in names]
+
+
+def _binaries(side: SideTotals) -> str:
+    commits = side.environment.binaries_commit.split()
+    return listed(commit[:7] for commit in commits) or "an unknown commit"
+
+
+def limits(comparison: Comparison) -> Iterator[str]:
+    """The backends and flows that the verdict does not fully cover."""
+    report = comparison.report
+    if report.unmeasured_backends:
+        yield f"Not measured: {', '.join(map(_with_its_need, report.unmeasured_backends))}"
+    if report.lowered_only and comparison.head.origin != "files":
+        yield f"Lowered, not run: {in_full(report.lowered_only)}"
+
+
+def _with_its_need(folder: str) -> str:
+    sdk = next((each.sdk for each in all_backends() if each.folders[:1] == (folder,)), "")
+    return f"{folder} (needs {sdk})" if sdk else folder[:40]

@@ -1,0 +1,80 @@
+"""A row for each model that ships."""
+
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from bot.core.compare.matching.absences import is_file
+from bot.core.pte import Pte
+from bot.core.report import Bundle, Comparison, Pair
+from bot.core.run import Case
+from bot.core.words import case_name, counted, plain, signed_size, size
+from bot.report.summary.sections import FEW_ROWS, MOST_ROWS, Row, Section
+from bot.report.summary.totals import delegated_percent
+
+COLUMNS = ("Model", "Size", "Planned memory", "Partitions")
+NOT_RUN = {"lowered": "not run", "no_kernel": "not run", "failed": "fails"}
+
+
+def growth_of(pair: Pair) -> int:
+    before, after = (case.pte.size if case and case.pte else 0 for case in (pair.base, pair.head))
+    return after - before
+
+
+def shipped_pairs(comparison: Comparison) -> list[Pair]:
+    """Those that changed come first, the largest change in size first. Then those with a budget."""
+    pairs = [
+        pair
+        for pair in comparison.pairs
+        if pair.head and pair.head.pte and is_file(pair.head, comparison.head)
+    ]
+    budgets = comparison.report.bundle.budgets if comparison.report.bundle else {}
+    return sorted(pairs, key=lambda p: (not p.findings, -abs(growth_of(p)), p.id not in budgets))
+
+
+def link_option(kernels: Iterable[str]) -> str:
+    """What makes a selective build link these kernels, quoted for a shell."""
+    return shlex.quote(plain(f"-DEXECUTORCH_SELECT_OPS_LIST={','.join(kernels)}"))
+
+
+def shipped_section(comparison: Comparison) -> Iterator[Section]:
+    if not (bundle := comparison.report.bundle):
+        return
+    pairs, is_run = shipped_pairs(comparison), comparison.head.origin != "files"
+    rows = tuple(_row(pair, bundle, is_run) for pair in islice(pairs, MOST_ROWS))
+    whole = "" if bundle.budget is None else f"{_room(bundle.head_bytes, bundle.budget)} in all"
+    # A long table must not bury the regressions, nor lengthen a comment with no news.
+    is_news = comparison.report.verdict != "regressed" and any(pair.findings for pair in pairs)
+    folded = len(pairs) > FEW_ROWS and not is_news
+    yield Section("SHIPPED MODELS", whole, rows, len(pairs), COLUMNS, folded)
+
+
+def _room(used: int, budget: int) -> str:
+    return f"{size(abs(budget - used))} {'left' if used <= budget else 'over'}"
+
+
+def _row(pair: Pair, bundle: Bundle, is_run: bool) -> Row:
+    assert pair.head and pair.head.pte
+    head, new, old = pair.head, pair.head.pte, pair.base.pte if pair.base else None
+
+    def both(show: Callable[[Case, Pte], str]) -> str:
+        after = show(head, new)
+        before = show(pair.base, old) if pair.base and old else after
+        return after if before == after else f"{before} → {after}"
+
+    notes = [] if old else ["new"]
+    notes += [f"with {counted(len(new.data_files), 'data file')}"] if new.data_files else []
+    notes += [NOT_RUN[head.outcome]] if is_run and head.outcome in NOT_RUN else []
+    sizes = both(lambda case, pte: size(pte.size))
+    if old and old.size != new.size and "→" not in sizes:
+        sizes += f" ({signed_size(new.size - old.size)})"
+    if pair.id in bundle.budgets:
+        sizes += f" ({_room(new.size, bundle.budgets[pair.id])})"
+    memory = both(lambda case, pte: size(pte.planned_memory or 0))
+    if pair.id in bundle.memory_budgets:
+        memory += f" ({_room(new.planned_memory or 0, bundle.memory_budgets[pair.id])})"
+    partitions = both(lambda case, pte: f"{sum((pte.delegate_calls or {}).values()):,}")
+    if all(delegated_percent([case]) is not None for case in (head, pair.base or head)):
+        partitions += f" ({both(lambda case, pte: f'{delegated_percent([case]):.0f}%')} of ops)"
+    name = case_name(pair.id) + (f" ({', '.join(notes)})" if notes else "")
+    return Row((name, sizes, memory, partitions), 1)

@@ -1,0 +1,1 @@
+"""The report as Markdown, or for a terminal."""

@@ -1,0 +1,138 @@
+"""The comment's content, for a terminal or a CI log."""
+
+from collections.abc import Sequence
+
+from rich.console import Console, RenderableType
+from rich.segment import Segment, Segments
+from rich.text import Text
+
+from bot.core.report import Comparison
+from bot.core.words import plain
+from bot.report.escaping import spans
+from bot.report.summary.sections import Row, Section
+from bot.report.summary.whole import summarize
+
+ROWS = 12
+FOLDED_ROWS = 6
+COLORS = {
+    "clean": "green",
+    "changed": "green",
+    "regressed": "red",
+    "uncovered": "yellow",
+    "inconclusive": "yellow",
+}
+DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "#": "dim", "=": "dim", " ": ""}
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    summary = summarize(comparison)
+    verdict = comparison.report.verdict
+    style = f"bold {COLORS[summary.tone]}"
+    print_sentence(console, summary.headline, style, lead=Text(f"{summary.icon} ", style))
+    print_sentence(console, summary.provenance, "dim")
+    for limit in summary.limits:
+        print_sentence(console, limit, "bold yellow")
+    if summary.totals:
+        console.print()
+    for line in summary.totals:
+        console.print(Text(line, DIFF_STYLES[line[0]]), soft_wrap=True)
+    for section in summary.sections:
+        console.print()
+        _print_section(section, console)
+    console.print()
+    for note in summary.notes:
+        print_sentence(console, note, "dim")
+    console.print(Text(f"Verdict: {verdict}", style))
+
+
+def print_early(comparison: Comparison, console: Console) -> None:
+    """The regressions in the tests that ran first."""
+    console.print(Text("Confirmed so far, while the other tests run:", "bold red"))
+    for section in summarize(comparison).sections[:1]:
+        _print_section(section, console)
+
+
+def print_wrapped(console: Console, renderable: RenderableType) -> None:
+    for line in console.render_lines(renderable, pad=False, new_lines=True):
+        guard = _guard("".join(segment.text for segment in line))
+        console.print(Segments([Segment(guard), *line]), crop=False)
+
+
+def _guard(line: str) -> str:
+    """Keeps a line from starting with "::", which GitHub Actions reads as a command."""
+    return "…" if line.lstrip().startswith("::") else ""
+
+
+def styled(sentence: str, style: str = "") -> Text:
+    """Text objects, unlike strings, are never read as Rich's markup."""
+    pieces = ((plain(text), "cyan") if is_code else text for text, is_code in spans(sentence))
+    return Text.assemble(*pieces, style=style)
+
+
+def _words(sentence: str, style: str, room: int) -> list[Text]:
+    """A name is one word, even with spaces in it. Only a message too long for a line is split."""
+    words = [Text(style=style)]
+    for text, is_code in spans(sentence):
+        text = plain(text) if is_code else text
+        for at, piece in enumerate([text] if is_code and len(text) < room else text.split(" ")):
+            words += [Text(style=style)] if at else []
+            words[-1].append(piece, "cyan" if is_code else None)
+    return words
+
+
+def print_sentence(
+    console: Console, sentence: str, style: str = "", lead: Text | None = None, indent: int = 0
+) -> None:
+    """Breaks lines between words only. A name wider than the screen stays whole, to be copied."""
+    first, *rest = _words(sentence, style, console.width - indent)
+    lines = [Text.assemble(lead or "", first)]
+    for word in rest:
+        if lines[-1].cell_len + 1 + word.cell_len <= console.width:
+            lines[-1].append(" ").append_text(word)
+        else:
+            lines.append(Text.assemble(" " * indent, word))
+    for line in lines:
+        _print_line(console, line)
+
+
+def _print_line(console: Console, line: Text) -> None:
+    console.print(Text.assemble(_guard(line.plain), line), soft_wrap=True)
+
+
+def _print_section(section: Section, console: Console) -> None:
+    title = f"{section.title} ({section.count:,})" if section.folded else section.title
+    lead = Text.assemble((title, "bold"), " - " if section.subtitle else "")
+    print_sentence(console, section.subtitle, lead=lead)
+    shown = FOLDED_ROWS if section.folded else ROWS
+    rows = section.rows[:shown]
+    table = _table(section.columns, rows) if section.columns else []
+    if table and max(line.cell_len for line in table) <= console.width:
+        for line in table:
+            _print_line(console, line)
+    else:
+        for row in rows:
+            _print_item(console, section.columns, row)
+    if left_out := section.left_out(shown):
+        console.print(Text(f"  {left_out:,} more left out; --format html or json has all.", "dim"))
+    for caveat in section.caveats:
+        print_sentence(console, caveat, "dim")
+
+
+def _table(columns: Sequence[str], rows: Sequence[Row]) -> list[Text]:
+    grid = [[styled(title, "dim") for title in columns]]
+    grid += [[styled(cell) for cell in row.cells] for row in rows]
+    for column in list(zip(*grid, strict=True))[:-1]:
+        width = max(cell.cell_len for cell in column)
+        for cell in column:
+            cell.pad_right(width - cell.cell_len)
+    return [Text.assemble("  ", Text("  ").join(cells)) for cells in grid]
+
+
+def _print_item(console: Console, columns: Sequence[str], row: Row) -> None:
+    """A row of a list, or of a table that is too wide for the screen."""
+    print_sentence(console, row.cells[0], lead=Text("- "), indent=2)
+    if cells := list(zip(columns, row.cells, strict=False))[1:]:
+        sentence = " · ".join(f"{title}: {cell}" for title, cell in cells)
+        print_sentence(console, sentence, lead=Text("  "), indent=2)
+    if row.command:  # on one line, so that it can be copied
+        console.print(Text(f"  {row.command_label}: {row.command}"), soft_wrap=True)

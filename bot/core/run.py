@@ -38,18 +38,52 @@ Stage = Literal[
     "timeout",
 ]
 FactName = Literal[
-    "delegation", "reasons", "parts", "kernels", "handles", "accuracy", "program", "signature",
-    "tensors", "compute", "replay", "loading",
-]  # fmt: skip
+    "delegation",
+    "reasons",
+    "parts",
+    "kernels",
+    "handles",
+    "accuracy",
+    "program",
+    "signature",
+    "tensors",
+    "compute",
+    "replay",
+    "loading",
+]
 Precision = Literal["float32", "int16", "float16", "bfloat16", "int8", "int4"]
 GapKind = Literal[
-    "native_not_built", "pins", "wrong_tree", "seed", "flow_missing", "smoke_failed",
-    "mostly_broken", "all_disabled", "empty", "nothing_compared", "not_collected", "unmeasured",
-    "lost_shard", "lone_shard", "no_head_result", "no_base_result", "file_missing",
-    "size_missing", "delegation_missing", "accuracy_missing", "kernels_missing", "parts_missing",
-    "report_incomplete", "other_selection", "job_failed", "lost_job", "no_upload", "no_base",
-    "secrets_withheld", "submodule_missing",
-]  # fmt: skip
+    "native_not_built",
+    "pins",
+    "wrong_tree",
+    "seed",
+    "flow_missing",
+    "smoke_failed",
+    "mostly_broken",
+    "all_disabled",
+    "empty",
+    "nothing_compared",
+    "not_collected",
+    "unmeasured",
+    "lost_shard",
+    "lone_shard",
+    "no_head_result",
+    "no_base_result",
+    "file_missing",
+    "size_missing",
+    "delegation_missing",
+    "accuracy_missing",
+    "kernels_missing",
+    "parts_missing",
+    "report_incomplete",
+    "other_selection",
+    "job_failed",
+    "lost_job",
+    "no_upload",
+    "no_base",
+    "secrets_withheld",
+    "submodule_missing",
+]
 
 
 class Fallback(Record, frozen=True):

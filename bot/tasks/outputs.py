@@ -19,6 +19,7 @@ from bot.formats.own_files import LOG_LIST, LOGS, OUTPUT_STARTS, require_replace
 from bot.formats.run_file import encode_run
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
+from bot.system.eviction import evict
 
 KEPT_FOLDERS = 20
 
@@ -79,9 +80,7 @@ def _new_folder(parent: Path) -> Path:
     except OSError as error:
         advice = "Pass --out, or set XDG_CACHE_HOME."
         raise InputError(f"Cannot write in {parent}: {error.strerror}. {advice}") from None
-    for old in sorted(set(parent.iterdir()) - {folder}, reverse=True)[KEPT_FOLDERS - 1 :]:
-        with suppress(InputError, OSError), _locked(old):
-            shutil.rmtree(old)
+    evict(set(parent.iterdir()) - {folder}, KEPT_FOLDERS - 1)
     return folder
 
 

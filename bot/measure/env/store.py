@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.system.eviction import evict
 from bot.system.host import Progress
 
 MOST_FOLDERS = 6
@@ -43,12 +44,10 @@ class Store:
 
     def evict(self, keep: int) -> None:
         # Every use rewrites the lock file, so its time is that of the last use.
-        locks = sorted(self.root.glob("*.lock"), key=lambda lock: -lock.stat().st_mtime)
-        for path in locks[keep:]:
-            with path.open() as lock:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    continue
-                (path.with_suffix("") / COMPLETE).unlink(missing_ok=True)
-                shutil.rmtree(path.with_suffix(""), ignore_errors=True)
+        evict(self.root.glob("*.lock"), keep, remove=_remove_folder_of)
+
+
+def _remove_folder_of(lock: Path) -> None:
+    """The lock file stays, since another run may be waiting for it."""
+    (lock.with_suffix("") / COMPLETE).unlink(missing_ok=True)
+    shutil.rmtree(lock.with_suffix(""))

@@ -4,7 +4,7 @@ import contextlib
 import gzip
 import hashlib
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -15,6 +15,7 @@ from bot.core.run import Run
 from bot.core.shards import durations
 from bot.formats.files import write_whole
 from bot.formats.run_file import decode_run, encode_run
+from bot.system.eviction import evict, latest_first
 
 MOST_BYTES = 256 * 2**20
 MOST_DURATIONS = 50_000
@@ -51,17 +52,13 @@ class RunCache:
     def latest_like(self, run: Run, most: int) -> Iterator[Run]:
         """Runs of other trees with the same set-up, the most recently used first."""
         with contextlib.suppress(OSError):
-            files = _latest_first(self._runs.glob(f"{setup_of(run)}-*.json.gz"))[:most]
+            files = latest_first(self._runs.glob(f"{setup_of(run)}-*.json.gz"))[:most]
             yield from filter(None, (self.get(file.name.partition(".")[0]) for file in files))
 
     def put(self, run: Run) -> None:
         with contextlib.suppress(OSError, InputError):
             write_whole(self._runs / f"{key_of(run)}.json.gz", gzip.compress(encode_run(run), 3))
-            total = 0
-            for file in _latest_first(self._runs.iterdir()):
-                total += file.stat().st_size
-                if total > self._most_bytes:
-                    file.unlink()
+            evict(self._runs.iterdir(), self._most_bytes, lambda file: file.stat().st_size)
 
     def durations(self) -> dict[str, float]:
         try:
@@ -73,7 +70,3 @@ class RunCache:
         known = list((self.durations() | durations(run)).items())[-MOST_DURATIONS:]
         with contextlib.suppress(InputError):
             write_whole(self._durations, msgspec.json.encode(dict(known)))
-
-
-def _latest_first(files: Iterable[Path]) -> list[Path]:
-    return sorted(files, key=lambda file: -file.stat().st_mtime_ns)

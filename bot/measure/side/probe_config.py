@@ -9,6 +9,7 @@ from bot.backends import Backend, all_backends, backend_of
 from bot.core.run import STOCK_SUITES
 from bot.measure.side.workspace import Workspace
 from bot.probe import protocol
+from bot.system.eviction import evict
 
 MOST_CACHED_FILES = 20_000
 
@@ -80,7 +81,6 @@ def _shared_work(workspace: Workspace) -> list[Path]:
 
 def _pruned(folder: Path) -> Path:
     with contextlib.suppress(OSError):  # the probe can do without it
-        if folder.exists() and sum(1 for _ in folder.iterdir()) > MOST_CACHED_FILES:
-            shutil.rmtree(folder)
         folder.mkdir(parents=True, exist_ok=True)
+        evict(folder.iterdir(), MOST_CACHED_FILES)
     return folder

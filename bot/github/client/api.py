@@ -7,7 +7,6 @@ from itertools import count
 from typing import Any, TypeVar
 
 import msgspec
-import requests
 from github import Auth, Github, GithubException
 
 T = TypeVar("T")
@@ -22,7 +21,7 @@ class ApiError(Exception):
 
 
 class Unavailable(ApiError):
-    """A 5xx or no answer. A write may or may not have happened."""
+    """GitHub answered with a 5xx, or not at all. A write may or may not have happened."""
 
 
 class OutOfQuota(ApiError):
@@ -44,8 +43,9 @@ class Api:
     def __init__(
         self, url: str, token: str, sleep: Callable[[float], None], timeout: int = 20
     ) -> None:
-        # PyGithub's own retry resends a POST, which duplicates comments. Its requester is used
-        # directly because its objects fetch missing fields unseen, and every request counts.
+        # PyGithub's own retry cannot wait out a rate limit on a POST without also resending one
+        # that failed, which duplicates comments. Its requester is used directly because its
+        # objects fetch missing fields unseen, and every request counts against the quota.
         self._requester = Github(
             auth=Auth.Token(token),
             base_url=url,
@@ -79,6 +79,10 @@ class Api:
     ) -> Any:
         return self._exchange(verb, path, query or {}, body)[1]
 
+    def redirect(self, path: str) -> str:
+        """Returns the address to which GitHub sends a download."""
+        return self._exchange("GET", path, {}, None)[0].get("location", "")
+
     def _exchange(
         self, verb: str, path: str, query: Mapping[str, object], body: object
     ) -> tuple[dict[str, str], Any]:
@@ -100,7 +104,7 @@ class Api:
                 problem = f"GitHub answered {error.status} to {verb} {path}"
                 if error.status < 500:
                     raise Refused(error.status, f"{problem}: {_message(error)}") from None
-            except (requests.RequestException, ValueError) as error:
+            except (OSError, ValueError) as error:  # PyGithub passes on its transport's errors.
                 problem = f"GitHub did not answer {verb} {path} ({type(error).__name__})"
             else:
                 self._note_clock_and_quota(headers)

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from bot.github.client.api import OutOfQuota, Refused, Unavailable
+from bot.github.client.api import Unavailable
 
 BLOCK_BYTES = 256 * 1024
 CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
@@ -17,13 +17,16 @@ CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
 class RemoteFile(io.RawIOBase):
     """Keeps the last part that it fetched. A host that ignores ranges makes that the whole file."""
 
-    def __init__(self, client: httpx.Client, path: str, count: Callable[[int], None]) -> None:
-        """`count` is told of all bytes as they arrive, and can raise to stop the download."""
-        self._client, self._path, self._count = client, path, count
+    def __init__(
+        self, client: httpx.Client, locate: Callable[[], str], count: Callable[[int], None]
+    ) -> None:
+        """`locate` gives a fresh link. `count` is told of bytes as they arrive, and may raise."""
+        self._client, self._locate, self._count = client, locate, count
         self._part = tempfile.TemporaryFile()  # noqa: SIM115 - closed with this file
-        self._location = ""
-        self._size: int | None = None
-        self._start = self._end = self._position = 0
+        self._link = locate()
+        self._size = self._start = self._end = self._position = 0
+        # GitHub's storage takes no range that counts from the end, so the size must come first.
+        self._fetch(0, BLOCK_BYTES)
 
     def close(self) -> None:
         self._part.close()
@@ -35,21 +38,15 @@ class RemoteFile(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def size(self) -> int:
-        # GitHub's storage takes no range that counts from the end, so the size must come first.
-        if self._size is None:
-            self._fetch(0, BLOCK_BYTES)
-        return self._size or 0
-
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        position = (0, self._position, self.size())[whence] + offset
+        position = (0, self._position, self._size)[whence] + offset
         if position < 0:
             raise OSError("it is cut short")
         self._position = position
         return position
 
     def readinto(self, buffer: Any, /) -> int:
-        if self._position >= self.size():
+        if self._position >= self._size:
             return 0
         if not self._start <= self._position < self._end:
             self._fetch(self._position, max(len(buffer), BLOCK_BYTES))
@@ -60,35 +57,18 @@ class RemoteFile(io.RawIOBase):
 
     def _fetch(self, start: int, length: int) -> None:
         try:
-            status = self._download(start, length) if self._location else 403
-            if status == 403:  # A link lasts a minute.
-                self._location = self._locate()
+            if (status := self._download(start, length)) == 403:  # A link lasts a minute.
+                self._link = self._locate()
                 status = self._download(start, length)
         except httpx.HTTPError as error:
-            problem = type(error).__name__
-            raise Unavailable(f"The download of {self._path} failed ({problem})") from None
-        if status == 416 and not start:
-            self._size = 0
-        elif status not in (200, 206) or not self._start <= start <= self._end:
-            raise Unavailable(f"The download of {self._path} failed ({status})")
-
-    def _locate(self) -> str:
-        response = self._client.get(self._path)
-        problem = f"GitHub answered {response.status_code} to GET {self._path}"
-        if response.status_code in (404, 410):
-            raise Refused(410, problem)
-        if response.status_code in (403, 429):
-            raise OutOfQuota(problem)
-        if not response.next_request:
-            raise Unavailable(problem)
-        return str(response.next_request.url)
+            raise Unavailable(f"An artifact's download failed ({type(error).__name__})") from None
+        is_empty = status == 416 and not start
+        if not is_empty and (status not in (200, 206) or not self._start <= start <= self._end):
+            raise Unavailable(f"An artifact's download failed ({status})")
 
     def _download(self, start: int, length: int) -> int:
         headers = {"Range": f"bytes={start}-{start + length - 1}", "Accept-Encoding": "identity"}
-        request = self._client.build_request("GET", self._location, headers=headers)
-        del request.headers["Authorization"]  # The link leads to another host.
-        response = self._client.send(request, stream=True, follow_redirects=True)
-        try:
+        with self._client.stream("GET", self._link, headers=headers) as response:
             if response.is_success:
                 self._start = self._end = self._part.truncate(self._part.seek(0))
                 for chunk in response.iter_bytes():
@@ -98,6 +78,4 @@ class RemoteFile(io.RawIOBase):
                 self._start = int(part[1]) if part else 0
                 self._end = self._start + self._part.tell()
                 self._size = int(part[2]) if part else self._end
-        finally:
-            response.close()
-        return response.status_code
+            return response.status_code

@@ -227,4 +227,9 @@ class Repository:
         return sorted(found, key=lambda artifact: artifact.upload_order, reverse=True)
 
     def open_artifact(self, artifact: int, count: Callable[[int], None]) -> RemoteFile:
-        return RemoteFile(self.downloads, f"{self.path}/actions/artifacts/{artifact}/zip", count)
+        def locate() -> str:
+            with ignoring(404):
+                return self.api.redirect(f"{self.path}/actions/artifacts/{artifact}/zip")
+            raise Refused(410, f"The artifact {artifact} was deleted")
+
+        return RemoteFile(self.downloads, locate, count)

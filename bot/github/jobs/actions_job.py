@@ -97,8 +97,8 @@ def connect(
     job: ActionsJob, sleep: Callable[[float], None], timeout: int = 20
 ) -> Iterator[Repository]:
     url, token = job["GITHUB_API_URL"], job["GITHUB_TOKEN"]
-    headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=url, headers=headers, timeout=timeout) as downloads:
+    # Artifacts come from another host, so the client that downloads them never has the token.
+    with httpx.Client(timeout=timeout, follow_redirects=True) as downloads:
         yield Repository(Api(url, token, sleep, timeout), downloads, job["GITHUB_REPOSITORY"])
 
 

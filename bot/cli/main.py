@@ -1,47 +1,30 @@
-"""The `drpte` command. Each subcommand imports its work late, so that `--help` is instant."""
+"""Where the `drpte` command starts and ends: its signals, its streams and its exit status."""
 
 import io
-import logging
 import os
 import signal
 import sys
 import traceback
 from pathlib import Path
+from types import FrameType
 from typing import Any, TextIO
 
-import click
-
-from bot.cli.action import action
-from bot.cli.bisect import bisect
-from bot.cli.compare import compare
-from bot.cli.demo import demo
-from bot.cli.doctor import doctor
-from bot.cli.flags import verbose_flag
-from bot.cli.history import history
-from bot.cli.init import init
-from bot.cli.inspect import inspect
-from bot.cli.measure import measure
-from bot.cli.run import run
 from bot.core.errors import InputError
-from bot.tasks.surroundings import explaining_shortages
 
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="drpte")
-@verbose_flag
-def drpte() -> None:
-    """Tells a reviewer what a change did to ExecuTorch: failures, delegation and PTE sizes."""
-
-
-for command in (demo, run, measure, compare, inspect, bisect, history, init, doctor, action):
-    drpte.add_command(verbose_flag(command))
+SECONDS_TO_FINISH_IMPORT = 0.01
 
 
 def main() -> None:
-    # Exiting unwinds the stack, which stops the workers and removes the scratch folders.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, frame: sys.exit(128 + received))
-    guard_streams()
+        signal.signal(number, _stop)
+    # These imports come after the handlers, so that Ctrl-C is clean while they load too.
+    import logging
+
+    from bot.cli.commands import drpte
+    from bot.tasks.surroundings import explaining_shortages
+
+    sys.stdout = _guarded(sys.stdout, must_arrive=True)
+    sys.stderr = _guarded(sys.stderr, must_arrive=False)
     logging.getLogger("bot").addHandler(logging.NullHandler())  # or Python would print warnings
     try:
         with explaining_shortages():
@@ -50,11 +33,25 @@ def main() -> None:
             finally:
                 sys.stdout.flush()  # so that a failed write can still change the exit status
     except InputError as error:
-        click.echo(f"drpte: {error}", err=True)
+        print(f"drpte: {error}", file=sys.stderr)
         sys.exit(2)
     except Exception:
         traceback.print_exc()
         sys.exit(4)  # Python's own 1 would read as "regressed"
+    finally:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    """Exits by unwinding the stack, which stops the workers and removes the scratch folders.
+
+    It waits for an import to end, since a native module aborts if an exception interrupts it.
+    """
+    files = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame))
+    if "<frozen importlib._bootstrap>" not in files:
+        sys.exit(128 + number)
+    signal.signal(signal.SIGALRM, lambda _, later: _stop(number, later))
+    signal.setitimer(signal.ITIMER_REAL, SECONDS_TO_FINISH_IMPORT)
 
 
 class _Sink(io.FileIO):
@@ -75,11 +72,6 @@ class _Sink(io.FileIO):
                         f"Cannot write to standard output: {error.strerror}. It is cut short."
                     ) from None
         return len(content)
-
-
-def guard_streams() -> None:
-    sys.stdout = _guarded(sys.stdout, must_arrive=True)
-    sys.stderr = _guarded(sys.stderr, must_arrive=False)
 
 
 def _guarded(stream: TextIO | None, *, must_arrive: bool) -> TextIO:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from bot.core.errors import InputError
 from bot.system import reaper
+from bot.system.disk_space import require_room, watching_room
 from bot.system.redaction import Redactor
 
 logger = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ logger = logging.getLogger(__name__)
 # It repeats, since a process that is being ended can still write there.
 REMOVE_FOLDER = 'for _ in 1 2 3; do chmod -R u+rwX "$1"; rm -rf "$1"; sleep 2; done'
 SECONDS_TO_PRINT_STACK = 0.5
-LONGEST_END_BYTES = 2**16
+LONGEST_END_BYTES, LINES_OF_AN_ERROR = 2**16, 4
 # A daemon that left its session can hold the pipe open for ever.
 SECONDS_TO_DRAIN = 5
 
@@ -31,9 +32,13 @@ Arguments = Sequence[str | Path]
 
 @contextlib.contextmanager
 def scratch_folder(prefix: str = "drpte-") -> Iterator[Path]:
-    scratch = tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
+    except OSError as error:
+        cure = "Set TMPDIR to a folder that has room."
+        raise InputError(f"Cannot make a temporary folder: {error.strerror}. {cure}") from None
     folder = Path(scratch.name).resolve()
-    with _if_killed(REMOVE_FOLDER, folder), scratch:
+    with _if_killed(REMOVE_FOLDER, folder), scratch, watching_room(folder):
         logger.debug("Made the scratch folder %s", folder)
         yield folder
 
@@ -131,7 +136,9 @@ def run_to_end(
                 with contextlib.suppress(OSError):
                     os.killpg(process.pid, signal.SIGABRT)
                 time.sleep(SECONDS_TO_PRINT_STACK)
-    return failure, end_of(log, start)
+    output = end_of(log, start)
+    require_room(*output.splitlines()[-LINES_OF_AN_ERROR:] if failure else ())
+    return failure, output
 
 
 def end_of(log: Path, start: int = 0) -> str:
@@ -146,7 +153,7 @@ def end_of(log: Path, start: int = 0) -> str:
 def run_logged(command: Arguments, folder: Path, environ: Mapping[str, str], log: Path) -> str:
     """Returns how the command failed, with its last lines, or "" if it did not."""
     failure, output = run_to_end(command, folder, environ, log, None)
-    last_lines = "\n".join(line[:1000] for line in output.splitlines()[-4:])
+    last_lines = "\n".join(line[:1000] for line in output.splitlines()[-LINES_OF_AN_ERROR:])
     return f"{failure}: {last_lines}" if failure and last_lines else failure
 
 

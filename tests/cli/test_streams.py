@@ -90,3 +90,37 @@ def test_verbose_logs_git_commands(drpte, tmp_path):
     assert_one_line(drpte("run", "mian", cwd=app.root), "no commit")
     for command in (["run", "mian", "--verbose"], ["--verbose", "run", "mian"]):
         assert "bot.diff.git: git -C" in drpte(*command, cwd=app.root).stderr
+
+
+# Presses Ctrl-C just as a module's own code first calls back into Python, or as it is looked up.
+CTRL_C = """
+import os, signal, sys
+
+def press():
+    sys.setprofile(None)
+    os.kill(os.getpid(), signal.SIGINT)
+
+def on_import(event, arguments):
+    if event == "import" and arguments[0] == MODULE and not armed:
+        armed.append(True)
+        sys.setprofile(on_call) if MODULE == "lief._lief" else press()
+
+def on_call(frame, event, argument):
+    if event == "c_call" and argument.__name__ in ("create_dynamic", "exec_dynamic"):
+        armed.append(True)
+    elif event == "call" and len(armed) > 1 and frame.f_globals["__name__"] == "enum":
+        press()
+
+MODULE, armed = sys.argv.pop(1), []
+sys.addaudithook(on_import)
+from bot.cli.main import main
+main()
+"""
+
+
+@pytest.mark.parametrize("module", ["lief._lief", "click"])
+def test_ctrl_c_during_an_import_is_a_clean_stop(tmp_path, module):
+    files = [os.path.realpath(sys.executable), *(f"/bin/{name}" for name in ("sh", "ls", "cp"))]
+    command = [sys.executable, "-c", CTRL_C, module, "inspect", *files]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (130, "")

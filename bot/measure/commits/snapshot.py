@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from bot.diff.git import SUBMODULE, GitRepository
 from bot.formats.own_files import is_output
+from bot.system.processes import scratch_folder
 
 # Fixed, so that the same files give the same commit, and the user needs no git identity.
 PERSON = {"NAME": "drpte", "EMAIL": "drpte@example.invalid", "DATE": "@0 +0000"}
@@ -23,8 +23,8 @@ def has_edits(repository: GitRepository, cache: Path) -> bool:
 def snapshot(repository: GitRepository, cache: Path) -> str:
     """Returns HEAD itself if nothing was edited."""
     head = repository.commit_id("HEAD")
-    with tempfile.TemporaryDirectory(prefix="drpte-index-") as scratch:
-        index = Path(scratch, "index")
+    with scratch_folder("drpte-index-") as scratch:
+        index = scratch / "index"
         own_index = repository.root / repository.text("rev-parse", "--git-path", "index")
         if own_index.exists():
             shutil.copy2(own_index, index)  # git needs its time to notice the latest edits

@@ -15,6 +15,7 @@ from bot.core.run import Run
 from bot.core.shards import durations
 from bot.formats.files import write_whole
 from bot.formats.run_file import decode_run, encode_run
+from bot.system.disk_space import require_room
 from bot.system.eviction import evict, latest_first
 
 MOST_BYTES = 256 * 2**20
@@ -56,6 +57,7 @@ class RunCache:
             yield from filter(None, (self.get(file.name.partition(".")[0]) for file in files))
 
     def put(self, run: Run) -> None:
+        require_room()  # what was measured on a full disk must not be reused
         with contextlib.suppress(OSError, InputError):
             write_whole(self._runs / f"{key_of(run)}.json.gz", gzip.compress(encode_run(run), 3))
             evict(self._runs.iterdir(), self._most_bytes, lambda file: file.stat().st_size)

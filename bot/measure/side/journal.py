@@ -15,6 +15,7 @@ from bot.measure.side.diagnoses import Diagnoses, short_error
 from bot.measure.side.playback import kit_of
 from bot.measure.side.workspace import Workspace
 from bot.probe.protocol import CaseUpdate, Fields, TestDied, TestEnded
+from bot.system.disk_space import require_room
 
 LEAST_FREE_BYTES = 2**31
 LONGEST_REASON = 300
@@ -90,5 +91,6 @@ def case_from(fields: Fields, workspace: Workspace) -> Case:
     if (pte := fields.get("pte")) and pte.parts is None:
         unavailable["parts"] = "the PTE's layout could not be read"
     error = short_error(workspace.shareable(fields.get("error", "")))
+    require_room(error, *unavailable.values())
     tidy = {"error": error, "fallbacks": fallbacks, "unavailable": unavailable}
     return msgspec.convert(fields | tidy, Case, str_keys=True)

@@ -1,9 +1,11 @@
 """What drpte reports: how two Runs differ, or what one file holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from bot.core.advice import Advice
 from bot.core.binary import Binary
@@ -106,6 +108,16 @@ class Comparison:
     pairs: tuple[Pair, ...]
     base: Run
     head: Run
+
+    def revised(self, revise: Callable[[Finding], Finding | None], **fields: Any) -> "Comparison":
+        """Replaces or drops each finding, in the pairs too, and sets `fields` of the report."""
+
+        def revised(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+            return tuple(filter(None, map(revise, findings)))
+
+        report = replace(self.report, findings=revised(self.report.findings), **fields)
+        pairs = tuple(Pair(p.id, p.base, p.head, revised(p.findings)) for p in self.pairs)
+        return Comparison(report, pairs, self.base, self.head)
 
 
 class NativeInspection(Record, frozen=True):

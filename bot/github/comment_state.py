@@ -91,13 +91,17 @@ def visible_text(comment: Comment) -> str:
     return comment.body.replace("\r\n", "\n").partition("\n")[2].strip()
 
 
-def find_posted(comments: Iterable[Comment], login: str, known: int = 0) -> Posted:
-    """Only the very start of a comment by the bot counts, and no outside text can get there.
+def marked(comments: Iterable[Comment], login: str, marker: str, known: int = 0) -> list[Comment]:
+    """A marker counts only at the start of the bot's own comment, where no outside text can get.
 
     `known` is the comment that we last wrote, which is ours even if an edit took its marker.
     """
     by_us = (each for each in comments if login_of(each.user) == login)
-    ours = [each for each in by_us if each.body.startswith(MARKER) or each.id == known]
+    return [each for each in by_us if each.body.startswith(marker) or each.id == known]
+
+
+def find_posted(comments: Iterable[Comment], login: str, known: int = 0) -> Posted:
+    ours = marked(comments, login, MARKER, known)
     if not ours:
         return Posted(None, CommentState(), ())
     return Posted(ours[0], _read_state(ours[0]), tuple(ours[1:]))

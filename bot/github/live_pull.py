@@ -13,8 +13,9 @@ from bot.core.run import Selection
 from bot.diff.choice import Choice
 from bot.github import labels
 from bot.github.client import payloads
-from bot.github.client.payloads import IssueEvent, Pull, WorkflowRun, iso, login_of
+from bot.github.client.payloads import Comment, IssueEvent, Pull, WorkflowRun, iso, login_of
 from bot.github.client.repository import Repository, ignoring
+from bot.github.comment_state import MAX_COMMENT, Posted, cut_to, find_posted, marked
 from bot.github.settings import MEASURER, SETTINGS_PATH, WORKFLOWS, FileSettings
 
 MAX_COMPARED_FILES = 300
@@ -66,11 +67,6 @@ class LivePull:
     @property
     def merge_base(self) -> str:
         return self._compared.merge_base_commit.sha
-
-    @property
-    def merge_base_can_move(self) -> bool:
-        """If not, the base that a run measured stands. A merge moves it, but nothing can rerun."""
-        return self.is_open
 
     @cached_property
     def expects_a_run(self) -> bool:
@@ -128,6 +124,26 @@ class LivePull:
         return self.choice.selection
 
     @cached_property
+    def comments(self) -> list[Comment]:
+        return self.repository.comments(self.number)
+
+    def posted(self, known: int = 0) -> Posted:
+        return find_posted(self.comments, self.settings.github.login, known)
+
+    def has_posted(self, marker: str) -> bool:
+        return bool(marked(self.comments, self.settings.github.login, marker))
+
+    def post_once(self, marker: str, rest: str) -> int:
+        """Another publisher may be posting the same, so this keeps the first and returns its id."""
+        repository, login = self.repository, self.settings.github.login
+        added = repository.add_comment(self.number, cut_to(MAX_COMMENT, marker + rest))
+        ours = marked(repository.comments(self.number), login, marker)
+        first, *others = sorted({added, *(each.id for each in ours)})
+        for other in others:
+            repository.delete_comment(other)
+        return first
+
+    @cached_property
     def _events(self) -> list[IssueEvent]:
         return self.repository.events(self.number)
 
@@ -138,17 +154,8 @@ class LivePull:
     def _last_event(self, label: str) -> IssueEvent | None:
         return next(reversed(self._label_events(label)), None)
 
-    def was_added(self, label: str, since: str) -> bool:
-        return any(
-            e.event == "labeled" and e.created_at >= since for e in self._label_events(label)
-        )
-
-    def last_added(self, label: str, by: str) -> str:
-        """When the label was last added, up to the time `by`. Empty if it never was."""
-        times = (
-            event.created_at for event in self._label_events(label) if event.event == "labeled"
-        )
-        return max((time for time in times if time <= by), default="")
+    def times_added(self, label: str) -> list[str]:
+        return [event.created_at for event in self._label_events(label) if event.event == "labeled"]
 
     def added(self, label: str) -> IssueEvent | None:
         if label not in self.labels:

@@ -34,10 +34,6 @@ class QueuedPull(LivePull):
         """The queue's branch is named for the commit that is ahead of it."""
         return (self.newest_run.head_branch or "").rpartition("-")[2]
 
-    @property
-    def merge_base_can_move(self) -> bool:
-        return False
-
     def is_merged(self, commit: str) -> bool:
         with ignoring(404):
             compared = self.repository.compare(self.data.base.ref, commit)
@@ -46,7 +42,7 @@ class QueuedPull(LivePull):
 
     def numbers_behind(self) -> set[int]:
         """The PRs whose commits in the queue are built on this one."""
-        runs = (run for runs in self.repository.known_runs.values() for run in runs.values())
+        runs = self.repository.seen_runs()
         branches = (run.head_branch or "" for run in runs if run.event == "merge_group")
         behind = (branch for branch in branches if branch.endswith(f"-{self.head}"))
         return set(filter(None, map(queued_number, behind)))

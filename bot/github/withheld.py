@@ -13,7 +13,7 @@ def why_withheld(pull: Pull | None, secrets: Sequence[str]) -> str:
             f"A fork gets no secrets, so this ran without {names}. If it needs them, "
             "a maintainer can push it to a branch of this repository."
         )
-    if pull and pull.is_from_dependabot:
+    if pull and pull.is_from_an_outsider:
         return (
             f"Dependabot gets only its own secrets. If this needs {names}, set each with "
             "`gh secret set NAME --app dependabot`, and rerun."

@@ -47,44 +47,31 @@ class DataBranch:
 
     def add(
         self,
-        snapshot: Snapshot,
-        other_files: Callable[[Ledger], Mapping[str, bytes]] = lambda ledger: {},
+        snapshot: Snapshot | None,
+        derive: Callable[[Ledger], Mapping[str, bytes]] = lambda ledger: {},
         *,
         replaces: bool = False,
     ) -> bool:
-        """False if the commit has an entry that is as good. Nothing is ever forced."""
+        """Returns whether the snapshot became an entry. No push is ever forced.
 
-        def with_entry(ledger: Ledger) -> str | None:
-            known = ledger.conditions_of({snapshot.commit}).get(snapshot.commit)
-            if known and not replaces and (snapshot.conditions.trouble or not known.trouble):
-                return None
-            return ledger.with_entry(snapshot, other_files(ledger))
-
-        return self._change(with_entry)
-
-    def put(self, files_for: Callable[[Ledger], Mapping[str, bytes]], message: str) -> None:
-        """Writes files other than entries, if they differ."""
-
-        def with_files(ledger: Ledger) -> str | None:
-            files = files_for(ledger)
-            return None if ledger.holds(files) else ledger.with_files(files, message)
-
-        self._change(with_files)
-
-    def _change(self, commit_on: Callable[[Ledger], str | None]) -> bool:
+        `derive` gives other files, from the record with that entry. They go in the same commit.
+        """
         refusals, ledger = 0, self.read()
         for attempt in range(MOST_TRIES):
-            tip = ledger.tip.sha if ledger.tip else ""
-            if not (new := commit_on(ledger)):
-                return False
+            entry = ledger.entry_for(snapshot, replaces) if snapshot else {}
+            message = f"Record {snapshot.commit[:10]}" if snapshot and entry else "Update the badge"
+            new = ledger.with_files(entry, message)
+            if derived := derive(new):
+                new = ledger.with_files({**entry, **derived}, message)
             try:
-                self._advance(tip, new)
-                return True
+                if new.sha != ledger.sha:
+                    self._advance(ledger.sha, new.sha)
+                return bool(entry)
             except InputError as error:
                 self.sleep(random.uniform(0, min(LONGEST_PAUSE_SECONDS, 0.25 * 2**attempt)))
-                ledger = self.read()
+                old, ledger = ledger, self.read()
                 # If nobody else got in, the failure was no race.
-                refusals = refusals + 1 if tip == (ledger.tip.sha if ledger.tip else "") else 0
+                refusals = refusals + 1 if old.sha == ledger.sha else 0
                 if refusals >= MOST_REFUSALS:
                     raise InputError(f"Cannot add to the branch {BRANCH}: {error}") from None
         raise InputError(f"Others changed the branch {BRANCH} {MOST_TRIES} times in a row.")

@@ -46,6 +46,10 @@ class Ledger:
         exists = repository.ask("rev-parse", "--verify", "--quiet", ref)
         return cls(repository, repository.commit(exists) if exists else None)
 
+    @property
+    def sha(self) -> str:
+        return self.tip.sha if self.tip else ""
+
     @cached_property
     def _chapters(self) -> dict[int, list[Filed]]:
         chapters = defaultdict(list)
@@ -93,32 +97,35 @@ class Ledger:
                 return
             yield Written(entry.commit, entry.conditions, changes)
 
-    def with_entry(self, snapshot: Snapshot, other_files: Mapping[str, bytes]) -> str:
-        """Returns the new commit, and moves no branch."""
+    def entry_for(self, snapshot: Snapshot, replaces: bool) -> dict[str, bytes]:
+        """Returns the file to add, or none if the commit has an entry that is as good."""
+        known = self.conditions_of({snapshot.commit}).get(snapshot.commit)
+        if known and not replaces and (snapshot.conditions.trouble or not known.trouble):
+            return {}
         last = max(self._chapters, default=0)
         files, chapter = self._chapters.get(last, []), Chapter()
         count = sum(1 for _ in self._read(files, chapter))
         if count < len(files) or count >= CHAPTER_LENGTH:
             last, count, chapter = last + 1, 0, Chapter()
-        path = entry_path(last, count, snapshot.commit)
         content = msgspec.json.encode(chapter.entry_for(snapshot)) + b"\n"
-        return self.with_files({path: content, **other_files}, f"Record {snapshot.commit[:10]}")
+        return {entry_path(last, count, snapshot.commit): content}
 
-    def holds(self, files: Mapping[str, bytes]) -> bool:
-        if not self.tip or not files.keys() <= self.tip.entries.keys():
-            return not files
-        return not files or dict(self.tip.read(list(files))) == files
-
-    def with_files(self, files: Mapping[str, bytes], message: str) -> str:
+    def with_files(self, files: Mapping[str, bytes], message: str) -> "Ledger":
+        """Commits the files if that changes anything, and moves no branch."""
+        if not files:
+            return self
         with tempfile.TemporaryDirectory() as scratch:
             git = self.repository.with_variables({"GIT_INDEX_FILE": f"{scratch}/index", **IDENTITY})
-            git.git("read-tree", self.tip.sha if self.tip else "--empty")
+            git.git("read-tree", self.sha or "--empty")
             for path, content in files.items():
                 blob = git.git("hash-object", "-w", "--stdin", stdin=content).decode().strip()
                 git.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{path}")
-            parent = ("-p", self.tip.sha) if self.tip else ()
             tree = git.text("write-tree")
-            return git.text("commit-tree", "--no-gpg-sign", *parent, "-m", message, tree)
+        if self.tip and tree == self.tip.tree:
+            return self
+        parent = ("-p", self.sha) if self.tip else ()
+        commit = git.text("commit-tree", "--no-gpg-sign", *parent, "-m", message, tree)
+        return Ledger(self.repository, self.repository.commit(commit))
 
 
 def entry_path(chapter: int, number: int, commit: str) -> str:

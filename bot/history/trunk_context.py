@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bot.core.compare.figures import byte_change
-from bot.core.report import Comparison, Finding, Pair
+from bot.core.report import Comparison, Finding
 from bot.core.run import Case
 from bot.core.settings import Thresholds
 from bot.core.words import case_name, counted, size
@@ -34,15 +34,8 @@ def with_history(comparison: Comparison, timeline: Timeline, limits: Thresholds)
         for finding in pair.findings:
             if pair.base and (words := past.words_for(finding, pair.base)):
                 told[id(finding)] = replace(finding, history=words)
-
-    def retold(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
-        return tuple(told.get(id(each), each) for each in findings)
-
-    report = comparison.report
-    notes = (*past.creep_notes(comparison), *report.notes)
-    pairs = tuple(Pair(p.id, p.base, p.head, retold(p.findings)) for p in comparison.pairs)
-    report = replace(report, findings=retold(report.findings), notes=notes)
-    return Comparison(report, pairs, comparison.base, comparison.head)
+    notes = (*past.creep_notes(comparison), *comparison.report.notes)
+    return comparison.revised(lambda each: told.get(id(each), each), notes=notes)
 
 
 def _first_recent_place(timeline: Timeline) -> int:

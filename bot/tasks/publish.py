@@ -11,14 +11,14 @@ from bot.core.errors import InputError
 from bot.core.report import Comparison
 from bot.formats.files import write_whole
 from bot.github.client.api import ApiError, OutOfQuota
-from bot.github.client.payloads import Pull
+from bot.github.client.payloads import WorkflowRun
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, WebhookEvent, warn
 from bot.github.jobs.plan_files import decode
 from bot.github.publish.cursor import load_cursor
 from bot.github.publish.discovery import Discovery
 from bot.github.publish.follow_up import follow_up, plan_follow_up
-from bot.github.publish.reconcile import Publisher, Reconciled
+from bot.github.publish.reconcile import Publisher, Reconciliation
 from bot.github.publish.report_links import MAX_PAGES, link_pages
 from bot.github.publish.sweep import Sweep
 from bot.tasks.outputs import EXIT_STATUS, write_outputs
@@ -38,12 +38,12 @@ def publish(job: ActionsJob, repository: Repository, fail_on_regression: bool) -
         except OutOfQuota as error:
             warn(f"{error}. The next run goes on from here, oldest first.")
             return 0
-    publisher = _publisher(job, repository, own_workflow=job.workflow)
-    outcome = publisher.reconcile(event.pull_request.number, repository.run(job.run_id))
+    pull, publisher = event.pull_request, _publisher(job, repository, repository.run(job.run_id))
+    outcome = publisher.reconcile(pull.number)
     _write_step_results(job, outcome)
     if not outcome.display:
         job.add_summary("Dr. PTE left the PR alone: it is closed, or has a newer commit.")
-    if outcome.was_denied and not _has_read_only_token(event.pull_request):
+    if outcome.writes.was_denied and not pull.is_from_an_outsider:
         raise InputError("The result was not published in full. See the warnings above.")
     if not fail_on_regression or (outcome.display and outcome.display.passes):
         return 0
@@ -84,10 +84,10 @@ def _sweep(job: ActionsJob, repository: Repository, event: WebhookEvent) -> int:
             cursor.pauses = 0
         if job["GITHUB_EVENT_NAME"] == "schedule":
             discovery.queue_deleted_comments()
-        for number, outcome in sweep.work():
+        for outcome in sweep.work():
             if outcome.display:
-                job.add_summary(f"# PR {number}")
-            _write_step_results(job, outcome, outputs=number in named)
+                job.add_summary(f"# PR {outcome.pull.number}")
+            _write_step_results(job, outcome, outputs=outcome.pull.number in named)
         if (awaited := plan_follow_up(cursor, repository, go_on=sweep.should_go_on)) is not None:
             job.set_outputs(awaited=json.dumps(awaited))
     finally:
@@ -98,16 +98,14 @@ def _sweep(job: ActionsJob, repository: Repository, event: WebhookEvent) -> int:
     return 0
 
 
-def _has_read_only_token(pull: Pull) -> bool:
-    return pull.is_from_a_fork or pull.is_from_dependabot
-
-
-def _publisher(job: ActionsJob, repository: Repository, own_workflow: str = "") -> Publisher:
+def _publisher(
+    job: ActionsJob, repository: Repository, own_run: WorkflowRun | None = None
+) -> Publisher:
     settings, fault = repository.usable_settings()
     if fault:
         warn(f"Nothing can be measured until the default branch's settings are mended. {fault}")
-    if own_workflow:
-        settings = replace(settings, github=replace(settings.github, workflows=(own_workflow,)))
+    if own_run:
+        settings = replace(settings, github=replace(settings.github, workflows=(job.workflow,)))
     pages: list[Path] = []
 
     def keep_report(name: str, comparison: Comparison) -> None:
@@ -122,10 +120,11 @@ def _publisher(job: ActionsJob, repository: Repository, own_workflow: str = "") 
             job.set_outputs(**{f"page-{slot}": str(page)})
 
     recall = partial(ServerRecord(job).recall, settings)
-    return Publisher(repository, settings, job.artifacts_url, keep_report, warn, recall, fault)
+    url = f"{job.url}#artifacts"
+    return Publisher(repository, settings, url, keep_report, warn, recall, fault, own_run)
 
 
-def _write_step_results(job: ActionsJob, outcome: Reconciled, *, outputs: bool = True) -> None:
+def _write_step_results(job: ActionsJob, outcome: Reconciliation, *, outputs: bool = True) -> None:
     if outcome.display:
         job.add_summary(outcome.display.text)
         if outputs:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
@@ -11,6 +11,7 @@ from bot.diff.git import GitRepository
 from bot.github.client.api import Refused
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.live_pull import LivePull
 from bot.github.settings import SETTINGS_PATH, FileSettings
 from bot.github.trunk.after_merge import (
     are_measured_alike,
@@ -27,7 +28,7 @@ from bot.history.branch import DataBranch, bare_repository, fetched_trunk
 from bot.history.commits import Logged
 from bot.history.entries import Snapshot
 from bot.history.ledger import Ledger
-from bot.history.timeline import Timeline, timeline_of
+from bot.history.timeline import timeline_of
 from bot.history.trunk_context import has_use_for_history, with_history
 from bot.measure.commits.fetch import with_token
 from bot.measure.reuse.drift import MOST_INHERITED
@@ -121,15 +122,13 @@ class _Recorder:
         return shas[: shas.index(commit)], shas[shas.index(commit) + 1 :]
 
     def take(self, commit: str) -> None:
-        if not (self._split_at(commit) and (run := self.runs.run_of(commit))):
-            self.job.add_summary(f"`{commit[:7]}` has no result yet, or has left the trunk.")
-            self.server.branch.put(self._recorded_badge, "Update the badge")
-            return
-        snapshot = Snapshot.of(run)
-        if self.server.branch.add(snapshot, partial(self._badge, snapshot)):
+        run = self.runs.run_of(commit) if self._split_at(commit) else None
+        # The badge can be out of date even with no new entry, as after a force-push.
+        if self.server.branch.add(Snapshot.of(run) if run else None, self._badge):
             self.job.add_summary(f"Recorded `{commit[:7]}`.")
-        else:  # as after a force-push back to it
-            self.server.branch.put(self._recorded_badge, "Update the badge")
+        if not run:
+            self.job.add_summary(f"`{commit[:7]}` has no result yet, or has left the trunk.")
+            return
         # Of two neighbours that race, the later to be recorded sees the other.
         recorded = self.server.branch.read().commits
         self._fetch_line()
@@ -137,23 +136,13 @@ class _Recorder:
         for step in self._steps_around(commit, recorded):
             self._report(step, latest)
 
-    def _badge(self, snapshot: Snapshot, ledger: Ledger) -> dict[str, bytes]:
-        """A late entry leaves the badge of a later commit alone."""
-        self._fetch_line()  # so that it has each commit that the ledger has
-        around = self._split_at(snapshot.commit)
-        if not around or ledger.commits.intersection(around[1]):
+    def _badge(self, ledger: Ledger) -> dict[str, bytes]:
+        self._fetch_line()  # The line must have each commit that the ledger has.
+        if not (timeline := timeline_of(ledger, self.line)).recorded:
             return {}
-        return self._badge_file(snapshot, timeline_of(ledger, self.line))
-
-    def _recorded_badge(self, ledger: Ledger) -> dict[str, bytes]:
-        self._fetch_line()
-        timeline = timeline_of(ledger, self.line)
-        return self._badge_file(timeline.latest(), timeline) if timeline.recorded else {}
-
-    def _badge_file(self, snapshot: Snapshot, past: Timeline) -> dict[str, bytes]:
-        tip = self.line[-1].sha
-        is_behind = tip != snapshot.commit and self.runs.has_ended_empty(tip)
-        return {BADGE_FILE: render_badge(snapshot, past, is_behind=is_behind).encode()}
+        latest, tip = timeline.latest(), timeline.end.sha
+        is_behind = tip != latest.commit and self.runs.has_ended_empty(tip)
+        return {BADGE_FILE: render_badge(latest, timeline, is_behind=is_behind).encode()}
 
     def _steps_around(self, commit: str, recorded: set[str]) -> Iterator[list[str]]:
         """The commits from the recorded one before it to it, and from it to the next."""
@@ -191,8 +180,7 @@ class _Recorder:
                 self._show(found, unsure)
                 return
             live = lasting(found, since)
-            rest = beyond(found, live) if live else found
-            if rest and may_hide(rest, since):
+            if (rest := beyond(found, live)) and may_hide(rest, since):
                 self._show(rest, unsure)
             if not live:
                 return
@@ -203,7 +191,7 @@ class _Recorder:
             self._show(found, "The later was measured afresh, so the cause may be older.")
         elif pull := pull_behind(repository, self.runs.home.default_branch, step[1:]):
             self.job.add_summary(render_comment(found))
-            tell(repository, self.settings.github.login, pull, found)
+            tell(LivePull(repository, self.settings, pull), found)
         else:
             self._show(found, "No single PR is behind that.")
 

@@ -3,8 +3,10 @@
 import io
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 from bot.core.errors import InputError
 from bot.github.client.payloads import Artifact
@@ -12,6 +14,7 @@ from bot.github.client.repository import Repository
 
 MIB = 2**20
 MAX_ARTIFACTS = 300
+MAX_FILES = 2000
 MAX_DOWNLOADED_BYTES = 2048 * MIB
 MAX_FILE_BYTES = 128 * MIB
 MAX_UNPACKED_BYTES = 512 * MIB
@@ -33,15 +36,17 @@ class Archives:
     """The limits on totals hold over all that one instance reads."""
 
     repository: Repository
-    count: int = 0
-    downloaded: int = 0
-    unpacked: int = 0
+    _totals: Counter[str] = field(default_factory=Counter, init=False)
+
+    def count(self, what: str, more: int, limit: int) -> None:
+        self._totals[what] += more
+        if self._totals[what] > limit:
+            raise InputError(f"There are more than {limit:,} {what}.")
 
     def json_files(self, artifact: Artifact) -> Iterator[tuple[str, bytes]]:
-        self.count += 1
-        if self.count > MAX_ARTIFACTS:
-            raise InputError(f"There are more than {MAX_ARTIFACTS} artifacts.")
-        with _SmallReads(self.repository.open_artifact(artifact.id, self._count_download)) as file:
+        self.count("artifacts", 1, MAX_ARTIFACTS)
+        count_download = partial(self.count, "bytes to download", limit=MAX_DOWNLOADED_BYTES)
+        with _SmallReads(self.repository.open_artifact(artifact.id, count_download)) as file:
             try:
                 with zipfile.ZipFile(file) as archive:
                     for entry in archive.infolist():
@@ -50,21 +55,13 @@ class Archives:
             except DAMAGE as error:
                 raise InputError(f"{artifact.name} is not a sound archive: {error}.") from None
 
-    def _count_download(self, size: int) -> None:
-        self.downloaded += size
-        _require_within("The download", self.downloaded, MAX_DOWNLOADED_BYTES)
-
     def _read(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
         # With other methods, zipfile can unpack far more than the declared size before it stops.
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise zipfile.BadZipFile("it is compressed as GitHub never does")
-        self.unpacked += entry.file_size
-        _require_within(entry.filename, entry.file_size, MAX_FILE_BYTES)
-        _require_within("The unpacked JSON", self.unpacked, MAX_UNPACKED_BYTES)
+        if entry.file_size > MAX_FILE_BYTES:
+            raise InputError(f"{entry.filename} is over the limit of {MAX_FILE_BYTES // MIB} MiB.")
+        self.count("JSON files", 1, MAX_FILES)
+        self.count("bytes of JSON", entry.file_size, MAX_UNPACKED_BYTES)
         with archive.open(entry) as member:
             return b"".join(iter(lambda: member.read(MIB), b""))
-
-
-def _require_within(name: str, size: int, limit: int) -> None:
-    if size > limit:
-        raise InputError(f"{name} is over the limit of {limit // MIB} MiB.")

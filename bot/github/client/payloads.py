@@ -58,8 +58,9 @@ class Pull(Payload, frozen=True):
         return not (self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id)
 
     @property
-    def is_from_dependabot(self) -> bool:
-        return login_of(self.user) == "dependabot[bot]"
+    def is_from_an_outsider(self) -> bool:
+        """A fork's run, like Dependabot's, has a read-only token and none of our secrets."""
+        return self.is_from_a_fork or login_of(self.user) == "dependabot[bot]"
 
     @property
     def label_names(self) -> set[str]:
@@ -156,7 +157,6 @@ class Origin(Payload, frozen=True):
 class Artifact(Payload, frozen=True):
     id: int
     name: str
-    size_in_bytes: int
     expired: bool
     created_at: str | None = None
     workflow_run: Origin | None = None

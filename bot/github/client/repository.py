@@ -105,17 +105,6 @@ class Repository:
         path = f"{self.path}/issues/{number}/comments"
         return int(self.api.request("POST", path, {"body": body})["id"])
 
-    def add_only_comment(self, number: int, body: str, marker: str, login: str) -> int:
-        """Another publisher may be adding the same. Returns the first, and deletes the rest."""
-        added = self.add_comment(number, body)
-        ours = (each for each in self.comments(number) if login_of(each.user) == login)
-        first, *others = sorted(
-            {added, *(each.id for each in ours if each.body.startswith(marker))}
-        )
-        for other in others:
-            self.delete_comment(other)
-        return first
-
     def edit_comment(self, comment: int, body: str) -> None:
         self.api.request("PATCH", f"{self.path}/issues/comments/{comment}", {"body": body})
 
@@ -181,6 +170,9 @@ class Repository:
         known = self.known_runs[workflow or run.path.partition("@")[0].rpartition("/")[2]]
         if run.freshness >= known.get(run.id, run).freshness:
             known[run.id] = run
+
+    def seen_runs(self) -> list[WorkflowRun]:
+        return [run for runs in self.known_runs.values() for run in runs.values()]
 
     def run(self, run: int) -> WorkflowRun:
         found = self.api.get(f"{self.path}/actions/runs/{run}", WorkflowRun)

@@ -32,5 +32,5 @@ class Call:
 
     def add_labels(self, names: set[str]) -> None:
         """Skips a label that was added since the comment, even if it has come off again."""
-        since = self.comment.created_at
-        self.pull.add_labels({name for name in names if not self.pull.was_added(name, since)})
+        pull, since = self.pull, self.comment.created_at
+        pull.add_labels({name for name in names if max(pull.times_added(name), default="") < since})

@@ -4,7 +4,6 @@ A command is done once it has the bot's reaction or reply. Both come after its e
 effect can be repeated, so a job that is killed in between loses nothing and doubles nothing.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -16,12 +15,12 @@ from bot.github.commands.call import Call, NotDone
 from bot.github.commands.label import label
 from bot.github.commands.parsing import Command, parse_commands
 from bot.github.commands.rerun import rerun
-from bot.github.comment_state import MAX_COMMENT, CommentState, cut_to
+from bot.github.comment_state import CommentState
 from bot.github.live_pull import LivePull
 from bot.report.escaping import code
 from bot.report.templates import render
 
-REPLY = re.compile(r"<!-- drpte:reply (\d+) -->")
+REPLY_MARKER = "<!-- drpte:reply {} -->"
 HANDLERS = {"rerun": rerun, "label": label, "accept": accept}
 MAX_COMMENTS_AT_ONCE = 10
 MAX_COMMANDS = 5
@@ -43,14 +42,12 @@ class CommandRunner:
     to_thumb_up: list[int] = field(default_factory=list)  # once the state is saved
     has_more: bool = False  # some commands wait for the next pass
 
-    def carry_out_all(self, comments: Sequence[Comment]) -> None:
+    def carry_out_all(self) -> None:
         bot, prefix = self.pull.settings.github.login, self.pull.settings.github.prefix
-        replies = (REPLY.match(each.body) for each in comments if login_of(each.user) == bot)
-        answered = {int(match[1]) for match in replies if match}
         carried_out = 0
-        for comment in comments:
+        for comment in self.pull.comments:
             commands = commands_in(comment, prefix, bot)
-            if not commands or comment.id in answered:
+            if not commands or self.pull.has_posted(REPLY_MARKER.format(comment.id)):
                 continue
             thumbs = comment.reactions.thumbs_up
             if comment.id <= self.state.obeyed:
@@ -78,9 +75,7 @@ class CommandRunner:
         else:
             replies += filter(None, (self._carry_out(comment, command) for command in commands))
         if replies:
-            marker, bot = f"<!-- drpte:reply {comment.id} -->", self.pull.settings.github.login
-            body = cut_to(MAX_COMMENT, "\n\n".join([marker, *replies]))
-            self.pull.repository.add_only_comment(self.pull.number, body, marker, bot)
+            self.pull.post_once(REPLY_MARKER.format(comment.id), "\n\n".join(["", *replies]))
         else:
             self.to_thumb_up.append(comment.id)
 

@@ -75,10 +75,6 @@ class ActionsJob:
     def url(self) -> str:
         return f"{self['GITHUB_SERVER_URL']}/{self['GITHUB_REPOSITORY']}/actions/runs/{self.run_id}"
 
-    @property
-    def artifacts_url(self) -> str:
-        return f"{self.url}#artifacts"
-
     def set_outputs(self, **outputs: str) -> None:
         with Path(self["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as file:
             for name, value in outputs.items():

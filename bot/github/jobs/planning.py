@@ -7,7 +7,6 @@ from bot.core.merge import merge_runs
 from bot.core.run import Run, Selection
 from bot.core.words import quote
 from bot.github.client.api import ApiError
-from bot.github.client.archives import Archives
 from bot.github.client.payloads import Repo, WorkflowRun
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, WebhookEvent, warn
@@ -70,7 +69,7 @@ def _baselines(repository: Repository, home: Repo, workflow: str, commit: str) -
         run = first_whole(repository.runs(workflow, "push", commit)) if commit else None
         query = {"event": "push", "status": "success", "branch": home.default_branch}
         run = run or first_whole(next(repository.run_pages(workflow, 1, **query), []))
-        uploads = Uploads(Archives(repository))
+        uploads = Uploads(repository)
         shards = defaultdict(list)
         for artifact in job_artifacts(repository.artifacts(run)) if run else ():
             for shard in uploads.of_job(artifact).head:

@@ -17,18 +17,13 @@ WORST_FIRST = ("failure", "pending", "success")
 MAX_DESCRIPTION = 140
 
 
-def posted_status(pull: LivePull) -> CommitStatus | None:
-    return pull.repository.status(pull.head, CONTEXT)
-
-
 def others_on_commit(
     pull: LivePull, posted: CommitStatus | None, check_owner: int | None
 ) -> Iterator[LivePull]:
     """GitHub lists no fork's PR by its commit, so the runs, the check and the status tell."""
     if pull.is_queued:
         return
-    repository = pull.repository
-    runs = (run for runs in repository.known_runs.values() for run in runs.values())
+    repository, runs = pull.repository, pull.repository.seen_runs()
     titles = (RUN_TITLE.fullmatch(run.display_title) for run in runs if run.head_sha == pull.head)
     numbers = {int(title[1]) for title in titles if title} | {check_owner or pull.number}
     numbers.update(map(int, re.findall(r"#(\d{1,9})", (posted and posted.description) or "")))
@@ -39,15 +34,11 @@ def others_on_commit(
                 yield other
 
 
-def worst_of(displays: Mapping[int, Display]) -> int:
-    return min(displays, key=lambda number: (WORST_FIRST.index(displays[number].state), number))
-
-
 def write_status(
     pull: LivePull, posted: CommitStatus | None, displays: Mapping[int, Display]
-) -> None:
-    """`displays` has each PR that counts for this commit, by its number."""
-    worst = worst_of(displays)
+) -> int:
+    """`displays` has each PR that counts for this commit. Returns the number of the worst."""
+    worst = min(displays, key=lambda number: (WORST_FIRST.index(displays[number].state), number))
     display, description = displays[worst], displays[worst].title
     if len(displays) > 1:
         others = ", ".join(f"#{number}" for number in sorted(displays.keys() - {worst}))
@@ -58,3 +49,4 @@ def write_status(
         link = {"target_url": display.url} if display.url else {}
         fields = {"context": CONTEXT, "state": display.state, "description": description, **link}
         pull.repository.add_status(pull.head, fields)
+    return worst

@@ -22,8 +22,7 @@ def plan_follow_up(cursor: Cursor, repository: Repository, *, go_on: bool) -> li
     now = repository.api.now
     awaited = {run for runs in cursor.awaited.values() for run in runs}
     # A PR can go on waiting for one run after another has ended.
-    known = (run for runs in repository.known_runs.values() for run in runs.values())
-    started = cursor.unannounced
+    known, started = repository.seen_runs(), cursor.unannounced
     awaited -= {r.id for r in known if not r.under_way and r.updated_at > started.get(r.id, "")}
     cursor.unannounced = {
         run: time

@@ -4,13 +4,10 @@ A queue can be set to merge a whole group on its last commit's status. That comm
 with the one ahead, and shows none of its regressions. So it passes only if that one has.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.core.digests import digest_of
-from bot.github.client.payloads import Comment, login_of
-from bot.github.comment_state import MAX_COMMENT, cut_to
-from bot.github.publish.commit_status import CONTEXT, posted_status
+from bot.github.publish.commit_status import CONTEXT
 from bot.github.publish.display import TITLES, Display
 from bot.github.queued_pull import QueuedPull
 from bot.report.templates import render
@@ -39,7 +36,7 @@ def held(display: Display, hold: str) -> Display:
 
 
 def has_verdict(queued: QueuedPull, hold: str) -> bool:
-    posted, runs = posted_status(queued), queued.runs.values()
+    posted, runs = queued.repository.status(queued.head, CONTEXT), queued.runs.values()
     if not posted or posted.state == "pending" or any(run.under_way for run in runs):
         return False
     if posted.state == "success" and hold:
@@ -49,19 +46,16 @@ def has_verdict(queued: QueuedPull, hold: str) -> bool:
     return all(run.updated_at <= posted.created_at for run in runs)
 
 
-def explain_failure(queued: QueuedPull, display: Display, comments: Sequence[Comment]) -> None:
+def explain_failure(queued: QueuedPull, display: Display) -> None:
+    marker = f"{QUEUE_MARKER}{queued.head} -->"
     # GitHub cancels runs whenever it rebuilds the queue, which is no news.
-    if display.passes or display.conclusion in (None, "cancelled"):
+    if display.passes or display.conclusion in (None, "cancelled") or queued.has_posted(marker):
         return
-    marker, github = f"{QUEUE_MARKER}{queued.head} -->", queued.settings.github
-    ours = (each for each in comments if login_of(each.user) == github.login)
-    if not any(each.body.startswith(marker) for each in ours):
-        opening = render(
-            "github/queue_reply.md.j2",
-            head=queued.head,
-            status=display.status,
-            pull=queued.data,
-            github=github,
-        )
-        body = cut_to(MAX_COMMENT, f"{marker}\n{opening.strip()}\n\n{display.text}")
-        queued.repository.add_only_comment(queued.number, body, marker, github.login)
+    opening = render(
+        "github/queue_reply.md.j2",
+        head=queued.head,
+        status=display.status,
+        pull=queued.data,
+        github=queued.settings.github,
+    )
+    queued.post_once(marker, f"\n{opening.strip()}\n\n{display.text}")

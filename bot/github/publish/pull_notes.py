@@ -29,8 +29,8 @@ def notes_on(pull: LivePull) -> Iterator[str]:
 
 
 def withheld_secrets(pull: LivePull) -> Iterator[str]:
-    is_outsider = pull.data.is_from_a_fork or pull.data.is_from_dependabot
-    if (secrets := pull.settings.github.secrets) and is_outsider and not pull.is_queued:
+    secrets = pull.settings.github.secrets
+    if secrets and pull.data.is_from_an_outsider and not pull.is_queued:
         yield why_withheld(pull.data, secrets)
 
 

@@ -17,14 +17,7 @@ from bot.github.comment_state import CommentState, Result, state_line
 from bot.github.labels import report_labels
 from bot.github.live_pull import LivePull, is_planned
 from bot.github.publish.annotations import line_notes
-from bot.github.publish.uploaded_results import (
-    MustRerun,
-    MustWait,
-    NoHeadRuns,
-    NothingWasDue,
-    UploadedResults,
-    timed_out,
-)
+from bot.github.publish.uploaded_results import NoResult, UploadedResults
 from bot.report.text.comment import render_comment
 
 # The rest of a comment is for the notes, and for an acceptance, which can take 22,000 characters.
@@ -33,17 +26,14 @@ RESULT_ROOM = 38_000
 LAST_AUTOMATIC_ATTEMPT = 3
 
 Waiting = Literal["no_run", "conflict", "awaiting_approval", "pending"]
-Ended = Literal[
-    "cancelled", "timed_out", "failed", "refused", "stale", "skipped", "result",
-    "breaks_settings", "broken_settings",
-]  # fmt: skip
+Stopped = Literal["cancelled", "timed_out", "failed", "refused", "stale", "skipped"]
 WAITING = get_args(Waiting)
 Recall = Callable[[Comparison], Comparison]  # adds what the record of the trunk knows
 
 
 @dataclass(frozen=True)
 class PullStatus:
-    phase: Waiting | Ended
+    phase: Waiting | Stopped | Literal["result", "breaks_settings", "broken_settings"]
     run: WorkflowRun | None = None  # the one that explains the phase
     detail: str = ""
     result: Result | None = None
@@ -75,19 +65,13 @@ def assess(
         return _rerun(pull, outdated, "a rerun was asked for")
     try:
         return _result(pull, shown, report_url, recall)
-    except MustWait as wait:
-        return PullStatus("pending", wait.run)
-    except MustRerun as stale:
-        by_bot = login_of(stale.run.triggering_actor) == pull.settings.github.login
-        if by_bot and stale.run.run_attempt >= LAST_AUTOMATIC_ATTEMPT:
-            return cannot_rerun(stale.run, str(stale), "it has been rerun enough")
-        return _rerun(pull, [stale.run], str(stale))
-    except NothingWasDue:
-        return PullStatus("skipped", runs[0])
-    except NoHeadRuns as nothing:
-        if run := next((run for run in runs if run.was_stopped), None):
-            return PullStatus("timed_out" if timed_out(pull, run) else "cancelled", run)
-        return PullStatus("failed", runs[0], str(nothing))
+    except NoResult as why:
+        if why.phase != "stale":
+            return PullStatus(why.phase, why.run, why.detail)
+        by_bot = login_of(why.run.triggering_actor) == pull.settings.github.login
+        if by_bot and why.run.run_attempt >= LAST_AUTOMATIC_ATTEMPT:
+            return cannot_rerun(why.run, why.detail, "it has been rerun enough")
+        return _rerun(pull, [why.run], why.detail)
     except InputError as error:
         return PullStatus("refused", runs[0], str(error))
     except Refused as error:
@@ -130,18 +114,13 @@ def _fitted(pull: LivePull, key: str, comparison: Comparison, report_url: str) -
     """The comment holds a result's text twice: to be seen, and packed in the state."""
     report, found = comparison.report, concerns(comparison, pull.patch)
     result = Result(key, pull.head, report.verdict, report_labels(report), found)
+    result = replace(result, format=CONCERNS_FORMAT, url=report_url)
     # In the merge queue, the commit and its line numbers are not the PR's.
     number = None if pull.is_queued else pull.number
     notes = line_notes(comparison, pull.files or ()) if number else ()
     for limit, most_notes in ((RESULT_ROOM, 20), (16_000, 10), (8000, 5), (4000, 0)):
         text = render_comment(comparison, report_url=report_url, pr_number=number, limit=limit)
-        result = replace(
-            result,
-            text=text.strip(),
-            format=CONCERNS_FORMAT,
-            notes=notes[:most_notes],
-            url=report_url,
-        )
+        result = replace(result, text=text.strip(), notes=notes[:most_notes])
         if len(state_line(CommentState(result)) + text) <= RESULT_ROOM:
             break
     return result

@@ -4,9 +4,8 @@ import re
 
 from msgspec.structs import replace
 
-from bot.github.client.payloads import login_of
 from bot.github.client.repository import Repository
-from bot.github.comment_state import comment_body, find_posted, visible_text
+from bot.github.comment_state import comment_body, find_posted, marked, visible_text
 from bot.github.publish.merge_queue import QUEUE_MARKER
 
 MAX_PAGES = 5  # action.yml has a step to upload each
@@ -19,11 +18,11 @@ def link_pages(repository: Repository, run: int, run_url: str, login: str) -> No
         if not (page := PAGE.fullmatch(artifact.name)):
             continue
         old, new = f"]({run_url}#artifacts)", f"]({run_url}/artifacts/{artifact.id})"
-        comments = [c for c in repository.comments(int(page[1])) if login_of(c.user) == login]
+        comments = repository.comments(int(page[1]))
         posted = find_posted(comments, login)
         if page[2]:
-            for reply in comments:
-                if reply.body.startswith(QUEUE_MARKER) and old in reply.body:
+            for reply in marked(comments, login, QUEUE_MARKER):
+                if old in reply.body:
                     repository.edit_comment(reply.id, reply.body.replace(old, new))
         elif posted.comment and posted.is_intact and old in posted.comment.body:
             state, result = posted.state, posted.state.result

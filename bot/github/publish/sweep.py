@@ -15,7 +15,7 @@ from bot.github.client.payloads import iso
 from bot.github.labels import label_catalogue
 from bot.github.publish.cursor import Cursor
 from bot.github.publish.follow_up import PAUSE
-from bot.github.publish.reconcile import Publisher, Reconciled
+from bot.github.publish.reconcile import Publisher, Reconciliation, pull_digest
 from bot.github.publish.report_links import MAX_PAGES
 
 RESERVED_REQUESTS = 100  # All the repository's workflows share the quota.
@@ -31,7 +31,7 @@ class Sweep:
     failures: int = 0
     should_go_on: bool = False  # It stopped at its own limits, while getting work done.
 
-    def work(self) -> Iterator[tuple[int, Reconciled]]:
+    def work(self) -> Iterator[Reconciliation]:
         """A PR leaves the queue only when it is done, so this can stop anywhere."""
         api, cursor = self.publisher.repository.api, self.cursor
         deadline = api.now + TIME_ALLOWED
@@ -57,13 +57,12 @@ class Sweep:
                         followed.add((number, behind))
                         queue.append(behind)
                         due = list(dict.fromkeys([behind, *due]))
-                yield number, outcome
+                yield outcome
 
-    def _reconcile(self, number: int) -> Reconciled | None:
+    def _reconcile(self, number: int) -> Reconciliation | None:
         cursor = self.cursor
         try:
-            known_comment = cursor.comments.get(number, (0, ""))[0]
-            outcome = self.publisher.reconcile(number, known_comment=known_comment)
+            outcome = self.publisher.reconcile(number, cursor.comments.get(number, (0, ""))[0])
         except OutOfQuota:
             raise
         except SystemExit:
@@ -74,17 +73,17 @@ class Sweep:
             self._failed(number, error)
             return None
         cursor.retries.pop(number, None)
-        cursor.pulls[number] = outcome.pull_digest
-        for each, sibling in outcome.siblings.items():
+        cursor.pulls[number] = pull_digest(outcome.pull.data, outcome.pull.labels)
+        for each, sibling in outcome.writes.siblings.items():
             cursor.siblings[each] = (sibling, cursor.pulls.get(sibling, ""))
         cursor.awaited.pop(number, None)
         if outcome.awaited:
             cursor.awaited[number] = outcome.awaited
         cursor.unannounced |= outcome.unannounced
         cursor.comments.pop(number, None)
-        if outcome.comment:
-            cursor.comments[number] = outcome.comment
-        if outcome.was_denied:
+        if outcome.comment and outcome.display and outcome.pull.is_open:
+            cursor.comments[number] = outcome.comment, outcome.display.key
+        if outcome.writes.was_denied:
             self.failures += 1
             cursor.put_off(number)
         elif not outcome.again:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -11,10 +12,8 @@ from bot.core.merge import merge_runs
 from bot.core.report import Comparison
 from bot.core.run import Gap, Run, Selection
 from bot.core.words import in_full, listed, quote
-from bot.github.client.archives import Archives
 from bot.github.client.payloads import Artifact, WorkflowRun
 from bot.github.client.repository import ignoring
-from bot.github.jobs.plan_files import job_artifacts
 from bot.github.jobs.uploads import JobUpload, Uploads, matching
 from bot.github.labels import RERUN
 from bot.github.live_pull import LivePull
@@ -23,23 +22,13 @@ from bot.github.publish.own_jobs import as_own_jobs_can, is_variant, narrowed, s
 TIME_OUT = "exceeded the maximum execution time"
 
 
-class MustRerun(Exception):
-    def __init__(self, run: WorkflowRun, why: str) -> None:
-        super().__init__(why)
-        self.run = run
+@dataclass
+class NoResult(Exception):
+    """The runs give no comparison. If the phase is "stale", running `run` again would mend that."""
 
-
-class MustWait(Exception):
-    def __init__(self, run: WorkflowRun) -> None:
-        self.run = run
-
-
-class NoHeadRuns(Exception):
-    """No job uploaded a Run of the head."""
-
-
-class NothingWasDue(Exception):
-    """Each of a repository's own workflows chose to skip its tests."""
+    phase: Literal["stale", "pending", "skipped", "failed", "cancelled", "timed_out"]
+    run: WorkflowRun
+    detail: str = ""
 
 
 @dataclass
@@ -54,17 +43,21 @@ class UploadedResults:
     skipped: set[str] = field(default_factory=set)  # the workflows that skipped their tests
 
     def __post_init__(self) -> None:
-        self._uploads = Uploads(Archives(self.pull.repository))
+        self._uploads = Uploads(self.pull.repository, self.pull.settings.github.artifacts)
         self._merge_base = self.pull.merge_base
 
     def comparison(self) -> Comparison:
         for workflow, run in self.pull.runs.items():
             self._add(workflow, run)
+        runs = list(self.pull.runs.values())
         if self.skipped == {*self.pull.settings.github.workflows} and not self._asks_for_more():
-            raise NothingWasDue
+            raise NoResult("skipped", runs[0])
         if not self.head:
+            if stopped := next((run for run in runs if run.was_stopped), None):
+                raise NoResult("timed_out" if self._timed_out(stopped) else "cancelled", stopped)
             skipped = [f"{quote(workflow)} skipped its tests." for workflow in sorted(self.skipped)]
-            raise NoHeadRuns(" ".join([*(gap.detail for gap in self.gaps), *skipped][:3]))
+            reasons = [*(gap.detail for gap in self.gaps), *skipped]
+            raise NoResult("failed", runs[0], " ".join(reasons[:3]))
         wanted, why = self.pull.choice
         if self.base_only:  # A repository's own jobs run what they run, whatever the diff.
             wanted, why = as_own_jobs_can(wanted, self.pull.settings), ""
@@ -107,24 +100,44 @@ class UploadedResults:
     def _stopped(self) -> Iterator[Gap]:
         for workflow, run in self.pull.runs.items():
             if run.was_stopped:
-                how = "timed out" if timed_out(self.pull, run) else "was cancelled"
+                how = "timed out" if self._timed_out(run) else "was cancelled"
                 yield Gap("job_failed", f"A job of {quote(workflow)} {how}.")
 
+    def _timed_out(self, run: WorkflowRun) -> bool:
+        """GitHub concludes a job that timed out as cancelled. Only an annotation tells which."""
+        if run.conclusion == "cancelled":
+            with ignoring(403, 404):
+                jobs = [j for j in self.pull.repository.jobs(run.id) if j.conclusion == "cancelled"]
+                if oldest := min(jobs, key=lambda job: job.started_at or "", default=None):
+                    notes = self.pull.repository.annotations(oldest.id)
+                    return any(TIME_OUT in (note.message or "") for note in notes)
+        return run.conclusion == "timed_out"
+
+    def _current(self, run: WorkflowRun, uploads: list[Artifact]) -> list[Artifact]:
+        """A rerun of some jobs builds on earlier attempts' uploads, unless it failed with none."""
+        if run.run_attempt == 1 or not uploads:
+            return uploads
+        asked = [time for time in self.pull.times_added(RERUN) if time <= run.run_started_at]
+        uploads = [each for each in uploads if each.upload_order[0] >= max(asked, default="")]
+        if any(each.upload_order[0] >= run.run_started_at for each in uploads):
+            return uploads
+        if run.conclusion:
+            return uploads if run.conclusion == "success" else []
+        # The run that we are part of has no conclusion yet, so its jobs tell whether it failed.
+        ends = {job.conclusion for job in self.pull.repository.jobs(run.id)}
+        return uploads if ends <= {None, "success", "skipped"} else []
+
     def _add(self, workflow: str, run: WorkflowRun) -> None:
-        artifacts = self.pull.repository.artifacts(run.id)
-        jobs = job_artifacts(artifacts)
-        others = [] if jobs else matching(artifacts, self.pull.settings.github.artifacts)
-        jobs = jobs and current_uploads(self.pull, run, jobs)
-        others = others and current_uploads(self.pull, run, others)
+        jobs, others = (self._current(run, each) for each in self._uploads.listed(run.id))
         if any(artifact.expired for artifact in jobs + others):
-            raise MustRerun(run, "its artifacts have expired")
+            raise NoResult("stale", run, "its artifacts have expired")
         for artifact in jobs:
             self._add_job(run, self._uploads.of_job(artifact))
         if others:
             self._add_other_jobs(workflow, others)
         if not (jobs or others):
             if run.conclusion == "success" and workflow not in self.base_runs:
-                raise MustRerun(run, "its run measured nothing")  # as under `drpte: skip`
+                raise NoResult("stale", run, "its run measured nothing")  # as under `drpte: skip`
             if run.conclusion == "success" and skips_a_job(self.pull.repository.jobs(run.id)):
                 self.skipped.add(workflow)
             else:
@@ -138,12 +151,13 @@ class UploadedResults:
         if (subject.head, subject.pull) != (pull.head, pull.number):
             found = f"{subject.head[:7]} for PR {subject.pull}"
             raise InputError(f"It measured {found}, not {pull.head[:7]} for PR {pull.number}.")
-        if not pull.merge_base_can_move:
+        # In the queue the merge base is fixed. A merge moves it, but then nothing can rerun.
+        if pull.is_queued or not pull.is_open:
             self._merge_base = subject.merge_base
         if subject.merge_base != self._merge_base:
-            raise MustRerun(run, f"the merge base is now {quote(pull.merge_base[:7])}")
+            raise NoResult("stale", run, f"the merge base is now {quote(pull.merge_base[:7])}")
         if subject.selection != pull.selection:
-            raise MustRerun(run, "the labels, paths and settings now select other tests")
+            raise NoResult("stale", run, "the labels, paths and settings now select other tests")
         if upload.manifest.error:
             error = quote(upload.manifest.error, 600)
             self.gaps.append(Gap("job_failed", f"A job failed: {error}"))
@@ -155,7 +169,7 @@ class UploadedResults:
     def _add_other_jobs(self, workflow: str, artifacts: Sequence[Artifact]) -> None:
         base_run = self.base_runs.get(workflow)
         if base_run and base_run.under_way:
-            raise MustWait(base_run)
+            raise NoResult("pending", base_run)
         head = self._uploads.of_other_jobs(artifacts, self.pull.head)
         found = self.pull.repository.artifacts(base_run.id) if base_run else []
         found = matching(found, self.pull.settings.github.artifacts)
@@ -193,34 +207,3 @@ def _lost_jobs(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
         yield Gap("lost_job", f"No job reported on the tests in {listed(lost)}.")
     if wanted.export and all(run.selection.export != wanted.export for run in runs):
         yield Gap("lost_job", "No job reported on the `export` command.")
-
-
-def timed_out(pull: LivePull, run: WorkflowRun) -> bool:
-    """GitHub concludes a job that timed out as cancelled. Only an annotation tells them apart."""
-    if run.conclusion == "cancelled":
-        with ignoring(403, 404):
-            jobs = [job for job in pull.repository.jobs(run.id) if job.conclusion == "cancelled"]
-            if oldest := min(jobs, key=lambda job: job.started_at or "", default=None):
-                notes = pull.repository.annotations(oldest.id)
-                return any(TIME_OUT in (note.message or "") for note in notes)
-    return run.conclusion == "timed_out"
-
-
-def current_uploads(pull: LivePull, run: WorkflowRun, uploads: list[Artifact]) -> list[Artifact]:
-    """A rerun of some jobs builds on earlier attempts' uploads. A failed one leaves no result."""
-    if run.run_attempt == 1:
-        return uploads
-    uploads = _since(pull.last_added(RERUN, by=run.run_started_at), uploads)
-    return uploads if _since(run.run_started_at, uploads) or not _failed(pull, run) else []
-
-
-def _since(time: str, uploads: list[Artifact]) -> list[Artifact]:
-    return [upload for upload in uploads if (upload.created_at or "") >= time]
-
-
-def _failed(pull: LivePull, run: WorkflowRun) -> bool:
-    if run.conclusion:
-        return run.conclusion != "success"
-    # The run that we are part of has no conclusion yet.
-    jobs = pull.repository.jobs(run.id)
-    return any(job.conclusion not in (None, "success", "skipped") for job in jobs)

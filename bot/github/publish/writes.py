@@ -11,7 +11,7 @@ from bot.github.client.api import Refused, Unavailable
 from bot.github.comment_state import MARKER, CommentState, Posted, comment_body
 from bot.github.live_pull import LivePull
 from bot.github.publish.check import Checks
-from bot.github.publish.commit_status import others_on_commit, posted_status, worst_of, write_status
+from bot.github.publish.commit_status import CONTEXT, others_on_commit, write_status
 from bot.github.publish.display import Display
 from bot.github.publish.pull_notes import missing_release_note
 from bot.github.publish.pull_status import WAITING, PullStatus
@@ -59,7 +59,7 @@ class Writes:
                 checks.write(display)
 
     def _status(self, commit: LivePull, display: Display, check_owner: int | None) -> None:
-        posted, displays = posted_status(commit), {}
+        posted, displays = commit.repository.status(commit.head, CONTEXT), {}
         try:
             for other in others_on_commit(commit, posted, check_owner):
                 if (theirs := self.display_of(other)) and theirs.wants_status:
@@ -70,8 +70,7 @@ class Writes:
             raise
         if not displays or (commit.is_open and display.wants_status):
             displays[commit.number] = display
-        write_status(commit, posted, displays)
-        worst = worst_of(displays)
+        worst = write_status(commit, posted, displays)
         self.siblings |= dict.fromkeys(displays.keys() - {worst}, worst)
 
     def labels(self, display: Display, status: PullStatus) -> None:
@@ -105,12 +104,10 @@ class Writes:
 
     def comment(self, posted: Posted, state: CommentState, display: Display) -> int | None:
         """Returns the comment's id, if there is one."""
-        repository, bot = self.pull.repository, self.pull.settings.github.login
+        pull, repository = self.pull, self.pull.repository
         state, body = comment_body(replace(state, display=display.key), display.text)
         if not posted.comment:
-            if not display.wants_comment:
-                return None
-            return repository.add_only_comment(self.pull.number, body, MARKER, bot)
+            return pull.post_once(MARKER, body[len(MARKER) :]) if display.wants_comment else None
         if state != posted.state or not posted.is_intact:
             repository.edit_comment(posted.comment.id, body)
         for duplicate in posted.duplicates:

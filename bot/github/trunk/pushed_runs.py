@@ -10,11 +10,9 @@ from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.run import Gap, Run
 from bot.core.words import quote
-from bot.github.client.archives import Archives
 from bot.github.client.payloads import Repo, WorkflowRun, iso
 from bot.github.client.repository import Repository
-from bot.github.jobs.plan_files import job_artifacts
-from bot.github.jobs.uploads import Uploads, matching
+from bot.github.jobs.uploads import Uploads
 from bot.github.settings import GitHubSettings
 
 OWN_JOB_TIME = timedelta(minutes=15)  # after this, a push with no entry has lost its own job
@@ -67,7 +65,7 @@ class PushedRuns:
         latest = self._latest(commit)
         if any(run and run.under_way for run in latest.values()):
             return None
-        uploads, runs, gaps = Uploads(Archives(self.repository)), list[Run](), []
+        uploads, runs, gaps = Uploads(self.repository, self.settings.artifacts), list[Run](), []
         for name, run in latest.items():
             found = list(self._uploaded(run, uploads)) if run else []
             runs += found
@@ -81,9 +79,7 @@ class PushedRuns:
         return replace(merged, gaps=(*merged.gaps, *gaps))
 
     def _uploaded(self, run: WorkflowRun, uploads: Uploads) -> Iterator[Run]:
-        artifacts = self.repository.artifacts(run.id)
-        jobs = job_artifacts(artifacts)
-        others = [] if jobs else matching(artifacts, self.settings.artifacts)
+        jobs, others = uploads.listed(run.id)
         if any(artifact.expired for artifact in jobs + others):
             return
         for artifact in jobs:

@@ -9,7 +9,7 @@ ZEROED = re.compile(r"(\.t?bss|__bss|__common|__thread_bss)$")  # these take mem
 
 
 class Binary(Record, frozen=True):
-    size: Count  # of the sections that are loaded, less the folders in build paths
+    size: Count  # of the sections that ship, less the folders in build paths
     digest: str
     sections: Counts  # adds up to `size`
     symbols: Counts | None = None  # so does this, in groups. None: it is stripped
@@ -18,3 +18,10 @@ class Binary(Record, frozen=True):
     @property
     def stored(self) -> int:
         return sum(size for name, size in self.sections.items() if not ZEROED.search(name))
+
+
+class Unread(Record, frozen=True):
+    """A file that was to be compared, and of which only the size is known."""
+
+    size: Count
+    fault: str = ""  # why it could not be read; empty if drpte reads no files of its kind

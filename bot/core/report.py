@@ -123,7 +123,8 @@ class Comparison:
 class NativeInspection(Record, frozen=True):
     schema: int
     files: dict[str, int]  # the file's own bytes
-    binary: Binary
+    binary: Binary | None  # None: it could not be read, and the warning says why
+    warning: str = ""
 
 
 class Inspection(Record, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from bot.core.binary import Binary
+from bot.core.binary import Binary, Unread
 from bot.core.callers import Callers
 from bot.core.ids import TestId
 from bot.core.pte import Pte
@@ -298,6 +298,7 @@ class Run(Record, frozen=True):
     flags: tuple[str, ...] = ()  # those that `drpte run` needs, beyond the selection, to repeat it
     app_kernels: tuple[str, ...] | None = None  # those in the file that `runtime.kernels` names
     binaries: dict[str, Binary] = {}  # by path; executorch's own are under "executorch/"
+    unread: dict[str, Unread] = {}  # by path
 
     @property
     def name(self) -> str:

@@ -10,15 +10,15 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from bot.core.binary import Binary
+from bot.core.binary import Binary, Unread
 from bot.core.errors import InputError
 from bot.core.ids import FILES_FLOW
 from bot.core.merge import merge_runs
 from bot.core.run import RUN_SCHEMA, Case, Flow, Run, Selection
 from bot.formats.files import as_utf8, name_of, read_bounded, reading, refuse_lfs_pointer
-from bot.formats.native.reader import is_native, read_binary
-from bot.formats.pte.file_cases import cases_from_files, is_data, is_program, layouts_of
-from bot.formats.pte.measuring import measure
+from bot.formats.native.sizing import can_size, size_files, unread, without_versions
+from bot.formats.pte.file_cases import is_data, is_exported, is_program, layouts_of, readable_groups
+from bot.formats.pte.measuring import Layouts, measure
 from bot.formats.pte.parser import BUNDLE_MAGIC, PTD_MAGIC, PTE_MAGIC
 from bot.formats.run_file import MAX_RUN_BYTES, decode_run
 from bot.formats.upstream.align import align
@@ -46,35 +46,30 @@ class Marks(msgspec.Struct):
 
 
 def load_pair(base: Path, head: Path) -> tuple[Run, Run]:
-    before, after = load_run(base), load_run(head)
+    """Two single files are compared under the head's name."""
+    name = name_of(Path(head.name)) if base.is_file() and head.is_file() else ""
+    before, after = load_run(base, name), load_run(head)
     if (before.origin == "files") != (after.origin == "files"):
         files, results = (base, head) if before.origin == "files" else (head, base)
         raise InputError(
             f"{files} is an exported program and {results} holds test results, so they have no "
             "case in common. Give two of one kind."
         )
-    if is_native(base) and is_native(head):
-        return replace(
-            before, binaries=dict(zip(after.binaries, before.binaries.values(), strict=True))
-        ), after
-    if base.is_file() and head.is_file() and magic_of(base) and magic_of(head):
-        if magic_of(base) != magic_of(head):
-            raise InputError("One side is a PTE and the other a PTD file. Give two of one kind.")
-        before = replace(before, cases=(replace(before.cases[0], test=after.cases[0].test),))
+    if name and before.origin == "files" and magic_of(base) != magic_of(head):
+        raise InputError(f"{base} and {head} are different kinds of file. Give two of one kind.")
     return align(before, after)
 
 
-def load_run(path: Path) -> Run:
+def load_run(path: Path, name: str = "") -> Run:
     log.debug("reading %s", path)
+    name = name or name_of(Path(path.name))
     with reading(path):
         if path.is_dir():
             return _load_folder(path)
-        if is_native(path):
-            return _files_run(path, (), {name_of(Path(path.name)): read_binary(path)})
+        if can_size(path):
+            return _files_run(path, {}, *size_files({name: path}))
         if magic := magic_of(path):
-            pte = measure(layouts_of(path, magic))
-            case = Case(name_of(Path(path.name)), 0, FILES_FLOW, "lowered", pte=pte)
-            return _files_run(path, (case,), {})
+            return _files_run(path, {name: layouts_of(path, magic)}, {}, {})
     kind, content = _read(path)
     if kind == "run":
         return decode_run(content, str(path))
@@ -94,10 +89,19 @@ def magic_of(path: Path) -> bytes | None:
     return PTE_MAGIC if is_program(path) else PTD_MAGIC if is_data(path) else None
 
 
-def _files_run(path: Path, cases: tuple[Case, ...], binaries: dict[str, Binary]) -> Run:
+def _files_run(
+    path: Path, programs: dict[str, Layouts], binaries: dict[str, Binary], rest: dict[str, Unread]
+) -> Run:
+    if not (programs or binaries):
+        faults = (
+            f"Nothing in {path} can be read: {each.fault}" for each in rest.values() if each.fault
+        )
+        nothing = f"{path} holds no Run, report, .pte or native file. Check the path."
+        raise InputError(next(faults, nothing))
+    cases = tuple(Case(n, 0, FILES_FLOW, "lowered", pte=measure(f)) for n, f in programs.items())
     flows = {FILES_FLOW: Flow(state="lowered_only")} if cases else {}
     run = Run(RUN_SCHEMA, "files", Selection(tuple(flows)), flows, cases, label=name_of(path))
-    return replace(run, binaries=binaries)
+    return replace(run, binaries=binaries, unread=rest)
 
 
 def _read(path: Path) -> tuple[FileKind, bytes]:
@@ -149,33 +153,42 @@ def _walk(folder: Path) -> Iterator[Path]:
                 pending.append(path)
 
 
-def exported_files(folder: Path) -> list[Path]:
+def shipped_files(
+    folder: Path,
+) -> tuple[dict[str, Layouts], dict[Path, InputError], dict[str, Path]]:
+    """A folder's programs, its exported files that cannot be read, and all its other files."""
     paths = sorted(_walk(folder))
-    return [path for path in paths if is_program(path) or is_data(path)] + _native_among(paths)
-
-
-def _native_among(paths: list[Path]) -> list[Path]:
-    """A library's other names are links to it."""
-    return [path for path in paths if not path.is_symlink() and is_native(path)]
+    real = {path.resolve() for path in paths if not path.is_symlink()}
+    # A library's other names are links to it.
+    others = {
+        name_of(path.relative_to(folder)): path
+        for path in paths
+        if not (is_exported(path) or (path.is_symlink() and Path(os.path.realpath(path)) in real))
+    }
+    return *readable_groups(folder, paths), others
 
 
 def _load_folder(folder: Path) -> Run:
     paths = sorted(_walk(folder))
-    exported = [path for path in paths if is_program(path) or is_data(path)]
-    own = [path for path in exported if GOLDEN_FOLDER not in path.relative_to(folder).parts]
+    own = [p for p in paths if is_exported(p) and GOLDEN_FOLDER not in p.relative_to(folder).parts]
     found: dict[FileKind, dict[str, bytes]] = defaultdict(dict)
-    total, native = 0, _native_among(paths)
+    total, has_models = 0, bool(own) or any(map(can_size, paths))
     for path in paths:
         if path.suffix.lower() not in (".json", ".csv", ".tsv") or path.is_fifo():
             continue
-        kind, content = _read(path)
+        try:
+            kind, content = _read(path)
+        except InputError:
+            if has_models:
+                continue
+            raise
         if kind in ("run", "report"):
             found[kind][name_of(path)] = content
             if (total := total + len(content)) > MAX_RUN_BYTES:
                 limit = f"{MAX_RUN_BYTES >> 20} MiB"
                 raise InputError(f"{folder} holds over {limit}. Name a subfolder.")
         # Models come with tokenizers and the like. Among results, a bad file is a lost result.
-        elif not (own or native):
+        elif not has_models:
             refuse_lfs_pointer(path, content)
             if kind == "damaged" or not content or path.name.startswith("test-report"):
                 raise _refusal(path, kind, content)
@@ -189,7 +202,7 @@ def _load_folder(folder: Path) -> Run:
         return merge_runs([decode_run(content, name) for name, content in runs.items()])
     if reports := found.get("report"):
         return run_from_reports(reports, name_of(folder))
-    if not (own or native):
-        raise InputError(f"{folder} holds no Run, report, .pte or native file. Check the path.")
-    binaries = {name_of(path.relative_to(folder)): read_binary(path) for path in native}
-    return _files_run(folder, cases_from_files(folder, own, FILES_FLOW), binaries)
+    programs, faults, others = shipped_files(folder)
+    binaries, rest = size_files(without_versions(others))
+    rest = {name_of(p.relative_to(folder)): unread(p, why) for p, why in faults.items()} | rest
+    return _files_run(folder, programs, binaries, rest)

@@ -1,19 +1,21 @@
 """Compares or inspects files that already exist."""
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from bot.core.advice import advice_on
+from bot.core.binary import Unread
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
 from bot.core.report import INSPECTION_SCHEMA, Comparison, Inspection, NativeInspection
 from bot.formats.files import name_of, reading
 from bot.formats.kernel_list import parse_kernel_list
-from bot.formats.load import exported_files, load_pair, magic_of
-from bot.formats.native.reader import is_native, read_binary
-from bot.formats.pte.file_cases import WeightsNotFoundError, grouped, is_program, layouts_of
+from bot.formats.load import load_pair, magic_of, shipped_files
+from bot.formats.native.sizing import can_size, size_files, unread
+from bot.formats.pte.file_cases import WeightsNotFoundError, layouts_of
 from bot.formats.pte.measuring import Layouts, measure
 from bot.formats.pte.parser import PTE_MAGIC
 from bot.formats.pte.reader import read_layout
@@ -31,28 +33,40 @@ def compare_files(base: Path, head: Path, repo: Path) -> Comparison:
 
 
 def inspect_paths(paths: Sequence[Path]) -> list[Inspection | NativeInspection]:
-    found = (each for path in dict.fromkeys(paths) for each in _inspect(path))
+    found = [each for path in dict.fromkeys(paths) for each in _inspect(path)]
+    if all(isinstance(each, NativeInspection) and not each.binary for each in found):
+        raise InputError(f"Nothing in {paths[0]} can be read: {found[0].warning}")
     return list({tuple(each.files): each for each in found}.values())
 
 
 def _inspect(path: Path) -> Iterator[Inspection | NativeInspection]:
+    """In a folder, a file that cannot be read is shown with the reason."""
+    if not path.is_dir():
+        yield from _native({name_of(path): path}) if can_size(path) else [inspect_file(path)]
+        return
     with reading(path):
-        files = exported_files(path) if path.is_dir() else None
-    if files is None:
-        yield _native(path) if is_native(path) else inspect_file(path)
-    elif not files:
+        programs, faults, others = shipped_files(path)
+    native = {name_of(file): file for file in others.values() if can_size(file)}
+    if not (programs or faults or native):
         raise InputError(f"{path} holds no .pte, .bpte, .ptd or native file. Check the path.")
-    else:
+    yield from map(_inspection, programs.values())
+    for file in faults:
         try:
-            yield from map(_inspection, grouped(path, files).values())
-        except WeightsNotFoundError:  # each program can still be shown, with its own warning
-            yield from map(inspect_file, filter(is_program, files))
-        yield from map(_native, filter(is_native, files))
+            yield inspect_file(file)  # which shows a program that lacks its weights
+        except InputError as error:
+            yield _unread(name_of(file), unread(file, error))
+    yield from _native(native)
 
 
-def _native(path: Path) -> NativeInspection:
-    binary = read_binary(path)
-    return NativeInspection(INSPECTION_SCHEMA, {name_of(path): binary.file_size}, binary)
+def _native(files: dict[str, Path]) -> Iterator[NativeInspection]:
+    binaries, rest = size_files(files)
+    for name, binary in binaries.items():
+        yield NativeInspection(INSPECTION_SCHEMA, {name: binary.file_size}, binary)
+    yield from starmap(_unread, rest.items())
+
+
+def _unread(name: str, file: Unread) -> NativeInspection:
+    return NativeInspection(INSPECTION_SCHEMA, {name: file.size}, None, file.fault)
 
 
 def inspect_file(path: Path) -> Inspection:

@@ -11,6 +11,7 @@ from bot.core.compare.facts.budgets import bundle_bytes, over_bundle_budget
 from bot.core.compare.gaps.finder import find_gaps
 from bot.core.compare.gaps.missing_facts import find_caveats
 from bot.core.compare.gaps.native_changes import has_other_stand_ins, unmeasured_backends
+from bot.core.compare.gaps.unread_files import with_unread_named
 from bot.core.compare.matching.absences import flow_names, idle_flows, is_file
 from bot.core.compare.matching.shifts import delegates, has_ops
 from bot.core.compare.notes import find_notes
@@ -35,6 +36,7 @@ from bot.core.words import quote
 
 def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     base, head = without_left_out(*_without_absent_options(base, head))
+    base, head, unread = with_unread_named(base, head, settings.thresholds)
     coverage = coverage_of(base, head)
     pairing = Pairing(base, head, settings)
     pairs = pairing.pairs
@@ -45,6 +47,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         pairs = tuple(dataclasses.replace(p, findings=_excused(p.findings)) for p in pairs)
     findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
     gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
+    gaps += tuple(unread)
     if _has_lost_every_flow(base, head):  # as when its build fails, which explains all the rest
         gaps, coverage = (*head.gaps, *base.gaps), None
     matched = [(pair.base, pair.head) for pair in pairs if pair.base and pair.head]

@@ -3,19 +3,27 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bot.core.binary import STRINGS, Binary
 from bot.core.errors import InputError
 from bot.formats.files import reading
-from bot.formats.native.archives import ARCHIVE, members
+from bot.formats.native.containers import UNIVERSAL, content_of, damaged, objects
 from bot.formats.native.names import group_of
 
-ELF, UNIVERSAL = b"\x7fELF", b"\xca\xfe\xba\xbe"
-MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe")
-MOST_BYTES = 4 * 2**30
+ELF, MACH_O = re.compile(rb"\x7fELF"), re.compile(rb"[\xce\xcf]\xfa\xed\xfe")
+BITCODE = re.compile(rb"BC\xc0\xde|\xde\xc0\x17\x0b")
+NATIVE_START = re.compile(
+    b"|".join([rb"!<(arch|thin)>\n", *(each.pattern for each in (ELF, MACH_O, BITCODE, UNIVERSAL))])
+)
+LTO, APPENDED, OTHER = "(LTO code)", "(appended data)", "(other members)"
+# These sections and types serve only a debugger or the linker. All others ship, loaded or not.
+FOR_DEBUGGING = re.compile(
+    r"\.(z?debug|stab|gdb_index|comment$|gnu[._](debuglto|debuglink|build\.attr)|GCC\.command)"
+)
+FOR_LINKING = (0, 2, 3, 4, 9, 17, 18, 0x40000014, 0x6FFF4C03)  # symbols, relocations and groups
 # The folders in a source file's path, as __FILE__ leaves them.
 SOURCE_FOLDER = re.compile(
     rb"(?<![\w./+@-])(?:[\w.+@-]*/)+(?=[\w.+-]+\.(?:[ch](?:c|pp|xx)?|mm?|inc|cu)\b)"
@@ -31,6 +39,7 @@ class Piece(NamedTuple):
     section: str
     size: int
     symbol: str = ""  # demangled; empty for a whole section
+    content: bytes = b""  # of a whole section
 
 
 def is_native(path: Path) -> bool:
@@ -38,60 +47,58 @@ def is_native(path: Path) -> bool:
         if not path.is_file():
             return False
         with path.open("rb") as file:
-            start = file.read(8)
-    # A Java class starts as a universal binary does, and then has a version of 45 or more.
-    is_universal = start[:4] == UNIVERSAL and int.from_bytes(start[4:], "big") < 32
-    return start[:4] in (ELF, *MACH_O) or is_universal or start == ARCHIVE
-
-
-def _parsed(path: Path) -> Iterator[tuple[Any, bool, str]]:
-    """Each object or slice, whether it is ELF, and a prefix for its sections."""
-    import lief  # which takes longer to import than all of drpte
-
-    lief.logging.disable()
-    with path.open("rb") as file:
-        start = file.read(8)
-    sources: Iterable[Any] = members(path) if start == ARCHIVE else [path]
-    for source in sources:
-        head, size = (start, path.stat().st_size) if source is path else (source, len(source))
-        is_elf = head.startswith(ELF)
-        # The slices of a Mach-O file are freed with it, so it keeps a name.
-        whole: Any = (lief.ELF if is_elf else lief.MachO).parse(source)
-        if not whole or (is_elf and _end_of_table(whole.header) > size):
-            raise InputError(f"{path} is cut off, damaged or not machine code. Build it again.")
-        slices = [whole] if is_elf else list(whole)
-        for each in slices:
-            yield each, is_elf, f"{each.header.cpu_type.name.lower()} " if len(slices) > 1 else ""
+            return bool(NATIVE_START.match(file.read(8)))
 
 
 def read_binary(path: Path) -> Binary:
-    with reading(path):
-        if (file_size := path.stat().st_size) > MOST_BYTES:
-            raise InputError(f"{path} is over {MOST_BYTES >> 30} GiB. Strip its debug information.")
-        return _measured(path, file_size)
+    return measure_binary(content_of(path), path)
 
 
-def _measured(path: Path, file_size: int) -> Binary:
+def measure_binary(content: bytes, path: Path) -> Binary:
     sections: Counter[str] = Counter()
     named: dict[str, Counter[str]] = defaultdict(Counter)
     digest = hashlib.sha256()
-    for each, is_elf, prefix in _parsed(path):
-        for section, name in _elf_sections(each) if is_elf else _mach_o_sections(each):
-            content = bytes(section.content)
-            if len(content) < section.size and section.offset and section.type.name != "NOBITS":
-                raise InputError(f"{path} is cut off or damaged. Build or copy it again.")
-            digest.update(content)
-            pattern = SOURCE_FOLDER if STRINGS.search(name) else name == ".dynstr" and SEARCH_PATH
-            paths = pattern.findall(content) if pattern else []
-            sections[prefix + name] += section.size - sum(map(len, paths))
-        for piece in _elf_symbols(each) if is_elf else _mach_o_symbols(each):
-            if prefix + piece.section in sections and (group := group_of(piece.symbol)):
-                named[prefix + piece.section][group] += piece.size
-    if not +sections:
-        causes = "It is cut off, has no section table, or is an object for link-time optimization"
-        raise InputError(f"{path} has no loaded section. {causes}.")
-    symbols = _with_the_unnamed(named, sections) if named else None
-    return Binary((+sections).total(), digest.hexdigest(), dict(+sections), symbols, file_size)
+    for cpu, each in objects(content, path):
+        for piece in _pieces(each, path):
+            name = cpu + piece.section
+            if not piece.symbol:
+                digest.update(piece.content)
+                sections[name] += piece.size - _path_bytes(piece)
+            elif name in sections and (group := group_of(piece.symbol)):
+                named[name][group] += piece.size
+    is_stripped = not named and not any(name.endswith(LTO) for name in sections)
+    symbols = None if is_stripped else _with_the_unnamed(named, sections)
+    return Binary((+sections).total(), digest.hexdigest(), dict(+sections), symbols, len(content))
+
+
+def _path_bytes(section: Piece) -> int:
+    if STRINGS.search(section.section):
+        return sum(map(len, SOURCE_FOLDER.findall(section.content)))
+    return sum(map(len, SEARCH_PATH.findall(section.content))) * (section.section == ".dynstr")
+
+
+def _pieces(content: bytes, path: Path) -> Iterator[Piece]:
+    """The sections of one object file, and then its symbols."""
+    import lief  # It takes longer to import than all of drpte.
+
+    lief.logging.disable()
+    if ELF.match(content):
+        if not (elf := lief.ELF.parse(content)) or (end := _end_of_elf(elf)) > len(content):
+            raise damaged(path)
+        if not elf.sections:
+            raise InputError(f"{path} is cut off, or has no section table. Build it again.")
+        yield from (*_elf_sections(elf), *_elf_symbols(elf))
+    elif MACH_O.match(content):
+        whole = lief.MachO.parse(content)  # Its one slice is freed with it, so it keeps a name.
+        if not whole or (end := _end_of_mach_o(binary := whole.at(0))) > len(content):
+            raise damaged(path)
+        yield from (*_mach_o_sections(binary), *_mach_o_symbols(binary))
+    else:
+        end = len(content)
+        yield Piece(LTO if BITCODE.match(content) else OTHER, end, content=content)
+    # An archive pads each member to 8 bytes.
+    if len(content) - end >= 8:
+        yield Piece(APPENDED, len(content) - end, content=content[end:])
 
 
 def _with_the_unnamed(named: dict[str, Counter[str]], sections: Counter[str]) -> dict[str, int]:
@@ -102,12 +109,19 @@ def _with_the_unnamed(named: dict[str, Counter[str]], sections: Counter[str]) ->
     return dict(+symbols)
 
 
-def _end_of_table(header: Any) -> int:
-    return int(header.section_header_offset + header.numberof_sections * header.section_header_size)
+def _end_of_elf(elf: Any) -> int:
+    header = elf.header
+    table = header.section_header_offset + len(elf.sections) * header.section_header_size
+    declared = header.section_header_offset + header.numberof_sections * header.section_header_size
+    stored = (each.offset + each.size for each in elf.sections if each.type.name != "NOBITS")
+    loaded = (each.file_offset + each.physical_size for each in elf.segments)
+    return int(max(table, declared, *stored, *loaded))
 
 
 def _elf_name(section: Any) -> str:
     name = _text(section.name)
+    if name.startswith((".gnu.lto_", ".llvm.lto")):  # GCC's names end in a random number.
+        return LTO
     return found[1] if (found := OWN_SECTION.match(name)) else name
 
 
@@ -115,13 +129,15 @@ def _text(name: str | bytes) -> str:
     return name.decode(errors="replace") if isinstance(name, bytes) else name
 
 
-def _elf_sections(elf: Any) -> Iterator[tuple[Any, str]]:
-    loaded = (section for section in elf.sections if section.flags & 2)  # SHF_ALLOC
-    return ((section, _elf_name(section)) for section in loaded)
+def _elf_sections(elf: Any) -> Iterator[Piece]:
+    for section in elf.sections:
+        name, is_loaded = _elf_name(section), section.flags & 2
+        if is_loaded or not (FOR_DEBUGGING.match(name) or section.type.value in FOR_LINKING):
+            yield Piece(name, section.size, content=bytes(section.content))
 
 
 def _elf_symbols(elf: Any) -> Iterator[Piece]:
-    """Each place once, since a constructor, for one, has two names."""
+    """Counts each place once, since a function such as a constructor can have two names."""
     sections = dict(enumerate(map(_elf_name, elf.sections)))
     places: dict[tuple[int, int], Any] = {}
     for symbol in elf.symtab_symbols:
@@ -146,9 +162,19 @@ def _mach_o_name(section: Any) -> str:
     return f"{_text(section.segment_name)},{_text(section.name)}"
 
 
-def _mach_o_sections(binary: Any) -> Iterator[tuple[Any, str]]:
-    loaded = (each for each in binary.sections if each.segment_name not in ("__DWARF", "__LD"))
-    return ((section, _mach_o_name(section)) for section in loaded)
+def _end_of_mach_o(binary: Any) -> int:
+    """An object file's relocations and symbols lie outside its segment, with their names last."""
+    ends = [each.file_offset + each.file_size for each in binary.segments]
+    if table := binary.symbol_command:
+        ends.append(table.strings_offset + table.strings_size)
+    return int(max([binary.header.sizeof_cmds + 28, *ends]))
+
+
+def _mach_o_sections(binary: Any) -> Iterator[Piece]:
+    """A dSYM file lists its program's sections, but holds only debug information."""
+    for section in () if binary.header.file_type.name == "DSYM" else binary.sections:
+        if section.segment_name not in ("__DWARF", "__LD"):
+            yield Piece(_mach_o_name(section), section.size, content=bytes(section.content))
 
 
 def _mach_o_symbols(binary: Any) -> Iterator[Piece]:

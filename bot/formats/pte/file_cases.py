@@ -1,14 +1,13 @@
-"""Exported files as cases: each .pte file with the .ptd files that hold its weights."""
+"""Groups each .pte file with the .ptd files that hold its weights."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bot.core.errors import InputError
-from bot.core.run import Case
 from bot.formats.files import name_of, reading
 from bot.formats.pte.layout import FileLayout
-from bot.formats.pte.measuring import Layouts, measure
+from bot.formats.pte.measuring import Layouts
 from bot.formats.pte.parser import PTD_MAGIC, PTE_MAGIC
 from bot.formats.pte.reader import read_layout
 
@@ -25,20 +24,39 @@ def is_data(path: Path) -> bool:
     return path.suffix.lower() == ".ptd"
 
 
-def cases_from_files(root: Path, files: Sequence[Path], flow: str) -> tuple[Case, ...]:
-    groups = grouped(root, files).items()
-    return tuple(Case(name, 0, flow, "lowered", pte=measure(group)) for name, group in groups)
+def is_exported(path: Path) -> bool:
+    return is_program(path) or is_data(path)
 
 
 def grouped(root: Path, files: Sequence[Path]) -> dict[str, Layouts]:
-    """Each .pte file with its data, and each .ptd file that none of them is known to use."""
+    groups, faults = readable_groups(root, files)
+    if faults:
+        raise next(iter(faults.values()))
+    return groups
+
+
+def readable_groups(
+    root: Path, files: Sequence[Path]
+) -> tuple[dict[str, Layouts], dict[Path, InputError]]:
+    """Each .pte file with its data, each .ptd file that none uses, and why the rest are unread."""
     paths = sorted({file if file.is_relative_to(root) else root / file for file in files})
-    data = {path: read_layout(path, PTD_MAGIC) for path in paths if is_data(path)}
-    holders = _files_by_key(data)
-    groups = {}
-    for path in filter(is_program, paths):
-        program = read_layout(path, PTE_MAGIC)
-        groups[path] = {path: program} | _data_of(path, program, data, holders)
+    layouts, faults, groups = {}, {}, {}
+    for path in filter(is_exported, paths):
+        try:
+            layouts[path] = read_layout(path, PTD_MAGIC if is_data(path) else PTE_MAGIC)
+        except InputError as error:
+            faults[path] = error
+    data = {path: layout for path, layout in layouts.items() if is_data(path)}
+    holders, bad_data = _files_by_key(data), list(filter(is_data, faults))
+    for path in filter(is_program, layouts):
+        try:
+            # A program would look smaller without a file that may hold its weights.
+            for file in (each for each in bad_data if each.parent == path.parent):
+                if file.stem == path.stem or _may_use_unlisted_data(layouts[path]):
+                    raise WeightsNotFoundError(f"{file} may hold its weights, and was not read.")
+            groups[path] = {path: layouts[path]} | _data_of(path, layouts[path], data, holders)
+        except InputError as error:
+            faults[path] = error
     used = {path for group in groups.values() for path in group}
     # A program and its bundle have one name, and count as one.
     programs = Counter(folder for folder, _ in {(path.parent, path.stem) for path in groups})
@@ -48,9 +66,14 @@ def grouped(root: Path, files: Sequence[Path]) -> dict[str, Layouts]:
         for path, group in groups.items()
         if programs[path.parent] == 1 and _may_use_unlisted_data(group[path])
     }
+    bad_programs = {path.parent: path for path in filter(is_program, faults)}
     for path in sorted(data.keys() - used):
-        groups.setdefault(sole_programs.get(path.parent, path), {})[path] = data[path]
-    return {name_of(path.relative_to(root)): group for path, group in sorted(groups.items())}
+        if owner := bad_programs.get(path.parent):
+            faults[path] = WeightsNotFoundError(f"It may belong to {owner}, which was not read.")
+        else:
+            groups.setdefault(sole_programs.get(path.parent, path), {})[path] = data[path]
+    named = {name_of(path.relative_to(root)): group for path, group in sorted(groups.items())}
+    return named, faults
 
 
 def layouts_of(path: Path, magic: bytes) -> Layouts:

@@ -2,23 +2,15 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
-from flatbuffers import number_types
-from flatbuffers.table import Table
+from bot.formats.pte.schemas import TABLES, UNIONS
 
-# Of the lists and names that are read. Inline weights and delegate blobs do not count.
+# This limits the lists and names that are read. Inline weights and delegate blobs do not count.
 MAX_INDEX_BYTES = 32 * 2**20
 
 T = TypeVar("T")
-
-BYTE = number_types.Uint8Flags
-UINT16 = number_types.Uint16Flags
-INT32 = number_types.Int32Flags
-INT64 = number_types.Int64Flags
-DOUBLE = number_types.Float64Flags
-UINT32 = number_types.Uint32Flags
-UINT64 = number_types.Uint64Flags
 
 
 class DamageError(Exception):
@@ -31,22 +23,38 @@ def item(items: Sequence[T], index: int) -> T:
     return items[index]
 
 
+@cache
+def fields_of(table: str) -> dict[str, tuple[int, str]]:
+    """Maps each field's name to its place and its `struct` code."""
+    fields = (each.partition(":") for each in TABLES[table].split())
+    return {name: (place, code) for place, (name, _, code) in enumerate(fields)}
+
+
+@cache
+def dtype_name(names: str, number: int) -> str:
+    """Takes one of the lists in `schemas`. The name is empty if the list lacks the number."""
+    return dict(enumerate(names.split())).get(number, "").strip("-")
+
+
 class Flatbuffer:
     def __init__(self, content: memoryview, start: int, end: int) -> None:
         self.content, self.start, self.end = content, start, end
         # Lists that point into each other could otherwise multiply the work without end.
         self.allowance = min(2 * (end - start), MAX_INDEX_BYTES)
 
-    def root(self) -> "Node":
-        return Node(self, self.follow(self.start))
+    def root(self, table: str) -> "Node":
+        return Node(self, self.follow(self.start), table)
 
     def check(self, start: int, size: int) -> None:
         if start < self.start or start + size > self.end:
             raise DamageError("an offset points outside its tables")
 
+    def unpack(self, form: str, position: int) -> tuple[Any, ...]:
+        self.check(position, struct.calcsize(form))
+        return struct.unpack_from(form, self.content, position)
+
     def follow(self, position: int) -> int:
-        self.check(position, 4)
-        return position + int.from_bytes(self.content[position : position + 4], "little")
+        return position + int(self.unpack("<I", position)[0])
 
     def spend(self, size: int) -> None:
         self.allowance -= size
@@ -55,85 +63,79 @@ class Flatbuffer:
 
 
 class Node:
-    """A table. A field is its position in the schema, in which a union takes two."""
+    """One table. Its fields go by their names in the schema, and an absent one is 0 or empty."""
 
-    __slots__ = ("buffer", "offsets", "table", "vtable")
+    __slots__ = ("buffer", "offsets", "position", "start", "table")
 
-    def __init__(self, buffer: Flatbuffer, position: int) -> None:
-        buffer.check(position, 4)
-        self.buffer = buffer
-        self.table = Table(buffer.content, position)
-        # One unpack for all fields: Table.Offset would decode the vtable again for each.
-        self.vtable: int = position - struct.unpack_from("<i", buffer.content, position)[0]
-        buffer.check(self.vtable, 4)
-        vtable_size, table_size = struct.unpack_from("<HH", buffer.content, self.vtable)
+    def __init__(self, buffer: Flatbuffer, position: int, table: str) -> None:
+        self.buffer, self.position, self.table = buffer, position, table
+        vtable = position - buffer.unpack("<i", position)[0]
+        vtable_size, table_size = buffer.unpack("<HH", vtable)
         if not 4 <= vtable_size <= 256 or table_size < 4:
             raise DamageError("a table has no valid layout")
-        buffer.check(self.vtable, vtable_size)
-        self.offsets: tuple[int, ...] = struct.unpack_from(
-            f"<{vtable_size // 2 - 2}H", buffer.content, self.vtable + 4
-        )
+        self.offsets = buffer.unpack(f"<{vtable_size // 2}H", vtable)[2:]
+        self.start: int = min(vtable, position)
 
-    @property
-    def start(self) -> int:
-        return min(self.vtable, int(self.table.Pos))
+    def _field(self, name: str) -> tuple[int, str]:
+        place, code = fields_of(self.table)[name]
+        offset = self.offsets[place] if place < len(self.offsets) else 0
+        return offset and self.position + offset, code
 
-    def _position(self, field: int) -> int:
-        offset = self.offsets[field] if field < len(self.offsets) else 0
-        return offset and self.table.Pos + offset
+    def has(self, field: str) -> bool:
+        return bool(self._field(field)[0])
 
-    def number(self, field: int, kind: type = UINT32) -> Any:
-        if not (position := self._position(field)):
-            return 0
-        self.buffer.check(position, kind.bytewidth)  # type: ignore[attr-defined]
-        return self.table.Get(kind, position)
+    def number(self, field: str) -> Any:
+        position, code = self._field(field)
+        return self.buffer.unpack("<" + code, position)[0] if position else 0
 
-    def child(self, field: int) -> "Node | None":
-        position = self._position(field)
-        return Node(self.buffer, self.buffer.follow(position)) if position else None
+    def child(self, field: str, table: str) -> "Node | None":
+        position, _ = self._field(field)
+        return Node(self.buffer, self.buffer.follow(position), table) if position else None
 
-    def required(self, field: int) -> "Node":
-        if (child := self.child(field)) is None:
+    def required(self, field: str, table: str) -> "Node":
+        if (child := self.child(field, table)) is None:
             raise DamageError("a table lacks a required field")
         return child
 
-    def extent(self, field: int, width: int = 1) -> tuple[int, int]:
+    def union(self, field: str) -> tuple[str, "Node"]:
+        """The member's name and its table. The name is empty if drpte reads no such member."""
+        if not (member := UNIONS[field].get(self.number(f"{field}_type"))):
+            return "", self
+        return member.partition(":")[0], self.required(field, member.rpartition(":")[2])
+
+    def extent(self, field: str, width: int = 1) -> tuple[int, int]:
         """Where a vector's elements start, and their number."""
-        if not (position := self._position(field)):
+        if not (position := self._field(field)[0]):
             return 0, 0
         vector = self.buffer.follow(position)
-        count = self.buffer.follow(vector) - vector
+        [count] = self.buffer.unpack("<I", vector)
         self.buffer.check(vector + 4, count * width)
         return vector + 4, count
 
-    def children(self, field: int) -> Iterator["Node"]:
+    def children(
+        self, field: str, table: str, indices: Sequence[int] | None = None
+    ) -> Iterator["Node"]:
         start, count = self.extent(field, 4)
-        self.buffer.spend(4 * count)
-        for position in range(start, start + 4 * count, 4):
-            yield Node(self.buffer, self.table.Indirect(position))
+        self.buffer.spend(4 * (count if indices is None else len(indices)))
+        positions = range(start, start + 4 * count, 4)
+        for index in range(count) if indices is None else indices:
+            yield Node(self.buffer, self.buffer.follow(item(positions, index)), table)
 
-    def child_at(self, field: int, index: int) -> "Node":
-        start, count = self.extent(field, 4)
-        self.buffer.spend(4)
-        return Node(self.buffer, self.table.Indirect(start + 4 * item(range(count), index)))
-
-    def shape(self, field: int) -> tuple[int, ...]:
-        sizes = self.numbers(field, "I")
-        if len(sizes) > 255:
+    def shape(self, field: str) -> tuple[int, ...]:
+        if len(sizes := self.numbers(field)) > 255:
             raise DamageError("a tensor has an impossible shape")
         return sizes
 
-    def numbers(self, field: int, code: str) -> tuple[int, ...]:
-        """A vector of integers of the given `struct` code."""
-        width = struct.calcsize(code)
+    def numbers(self, field: str) -> tuple[int, ...]:
+        width = struct.calcsize(code := self._field(field)[1])
         start, count = self.extent(field, width)
         self.buffer.spend(width * count)
         return struct.unpack_from(f"<{count}{code}", self.buffer.content, start)
 
-    def text(self, field: int) -> str:
+    def text(self, field: str) -> str:
         start, size = self.extent(field)
         if start:
-            self.buffer.check(start, size + 1)  # with its terminator
+            self.buffer.check(start, size + 1)  # A string ends in a zero.
         self.buffer.spend(size)
         try:
             return bytes(self.buffer.content[start : start + size]).decode()

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 MOST_ROWS = 25
 FEW_ROWS = 3  # a fold costs a line and a tap, so this many are never split by one
 LONGEST_LIST, SHOWN_OF_A_LIST = 8, 4
-NAME = re.compile(r"`[^`]+`(?: [+-]\d+(?:,\d{3})*)?")  # perhaps with a change in its count
+# A name can come with a change in its count, or with its size.
+NAME = re.compile(r"`[^`]+`(?: [+-]\d+(?:,\d{3})*| \((?:absent → )?[\d,.]+ \w*B[^()`]{,24}\))?")
 NAMES = re.compile(
     rf"{NAME.pattern}(?:, {NAME.pattern})*(?: and (?P<more>\d{{1,3}}(?:,\d{{3}}){{,3}}) more)?"
 )

@@ -28,7 +28,11 @@ GUTTER = "  "
 def inspection_json(inspections: Sequence[AnyInspection], is_one_file: bool) -> str:
     programs = list(map(_as_data, inspections))
     whole = {"schema": INSPECTION_SCHEMA, "programs": programs, "size": _total_size(inspections)}
-    content = programs[0] if is_one_file else whole | _to_link(_programs(inspections))
+    content = (
+        programs[0]
+        if is_one_file and len(programs) == 1
+        else whole | _to_link(_programs(inspections))
+    )
     return msgspec.json.format(msgspec.json.encode(content)).decode() + "\n"
 
 
@@ -63,9 +67,11 @@ def print_inspections(
     for inspection in inspections:
         for name, count in inspection.files.items():
             console.print(Text.assemble((plain(name), "bold"), f"  {size(count)}"), soft_wrap=True)
+        if inspection.warning:
+            console.print(Text(plain(inspection.warning), "yellow"))
         if isinstance(inspection, Inspection):
             _print_inspection(inspection, console, None if shows_all else FEW_ROWS)
-        else:
+        elif inspection.binary and inspection.binary.size:
             _print_binary(inspection.binary, console, None if shows_all else FEW_ROWS)
         console.print()
     programs = _programs(inspections)
@@ -86,8 +92,6 @@ def print_inspections(
 
 def _print_inspection(inspection: Inspection, console: Console, most: int | None) -> None:
     pte, tensors = inspection.pte, inspection.pte.tensors or ()
-    if inspection.warning:
-        console.print(Text(plain(inspection.warning), "yellow"))
     parts = [*_largest_first(pte.parts or {}), ("total", pte.size)]
     parts += [("weights stored twice", pte.duplicate_bytes)] if pte.duplicate_bytes else []
     for title, counts in (
@@ -124,7 +128,7 @@ def _print_inspection(inspection: Inspection, console: Console, most: int | None
 
 
 def _print_binary(binary: Binary, console: Console, most: int | None) -> None:
-    sections = [*_cut(list(_largest_first(binary.sections)), most), ("total loaded", binary.size)]
+    sections = [*_cut(list(_largest_first(binary.sections)), most), ("total", binary.size)]
     _print_shares(console, "Section", sections, binary.size)
     if binary.symbols is None:
         console.print("\nIt is stripped, so no symbol is named.")

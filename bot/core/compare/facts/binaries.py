@@ -38,8 +38,8 @@ def _describe(alike: Alike) -> str:
 _kind = partial(FindingKind, describe=_describe, subjects=lambda f, _: [f.case.removesuffix("#0")])
 BINARY_GREW = _kind(
     "binary_grew", "{subject} grew", "regressed", "size-regression", 215,
-    Heading("Binary Size Regression", "in loaded bytes", "BINARY SIZE"),
-    Heading("Larger Binary|Larger Binaries", "new, or under the thresholds", "BINARY GROWTH"),
+    Heading("Binary Size Regression", "in bytes that ship", "BINARY SIZE"),
+    Heading("Larger Binary|Larger Binaries", "under the thresholds", "BINARY GROWTH"),
 )  # fmt: skip
 BINARY_SHRANK = _kind(
     "binary_shrank", "{subject} shrank", label="improved", rank=611,
@@ -55,7 +55,7 @@ def as_case(name: str, binary: Binary) -> Case:
 def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Finding]:
     for name in sorted(base.binaries.keys() | head.binaries.keys()):
         old, new = (run.binaries.get(name, Binary(0, "", {})) for run in (base, head))
-        if not (_has_looked(base, head, name) and (new.size or is_executorchs(name))):
+        if not (_has_looked(base, head, name) and (name in head.binaries or is_executorchs(name))):
             continue  # one that a team names and that is gone is a gap
         # Less memory for zeros does not excuse more bytes to ship.
         is_stored = new.stored - old.stored > max(0, new.size - old.size)
@@ -68,7 +68,7 @@ def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Findin
         moved = total([changes(old.symbols or {}, new.symbols or {})]) if has_symbols else {}
         yield (BINARY_GREW if after > before else BINARY_SHRANK).of(
             as_case(name, new),
-            excused=not (before and is_past(before, after, limits.size_bytes, limits.size_percent)),
+            excused=not is_past(before, after, limits.size_bytes, limits.size_percent),
             detail=" ".join(["stored"] * is_stored + ["stripped"] * (not has_symbols)),
             base_bytes=before,
             head_bytes=after,

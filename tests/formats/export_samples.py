@@ -156,6 +156,8 @@ def main(folder):
     save("tagged", lower(tagged_external(small), 5, XnnpackPartitioner()))
     save("mutable", lower(Counting(), 5), passes=[InitializedMutableBufferPass(["total"])])
     save("bare", lower(torch.nn.Tanh(), 5))
+    depthwise = torch.export.export(torch.nn.Conv2d(4, 4, 3, groups=4), (torch.randn(1, 4, 5, 5),))
+    save("depthwise", to_edge_transform_and_lower(depthwise, partitioner=[XnnpackPartitioner()]))
     methods = {
         name: torch.export.export(small, (torch.randn(rows, 5),))
         for name, rows in {"decode": 1, "prefill": 8}.items()

@@ -138,3 +138,15 @@ def test_data_that_may_be_a_neighbours_is_not_left_out_in_silence(place):
         load_run(root / "a.pte")
     (root / "blob.ptd").rename(root / "b.ptd")
     assert sizes(root / "a.pte") == {"a.pte": (root / "a.pte").stat().st_size}
+
+
+@pytest.mark.parametrize(
+    ("program", "cut"), [("external", "m.ptd"), ("vulkan", "m.ptd"), ("external", "m.pte")]
+)
+def test_a_program_and_its_data_are_unread_together(place, program, cut):
+    files = {"m.pte": program, "m.ptd": DEFAULT_PTD, "other.pte": "bare"}
+    root = place({f"{side}/{name}": each for side in "ab" for name, each in files.items()})
+    os.truncate(root / "b" / cut, 100)
+    found = report(root / "a", root / "b")
+    assert (found.verdict, found.findings, len(found.gaps)) == ("inconclusive", (), 2)
+    assert found.bundle.base_bytes == found.bundle.head_bytes

@@ -14,6 +14,7 @@ from bot.formats.native.containers import UNIVERSAL, content_of, damaged, object
 from bot.formats.native.names import group_of
 
 ELF, MACH_O = re.compile(rb"\x7fELF"), re.compile(rb"[\xce\xcf]\xfa\xed\xfe")
+MACH_O_HEADER_BYTES = 32
 BITCODE = re.compile(rb"BC\xc0\xde|\xde\xc0\x17\x0b")
 NATIVE_START = re.compile(
     b"|".join([rb"!<(arch|thin)>\n", *(each.pattern for each in (ELF, MACH_O, BITCODE, UNIVERSAL))])
@@ -21,7 +22,7 @@ NATIVE_START = re.compile(
 LTO, APPENDED, OTHER = "(LTO code)", "(appended data)", "(other members)"
 # These sections and types serve only a debugger or the linker. All others ship, loaded or not.
 FOR_DEBUGGING = re.compile(
-    r"\.(z?debug|stab|gdb_index|comment$|gnu[._](debuglto|debuglink|build\.attr)|GCC\.command)"
+    r"\.(z?debug|stab|gdb_index|comment$|gnu[._](debug(lto|link|altlink)|build\.attr)|GCC\.command)"
 )
 FOR_LINKING = (0, 2, 3, 4, 9, 17, 18, 0x40000014, 0x6FFF4C03)  # symbols, relocations and groups
 # The folders in a source file's path, as __FILE__ leaves them.
@@ -91,6 +92,8 @@ def _pieces(content: bytes, path: Path) -> Iterator[Piece]:
     elif MACH_O.match(content):
         whole = lief.MachO.parse(content)  # Its one slice is freed with it, so it keeps a name.
         if not whole or (end := _end_of_mach_o(binary := whole.at(0))) > len(content):
+            raise damaged(path)
+        if len(binary.commands) < binary.header.nb_cmds:  # LIEF drops those it cannot read.
             raise damaged(path)
         yield from (*_mach_o_sections(binary), *_mach_o_symbols(binary))
     else:
@@ -164,10 +167,10 @@ def _mach_o_name(section: Any) -> str:
 
 def _end_of_mach_o(binary: Any) -> int:
     """An object file's relocations and symbols lie outside its segment, with their names last."""
-    ends = [each.file_offset + each.file_size for each in binary.segments]
+    ends = [MACH_O_HEADER_BYTES, *(each.file_offset + each.file_size for each in binary.segments)]
     if table := binary.symbol_command:
         ends.append(table.strings_offset + table.strings_size)
-    return int(max([binary.header.sizeof_cmds + 28, *ends]))
+    return int(max(ends))
 
 
 def _mach_o_sections(binary: Any) -> Iterator[Piece]:

@@ -1,4 +1,4 @@
-"""The weights that XNNPACK's and Vulkan's blobs describe. See each backend's schema.fbs."""
+"""The weights that XNNPACK's and Vulkan's blobs describe."""
 
 import contextlib
 import struct
@@ -6,74 +6,69 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from bot.core.pte import Weight
-from bot.formats.pte.flatbuffer import BYTE, INT32, UINT16, UINT64, DamageError, Flatbuffer, Node
+from bot.formats.pte.flatbuffer import DamageError, Flatbuffer, Node, dtype_name, fields_of
 from bot.formats.pte.layout import FileLayout, Span
+from bot.formats.pte.schemas import VULKAN_DTYPES, XNNPACK_DTYPES
 
 # Magic, then the offset and size of the graph, and those of any weights inside the blob.
 BLOB_HEADER = struct.Struct("<4x4s2xIIIQ")
 XNNPACK_MAGIC = b"XH00"
-
-XNNPACK_DTYPES = {
-    1: "float32", 2: "float16", 3: "int8", 4: "uint8", 5: "int32", 6: "int8", 7: "int32",
-    8: "int4", 9: "int8", 10: "int4", 11: "int8", 12: "int32", 13: "float32", 14: "bfloat16",
-}  # fmt: skip
-# The kinds of node that take weights, each with the fields that can hold one.
-XNNPACK_USERS = {
-    2: ("FullyConnected", (1, 2)), 7: ("Conv2d", (16, 17)), 12: ("DepthwiseConv2d", (16, 17)),
-    39: ("ConvTranspose2d", (16, 17)), 1: ("Add", (0, 1)), 8: ("Div", (0, 1)),
-    15: ("Multiply", (0, 1)), 16: ("Subtract", (0, 1)), 31: ("PReLU", (0, 1)),
-    37: ("BatchMatrixMultiply", (0, 1)),
-}  # fmt: skip
-XNNPACK_QUANTIZED = 2
-# For each kind of quantization that stores scales: the field of their index, and their dtype.
-XNNPACK_SCALES = {1: (2, "float32"), 4: (4, "bfloat16")}
-VULKAN_DTYPES = ("bool", "uint8", "int8", "int32", "float16", "float32", "float64", "int64")
-VULKAN_TENSOR = 5
+SCALE_DTYPES = {"PerChannelQuant": "float32", "PerChannelGroupQuant": "bfloat16"}
 
 Described = Iterator[tuple[int, Weight]]  # each with its index in the blob's list of constants
 
 
 def _xnnpack_weights(graph: Node) -> Described:
     users: dict[int, str] = {}
-    for node in graph.children(1):
-        name, fields = XNNPACK_USERS.get(node.number(0, BYTE), ("", ()))
-        for field in fields:
-            users.setdefault(node.required(1).number(field), f"XNNPACK {name}")
-    for value in graph.children(2):
-        outer = value.required(1)
-        is_quantized = value.number(0, BYTE) == XNNPACK_QUANTIZED
-        tensor = outer.required(0) if is_quantized else outer
-        user = users.get(tensor.number(6), "XNNPACK")
-        if index := tensor.number(3):
-            dtype = XNNPACK_DTYPES.get(tensor.number(0, UINT16), "")
-            yield index, Weight(0, dtype, tensor.shape(2), user=user)
-        if is_quantized and (scales := XNNPACK_SCALES.get(outer.number(1, BYTE))):
-            (field, dtype), table = scales, outer.required(2)
-            shape = (table.number(field + 1),)
-            yield table.number(field), Weight(0, dtype, shape, user=f"{user} scales")
+    for name, node in (each.union("xnode_union") for each in graph.children("xnodes", "XNode")):
+        # The fields of a node that are read are those that can hold a weight.
+        for field, (_, code) in fields_of(node.table).items() if name else ():
+            if code:
+                users.setdefault(node.number(field), f"XNNPACK {name.removeprefix('XNN')}")
+    for kind, value in (each.union("xvalue_union") for each in graph.children("xvalues", "XValue")):
+        if not kind:
+            continue
+        is_quantized = kind == "XNNQuantizedTensorValue"
+        tensor = value.required("tensor_value", "XNNTensorValue") if is_quantized else value
+        user = users.get(tensor.number("id_out"), "XNNPACK")
+        if index := tensor.number("constant_buffer_idx"):
+            dtype = dtype_name(XNNPACK_DTYPES, tensor.number("datatype"))
+            yield index, Weight(0, dtype, tensor.shape("dims"), user=user)
+        scheme, scales = value.union("quant_params") if is_quantized else ("", value)
+        if scheme:
+            shape, user = (scales.number("num_scales"),), f"{user} scales"
+            yield (
+                scales.number("scale_buffer_idx"),
+                Weight(0, SCALE_DTYPES[scheme], shape, "", user),
+            )
 
 
 def _vulkan_weights(graph: Node) -> Described:
     users: dict[int, str] = {}
-    for call in graph.children(1):
-        name = call.text(1).removesuffix(".default")
-        for index in call.numbers(2, "I"):
+    for call in graph.children("chain", "OperatorCall"):
+        name = call.text("name").removesuffix(".default")
+        for index in call.numbers("args"):
             users.setdefault(index, f"Vulkan {name}")
-    dtypes = dict(enumerate(VULKAN_DTYPES))
-    for position, value in enumerate(graph.children(2)):
-        if value.number(0, BYTE) == VULKAN_TENSOR:
-            tensor = value.required(1)
-            if (index := tensor.number(2, INT32)) >= 0:
-                dtype, user = dtypes.get(tensor.number(0, BYTE), ""), users.get(position, "Vulkan")
-                yield index, Weight(0, dtype, tensor.shape(1), user=user)
+    for position, value in enumerate(graph.children("values", "VkValue")):
+        kind, tensor = value.union("value")
+        if kind and (index := tensor.number("constant_id")) >= 0:
+            dtype = dtype_name(VULKAN_DTYPES, tensor.number("datatype"))
+            yield index, Weight(0, dtype, tensor.shape("dims"), user=users.get(position, "Vulkan"))
 
 
 class BlobFormat(NamedTuple):
-    constants: int  # the graph's field that lists them, each as an offset, a size and a key
+    graph: str
+    constants: tuple[str, str]  # the graph's field that lists them, and their table
+    size: str  # that table's field
     weights: Callable[[Node], Described]
 
 
-FORMATS = {XNNPACK_MAGIC: BlobFormat(8, _xnnpack_weights), b"VH00": BlobFormat(5, _vulkan_weights)}
+FORMATS = {
+    XNNPACK_MAGIC: BlobFormat(
+        "XNNGraph", ("constant_data", "ConstantDataOffset"), "size", _xnnpack_weights
+    ),
+    b"VH00": BlobFormat("VkGraph", ("constants", "VkBytes"), "length", _vulkan_weights),
+}
 
 
 def claim_blob(content: memoryview, blob: Span, backend: str, layout: FileLayout) -> int:
@@ -94,10 +89,11 @@ def claim_blob(content: memoryview, blob: Span, backend: str, layout: FileLayout
 
 
 def _describe(buffer: Flatbuffer, magic: bytes, inside: Span, layout: FileLayout) -> None:
-    graph, form = buffer.root(), FORMATS[magic]
+    form = FORMATS[magic]
+    graph = buffer.root(form.graph)
     places: list[Span | str] = [
-        entry.text(2) or Span(inside.start + entry.number(0, UINT64), entry.number(1, UINT64))
-        for entry in graph.children(form.constants)
+        each.text("named_key") or Span(inside.start + each.number("offset"), each.number(form.size))
+        for each in graph.children(*form.constants)
     ]
     if magic == XNNPACK_MAGIC:
         layout.wanted_keys.update(place for place in places if isinstance(place, str))

@@ -1,51 +1,47 @@
-"""What each byte of a .pte or .ptd file holds.
-
-The field numbers are those of ExecuTorch's schema/program.fbs, flat_tensor.fbs and
-bundled_program_schema.fbs, which only ever append fields.
-"""
+"""What each byte of a .pte or .ptd file holds."""
 
 import math
 import struct
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import Any
 
 from bot.core.pte import Weight
 from bot.formats.pte.blobs import claim_blob
-from bot.formats.pte.flatbuffer import BYTE, UINT64, DamageError, Flatbuffer, Node, item
+from bot.formats.pte.flatbuffer import DamageError, Flatbuffer, Node, item
 from bot.formats.pte.layout import FileLayout, Span
-from bot.formats.pte.plans import ExecutionPlan, PlanReader, tensor_of
+from bot.formats.pte.plans import PlanReader, tensor_of
 
 PTE_MAGIC, PTD_MAGIC, BUNDLE_MAGIC = b"ET12", b"FT01", b"BP08"
-BUNDLED_PROGRAM = 2
 HEADER_START = 8
-
-
-class Program(IntEnum):
-    PLANS = 1
-    INLINE_CONSTANTS = 2
-    INLINE_BLOBS = 3
-    SEGMENTS = 4
-    CONSTANT_SEGMENT = 5
-    MUTABLE_SEGMENTS = 6
-    NAMED_DATA = 7
 
 
 def data_layout(content: memoryview) -> FileLayout:
     magic, length, offset, size, base, data_size = _header(content, "<4sIQQQQ")
     if magic != b"FH01":
         raise DamageError("it has no header")
-    layout, root = _open(content, length, offset + size, base + data_size)
-    segments = _segments(root, 1, base, layout)
-    _claim_named_data(root, 2, segments, layout)
-    for segment in segments:
+    layout, root = _open(content, "EarlyFlatTensor", length, offset + size, base + data_size)
+    if not (is_early := root.has("segments")):  # Today's schema has no field in that place.
+        root.table = "FlatTensor"
+    segments = _segments(root, base, layout)
+    _claim_named_data(root, segments, layout)
+    divided = set()
+    for tensor in root.children("tensors", "TensorMetadata") if is_early else ():
+        segment, weight = item(segments, tensor.number("segment_index")), tensor_of(tensor)
+        span = Span(segment.start + tensor.number("offset"), weight.size)
+        if span.end > segment.end:
+            raise DamageError("a tensor exceeds its buffer")
+        key = tensor.text("fully_qualified_name")
+        layout.keys[key], layout.described[key] = span, weight
+        layout.claim(span, "weights")
+        divided.add(segment)
+    for segment in set(segments) - divided:
         layout.claim(segment, "constants")
     return layout
 
 
 def bundle_layout(content: memoryview) -> FileLayout:
     """The program alone: the test inputs and outputs around it are not shipped."""
-    span = Span(*Flatbuffer(content, 0, len(content)).root().extent(BUNDLED_PROGRAM))
+    span = Span(*Flatbuffer(content, 0, len(content)).root("BundledProgram").extent("program"))
     with content[span.start : span.end] as program:
         if bytes(program[4:8]) != PTE_MAGIC:
             raise DamageError(f"it bundles no program of format {PTE_MAGIC.decode()}")
@@ -61,18 +57,20 @@ def program_layout(content: memoryview) -> FileLayout:
         if tables_end % 4:
             raise DamageError("it ends in the middle of a table")
     # The size of the segments joined the header later, making it 32 bytes long.
-    layout, root = _open(content, length, tables_end, base + data_size if length >= 32 else 0)
-    segments = _segments(root, Program.SEGMENTS, base, layout)
-    inline_blobs = [Span(*blob.extent(0)) for blob in root.children(Program.INLINE_BLOBS)]
+    data_end = base + data_size if length >= 32 else 0
+    layout, root = _open(content, "Program", length, tables_end, data_end)
+    segments = _segments(root, base, layout)
+    inline = root.children("backend_delegate_data", "BackendDelegateInlineData")
+    inline_blobs = [Span(*blob.extent("data")) for blob in inline]
     blobs: dict[Span, str] = {}
     constants: dict[int | str, Weight] = {}
     plans = []
-    for plan in root.children(Program.PLANS):
+    for plan in root.children("execution_plan", "ExecutionPlan"):
         delegates = []
-        for delegate in plan.children(ExecutionPlan.DELEGATES):
-            reference = delegate.required(1)
-            places = segments if reference.number(0, BYTE) else inline_blobs
-            blob, backend = item(places, reference.number(1)), delegate.text(0)
+        for delegate in plan.children("delegates", "BackendDelegate"):
+            reference = delegate.required("processed", "BackendDelegateDataReference")
+            places = segments if reference.number("location") else inline_blobs
+            blob, backend = item(places, reference.number("index")), delegate.text("id")
             blobs.setdefault(blob, backend)
             delegates.append((backend, blob))
         plans.append(PlanReader(plan, delegates))
@@ -86,11 +84,12 @@ def program_layout(content: memoryview) -> FileLayout:
     layout.methods = {plan.name: plan.method(sizes) for plan in plans}
     if len(layout.methods) < len(plans):
         raise DamageError("two of its methods have one name")
-    _claim_named_data(root, Program.NAMED_DATA, segments, layout)
+    _claim_named_data(root, segments, layout)
     divided = set(blobs)
-    slots = [Span(*buffer.extent(0)) for buffer in root.children(Program.INLINE_CONSTANTS)]
-    if (table := root.child(Program.CONSTANT_SEGMENT)) and (offsets := table.numbers(1, "Q")):
-        segment = item(segments, table.number(0))
+    slots = [Span(*each.extent("storage")) for each in root.children("constant_buffer", "Buffer")]
+    table = root.child("constant_segment", "SubsegmentOffsets")
+    if table and (offsets := table.numbers("offsets")):
+        segment = item(segments, table.number("segment_index"))
         divided.add(segment)
         ends = (*offsets[1:], segment.size)
         slots = [Span(segment.start + a, b - a) for a, b in zip(offsets, ends, strict=True)]
@@ -109,10 +108,10 @@ def _header(content: memoryview, form: str) -> tuple[Any, ...]:
 
 
 def _open(
-    content: memoryview, header: int, tables_end: int, data_end: int
+    content: memoryview, table: str, header: int, tables_end: int, data_end: int
 ) -> tuple[FileLayout, Node]:
     _check_length(len(content), max(tables_end, data_end))
-    root = Flatbuffer(content, 0, tables_end).root()
+    root = Flatbuffer(content, 0, tables_end).root(table)
     # The root is written last, so only padding lies between it and the header.
     if root.start < HEADER_START + header:
         raise DamageError("its header overlaps its tables")
@@ -125,10 +124,10 @@ def _check_length(actual: int, expected: int) -> None:
         raise DamageError(f"it has {actual:,} bytes and should have {expected:,}")
 
 
-def _segments(root: Node, number: int, base: int, layout: FileLayout) -> list[Span]:
+def _segments(root: Node, base: int, layout: FileLayout) -> list[Span]:
     segments = [
-        Span(base + segment.number(0, UINT64), segment.number(1, UINT64))
-        for segment in root.children(number)
+        Span(base + segment.number("offset"), segment.number("size"))
+        for segment in root.children("segments", "DataSegment")
     ]
     for segment in segments:
         if segment.size:
@@ -157,12 +156,10 @@ def _claim_constants(
         layout.described.setdefault(span, weight)
 
 
-def _claim_named_data(
-    root: Node, number: int, segments: Sequence[Span], layout: FileLayout
-) -> None:
-    for entry in root.children(number):
-        key, span = entry.text(0), item(segments, entry.number(1))
+def _claim_named_data(root: Node, segments: Sequence[Span], layout: FileLayout) -> None:
+    for entry in root.children("named_data", "NamedData"):
+        key, span = entry.text("key"), item(segments, entry.number("segment_index"))
         layout.keys[key] = span
         layout.claim(span, "weights")
-        if tensor := entry.child(2):  # only a .ptd file has this field
-            layout.described[key] = tensor_of(tensor, sizes=1)
+        if tensor := entry.child("tensor_layout", "TensorLayout"):
+            layout.described[key] = tensor_of(tensor)

@@ -1,6 +1,7 @@
 """Exported files in the terminal, or as JSON."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
@@ -58,7 +59,9 @@ def _to_link(programs: Sequence[Pte]) -> dict[str, list[str]]:
 
 
 def _total_size(inspections: Sequence[AnyInspection]) -> int:
-    return sum({name: n for each in inspections for name, n in each.files.items()}.values())
+    """Counts a shared .ptd file once, and a package without the libraries that it lists."""
+    files = {PurePath(name): n for each in inspections for name, n in each.files.items()}
+    return sum(n for path, n in files.items() if files.keys().isdisjoint(path.parents))
 
 
 def print_inspections(

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from bot.core.compare.figures import is_past
 from bot.core.compare.matching.absences import is_file
-from bot.core.run import Gap, Run
+from bot.core.run import Gap, Run, Selection
 from bot.core.settings import Thresholds
 from bot.core.words import MOST_NAMES, named, quote, size
 
@@ -55,8 +55,8 @@ def _without(run: Run, names: set[str]) -> Run:
     def is_read(name: str) -> bool:
         return names.isdisjoint(accumulate(name.split("/"), "{}/{}".format))
 
-    return replace(
-        run,
-        cases=tuple(case for case in run.cases if not is_file(case, run) or is_read(case.test)),
-        binaries={name: each for name, each in run.binaries.items() if is_read(name)},
-    )
+    cases = tuple(case for case in run.cases if not is_file(case, run) or is_read(case.test))
+    if run.origin == "files" and not cases:
+        run = replace(run, flows={}, selection=Selection())
+    binaries = {name: each for name, each in run.binaries.items() if is_read(name)}
+    return replace(run, cases=cases, binaries=binaries)

@@ -90,7 +90,7 @@ def _pieces(content: bytes, path: Path) -> Iterator[Piece]:
             raise InputError(f"{path} is cut off, or has no section table. Build it again.")
         yield from (*_elf_sections(elf), *_elf_symbols(elf))
     elif MACH_O.match(content):
-        whole = lief.MachO.parse(content)  # Its one slice is freed with it, so it keeps a name.
+        whole: Any = lief.MachO.parse(content)  # Its slice is freed with it, so it keeps a name.
         if not whole or (end := _end_of_mach_o(binary := whole.at(0))) > len(content):
             raise damaged(path)
         if len(binary.commands) < binary.header.nb_cmds:  # LIEF drops those it cannot read.

@@ -13,7 +13,7 @@ from bot.core.run import Selection
 from bot.diff.choice import Choice
 from bot.github import labels
 from bot.github.client import payloads
-from bot.github.client.payloads import Comment, IssueEvent, Pull, WorkflowRun, iso, login_of
+from bot.github.client.payloads import Comment, IssueEvent, Pull, WorkflowRun, login_of
 from bot.github.client.repository import Repository, ignoring
 from bot.github.comment_state import MAX_COMMENT, Posted, cut_to, find_posted, marked
 from bot.github.settings import MEASURER, SETTINGS_PATH, WORKFLOWS, FileSettings
@@ -189,7 +189,7 @@ class LivePull:
         if missing := {name for name in names if name.lower() not in self.labels}:
             self.repository.add_labels(self.number, missing)
             # GitHub's list of events can lag behind the write.
-            event = IssueEvent(event="labeled", created_at=iso(self.repository.api.now))
+            event = IssueEvent(event="labeled", created_at=self.repository.api.ago())
             for name in missing:
                 self.labels.add(name.lower())
                 self._just_added[name.lower()] = event
@@ -231,7 +231,7 @@ class LivePull:
             return "the PR is closed"
         if self._within_run:
             return "a workflow cannot rerun itself"
-        if run.created_at < iso(self.repository.api.now, before=RERUN_WINDOW):
+        if run.created_at < self.repository.api.ago(RERUN_WINDOW):
             return f"its run is over {RERUN_WINDOW.days} days old"
         if run.run_attempt >= MAX_ATTEMPTS:
             return f"its run has had {MAX_ATTEMPTS} attempts"

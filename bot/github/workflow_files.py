@@ -61,9 +61,10 @@ def _is_matched(branch: str, patterns: object) -> bool:
     return bool(matching) and not matching[-1].startswith("!")
 
 
-def may_skip_jobs(workflow: Workflow) -> bool:
-    """Whether an earlier job's output, such as the changed files, decides if a job runs."""
-    return any(".outputs." in str(job.get("if", "")) for job in jobs(workflow))
+def always_runs(workflow: Workflow) -> bool:
+    """A path filter can skip a job, and so can an earlier job's output, such as changed files."""
+    is_gated = any(".outputs." in str(job.get("if", "")) for job in jobs(workflow))
+    return not (is_gated or filters_paths(workflow))
 
 
 def action_steps(

@@ -51,14 +51,14 @@ def _renames(flow: str, gone: ReadingsByName, new: ReadingsByName) -> Iterator[t
 
 
 def _sole_pairs(
-    gone: ReadingsByName, new: ReadingsByName, mark_of: Callable[[str, Reading], object]
+    gone: ReadingsByName, new: ReadingsByName, key_of: Callable[[str, Reading], object]
 ) -> Iterator[tuple[str, str]]:
-    """Takes out each two that share a mark which no other has."""
-    marked: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    """Removes and yields each old and new name that share a key which no other has."""
+    by_key: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, readings in enumerate((gone, new)):
         for name, reading in readings.items():
-            marked[mark_of(name, reading)][side].append(name)
-    for mark, (olds, names) in marked.items():
-        if mark and len(olds) == len(names) == 1:
+            by_key[key_of(name, reading)][side].append(name)
+    for key, (olds, names) in by_key.items():
+        if key and len(olds) == len(names) == 1:
             del gone[olds[0]], new[names[0]]
             yield olds[0], names[0]

@@ -1,9 +1,10 @@
 """The record in the trunk's order. An entry whose commit was force-pushed away is not in it."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -28,6 +29,15 @@ class Timeline:
     line_length: int
     end: Logged  # of the line, whether it has an entry or not
     unreadable: int = 0  # entries
+
+    @cached_property
+    def whole(self) -> list[int]:
+        """The places at which every case has a result."""
+        return [at for at, each in enumerate(self.recorded) if not each.conditions.trouble]
+
+    def next_whole(self, place: int) -> int:
+        found = bisect_left(self.whole, place)
+        return self.whole[found] if found < len(self.whole) else len(self.recorded)
 
     def latest(self) -> Snapshot:
         last = self.recorded[-1]

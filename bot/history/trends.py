@@ -5,9 +5,8 @@ its nearest one, so that a lost result or a new test is never a step.
 """
 
 import heapq
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -16,12 +15,14 @@ from msgspec import Struct
 
 from bot.core.compare.figures import is_past
 from bot.core.settings import Thresholds
-from bot.history.entries import BINARIES, CaseKey
+from bot.history.entries import BINARIES
 from bot.history.renames import Readings
 from bot.history.timeline import Timeline
 
 ALL_FLOWS = "*"
 MOST_STEPS = 10
+
+Values = Iterable[tuple[int, int | None]]  # each holds from its place, and None was not measured
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,22 @@ class _Sum:
         steps = heapq.nlargest(MOST_STEPS, self.jumps.values(), lambda j: (j.moved, j.place))
         return Trend(self.cases, list(zip([0, *places], values, strict=True)), steps)
 
+    def add(self, case: str, values: Values, timeline: Timeline, is_summed: bool) -> None:
+        """A case that is not summed still shows among the steps."""
+        known, lost_at = None, None
+        for place, value in values:
+            if value is None:
+                lost_at = place if lost_at is None else lost_at
+                continue
+            if known is None:
+                self.start += value * is_summed
+                self.cases += is_summed
+            elif change := value - known:
+                self.changes[place] += change * is_summed
+                commits = timeline.commits_between((lost_at or place) - 1, place)
+                self.include(Jump(place, case, known, value, commits, change, abs(change), 1))
+            known, lost_at = value, None
+
     def include(self, jump: Jump) -> None:
         if (own := self.jumps.get(jump.place)) is None:
             self.jumps[jump.place] = copy(jump)
@@ -108,22 +125,16 @@ class _Sum:
 
 def trends_of(timeline: Timeline) -> dict[str, dict[str, Trend]]:
     """By flow, and then by metric. One that no case has a figure for is left out."""
-    whole = [at for at, each in enumerate(timeline.recorded) if not each.conditions.trouble]
-
-    def next_whole(place: int) -> int:
-        found = bisect_left(whole, place)
-        return whole[found] if found < len(whole) else len(timeline.recorded)
-
     sums: dict[tuple[str, str], _Sum] = defaultdict(_Sum)
     for (flow, case), readings in timeline.cases.items():
         place, last = readings[-1]
-        is_current = last is not None or next_whole(place) == len(timeline.recorded)
+        is_current = last is not None or timeline.next_whole(place) == len(timeline.recorded)
         for metric in (BINARY_SIZE,) if flow == BINARIES else CASE_METRICS:
             if metric.counts_cases:
-                values = list(_counted(readings, metric, next_whole, len(timeline.recorded)))
+                values = list(_counted(readings, metric, timeline))
             else:
                 values = [(at, getattr(each, metric.field, None)) for at, each in readings]
-            _add(sums, (flow, case), metric, values, timeline, is_current or metric.counts_cases)
+            sums[flow, metric.name].add(case, values, timeline, is_current or metric.counts_cases)
     for (_, name), part in list(sums.items()):
         total = sums[ALL_FLOWS, name]
         total.start, total.cases = total.start + part.start, total.cases + part.cases
@@ -138,50 +149,20 @@ def trends_of(timeline: Timeline) -> dict[str, dict[str, Trend]]:
     return dict(trends)
 
 
-def _counted(
-    readings: Readings, metric: Metric, next_whole: Callable[[int], int], end: int
-) -> Iterator[tuple[int, int | None]]:
+def _counted(readings: Readings, metric: Metric, timeline: Timeline) -> Values:
     """A case with no result is gone only once a run without trouble lacks it."""
     if readings[0][0]:
         yield 0, 0
-    for (place, reading), (until, _) in pairwise([*readings, (end, None)]):
+    for (place, reading), (until, _) in pairwise([*readings, (len(timeline.recorded), None)]):
         if reading and reading.outcome != "unmeasured":
             yield place, int(reading.outcome == metric.field)
         else:
             yield place, None
-            if (gone := next_whole(place)) < until:
+            if (gone := timeline.next_whole(place)) < until:
                 yield gone, 0
 
 
-def _add(
-    sums: dict[tuple[str, str], _Sum],
-    key: CaseKey,
-    metric: Metric,
-    values: list[tuple[int, int | None]],
-    timeline: Timeline,
-    is_summed: bool,
-) -> None:
-    total, known, lost_at = sums[key[0], metric.name], None, None
-    for place, value in values:
-        if value is None:
-            lost_at = place if lost_at is None else lost_at
-            continue
-        if known is None:
-            total.start += value * is_summed
-            total.cases += is_summed
-        elif change := value - known:
-            total.changes[place] += change * is_summed
-            commits = timeline.commits_between((lost_at or place) - 1, place)
-            total.include(Jump(place, key[1], known, value, commits, change, abs(change), 1))
-        known, lost_at = value, None
-
-
-def creeping_sizes(readings: Readings, limits: Thresholds, start: int = 0) -> list[int]:
-    """The latest stretch of a case's sizes, from a place on."""
-    return _quiet_stretches(readings, limits, start)[-1]
-
-
-def _quiet_stretches(readings: Readings, limits: Thresholds, start: int = 0) -> list[list[int]]:
+def quiet_stretches(readings: Readings, limits: Thresholds, start: int = 0) -> list[list[int]]:
     """Sizes start anew with a new model, or a step that was told."""
     stretches: list[list[int]] = [[]]
     model = ""
@@ -205,7 +186,7 @@ def crept(timeline: Timeline, limits: Thresholds) -> list[Crept]:
     """What grew past the thresholds, in steps that were each within them. The steepest first."""
     found = []
     for (flow, case), readings in timeline.cases.items():
-        stretches = _quiet_stretches(readings, limits)[1:] if readings[-1][1] else []
+        stretches = quiet_stretches(readings, limits)[1:] if readings[-1][1] else []
         for sizes in stretches:
             # Creep that a later commit took back is no longer news.
             if has_grown(sizes[0], min(sizes[-1], stretches[-1][-1]), limits):
@@ -215,8 +196,7 @@ def crept(timeline: Timeline, limits: Thresholds) -> list[Crept]:
 
 def turnover(timeline: Timeline) -> list[Turnover]:
     """The largest first. A case that a troubled run lacks has neither come nor gone."""
-    whole = [at for at, each in enumerate(timeline.recorded) if not each.conditions.trouble]
-    found = []
+    whole, found = timeline.whole, []
     for (flow, case), readings in timeline.cases.items():
         sizes = [each.size for _, each in readings if each and each.size]
         (came, _), (went, last) = readings[0], readings[-1]

@@ -12,7 +12,7 @@ from bot.core.settings import Thresholds
 from bot.core.words import case_name, counted, size
 from bot.history.entries import BINARIES, reading_of
 from bot.history.timeline import Timeline
-from bot.history.trends import creeping_sizes, has_grown
+from bot.history.trends import has_grown, quiet_stretches
 
 RECENT_DAYS = 30
 MOST_CREEP_NOTES = 3
@@ -61,7 +61,7 @@ class _Past:
         for places, reading in self.timeline.stretches((case.flow, case.id)):
             if reading and reading.failure == failure:
                 first = places.start
-            elif reading.outcome != "unmeasured" if reading else self._is_whole(places[-1]):
+            elif reading.outcome != "unmeasured" if reading else places[-1] in self.timeline.whole:
                 sound = places[-1]
                 break
         if first is None:
@@ -72,14 +72,8 @@ class _Past:
         if recorded[sound].conditions.environment != recorded[first].conditions.environment:
             commit += ", when the environment changed too"
         count = self.timeline.commits_between(sound, first)
-        return (
-            f"since {commit}"
-            if count == 1
-            else f"since one of the {count:,} commits up to {commit}"
-        )
-
-    def _is_whole(self, place: int) -> bool:
-        return not self.timeline.recorded[place].conditions.trouble
+        among = f"one of the {count:,} commits up to " if count > 1 else ""
+        return f"since {among}{commit}"
 
     def _flake_rate(self, case: Case) -> str:
         flaked = total = 0
@@ -103,15 +97,14 @@ class _Past:
     def _creep(self, finding: Finding, base: Case | None) -> tuple[float, str] | None:
         """With its share of the old size, by which the notes are ranked."""
         key = (base.flow, base.id) if base else (BINARIES, finding.case)
-        sizes = creeping_sizes(self.timeline.cases.get(key, []), self.limits, self.recent - 1)
+        sizes = quiet_stretches(self.timeline.cases.get(key, []), self.limits, self.recent - 1)[-1]
         before, after = finding.base_bytes or 0, finding.head_bytes or 0
         # A record that disagrees with the base is of another set-up, or is out of date.
         if finding.model_changed or not sizes or sizes[-1] != before or sizes[0] >= before:
             return None
         # A PR that is past the thresholds by itself says nothing of the trunk.
-        if not has_grown(
-            sizes[0], before if finding.severity == "regressed" else after, self.limits
-        ):
+        reached = before if finding.severity == "regressed" else after
+        if not has_grown(sizes[0], reached, self.limits):
             return None
         return after / max(1, sizes[0]), (
             f"{case_name(finding.case)} has crept past the thresholds in {RECENT_DAYS} days: "

@@ -49,7 +49,7 @@ def bisect(
 
     # As a part, it may select no test on a commit that has none.
     session = dataclasses.replace(session, selection=symptom.selection, is_part=True)
-    bench = Bench(session, symptom, line[0].sha, line[-1].sha, tell)
+    bench = Bench(session, symptom, tell)
     catch = hunt(repository, bench, line)
     share = symptom.share_of(catch.found) if catch.found else None
     return Answer(
@@ -69,7 +69,7 @@ def bisect(
         suspects=sum(weight > 0 for weight in catch.weights),
         measurements=bench.measurements,
         trials=tuple(bench.trials.values()),
-        notes=(*_notes(repository, catch, bench.good, share), *caveats),
+        notes=(*_notes(repository, catch, line[0].sha, share), *caveats),
     )
 
 

@@ -66,28 +66,39 @@ def install(
     # `workflow_run` knows a workflow by its name, and the API by its file.
     titles = [workflow_files.title(name, each) for name, each in contents.items()]
     filtered = [name for name, content in contents.items() if workflow_files.filters_paths(content)]
-    optional = {
-        *filtered,
-        *(n for n, each in contents.items() if workflow_files.may_skip_jobs(each)),
-    }
     if wrong := [flow for flow in flows if not re.fullmatch(r"[\w.-]+", flow, re.ASCII)]:
         raise InputError(f"--flow {wrong[0]!r} is not a flow's name. Give one --flow for each.")
-    secrets = _secrets(root / SETTINGS_PATH, secrets)
+    if wrong := [name for name in secrets if not re.search(SECRET_NAME, name)]:
+        raise InputError(
+            f"--secret {wrong[0]!r} is not a name that a job can be given. Use capitals, digits "
+            "and underscores, as in HF_TOKEN, and none of GitHub's or drpte's own prefixes."
+        )
+    file = root / SETTINGS_PATH
+    if kept := parse_settings(file.read_bytes()) if file.is_file() else None:
+        for name, command in commands.items():
+            _require(command in ("", getattr(kept, name)), name, command)
+        _require(not flows or set(flows) == set(kept.flows), "flows", flows)
+        github, measurers = kept.github, theirs or [MEASURER]
+        all_secrets = sorted({*secrets, *github.secrets})
+        _require(set(secrets) <= set(github.secrets), "secrets", all_secrets, "[github]")
+        _require(github.history or not history, "history", True, "[github]")
+        _require(set(measurers) <= set(github.workflows), "workflows", measurers, "[github]")
+        # The settings keep these, so that a later `init --force` writes the same workflows.
+        secrets, history = github.secrets, github.history
     if secrets and theirs:
         raise InputError(
             "With --workflow, your own jobs measure. Give them their secrets yourself."
         )
-    history = _history(root / SETTINGS_PATH, history)
     application = not theirs and not is_executorch(root)
     values = {
-        **{name: _toml_text(command) for name, command in commands.items()},
+        **{name: _as_toml(command) for name, command in commands.items()},
         "action": action,
         "branch": _default_branch(repository),
         "application": application,
         "first_case": FIRST_CASE,
         "workflows": theirs,
         "workflow_names": titles or ["Dr. PTE"],
-        "secrets": secrets,
+        "secrets": sorted(set(secrets)),
         "history": history,
         "queue_title": QUEUE_TITLE,
         "status_labels": list(labels.STATUS_LABELS),
@@ -104,11 +115,10 @@ def install(
     changed = [path for path in files if _differs(root / path, files[path])]
     if changed and not force:
         raise InputError(f"{changed[0]} exists and differs. Pass --force to replace it.")
-    if (root / SETTINGS_PATH).is_file():
-        _check_settings(root / SETTINGS_PATH, theirs or [MEASURER], flows, commands)
+    if kept:
         yield f"Kept {SETTINGS_PATH}"
     else:
-        always_run = [name for name in theirs if name not in optional] or theirs
+        always_run = [n for n in theirs if workflow_files.always_runs(contents[n])] or theirs
         values["flows"] = sorted(set(flows or map(_flow_in, always_run))) or ["xnnpack"]
         files[SETTINGS_PATH] = render(SETTINGS_PATH)
         if application and not commands["export"] and not (root / FIRST_CASE).exists():
@@ -122,7 +132,7 @@ def install(
         yield "Such a PR gets no check, and cannot merge if it is required. Remove the filter."
     if theirs and not any("merge_group" in workflow_files.triggers(w) for w in contents.values()):
         yield f"If you use a merge queue, add the trigger `merge_group` to {theirs[0]}."
-    if not theirs and not parse_settings((root / SETTINGS_PATH).read_bytes()).build:
+    if not theirs and not (kept.build if kept else commands["build"]):
         yield WITHOUT_BUILD[application]
     if not history:
         yield HISTORY_OFFER
@@ -136,34 +146,16 @@ def install(
     yield f"Then require the status `{CONTEXT}`, and run `drpte doctor`."
 
 
-def _secrets(path: Path, given: Sequence[str]) -> list[str]:
-    """The settings keep the list, so that a later `init --force` writes the same workflow."""
-    if wrong := [name for name in given if not re.search(SECRET_NAME, name)]:
-        raise InputError(
-            f"--secret {wrong[0]!r} is not a name that a job can be given. Use capitals, digits "
-            "and underscores, as in HF_TOKEN, and none of GitHub's or drpte's own prefixes."
-        )
-    if not path.is_file():
-        return sorted(set(given))
-    listed = parse_settings(path.read_bytes()).github.secrets
-    if set(given) - set(listed):
-        wanted = json.dumps(sorted({*given, *listed}))
-        raise InputError(f"{SETTINGS_PATH} is kept. In it, under [github], set secrets = {wanted}.")
-    return sorted(set(listed))
+def _require(agrees: bool, key: str, value: object, table: str = "") -> None:
+    """A settings file that exists is never rewritten, so it must agree with the options."""
+    if not agrees:
+        place = f"In it, under {table}" if table else "In it"
+        raise InputError(f"{SETTINGS_PATH} is kept. {place}, set {key} = {_as_toml(value)}.")
 
 
-def _history(path: Path, is_asked: bool) -> bool:
-    if not path.is_file():
-        return is_asked
-    is_set = parse_settings(path.read_bytes()).github.history
-    if is_asked and not is_set:
-        raise InputError(f"{SETTINGS_PATH} is kept. In it, under [github], set history = true.")
-    return is_set
-
-
-def _toml_text(text: str) -> str:
-    """A JSON string is a TOML string too, unless it escapes what is not ASCII."""
-    return json.dumps(text, ensure_ascii=False) if text else ""
+def _as_toml(value: object) -> str:
+    """JSON text and lists are TOML too, as long as what is not ASCII is left unescaped."""
+    return json.dumps(value, ensure_ascii=False) if value else ""
 
 
 def _default_branch(repository: GitRepository) -> str:
@@ -208,19 +200,3 @@ def _flow_in(workflow: str) -> str:
 
 def _differs(path: Path, content: str) -> bool:
     return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") != content.encode()
-
-
-def _check_settings(
-    path: Path, workflows: Sequence[str], flows: Sequence[str], commands: Mapping[str, str]
-) -> None:
-    settings = parse_settings(path.read_bytes())
-    for name, command in commands.items():
-        if command and command != getattr(settings, name):
-            raise InputError(f"{SETTINGS_PATH} is kept. In it, set {name} = {_toml_text(command)}.")
-    if flows and set(flows) != set(settings.flows):
-        raise InputError(f"{SETTINGS_PATH} is kept. In it, set flows = {json.dumps(list(flows))}.")
-    if set(workflows) - set(settings.github.workflows):
-        raise InputError(
-            f"The publisher would miss results. In {SETTINGS_PATH}, under [github], "
-            f"set workflows = {json.dumps(list(workflows))}."
-        )

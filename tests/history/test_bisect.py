@@ -1,9 +1,15 @@
 """`drpte bisect` on real repositories."""
 
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
 import pytest
 
 from bot.history.commits import line_between, paths_changed
 from tests.history.apps import App
+from tests.scratch import DRPTE
 
 BROKEN = {"library.sh": "no_such_command\n"}
 MENDED = {"library.sh": "true\n"}
@@ -156,8 +162,9 @@ def test_it_says_when_the_settings_are_not_each_commits_own(app):
     assert "is not committed" in app.json("history", f"{good}..main", "--measure")["caveats"][0]
 
 
-@pytest.mark.suite
-def test_commits_that_were_measured_ahead_do_not_decide_the_answer(tmp_path):
+@pytest.fixture
+def widths(tmp_path):
+    """The commit that names the test is not the one that breaks it."""
     test = "import library\n\ndef test_width():\n    assert library.WIDTH == 4\n"
     settings = 'suites = ["test_width.py"]\nreruns = 0'
     files = {".github/drpte.toml": settings, "test_width.py": test, "library.py": "WIDTH = 4\n"}
@@ -166,8 +173,40 @@ def test_commits_that_were_measured_ahead_do_not_decide_the_answer(tmp_path):
     culprit = app.change("Tidy up", {"library.py": "WIDTH = 5\n"})
     favourite = app.change("Name the width", {"library.py": "WIDTH = 5\nNAME = 'five'\n"})
     app.change("Notes", {"README.md": "last"})
+    return app, good, culprit, favourite
+
+
+@pytest.mark.suite
+def test_commits_that_were_measured_ahead_do_not_decide_the_answer(widths):
+    app, good, culprit, favourite = widths
 
     done = app.call("bisect", good, "main", "--jobs", "2")
 
     assert f"measuring {culprit[:7]}, {favourite[:7]}: 2/2" in done.stderr
     assert f"The commit is {culprit[:10]}" in done.stdout
+
+
+def kill_a_fork_of(process):
+    """Waits until one is at work. Returns whether there was one."""
+    parent = psutil.Process(process.pid)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for child in parent.children():
+                if child.cmdline() == parent.cmdline() and child.children():
+                    child.kill()
+                    return True
+        time.sleep(0.05)
+    return False
+
+
+@pytest.mark.suite
+def test_a_commit_whose_process_was_killed_is_measured_again(widths):
+    app, good, culprit, _ = widths
+    command = [DRPTE, "bisect", good, "main", "--jobs", "2"]
+    with subprocess.Popen(command, cwd=app.root, env=app.environ, stdout=subprocess.PIPE) as bisect:
+        try:
+            assert kill_a_fork_of(bisect)
+            said, _ = bisect.communicate(timeout=600)
+        finally:
+            bisect.terminate()
+    assert f"The commit is {culprit[:10]}" in said.decode()

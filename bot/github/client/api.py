@@ -1,7 +1,7 @@
 """Requests to GitHub's API: paging, waiting, and which failures are safe to repeat."""
 
 from collections.abc import Callable, Iterator, Mapping
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from email.utils import parsedate_to_datetime
 from itertools import count
 from typing import Any, TypeVar
@@ -57,6 +57,10 @@ class Api:
         self.sleep = sleep
         self.now = datetime.now(timezone.utc)  # GitHub's clock, once it has answered
         self.remaining: int | None = None
+
+    def ago(self, span: timedelta = timedelta()) -> str:
+        """Returns the time that long ago, in the form that GitHub's answers use."""
+        return f"{self.now - span:%Y-%m-%dT%H:%M:%SZ}"
 
     def get(self, path: str, kind: type[T], **query: str | int) -> T:
         return _convert(self.request("GET", path, query=query), kind, path)

@@ -1,12 +1,6 @@
 """The parts of GitHub's answers that we read. Times are ISO 8601 in UTC, so they sort as text."""
 
-from datetime import datetime, timedelta
-
 from msgspec import Struct, field
-
-
-def iso(time: datetime, before: timedelta = timedelta()) -> str:
-    return (time - before).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Payload(Struct, frozen=True, kw_only=True):

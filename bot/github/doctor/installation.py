@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from bot.github import workflow_files
 from bot.github.client.payloads import Repo
-from bot.github.client.repository import Repository
+from bot.github.client.repository import Repository, ignoring
 from bot.github.settings import PUBLISHER, RECORDER, TIMER, WORKFLOWS, GitHubSettings
 from bot.github.workflow_files import Workflow
 
@@ -60,7 +60,9 @@ class Installation:
     @cached_property
     def branch_rules(self) -> list[dict[str, Any]]:
         path = f"{self.repository.path}/rules/branches/{self.branch}"
-        return self.repository.api.all(path, dict[str, Any])
+        with ignoring(403):  # The plan of a private repository may have no rulesets.
+            return self.repository.api.all(path, dict[str, Any])
+        return []
 
     @property
     def branch(self) -> str:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from bot.github.client.repository import ignoring
 from bot.github.doctor.installation import REWRITE, Installation, Problem
 from bot.github.publish.check import NAME
 from bot.github.publish.commit_status import CONTEXT
@@ -15,15 +14,21 @@ from bot.github.workflow_files import filters_paths, table, triggers
 
 USES = re.compile(r"([\w-]+/[\w.-]+)/?([\w./-]*)@([\w./-]+)")
 MODES = ("plan", "build", "measure", "publish", "wait")
-OTHER_ACTIONS = ("actions/checkout", "actions/cache/restore", "actions/cache/save",
-    "actions/download-artifact", "actions/upload-artifact", "astral-sh/setup-uv")  # fmt: skip
+OTHER_ACTIONS = (
+    "actions/checkout",
+    "actions/cache/restore",
+    "actions/cache/save",
+    "actions/download-artifact",
+    "actions/upload-artifact",
+    "astral-sh/setup-uv",
+)
 ACTIONS_PAGE = "Settings > Actions > General"
 
 
 def required_status(installed: Installation) -> Iterator[Problem]:
     protection = table(installed.get(f"/branches/{installed.branch}").get("protection"))
     required = set(table(protection.get("required_status_checks")).get("contexts", []))
-    for rule in _rules(installed):
+    for rule in installed.branch_rules:
         checks = table(rule.get("parameters")).get("required_status_checks", [])
         required.update(check["context"] for check in checks)
     if CONTEXT not in required:
@@ -40,7 +45,7 @@ def required_status(installed: Installation) -> Iterator[Problem]:
 
 def merge_queue(installed: Installation) -> Iterator[Problem]:
     # Only a ruleset tells of its queue. Our own workflow can be ready for one in any case.
-    has_queue = any(rule["type"] == "merge_queue" for rule in _rules(installed))
+    has_queue = any(rule["type"] == "merge_queue" for rule in installed.branch_rules)
     if (has_queue or MEASURER in installed.measurers) and not any(
         "merge_group" in triggers(w) for w in installed.measurers.values()
     ):
@@ -100,9 +105,3 @@ def _used(installed: Installation) -> list[str]:
 
 def _owner(name: str) -> str:
     return name.partition("/")[0].lower()
-
-
-def _rules(installed: Installation) -> list[dict[str, Any]]:
-    with ignoring(403):  # as for a private repository whose plan has no rulesets
-        return installed.branch_rules
-    return []

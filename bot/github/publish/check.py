@@ -17,23 +17,33 @@ class Checks:
     """The check runs of a commit, which other PRs may share."""
 
     def __init__(self, pull: LivePull) -> None:
-        self._pull, self._shared = pull, _latest(pull, NAME)
-        self.owner = _owner(self._shared) if self._shared else None
-        self.sibling = _other_owner(pull, self._shared) if self._shared else None
+        self._pull = pull
+        self._shared = shared = self._latest(NAME)
+        self.owner = int((shared.external_id or "").split(":")[1]) if shared else pull.number
+        self.is_yielded = self.owner != pull.number and self._yields_to(self.owner)
 
     def write(self, display: Display) -> None:
-        """If a sibling owns the check, this writes a numbered one."""
-        pull, shared = self._pull, self._shared
-        if shared and _owner(shared) != pull.number:
-            numbered = f"{NAME} (#{pull.number})"
-            own = _latest(pull, numbered)
-            if self.sibling:
-                _write(pull, display, numbered, own)
-                return
-            if own:  # Nothing will update it again.
+        """A PR that yields the shared check to its owner gets a numbered one."""
+        name, existing = NAME, self._shared
+        if self.owner != self._pull.number:
+            own = self._latest(numbered := f"{NAME} (#{self._pull.number})")
+            if self.is_yielded:
+                name, existing = numbered, own
+            elif own:  # Nothing will update it again.
                 with ignoring(403, 404):
-                    pull.repository.edit_check(own.id, RETIRED)
-        _write(pull, display, NAME, shared)
+                    self._pull.repository.edit_check(own.id, RETIRED)
+        _write(self._pull, display, name, existing)
+
+    def _latest(self, name: str) -> CheckRun | None:
+        checks = self._pull.repository.checks(self._pull.head, name)
+        ours = [check for check in checks if EXTERNAL_ID.fullmatch(check.external_id or "")]
+        return max(ours, key=lambda check: check.id, default=None)
+
+    def _yields_to(self, number: int) -> bool:
+        """The owner keeps the check, unless only this PR targets the default branch."""
+        pull, owner = self._pull, self._pull.repository.pull(number)
+        is_still_here = owner.state == "open" and owner.head.sha == pull.head
+        return is_still_here and (_targets_default(owner) or not _targets_default(pull.data))
 
 
 def _write(pull: LivePull, display: Display, name: str, existing: CheckRun | None) -> None:
@@ -78,26 +88,6 @@ def _output(display: Display) -> dict[str, object]:
         "summary": display.text if fits else "The result is in the bot's comment on the PR.",
         **({"annotations": annotations} if annotations else {}),
     }
-
-
-def _latest(pull: LivePull, name: str) -> CheckRun | None:
-    checks = pull.repository.checks(pull.head, name)
-    ours = [check for check in checks if EXTERNAL_ID.fullmatch(check.external_id or "")]
-    return max(ours, key=lambda check: check.id, default=None)
-
-
-def _other_owner(pull: LivePull, check: CheckRun) -> int | None:
-    """PRs on one commit share its check. One that targets the default branch has priority."""
-    if _owner(check) == pull.number:
-        return None
-    owner = pull.repository.pull(_owner(check))
-    if owner.state != "open" or owner.head.sha != pull.head:
-        return None
-    return None if _targets_default(pull.data) and not _targets_default(owner) else owner.number
-
-
-def _owner(check: CheckRun) -> int:
-    return int((check.external_id or "").split(":")[1])
 
 
 def _targets_default(pull: Pull) -> bool:

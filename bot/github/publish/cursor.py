@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from bot.core.errors import InputError
 from bot.github.client.archives import Archives
-from bot.github.client.payloads import Artifact, iso
+from bot.github.client.payloads import Artifact
 from bot.github.client.repository import Repository, ignoring
 from bot.github.jobs.plan_files import FORMAT, decode
 
@@ -60,7 +60,7 @@ def load_cursor(repository: Repository, default_branch: str) -> Cursor:
                 cursor = decode(content, Cursor, name)
                 if cursor.format == FORMAT:
                     return cursor
-    start = iso(repository.api.now, before=FIRST_LOOK_BACK)
+    start = repository.api.ago(FIRST_LOOK_BACK)
     return Cursor(FORMAT, began=start, since=start)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from bot.github.client.api import PAGE_SIZE
-from bot.github.client.payloads import Comment, WorkflowRun, iso, login_of
+from bot.github.client.payloads import Comment, WorkflowRun, login_of
 from bot.github.client.repository import Repository, ignoring
 from bot.github.commands.runner import commands_in
 from bot.github.comment_state import find_posted
@@ -29,9 +29,9 @@ class Discovery:
 
     def queue_changes(self, *, old_runs: bool) -> None:
         """If this raises, the cursor must not be saved."""
-        cursor, since = self.cursor, iso(self.repository.api.now, before=OVERLAP)
+        cursor, since = self.cursor, self.repository.api.ago(OVERLAP)
         changes = [*self._changed_pulls(), *self._comments(), *self._changed_runs(old_runs)]
-        now = iso(self.repository.api.now)
+        now = self.repository.api.ago()
         changes += [(due, number) for number, (_, due) in cursor.retries.items() if due <= now]
         for number, (sibling, seen) in list(cursor.siblings.items()):
             if cursor.pulls.get(sibling, "") != seen:  # It may have left the commit.
@@ -79,7 +79,7 @@ class Discovery:
         cursor = self.cursor
         oldest = cursor.since
         if not cursor.is_surveyed:
-            oldest = min(oldest, iso(self.repository.api.now, before=SURVEYED))
+            oldest = min(oldest, self.repository.api.ago(SURVEYED))
         for page in self.repository.pulls_by_update():
             for pull in page:
                 if pull.updated_at < oldest:
@@ -136,7 +136,7 @@ class Discovery:
 
     def _next_page_of_old_runs(self, workflows: list[str]) -> Iterator[WorkflowRun]:
         """A person can rerun or approve any run of the last 30 days, and its events can drop."""
-        oldest = iso(self.repository.api.now, before=RERUN_WINDOW)
+        oldest = self.repository.api.ago(RERUN_WINDOW)
         more = False
         for workflow in workflows:
             page = next(self.repository.run_pages(workflow, 2 + self.cursor.old_page), [])

@@ -6,7 +6,6 @@ from datetime import timedelta
 from bot.core.digests import digest_of
 from bot.github import labels
 from bot.github.acceptance import Acceptance
-from bot.github.client.payloads import iso
 from bot.github.comment_state import CommentState, LineNote, Result
 from bot.github.live_pull import LivePull
 from bot.github.publish.pull_notes import notes_on, withheld_secrets
@@ -101,7 +100,7 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
 
 
 def may_yet_start(pull: LivePull) -> bool:
-    is_new = pull.data.updated_at > iso(pull.repository.api.now, before=START_DELAY)
+    is_new = pull.data.updated_at > pull.repository.api.ago(START_DELAY)
     return is_new and pull.expects_a_run
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from bot.github.client.api import OutOfQuota, Refused, Unavailable
-from bot.github.client.payloads import iso
 from bot.github.client.repository import Repository
 from bot.github.publish.cursor import Cursor
 from bot.github.settings import PUBLISHER
@@ -19,17 +18,15 @@ LONGEST_RUN = timedelta(hours=6)
 
 def plan_follow_up(cursor: Cursor, repository: Repository, *, go_on: bool) -> list[int] | None:
     """The runs to wait for. With none, the next publisher follows a pause. None: no follow-up."""
-    now = repository.api.now
+    api = repository.api
     awaited = {run for runs in cursor.awaited.values() for run in runs}
     # A PR can go on waiting for one run after another has ended.
     known, started = repository.seen_runs(), cursor.unannounced
     awaited -= {r.id for r in known if not r.under_way and r.updated_at > started.get(r.id, "")}
     cursor.unannounced = {
-        run: time
-        for run, time in started.items()
-        if run in awaited and time > iso(now, before=LONGEST_RUN)
+        run: time for run, time in started.items() if run in awaited and time > api.ago(LONGEST_RUN)
     }
-    is_due = cursor.queue or any(due <= iso(now + PAUSE) for _, due in cursor.retries.values())
+    is_due = cursor.queue or any(due <= api.ago(-PAUSE) for _, due in cursor.retries.values())
     if go_on or not is_due:
         cursor.pauses = 0
     if go_on or (is_due and cursor.pauses < MAX_PAUSES):

@@ -10,7 +10,7 @@ from bot.core.digests import digest_of
 from bot.core.report import Comparison
 from bot.github import labels
 from bot.github.client.api import Refused, Unavailable
-from bot.github.client.payloads import Pull, WorkflowRun, iso, login_of
+from bot.github.client.payloads import Pull, WorkflowRun, login_of
 from bot.github.client.repository import Repository
 from bot.github.commands.runner import CommandRunner
 from bot.github.comment_state import CommentState
@@ -162,7 +162,7 @@ class Reconciliation:
             self.awaited += tuple(runs)
             for run in runs.values():
                 if run in status.rerun and pull.settings.github.login == ACTIONS_BOT:
-                    self.unannounced[run.id] = iso(self._repository.api.now)
+                    self.unannounced[run.id] = self._repository.api.ago()
                 elif run.under_way and login_of(run.triggering_actor) == ACTIONS_BOT:
                     self.unannounced[run.id] = run.run_started_at
         return status
@@ -186,7 +186,7 @@ class Reconciliation:
 
 def _is_unsettled(pull: LivePull) -> bool:
     """A PR with no run may still get one, or turn out to have a conflict."""
-    is_recent = pull.data.updated_at > iso(pull.repository.api.now, before=MERGEABILITY_WAIT)
+    is_recent = pull.data.updated_at > pull.repository.api.ago(MERGEABILITY_WAIT)
     return (is_recent and pull.data.mergeable is None) or may_yet_start(pull)
 
 

@@ -11,7 +11,6 @@ from datetime import timedelta
 
 from bot.core.digests import digest_of
 from bot.github.client.api import OutOfQuota, Refused, Unavailable
-from bot.github.client.payloads import iso
 from bot.github.labels import label_catalogue
 from bot.github.publish.cursor import Cursor
 from bot.github.publish.follow_up import PAUSE
@@ -101,7 +100,7 @@ class Sweep:
             self.cursor.awaited.pop(number, None)
             failed, _ = self.cursor.retries.pop(number, (0, ""))
             if failed < MAX_RETRIES:
-                due = iso(self.publisher.repository.api.now + PAUSE * 4**failed)
+                due = self.publisher.repository.api.ago(-PAUSE * 4**failed)
                 self.cursor.retries[number] = (failed + 1, due)
 
     def _create_labels(self) -> None:

@@ -53,8 +53,8 @@ class Writes:
         with self.needing("statuses", "set the commit status"):
             self._status(commit, display, owner)
         if checks:
-            if checks.sibling and commit.is_open:
-                self.siblings.setdefault(commit.number, checks.sibling)
+            if checks.is_yielded and commit.is_open:
+                self.siblings.setdefault(commit.number, checks.owner)
             with self.needing("checks", "set the check"):
                 checks.write(display)
 

@@ -10,7 +10,7 @@ from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.run import Gap, Run
 from bot.core.words import quote
-from bot.github.client.payloads import Repo, WorkflowRun, iso
+from bot.github.client.payloads import Repo, WorkflowRun
 from bot.github.client.repository import Repository
 from bot.github.jobs.uploads import Uploads
 from bot.github.settings import GitHubSettings
@@ -31,7 +31,7 @@ class PushedRuns:
 
     def settled_commits(self) -> list[str]:
         """Those of the latest pushes whose runs succeeded a while ago, newest first."""
-        ended = iso(self.repository.api.now, before=OWN_JOB_TIME)
+        ended = self.repository.api.ago(OWN_JOB_TIME)
         query = {"event": "push", "status": "success", "branch": self.home.default_branch}
         runs = next(self.repository.run_pages(self.settings.workflows[0], 1, **query), [])
         settled = (run for run in runs if self.is_of_the_trunk(run) and run.updated_at < ended)
@@ -45,7 +45,7 @@ class PushedRuns:
 
     def has_ended_empty(self, commit: str) -> bool:
         """Whether its push was run to the end, and left no result."""
-        runs = [run for run in self._latest(commit).values() if run]
+        runs = [run for _, run in self._latest(commit) if run]
         if not runs or any(run.under_way for run in runs):
             return False
         try:
@@ -53,16 +53,13 @@ class PushedRuns:
         except InputError:
             return True
 
-    def _latest(self, commit: str) -> dict[str, WorkflowRun | None]:
-        return {
-            name: next(
-                filter(self.is_of_the_trunk, self.repository.runs(name, "push", commit)), None
-            )
-            for name in self.settings.workflows
-        }
+    def _latest(self, commit: str) -> Iterator[tuple[str, WorkflowRun | None]]:
+        for name in self.settings.workflows:
+            runs = self.repository.runs(name, "push", commit)
+            yield name, next(filter(self.is_of_the_trunk, runs), None)
 
     def _merged(self, commit: str) -> Run | None:
-        latest = self._latest(commit)
+        latest = dict(self._latest(commit))
         if any(run and run.under_way for run in latest.values()):
             return None
         uploads, runs, gaps = Uploads(self.repository, self.settings.artifacts), list[Run](), []

@@ -33,7 +33,7 @@ class Acceptance(Record, frozen=True):
 
 
 def concerns(comparison: Comparison, patch: str) -> dict[str, int]:
-    """Each regression and gap with its size, under a key that a rebase does not change.
+    """Returns the size of each regression and gap, under a key that a rebase does not change.
 
     A gap or a lost flow can hide anything, so it is accepted only for `patch`, a digest of the
     PR's own change.
@@ -82,7 +82,7 @@ def flow_concerns(finding: Finding, patch: str) -> dict[str, int]:
 
 
 def magnitude(error: float | None) -> int:
-    """The error's power of two, shifted to be positive. Its digits vary between machines."""
+    """An error's digits vary between machines, so only its power of two, made positive, counts."""
     return 2000 + math.frexp(error)[1] if error else 1
 
 

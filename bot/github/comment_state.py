@@ -63,7 +63,7 @@ class Posted:
 
     @property
     def is_intact(self) -> bool:
-        """Whether it shows what the bot wrote."""
+        """A comment is intact if it still shows what the bot wrote."""
         return bool(self.comment and digest_of(visible_text(self.comment)) == self.state.view)
 
 
@@ -73,7 +73,7 @@ def state_line(state: CommentState) -> str:
 
 
 def comment_body(state: CommentState, text: str) -> tuple[CommentState, str]:
-    """The state as it is stored, and a body that fits."""
+    """Returns the state as it is stored, and a body that fits in a comment."""
     # The margin is for the digest, whose length varies once it is compressed.
     text = cut_to(MAX_COMMENT - len(state_line(replace(state, view=""))) - 100, text)
     state = replace(state, view=digest_of(text))

@@ -56,7 +56,7 @@ def flows_by_label(settings: FileSettings) -> dict[str, str]:
 
 
 def label_catalogue(settings: FileSettings) -> dict[str, tuple[str, str]]:
-    """The colour and description of every label that the repository should have."""
+    """Returns the colour and description of every label that the repository should have."""
     flows = dict.fromkeys(flows_by_label(settings), (BLUE, "Measure this flow too"))
     return flows | STATUS_LABELS | CONTROL_LABELS
 
@@ -76,7 +76,7 @@ def report_labels(report: Report) -> tuple[str, ...]:
 def select(
     settings: FileSettings, labels: Collection[str], paths: Collection[str] | None
 ) -> Choice:
-    """What a PR must measure. Labels and paths only widen it; `paths` is None if unknown."""
+    """Chooses what a PR must measure. Labels and paths only add; `paths` is None if unknown."""
     flows = set(settings.flows)
     if ALL_FLOWS in labels:
         flows.update(known_flows(settings))
@@ -97,7 +97,7 @@ def may_be_requested(label: str, settings: FileSettings) -> bool:
 
 
 def release_note_for(paths: Iterable[str], settings: FileSettings) -> str | None:
-    """The label whose rules match the most paths."""
+    """Returns the label whose rules match the most paths."""
     votes = Counter(
         label
         for path in sorted(paths)

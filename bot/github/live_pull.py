@@ -29,7 +29,7 @@ QUEUE_TITLE = "Dr. PTE merge queue"
 
 
 def is_planned(run: WorkflowRun) -> bool:
-    """Whether drpte's own jobs make up the run. They measure the base too."""
+    """A planned run is made of drpte's own jobs, which measure the base too."""
     if run.event == "merge_group":
         return run.display_title == QUEUE_TITLE
     return bool(RUN_TITLE.fullmatch(run.display_title))
@@ -70,14 +70,14 @@ class LivePull:
 
     @cached_property
     def expects_a_run(self) -> bool:
-        """Whether the measuring workflow, which has no path filter, is on the PR's base branch."""
+        """A run is due if our measuring workflow, which has no path filter, is on the base."""
         if not self.is_open or MEASURER not in self.settings.github.workflows:
             return False
         return self.repository.file(f"{WORKFLOWS}/{MEASURER}", self.data.base.ref) is not None
 
     @cached_property
     def files(self) -> list[payloads.ChangedFile] | None:
-        """None if the PR changes more files than GitHub lists."""
+        """Returns None if the PR changes more files than GitHub lists."""
         files = list(self._compared.files)
         if len(files) >= MAX_COMPARED_FILES:
             files = self.repository.files(self.number)
@@ -91,7 +91,7 @@ class LivePull:
 
     @cached_property
     def settings_fault(self) -> str:
-        """Why the settings that this PR brings would stop the bot. Empty if they would not."""
+        """Says why the settings that this PR brings would stop the bot, if they would."""
         if self.paths is None or SETTINGS_PATH in self.paths:
             try:
                 self.repository.settings(self.head)
@@ -101,12 +101,12 @@ class LivePull:
 
     @property
     def is_queued(self) -> bool:
-        """Whether `head` is the merge queue's commit, and not the PR's own."""
+        """In the merge queue, `head` is the queue's commit and not the PR's own."""
         return self.head != self.data.head.sha
 
     @property
     def patch(self) -> str:
-        """A digest of the PR's own change. A rebase moves line numbers, so they are left out."""
+        """Digests the PR's own change. A rebase moves line numbers, so they are left out."""
         if self.files is None:
             return self.data.head.sha
         changes = {}
@@ -207,7 +207,7 @@ class LivePull:
 
     @cached_property
     def runs(self) -> dict[str, WorkflowRun]:
-        """Each workflow's latest run on the head commit."""
+        """Maps each workflow to its latest run on the head commit."""
         return {name: latest_run(runs) for name, runs in self._runs_by_workflow.items() if runs}
 
     def adopt(self, run: WorkflowRun) -> None:

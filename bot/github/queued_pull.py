@@ -41,7 +41,7 @@ class QueuedPull(LivePull):
         return False
 
     def numbers_behind(self) -> set[int]:
-        """The PRs whose commits in the queue are built on this one."""
+        """Returns the PRs whose commits in the queue are built on this one."""
         runs = self.repository.seen_runs()
         branches = (run.head_branch or "" for run in runs if run.event == "merge_group")
         behind = (branch for branch in branches if branch.endswith(f"-{self.head}"))
@@ -56,7 +56,7 @@ class QueuedPull(LivePull):
 
 
 def in_merge_queue(pull: LivePull) -> QueuedPull | None:
-    """The PR's latest place in the queue, among the runs that are known. This takes no search."""
+    """Finds the PR's latest place in the queue among the runs already seen, to spare a search."""
     runs = [
         run
         for workflow in pull.settings.github.workflows

@@ -55,7 +55,7 @@ def parse_settings(content: bytes, name: str = SETTINGS_PATH) -> FileSettings:
 
 
 def salvaged_settings(content: bytes) -> FileSettings:
-    """The sound [github] keys of a broken file. With them the bot still finds its comments."""
+    """Keeps the sound [github] keys of a broken file, so that the bot still finds its comments."""
     text, kept = content.decode("utf-8-sig", "replace"), dict[str, Any]()
     # The file may be no TOML at all, so each line is tried by itself too.
     for piece in (*(f"[github]\n{line}" for line in text.splitlines()), text):

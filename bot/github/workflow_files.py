@@ -12,7 +12,7 @@ Workflow = dict[Any, Any]
 
 
 def parse_workflow(content: bytes) -> Workflow:
-    """Empty if it is no workflow."""
+    """Returns an empty table if the content is no workflow."""
     try:
         parsed = yaml.safe_load(content)
     except yaml.YAMLError:
@@ -70,7 +70,7 @@ def always_runs(workflow: Workflow) -> bool:
 def action_steps(
     workflow: Workflow, *modes: str
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """The job and the step of each use of our action in one of these modes."""
+    """Yields the job and the step of each use of our action in one of these modes."""
     for job in jobs(workflow):
         steps = job.get("steps")
         for step in map(table, steps if isinstance(steps, list) else []):

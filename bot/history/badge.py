@@ -21,7 +21,7 @@ def trunk_badge(timeline: Timeline) -> str:
 def render_badge(
     snapshot: Snapshot, past: Timeline | None = None, *, is_behind: bool = False
 ) -> str:
-    """`is_behind`: a later commit has no result."""
+    """`is_behind` says that a later commit has no result."""
     readings, conditions = snapshot.readings, snapshot.conditions
     cases = [each for (flow, _), each in readings.items() if flow != BINARIES]
     failing = sum(each.outcome == "failed" for each in cases)

@@ -83,7 +83,7 @@ class DataBranch:
 
 
 def fetched_trunk(repository: GitRepository, url: str, revision: str) -> list[Logged]:
-    """The latest commits up to a branch or commit of a server, without their files."""
+    """Fetches a server's latest commits up to a branch or commit, without their files."""
     repository.git("config", "remote.origin.url", url)
     limits = (f"--depth={DEPTH}", "--filter=tree:0")
     repository.git(*FETCH, *limits, "origin", f"+{revision}:refs/trunk")

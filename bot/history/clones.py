@@ -15,7 +15,7 @@ SCP_FORM = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(?!/)(.+)")
 
 
 def fetched_record(repository: GitRepository) -> Ledger:
-    """The newest copy of the branch. Nothing is fetched here."""
+    """Opens the clone's newest copy of the branch. Nothing is fetched here."""
     refs = [REF, *(f"refs/remotes/{remote}/{BRANCH}" for remote in REMOTES)]
     options = ("--sort=-committerdate", "--format=%(refname)")
     found = [ref for ref in repository.text("for-each-ref", *options, *refs).split() if ref in refs]
@@ -23,7 +23,7 @@ def fetched_record(repository: GitRepository) -> Ledger:
 
 
 def local_branch(repository: GitRepository, cache: Path, setup: str) -> DataBranch:
-    """Each set-up has its own, since sums over other tests would not be comparable."""
+    """Each set-up has its own record, since sums over other tests would not be comparable."""
     folder = _local_folder(repository, cache) / setup
     branch = DataBranch(bare_repository(folder, repository.environ))
     folder.touch()
@@ -31,7 +31,7 @@ def local_branch(repository: GitRepository, cache: Path, setup: str) -> DataBran
 
 
 def local_records(repository: GitRepository, cache: Path) -> Iterator[Ledger]:
-    """The most recently filled first."""
+    """The record that was filled last comes first."""
     folders = _local_folder(repository, cache).glob("*")
     for folder in sorted(folders, key=lambda each: -each.stat().st_mtime_ns):
         yield DataBranch(bare_repository(folder, repository.environ)).read()
@@ -42,7 +42,7 @@ def _local_folder(repository: GitRepository, cache: Path) -> Path:
 
 
 def commit_url(repository: GitRepository) -> str:
-    """A commit's id completes it. It never holds the credentials that a remote's address can."""
+    """Returns the start of a commit's web address, without the remote's credentials."""
     urls = (repository.ask("config", f"remote.{remote}.url") for remote in REMOTES)
     url = next(filter(None, urls), "")
     if short := SCP_FORM.fullmatch(url):

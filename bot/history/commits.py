@@ -39,7 +39,7 @@ def trunk_up_to(repository: GitRepository, commit: str, most: int = -1) -> list[
 
 
 def line_between(repository: GitRepository, older: str, newer: str) -> list[Logged]:
-    """Both ends, and the commits between them. It takes a merge's first parent where it can."""
+    """Lists both ends and the commits between, through a merge's first parent where it can."""
     first, last = repository.commit_id(older), repository.commit_id(newer)
     between = {each.sha: each for each in logged(repository, "--ancestry-path", f"{first}..{last}")}
     if first != last and last not in between:

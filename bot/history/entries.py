@@ -116,7 +116,7 @@ def _troubles(run: Run) -> Iterator[str]:
 
 
 def decode_entry(content: bytes) -> StoredEntry | None:
-    """None if it is damaged."""
+    """Returns None if the entry is damaged."""
     try:
         if (found := msgspec.json.decode(content, type=_Versioned).format) > HISTORY_FORMAT:
             raise InputError(

@@ -38,7 +38,7 @@ class Written(NamedTuple):
 @dataclass
 class Ledger:
     repository: GitRepository
-    tip: Commit | None  # None: there is no record yet
+    tip: Commit | None  # It is None while there is no record.
     unreadable: set[str] = field(default_factory=set)  # the paths that reading had to leave out
 
     @classmethod
@@ -60,11 +60,11 @@ class Ledger:
 
     @cached_property
     def commits(self) -> set[str]:
-        """From the files' names alone."""
+        """The files' names give the commits, so no entry is read."""
         return {each.commit for files in self._chapters.values() for each in files}
 
     def written(self, commits: Collection[str]) -> Iterator[Written]:
-        """The chapters that hold any of these commits, in the order of their writing."""
+        """Yields the entries of each chapter that holds any of these commits, as written."""
         before: Mapping[CaseKey, Reading] = {}
         for files in self._chapters.values():
             if not any(each.commit in commits for each in files):
@@ -75,11 +75,11 @@ class Ledger:
                     now = chapter.readings
                     differing = (n for n in {*before, *now} if before.get(n) != now.get(n))
                     entry = entry._replace(changes={name: now.get(name) for name in differing})
-                    before = now  # which the rest of the chapter keeps current
+                    before = now  # Reading the rest of the chapter keeps this current.
                 yield entry
 
     def conditions_of(self, commits: Collection[str]) -> dict[str, Conditions]:
-        """Of those that are recorded. A whole entry stands before one that had trouble."""
+        """If a commit has several entries, a whole one counts before one that had trouble."""
         found: dict[str, Conditions] = {}
         for entry in self.written(commits):
             if entry.commit in commits and supersedes(entry.conditions, found.get(entry.commit)):

@@ -90,7 +90,7 @@ class Overview:
         }
 
     def sentences(self) -> Iterator[tuple[str, str]]:
-        """Each with its style in a terminal."""
+        """Yields each sentence with its style in a terminal."""
         yield self.span, "bold"
         yield from ((caveat, "yellow") for caveat in self.caveats())
         flows = [flow for flow in self.trends if flow != ALL_FLOWS]

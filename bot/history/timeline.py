@@ -13,7 +13,7 @@ from bot.history.entries import CaseKey, Conditions, Reading, Snapshot
 from bot.history.ledger import Ledger, supersedes
 from bot.history.renames import Readings, follow_renames
 
-NEAR_ENTRIES = 50  # between two that are further apart, it is quicker to look at every case
+NEAR_ENTRIES = 50  # Between entries further apart than this, it is quicker to read every case.
 
 
 class Recorded(NamedTuple):
@@ -32,7 +32,7 @@ class Timeline:
 
     @cached_property
     def whole(self) -> list[int]:
-        """The places at which every case has a result."""
+        """Lists the places at which every case has a result."""
         return [at for at, each in enumerate(self.recorded) if not each.conditions.trouble]
 
     def next_whole(self, place: int) -> int:
@@ -45,11 +45,11 @@ class Timeline:
         return Snapshot(last.commit.sha, last.conditions, readings)
 
     def commits_between(self, earlier: int, later: int) -> int:
-        """How many commits can have made a change between two places."""
+        """Counts the commits that can have made a change between two places."""
         return self.recorded[later].number - self.recorded[earlier].number
 
     def stretches(self, case: CaseKey) -> Iterator[tuple[range, Reading | None]]:
-        """Each reading with the places at which it holds, the latest first."""
+        """Yields each reading with the places at which it holds, the latest first."""
         end = len(self.recorded)
         for place, reading in reversed(self.cases.get(case, ())):
             yield range(place, end), reading

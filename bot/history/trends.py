@@ -124,7 +124,7 @@ class _Sum:
 
 
 def trends_of(timeline: Timeline) -> dict[str, dict[str, Trend]]:
-    """By flow, and then by metric. One that no case has a figure for is left out."""
+    """Returns trends by flow and metric. A metric for which no case has a figure is left out."""
     sums: dict[tuple[str, str], _Sum] = defaultdict(_Sum)
     for (flow, case), readings in timeline.cases.items():
         place, last = readings[-1]
@@ -163,7 +163,7 @@ def _counted(readings: Readings, metric: Metric, timeline: Timeline) -> Values:
 
 
 def quiet_stretches(readings: Readings, limits: Thresholds, start: int = 0) -> list[list[int]]:
-    """Sizes start anew with a new model, or a step that was told."""
+    """Splits a case's sizes wherever its model changed, or one step passed the thresholds."""
     stretches: list[list[int]] = [[]]
     model = ""
     for place, reading in readings:
@@ -183,7 +183,7 @@ def has_grown(before: int, after: int, limits: Thresholds) -> bool:
 
 
 def crept(timeline: Timeline, limits: Thresholds) -> list[Crept]:
-    """What grew past the thresholds, in steps that were each within them. The steepest first."""
+    """Lists what grew past the thresholds in steps that were each within them, steepest first."""
     found = []
     for (flow, case), readings in timeline.cases.items():
         stretches = quiet_stretches(readings, limits)[1:] if readings[-1][1] else []
@@ -195,7 +195,7 @@ def crept(timeline: Timeline, limits: Thresholds) -> list[Crept]:
 
 
 def turnover(timeline: Timeline) -> list[Turnover]:
-    """The largest first. A case that a troubled run lacks has neither come nor gone."""
+    """The largest case comes first. One that a troubled run lacks has neither come nor gone."""
     whole, found = timeline.whole, []
     for (flow, case), readings in timeline.cases.items():
         sizes = [each.size for _, each in readings if each and each.size]

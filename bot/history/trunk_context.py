@@ -48,7 +48,7 @@ def _first_recent_place(timeline: Timeline) -> int:
 class _Past:
     timeline: Timeline
     limits: Thresholds
-    recent: int  # the first place in the last days
+    recent: int  # the first place within RECENT_DAYS of the base
 
     def words_for(self, finding: Finding, base: Case) -> str:
         if finding.kind == "broken_trunk":
@@ -95,14 +95,14 @@ class _Past:
             yield f"Likewise {counted(rest, 'other case')}. `drpte history` shows the steps."
 
     def _creep(self, finding: Finding, base: Case | None) -> tuple[float, str] | None:
-        """With its share of the old size, by which the notes are ranked."""
+        """Returns the note with the ratio of new size to old, by which the notes are ranked."""
         key = (base.flow, base.id) if base else (BINARIES, finding.case)
         sizes = quiet_stretches(self.timeline.cases.get(key, []), self.limits, self.recent - 1)[-1]
         before, after = finding.base_bytes or 0, finding.head_bytes or 0
         # A record that disagrees with the base is of another set-up, or is out of date.
         if finding.model_changed or not sizes or sizes[-1] != before or sizes[0] >= before:
             return None
-        # A PR that is past the thresholds by itself says nothing of the trunk.
+        # If the PR passes the thresholds by itself, the trunk must have passed them without it.
         reached = before if finding.severity == "regressed" else after
         if not has_grown(sizes[0], reached, self.limits):
             return None

@@ -47,7 +47,7 @@ def bisect(
         raise type(error)(" ".join([str(error), *caveats])) from None
     tell(f"Following {named(symptom.finding.kind)} in {named(symptom.finding.case)}")
 
-    # As a part, it may select no test on a commit that has none.
+    # A session that is a part may find no test, as on a commit that lacks this one.
     session = dataclasses.replace(session, selection=symptom.selection, is_part=True)
     bench = Bench(session, symptom, tell)
     catch = hunt(repository, bench, line)

@@ -166,7 +166,7 @@ def _default_branch(repository: GitRepository) -> str:
 
 
 def _installed_from() -> str:
-    """The GitHub commit that pip installed. A made-up default could be claimed by a stranger."""
+    """Names the GitHub commit that pip installed. A stranger could claim a made-up default."""
     origin = json.loads(distribution("drpte").read_text("direct_url.json") or "{}")
     on_github = GITHUB_URL.fullmatch(origin.get("url", ""))
     if not on_github or "vcs_info" not in origin:

@@ -24,7 +24,7 @@ from bot.measure.side.workspace import Tuning
 from bot.report.escaping import prose
 from bot.system.host import Host, Progress
 from bot.system.redaction import DECLARED
-from bot.tasks.missing_access import lacks_of
+from bot.tasks.missing_access import missing_access
 from bot.tasks.surroundings import cache_dir, explaining_shortages, measured_environ
 
 ARCHIVE = "built/builds.tar"
@@ -108,7 +108,7 @@ def _measure(
         upload(base, "base")
     else:
         head = session.measure_one(subject.head, baseline)
-    lacks = lacks_of(head, trunk, subject, job.event().pull_request, host)
+    lacks = missing_access(head, trunk, subject, job.event().pull_request, host)
     upload(replace(head, lacks=tuple(lacks)), "head")
     if baseline and is_check_due:
         _report_drift(job, plan, baseline, head, host)

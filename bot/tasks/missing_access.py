@@ -14,7 +14,7 @@ from bot.system.host import Host
 from bot.system.redaction import withheld_secrets
 
 
-def lacks_of(
+def missing_access(
     head: Run, baseline: Run | None, subject: Subject, pull: Pull | None, host: Host
 ) -> Iterator[Lack]:
     if subject.pull and (secrets := withheld_secrets(host.environ)):

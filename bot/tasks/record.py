@@ -35,8 +35,8 @@ from bot.measure.reuse.drift import MOST_INHERITED
 from bot.report.text.comment import render_comment
 from bot.tasks.surroundings import measured_environ
 
-MOST_MENDED, MOST_MENDED_BY_HAND = 3, 30  # lost entries that one job makes up for
-MOST_PASSED_OVER = 10  # incomplete entries, in search of a whole one
+MOST_MENDED, MOST_MENDED_BY_HAND = 3, 30  # One job makes up for this many lost entries.
+MOST_PASSED_OVER = 10  # The search for a whole entry passes over this many incomplete ones.
 # A server that stalls must not hold up the publisher.
 PATIENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1000", "GIT_HTTP_LOW_SPEED_TIME": "30"}
 
@@ -115,7 +115,7 @@ class _Recorder:
         self.line = self.server.trunk(f"refs/heads/{self.runs.home.default_branch}")
 
     def _split_at(self, commit: str) -> tuple[list[str], list[str]] | None:
-        """The commits before it and after it. None if it was force-pushed away."""
+        """Returns the commits before and after one, or None if it was force-pushed away."""
         shas = [each.sha for each in self.line]
         if commit not in shas:
             return None
@@ -145,7 +145,7 @@ class _Recorder:
         return {BADGE_FILE: render_badge(latest, timeline, is_behind=is_behind).encode()}
 
     def _steps_around(self, commit: str, recorded: set[str]) -> Iterator[list[str]]:
-        """The commits from the recorded one before it to it, and from it to the next."""
+        """Yields the stretch from the last recorded commit to this one, and that to the next."""
         before, after = self._split_at(commit) or ([], [])
         if start := next((sha for sha in reversed(before) if sha in recorded), None):
             yield [*before[before.index(start) :], commit]

@@ -122,12 +122,12 @@ class WorkflowRun(Payload, frozen=True):
 
     @property
     def freshness(self) -> tuple[int, str, bool]:
-        """Orders two views of one run."""
+        """Of two views of one run, the later has the greater value."""
         return self.run_attempt, self.updated_at, self.status == "completed"
 
     @property
     def progress(self) -> str:
-        """Changes whenever the run does anything that a comment shows."""
+        """This text changes whenever the run does anything that a comment shows."""
         return f"{self.id}.{self.run_attempt}.{self.under_way}.{self.conclusion}"
 
 

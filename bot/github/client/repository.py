@@ -43,7 +43,7 @@ class Repository:
         return self.api.get(self.path, payloads.Repo)
 
     def file(self, path: str, ref: str = "") -> bytes | None:
-        """As the default branch has it, unless a branch or commit is named."""
+        """Reads a file of the default branch, unless another branch or a commit is named."""
         with ignoring(404):
             query = {"ref": ref} if ref else {}
             file = self.api.request("GET", f"{self.path}/contents/{quote(path)}", query=query)
@@ -54,7 +54,7 @@ class Repository:
         return parse_settings(self.file(SETTINGS_PATH, commit) or b"")
 
     def usable_settings(self) -> tuple[FileSettings, str]:
-        """The default branch's settings, or what is left of them and why they are broken."""
+        """Returns the default branch's settings, or what is left of them and why they broke."""
         content = self.file(SETTINGS_PATH) or b""
         try:
             return parse_settings(content), ""
@@ -68,7 +68,7 @@ class Repository:
         return self.api.all(f"{self.path}/pulls", Pull, state="all", head=f"{owner}:{branch}")
 
     def pulls_with(self, commit: str) -> list[Pull]:
-        """For a commit of the default branch, the PR that brought it."""
+        """For a commit of the default branch, GitHub lists the PR that brought it."""
         return self.api.all(f"{self.path}/commits/{commit}/pulls", Pull)
 
     def pulls_by_update(self) -> Iterator[list[Pull]]:
@@ -83,7 +83,7 @@ class Repository:
         return self.api.all(f"{self.path}/pulls/{number}/files", payloads.ChangedFile)
 
     def can_write(self, login: str) -> bool | None:
-        """None when the token may not ask."""
+        """Returns None if the token may not ask."""
         try:
             answer = self.api.request("GET", f"{self.path}/collaborators/{quote(login)}/permission")
         except Refused as error:
@@ -125,7 +125,7 @@ class Repository:
         return self.api.all(f"{self.path}/issues/{number}/events", payloads.IssueEvent)
 
     def label(self, name: str) -> str | None:
-        """The label's name as the repository spells it, if it exists."""
+        """Returns the label's name as the repository spells it, if it exists."""
         with ignoring(404):
             return self.api.get(f"{self.path}/labels/{quote(name, safe='')}", Named).name
         return None
@@ -159,7 +159,7 @@ class Repository:
         return self.api.all(f"{self.path}/check-runs/{check}/annotations", payloads.Annotation)
 
     def status(self, commit: str, context: str) -> payloads.CommitStatus | None:
-        """The latest of that context."""
+        """Returns the commit's latest status in that context."""
         pages = self.api.pages(f"{self.path}/commits/{commit}/statuses", payloads.CommitStatus)
         return next((each for page in pages for each in page if each.context == context), None)
 
@@ -180,7 +180,7 @@ class Repository:
         return found
 
     def run_pages(self, workflow: str, first: int = 1, **query: str) -> Iterator[list[WorkflowRun]]:
-        """Newest first. GitHub answers 404 for a workflow that has never run."""
+        """The newest run comes first. GitHub answers 404 for a workflow that has never run."""
         if first == 1 and not query:
             self._listed.add(workflow)
         with ignoring(404):
@@ -191,7 +191,7 @@ class Repository:
                 yield page
 
     def runs(self, workflow: str, event: str, commit: str) -> list[WorkflowRun]:
-        """Newest first. A search can lag behind the plain list and the events, so all count."""
+        """The newest comes first. A search can lag, so runs from lists and events count too."""
         if workflow not in self._listed:
             next(self.run_pages(workflow), None)
         list(self.run_pages(workflow, 1, event=event, head_sha=commit))
@@ -204,7 +204,7 @@ class Repository:
         self.api.request("POST", path, {"ref": branch})
 
     def jobs(self, run: int) -> list[payloads.RunJob]:
-        """The jobs of the run's latest attempt."""
+        """Returns the jobs of the run's latest attempt."""
         return self.api.all(f"{self.path}/actions/runs/{run}/jobs", payloads.RunJob, "jobs")
 
     def rerun(self, run: int) -> None:

@@ -27,7 +27,7 @@ class Command:
 
 
 def parse_commands(body: str, prefix: str) -> list[Command]:
-    """The lines that start with the prefix, outside quotes, code and HTML comments."""
+    """A command is a line that starts with the prefix, outside quotes, code and HTML comments."""
     if prefix.lower() not in body.lower():
         return []
     start = re.compile(rf"{re.escape(prefix)}(?:\s+(\S+)\s*(.*))?", re.IGNORECASE)
@@ -36,7 +36,7 @@ def parse_commands(body: str, prefix: str) -> list[Command]:
 
 
 def _masked_lines(body: str) -> list[str]:
-    """The lines of a comment. Quotes and code get backticks, so they cannot start a command."""
+    """Splits a comment into lines. Quotes and code get backticks, so they start no command."""
     lines = [""]
     quoted = 0
     for block in MARKDOWN.parse(body):

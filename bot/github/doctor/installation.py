@@ -36,7 +36,7 @@ class Installation:
 
     @cached_property
     def workflows(self) -> dict[str, Workflow]:
-        """Those that exist and can be read."""
+        """A workflow that is absent or cannot be read is left out."""
         parsed = {name: workflow_files.parse_workflow(t or b"") for name, t in self.files.items()}
         return {name: workflow for name, workflow in parsed.items() if workflow}
 
@@ -48,11 +48,11 @@ class Installation:
 
     @property
     def is_one_workflow(self) -> bool:
-        """Whether a measuring workflow also publishes, so that no other file is needed."""
+        """A measuring workflow that also publishes needs no other file."""
         return any(any(workflow_files.action_steps(w, "publish")) for w in self.measurers.values())
 
     def steps(self, *modes: str) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-        """The file, job and step of each use of the action in one of these modes."""
+        """Yields the file, job and step of each use of the action in one of these modes."""
         for name, workflow in self.workflows.items():
             for job, step in workflow_files.action_steps(workflow, *modes):
                 yield name, job, step

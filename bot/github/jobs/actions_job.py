@@ -58,7 +58,7 @@ class ActionsJob:
 
     @property
     def folder(self) -> Path:
-        """Where the action's steps leave files for each other."""
+        """The action's steps leave files for each other here."""
         return Path(self["RUNNER_TEMP"]) / "drpte"
 
     @property
@@ -68,7 +68,7 @@ class ActionsJob:
 
     @property
     def workflow(self) -> str:
-        """The name of the workflow's file."""
+        """A workflow goes by the name of its file."""
         return self["GITHUB_WORKFLOW_REF"].partition("@")[0].rpartition("/")[2]
 
     @property

@@ -45,7 +45,7 @@ class Plan(Record, frozen=True):
 
     @property
     def jobs(self) -> list[tuple[int, int]]:
-        """The group and shard of each job."""
+        """Lists the group and shard of each job."""
         return [
             (index, shard)
             for index, group in enumerate(self.groups)
@@ -55,7 +55,7 @@ class Plan(Record, frozen=True):
 
     @property
     def builds(self) -> list[tuple[str, str]]:
-        """Each runner and `build` command that some group needs."""
+        """Lists each runner and `build` command that some group needs."""
         return list(dict.fromkeys(filter(None, map(self.build_of, self.groups))))
 
     def build_of(self, group: JobGroup) -> tuple[str, str] | None:
@@ -64,7 +64,7 @@ class Plan(Record, frozen=True):
 
 
 class Manifest(Record, frozen=True):
-    """Uploaded with a job's Runs, which are named base-*.json and head-*.json."""
+    """A job uploads this beside its Runs, which are named base-*.json and head-*.json."""
 
     subject: Subject
     error: str = ""
@@ -92,7 +92,7 @@ def decode_manifest(content: bytes) -> Manifest:
 
 
 def job_artifacts(artifacts: Iterable[Artifact]) -> list[Artifact]:
-    """The latest upload of each job of the latest plan."""
+    """Returns the latest upload of each job of the latest plan."""
     numbered = [
         ([int(number) for number in match.groups()], artifact)
         for artifact in artifacts

@@ -42,7 +42,7 @@ def plan_run(
 def _subject(
     job: ActionsJob, repository: Repository, settings: FileSettings, event: WebhookEvent
 ) -> tuple[Subject, bool]:
-    """What the event asks to have measured, and whether that is still wanted."""
+    """Returns what the event asks to have measured, and whether that is still wanted."""
     if group := event.merge_group:
         if not (number := queued_number(group.head_ref)):
             raise InputError(f"The merge queue's branch {quote(group.head_ref)} names no PR.")

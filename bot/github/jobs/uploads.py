@@ -43,7 +43,7 @@ class Uploads(Archives):
         return jobs, [] if jobs else matching(artifacts, self.patterns)
 
     def of_job(self, artifact: Artifact) -> JobUpload:
-        """What `drpte action` measured."""
+        """Reads what `drpte action` measured."""
         files = {name: t for name, t in self.json_files(artifact) if not name.startswith("logs/")}
         if "manifest.json" not in files:
             raise InputError(f"{artifact.name} has no manifest.json.")
@@ -58,7 +58,7 @@ class Uploads(Archives):
         return upload
 
     def of_other_jobs(self, artifacts: Iterable[Artifact], commit: str) -> list[Run]:
-        """What `drpte measure`, or upstream's pytest command, wrote in a repository's own jobs."""
+        """Reads what `drpte measure` or upstream's pytest wrote in a repository's own jobs."""
         runs, reports = [], {}
         for artifact in artifacts:
             for name, content in self.json_files(artifact):
@@ -84,7 +84,7 @@ class Uploads(Archives):
 
 
 def matching(artifacts: Iterable[Artifact], patterns: Iterable[str]) -> list[Artifact]:
-    """The latest upload under each name that the settings cover."""
+    """Returns the latest upload under each name that the settings cover."""
     latest = {each.name: each for each in sorted(artifacts, key=lambda each: each.upload_order)}
     return [
         artifact

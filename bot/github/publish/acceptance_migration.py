@@ -32,7 +32,7 @@ def migrated(old: Acceptance, shown: str, comparison: Comparison, patch: str) ->
             old_keys[key] += 1
             if key in old.concerns and _was_shown(head, shown):
                 kept.update(now)
-        elif finding.follows_lost_delegation:  # which format 1 counted as part of that loss
+        elif finding.follows_lost_delegation:  # Format 1 counted it as part of that loss.
             kept.update(now)
         else:
             old_keys.update(now)

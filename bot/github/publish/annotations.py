@@ -39,7 +39,7 @@ def line_notes(comparison: Comparison, files: Sequence[ChangedFile]) -> tuple[Li
 
 
 def _pointers(pair: Pair) -> Iterator[tuple[str, str, str]]:
-    """The source line, the title and the words of each regression that has a line."""
+    """Yields the source line, the title and the words of each regression that has a line."""
     base, head = pair.base, pair.head
     for finding in pair.findings:
         if finding.severity != "regressed" or not head:

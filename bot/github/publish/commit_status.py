@@ -20,7 +20,7 @@ MAX_DESCRIPTION = 140
 def others_on_commit(
     pull: LivePull, posted: CommitStatus | None, check_owner: int | None
 ) -> Iterator[LivePull]:
-    """GitHub lists no fork's PR by its commit, so the runs, the check and the status tell."""
+    """GitHub lists no fork's PR by commit, so the numbers come from runs, check and status."""
     if pull.is_queued:
         return
     repository, runs = pull.repository, pull.repository.seen_runs()

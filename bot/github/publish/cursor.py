@@ -17,7 +17,7 @@ MAX_REMEMBERED = 10_000
 
 
 class Cursor(Struct):
-    """Only says which PRs to look at. What a PR shows never depends on it."""
+    """The cursor only says which PRs to look at. What a PR shows never depends on it."""
 
     format: int
     began: str

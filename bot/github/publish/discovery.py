@@ -43,7 +43,7 @@ class Discovery:
         cursor.forget_the_oldest()
 
     def queue_deleted_comments(self) -> None:
-        """No list shows a deletion, and its event can be dropped. So comments take turns."""
+        """No list shows a deletion, and its event can drop, so we look for our comments in turn."""
         comments = self.cursor.comments
         for number in list(comments)[:MAX_AUDITED]:
             if not self.repository.has_comment(comments[number][0]):
@@ -67,7 +67,7 @@ class Discovery:
         return [pull.number for pull in pulls if pull.head.sha == run.head_sha]
 
     def pulls_named_by(self, comment: Comment) -> list[int]:
-        """For a comment's event: a command, or an edit or deletion of our own comment."""
+        """A comment's event matters if it brings a command, or edits or deletes our comment."""
         number = _pull_of(comment)
         is_ours = self.cursor.comments.get(number, (0, ""))[0] == comment.id
         return [number] if number and (is_ours or self._has_command(comment)) else []
@@ -146,6 +146,6 @@ class Discovery:
 
 
 def _pull_of(comment: Comment) -> int:
-    """0 for a comment on an issue."""
+    """Returns 0 for a comment on an issue."""
     match = re.search(r"/pull/(\d+)#", comment.html_url)
     return int(match[1]) if match else 0

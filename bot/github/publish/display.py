@@ -36,9 +36,9 @@ class Display:
     text: str
     key: str  # changes with the text, except for its link to the publisher's run
     labels: frozenset[str]
-    conclusion: str | None  # None: the check is in progress
+    conclusion: str | None  # It is None while the check is in progress.
     wants_comment: bool  # A comment that exists is kept up to date in any case.
-    wants_status: bool  # So are a status and a check.
+    wants_status: bool  # A status or a check that exists is kept up to date too.
     line_notes: tuple[LineNote, ...]
     url: str
 
@@ -48,7 +48,7 @@ class Display:
 
     @property
     def state(self) -> str:
-        """That of the commit status."""
+        """A commit status has fewer states than a check has conclusions."""
         return "success" if self.passes else "failure" if self.conclusion else "pending"
 
     @property

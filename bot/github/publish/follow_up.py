@@ -17,7 +17,7 @@ LONGEST_RUN = timedelta(hours=6)
 
 
 def plan_follow_up(cursor: Cursor, repository: Repository, *, go_on: bool) -> list[int] | None:
-    """The runs to wait for. With none, the next publisher follows a pause. None: no follow-up."""
+    """Returns the runs to wait for. An empty list asks for a pause, and None for no follow-up."""
     api = repository.api
     awaited = {run for runs in cursor.awaited.values() for run in runs}
     # A PR can go on waiting for one run after another has ended.

@@ -16,7 +16,7 @@ QUEUE_MARKER = "<!-- drpte:queue "
 
 
 def hold_on(queued: QueuedPull) -> str:
-    """The status that the entry ahead forces on this one, if it does."""
+    """Returns the status that the entry ahead forces on this one, if it does."""
     ahead = queued.repository.status(queued.merge_base, CONTEXT)
     if (ahead and ahead.state == "success") or queued.is_merged(queued.merge_base):
         return ""

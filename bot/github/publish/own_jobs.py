@@ -18,7 +18,7 @@ def skips_a_job(jobs: Sequence[RunJob]) -> bool:
 
 
 def is_variant(name: str, measured: set[str], wanted: Selection) -> bool:
-    """Whether `name` is an extra flow of a measured backend, which often only a push runs."""
+    """A variant is an extra flow of a measured backend, which often only a push runs."""
     backends = set(map(backend_of, measured))
     words = set(re.findall(r"\w+", name)) - measured - set(wanted.flows)
     return any("_" in word and backend_of(word) in backends for word in words)

@@ -44,7 +44,7 @@ class PullStatus:
 def assess(
     pull: LivePull, shown: Result | None, report_url: str, recall: Recall, settings_fault: str = ""
 ) -> PullStatus:
-    """Only reads. The caller starts any reruns that the answer lists.
+    """This only reads. The caller starts any reruns that the answer lists.
 
     `settings_fault` says why the default branch's settings cannot be read.
     """

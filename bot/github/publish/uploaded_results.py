@@ -76,7 +76,7 @@ class UploadedResults:
         return Comparison(report, found.pairs, found.base, found.head)
 
     def _asks_for_more(self) -> bool:
-        """Whether a label or a rule of the settings adds to what every PR measures."""
+        """A label or a rule of the settings can add to what every PR measures."""
         settings = self.pull.settings
         wanted, usual = as_own_jobs_can(self.pull.selection, settings), settings.selection()
         return not ({*wanted.flows} <= {*usual.flows} and {*wanted.suites} <= {*usual.suites})
@@ -137,7 +137,7 @@ class UploadedResults:
             self._add_other_jobs(workflow, others)
         if not (jobs or others):
             if run.conclusion == "success" and workflow not in self.base_runs:
-                raise NoResult("stale", run, "its run measured nothing")  # as under `drpte: skip`
+                raise NoResult("stale", run, "its run measured nothing")
             if run.conclusion == "success" and skips_a_job(self.pull.repository.jobs(run.id)):
                 self.skipped.add(workflow)
             else:

@@ -65,7 +65,7 @@ class Writes:
                 if (theirs := self.display_of(other)) and theirs.wants_status:
                     displays[other.number] = theirs
         except Exception:
-            if commit.is_open and not display.passes:  # An old green must not stay meanwhile.
+            if commit.is_open and not display.passes:  # An old success must not stay.
                 write_status(commit, posted, {commit.number: display})
             raise
         if not displays or (commit.is_open and display.wants_status):

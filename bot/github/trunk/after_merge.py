@@ -48,7 +48,7 @@ def lasting(found: Comparison, since: Comparison) -> Comparison | None:
 
 
 def may_hide(found: Comparison, since: Comparison) -> bool:
-    """Whether a regression may be absent from `since` only because its case has no result."""
+    """A regression may be absent from `since` only because its case has no result there."""
     sound = {
         pair.base.id
         for pair in since.pairs
@@ -65,7 +65,7 @@ def _regressed(comparison: Comparison) -> dict[tuple[str, str], Finding]:
 
 
 def are_measured_alike(*runs: Run) -> bool:
-    """If not, something other than the commits can be behind what differs."""
+    """If Runs were not measured alike, what differs may not be the commits' doing."""
 
     def setup(run: Run) -> tuple[object, ...]:
         used = run.environment
@@ -83,7 +83,7 @@ def _only(comparison: Comparison, findings: Iterable[Finding]) -> Comparison | N
 
 
 def pull_behind(repository: Repository, branch: str, commits: Sequence[str]) -> Pull | None:
-    """The one PR that brought all of these commits, which follow one another."""
+    """Finds the one PR that brought all of these commits, which follow one another."""
     found = [
         [p for p in repository.pulls_with(commit) if p.merged_at and p.base.ref == branch]
         for commit in dict.fromkeys((commits[0], commits[-1]))

@@ -30,7 +30,7 @@ class PushedRuns:
         return run.event == "push" and is_on_trunk
 
     def settled_commits(self) -> list[str]:
-        """Those of the latest pushes whose runs succeeded a while ago, newest first."""
+        """Lists the latest pushed commits whose runs succeeded a while ago, newest first."""
         ended = self.repository.api.ago(OWN_JOB_TIME)
         query = {"event": "push", "status": "success", "branch": self.home.default_branch}
         runs = next(self.repository.run_pages(self.settings.workflows[0], 1, **query), [])
@@ -38,13 +38,13 @@ class PushedRuns:
         return list(dict.fromkeys(run.head_sha for run in settled))
 
     def run_of(self, commit: str) -> Run | None:
-        """None while it is being measured, or if nothing is left of its uploads."""
+        """Returns None while the commit is being measured, or if its uploads are gone."""
         if commit not in self._read:
             self._read[commit] = self._merged(commit)
         return self._read[commit]
 
     def has_ended_empty(self, commit: str) -> bool:
-        """Whether its push was run to the end, and left no result."""
+        """A push has ended empty if its runs are over and left no result."""
         runs = [run for _, run in self._latest(commit) if run]
         if not runs or any(run.under_way for run in runs):
             return False

@@ -23,7 +23,7 @@ Ending = Literal[
 class Trial(Struct, frozen=True):
     commit: str
     sighting: Sighting
-    why: str = ""  # it could not be told
+    why: str = ""  # why the sighting is unknown
 
     @property
     def sentence(self) -> str:
@@ -59,17 +59,14 @@ class Answer(Struct, frozen=True):
 
 
 def sentences(answer: Answer) -> Iterator[tuple[str, str]]:
-    """Each with its style in a terminal."""
+    """Yields each sentence with its style in a terminal."""
     commit, case = answer.candidates[0].words, case_name(answer.finding.case)
     yield f"Between the two: {answer.title}. Followed {named(answer.finding.kind)} in {case}.", ""
     if answer.result == "found":
         yield f"The commit is {commit}", "bold"
         yield f"Against its parent: {answer.effect}", ""
     elif answer.result == "gradual":
-        yield (
-            f"No one commit is behind it. One small step is {commit}",
-            "bold yellow",
-        )
+        yield f"No one commit is behind it. One small step is {commit}", "bold yellow"
     elif answer.result == "unconfirmed":
         yield f"No commit is confirmed. The search ended on {commit}", "bold yellow"
         yield (

@@ -16,7 +16,7 @@ MOVE_BAD = "Move BAD back to a commit on which it works."
 
 
 class CannotTell(InputError):
-    """What was asked for may be there, unseen."""
+    """The finding that was asked for may be there, but the two ends cannot show it."""
 
 
 def nothing_to_seek(ends: Comparison, kinds: list[str], pattern: str, kind: str) -> InputError:

@@ -11,7 +11,7 @@ MOST_CHECKS = 3
 def likely_menders(
     repository: GitRepository, line: Sequence[Logged], weights: Sequence[float], blamed: range
 ) -> list[int]:
-    """The likeliest first."""
+    """Returns the places to try, the likeliest first."""
     # The last suspect left things as they are at the end.
     later = [place for place in range(blamed.stop, len(line)) if weights[place]][:-1]
     if not later:

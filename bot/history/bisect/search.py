@@ -51,12 +51,12 @@ class Search:
         return min(range(start + 1, end), key=cost)
 
     def favourite(self) -> int | None:
-        """The place that is likelier than all the others that are left, together."""
+        """Returns the place that is likelier than all the others that are left, together."""
         place = max(range(self.absent + 1, self.present + 1), key=self.weights.__getitem__)
         return place if 2 * self.weights[place] > self._weight(self.absent, self.present) else None
 
     def path_to(self, culprit: int) -> list[int]:
-        """The places that are still to be tried if that one brought the finding."""
+        """Returns the places that are still to be tried if that one brought the finding."""
         search, path = copy.copy(self), []
         while (place := search.next_place()) is not None:
             search.note(place, "present" if place >= culprit else "absent")

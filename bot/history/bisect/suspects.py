@@ -16,7 +16,7 @@ SHORTEST_CLUE = 3
 
 
 def weights_of(repository: GitRepository, line: Sequence[Logged], symptom: Symptom) -> list[float]:
-    """0 for a commit that cannot affect the case. Those that name its op outweigh all the rest."""
+    """A commit that cannot affect the case weighs 0. One that names its op outweighs the rest."""
     paths = paths_changed(repository, line)
     suspects = _suspects(repository, line, paths, symptom)
     clues = _clues(symptom)
@@ -60,7 +60,7 @@ def _suspects(
 
 
 def _clues(symptom: Symptom) -> set[str]:
-    """The names of the finding's ops, and of its test file."""
+    """The names of the finding's ops and of its test file are clues to the commit."""
     names = [op.partition(".")[0].rpartition("::")[2] for op in symptom.finding.ops]
     if symptom.case:
         names.append(symptom.case.test_id.file.rpartition("/")[2].partition(".")[0])
@@ -69,5 +69,5 @@ def _clues(symptom: Symptom) -> set[str]:
 
 
 def _letters(text: str) -> str:
-    """So that avg_pool2d, AvgPool2d and avgpool2d are one word."""
+    """This makes one word of avg_pool2d, AvgPool2d and avgpool2d."""
     return re.sub(r"[_-]", "", text.lower())

@@ -86,7 +86,7 @@ class Symptom:
 
     @cached_property
     def selection(self) -> Selection:
-        """The least that shows it, in one environment."""
+        """Selects the fewest tests that show the finding, all in one environment."""
         whole, case = self.ends.head.selection, self.case
         if self.finding.flow == EXPORT_FLOW or (case and case.test == EXPORT_COMMAND):
             return Selection(export=whole.export)
@@ -130,7 +130,7 @@ class Symptom:
         return "unknown" if why else "absent", why
 
     def share_of(self, found: Finding) -> float:
-        """Of the whole change. The commit that crosses a threshold may have added very little."""
+        """The commit that crosses a threshold may have made very little of the whole change."""
         whole, part = _amount(self.finding), _amount(found)
         return part / whole if whole and part is not None else 1
 

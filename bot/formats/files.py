@@ -7,11 +7,15 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+import msgspec
 
 from bot.core.errors import InputError
 
 LFS_POINTER = b"version https://git-lfs."
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -21,6 +25,23 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         name = error.filename or path
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+
+
+def start_of(path: Path, size: int = 8) -> bytes:
+    """Empty unless the path is a regular file, since what is read from a pipe is gone."""
+    if not path.is_file():
+        return b""
+    with reading(path), path.open("rb") as file:
+        return file.read(size)
+
+
+def decode_json(content: bytes, kind: type[T], name: str, noun: str, writer: str) -> T:
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name} is not {noun} ({error}). `{writer}` writes one.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is cut off or damaged ({error}). Fetch it again.") from None
 
 
 def refuse_lfs_pointer(path: Path, start: bytes) -> None:

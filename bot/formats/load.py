@@ -15,7 +15,15 @@ from bot.core.errors import InputError
 from bot.core.ids import FILES_FLOW
 from bot.core.merge import merge_runs
 from bot.core.run import RUN_SCHEMA, Case, Flow, Run, Selection
-from bot.formats.files import as_utf8, name_of, read_bounded, reading, refuse_lfs_pointer
+from bot.formats.files import (
+    as_utf8,
+    decode_json,
+    name_of,
+    read_bounded,
+    reading,
+    refuse_lfs_pointer,
+    start_of,
+)
 from bot.formats.native.sizing import can_size, size_files, unread, without_versions
 from bot.formats.pte.file_cases import is_data, is_exported, is_program, layouts_of, readable_groups
 from bot.formats.pte.measuring import Layouts, measure
@@ -34,15 +42,7 @@ SUPPORTED = (
 
 log = logging.getLogger(__name__)
 
-FileKind = Literal["run", "report", "damaged", "other"]
-
-
-class Marks(msgspec.Struct):
-    """The keys that tell JSON files apart. Raw values are not parsed."""
-
-    schema: msgspec.Raw = msgspec.Raw()
-    cases: msgspec.Raw = msgspec.Raw()
-    tests: msgspec.Raw = msgspec.Raw()
+FileKind = Literal["run", "report", "other"]
 
 
 def load_pair(base: Path, head: Path) -> tuple[Run, Run]:
@@ -75,17 +75,13 @@ def load_run(path: Path, name: str = "") -> Run:
         return decode_run(content, str(path))
     if kind == "report":
         return run_from_reports({name_of(path): content}, name_of(path))
-    refuse_lfs_pointer(path, content)
-    raise _refusal(path, kind, content)
+    raise _refusal(path, content)
 
 
 def magic_of(path: Path) -> bytes | None:
     """The magic bytes that an exported file has or, going by its name, should have."""
-    with reading(path):
-        if path.is_file():
-            with path.open("rb") as file:
-                if (found := file.read(8)[4:]) in (PTE_MAGIC, PTD_MAGIC, BUNDLE_MAGIC):
-                    return PTE_MAGIC if found == BUNDLE_MAGIC else found
+    if (found := start_of(path)[4:]) in (PTE_MAGIC, PTD_MAGIC, BUNDLE_MAGIC):
+        return PTE_MAGIC if found == BUNDLE_MAGIC else found
     return PTE_MAGIC if is_program(path) else PTD_MAGIC if is_data(path) else None
 
 
@@ -93,11 +89,9 @@ def _files_run(
     path: Path, programs: dict[str, Layouts], binaries: dict[str, Binary], rest: dict[str, Unread]
 ) -> Run:
     if not (programs or binaries):
-        faults = (
-            f"Nothing in {path} can be read: {each.fault}" for each in rest.values() if each.fault
-        )
-        nothing = f"{path} holds no Run, report, .pte or native file. Check the path."
-        raise InputError(next(faults, nothing))
+        if fault := next((each.fault for each in rest.values() if each.fault), ""):
+            raise InputError(f"Nothing in {path} can be read: {fault}")
+        raise InputError(f"{path} holds no Run, report, .pte or native file. Check the path.")
     cases = tuple(Case(n, 0, FILES_FLOW, "lowered", pte=measure(f)) for n, f in programs.items())
     flows = {FILES_FLOW: Flow(state="lowered_only")} if cases else {}
     run = Run(RUN_SCHEMA, "files", Selection(tuple(flows)), flows, cases, label=name_of(path))
@@ -105,35 +99,28 @@ def _files_run(
 
 
 def _read(path: Path) -> tuple[FileKind, bytes]:
-    """The content of a Run or a report, the fault in damaged JSON, or any other file's start."""
+    """Returns the content of a Run or a report, or the start of any other file."""
     with reading(path), path.open("rb") as file:
-        start = file.read(HEAD_BYTES)
-        text = as_utf8(start)
+        refuse_lfs_pointer(path, text := as_utf8(start := file.read(HEAD_BYTES)))
         if not JSON_START.match(text):
             if not find_header(text.decode(errors="replace")):
                 return "other", text
             check_report_bytes(os.fstat(file.fileno()).st_size, str(path))
             return "report", read_bounded(file, start, MAX_RUN_BYTES)
         content = as_utf8(read_bounded(file, start, MAX_RUN_BYTES))
-    try:
-        marks = msgspec.json.decode(content, type=Marks)
-    except msgspec.ValidationError:
+    if text.lstrip().startswith(b"["):
         return "other", text
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        return "damaged", str(error).encode()
-    if marks.schema and marks.cases:
+    keys = decode_json(content, dict[str, msgspec.Raw], str(path), "a Run", "drpte measure")
+    if {"schema", "cases"} <= keys.keys():
         return "run", content
-    return ("report", content) if marks.tests else ("other", text)
+    return ("report", content) if "tests" in keys else ("other", text)
 
 
-def _refusal(path: Path, kind: FileKind, start: bytes) -> InputError:
-    if kind == "damaged":
-        return InputError(f"{path} is cut off or damaged ({start.decode()}). Fetch it again.")
+def _refusal(path: Path, start: bytes) -> InputError:
     if start.startswith(b"PK\x03\x04"):
         return InputError(f"{path} is a zip archive or a workbook. Unzip it, or save it as CSV.")
-    if not start.strip():
-        return InputError(f"{path} is empty. {SUPPORTED}")
-    return InputError(f"{path} is not a file that drpte can compare. {SUPPORTED}")
+    fault = "is not a file that drpte can compare" if start.strip() else "is empty"
+    return InputError(f"{path} {fault}. {SUPPORTED}")
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -178,20 +165,18 @@ def _load_folder(folder: Path) -> Run:
             continue
         try:
             kind, content = _read(path)
+            if kind == "other" and (not content or path.name.startswith("test-report")):
+                raise _refusal(path, content)
         except InputError:
+            # Models come with tokenizers and the like. Among results, a bad file is a lost result.
             if has_models:
                 continue
             raise
-        if kind in ("run", "report"):
+        if kind != "other":
             found[kind][name_of(path)] = content
             if (total := total + len(content)) > MAX_RUN_BYTES:
                 limit = f"{MAX_RUN_BYTES >> 20} MiB"
                 raise InputError(f"{folder} holds over {limit}. Name a subfolder.")
-        # Models come with tokenizers and the like. Among results, a bad file is a lost result.
-        elif not has_models:
-            refuse_lfs_pointer(path, content)
-            if kind == "damaged" or not content or path.name.startswith("test-report"):
-                raise _refusal(path, kind, content)
     examples = [next(iter(files)) for files in (*found.values(), own) if files]
     if len(examples) > 1:
         raise InputError(

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from bot.core.errors import InputError
-from bot.formats.files import reading
+from bot.formats.files import reading, start_of
 
 LOGS = "logs"
 LOG_LIST = ".drpte"  # in the logs' folder; it names the files there that drpte wrote
@@ -21,11 +21,7 @@ START_BYTES = 2048
 
 
 def starts_like(path: Path, pattern: bytes) -> bool:
-    with reading(path):
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return re.match(pattern, file.read(START_BYTES)) is not None
+    return path.is_file() and re.match(pattern, start_of(path, START_BYTES)) is not None
 
 
 def require_replaceable(path: Path, pattern: bytes) -> None:

@@ -6,7 +6,7 @@ import msgspec
 
 from bot.core.errors import InputError
 from bot.core.run import RUN_SCHEMA, Run
-from bot.formats.files import as_utf8, read_bounded, reading, write_whole
+from bot.formats.files import as_utf8, decode_json, read_bounded, reading, write_whole
 
 MAX_RUN_BYTES = 2**30
 
@@ -20,18 +20,13 @@ def encode_run(run: Run) -> bytes:
 
 
 def decode_run(content: bytes, name: str) -> Run:
-    try:
-        schema = msgspec.json.decode(content, type=Versioned).schema
-        if schema != RUN_SCHEMA:
-            raise InputError(
-                f"{name} is a Run of format {schema}, and this drpte reads format {RUN_SCHEMA}. "
-                "Upgrade drpte."
-            )
-        run = msgspec.json.decode(content, type=Run)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{name} is not a Run ({error}). `drpte measure` writes one.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{name} is cut off or damaged ({error}). Measure again.") from None
+    words = name, "a Run", "drpte measure"
+    if (schema := decode_json(content, Versioned, *words).schema) != RUN_SCHEMA:
+        raise InputError(
+            f"{name} is a Run of format {schema}, and this drpte reads format {RUN_SCHEMA}. "
+            "Upgrade drpte."
+        )
+    run = decode_json(content, Run, *words)
     if len({(case.test, case.index) for case in run.cases}) != len(run.cases):
         raise InputError(f"{name} lists a case twice. Measure again.")
     return run

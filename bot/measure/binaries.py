@@ -40,7 +40,7 @@ def _sized(side: Side, run: Run, settings: Settings, with_executorch: bool) -> R
     if side.target.build_error:
         return run
     files = dict(_named_files(side, settings.binaries))
-    # A file keeps its version in its name if only that name matches the settings.
+    # A file keeps the version in its name only if the settings need that to match it.
     plain = without_versions(files)
     plain = {n: f for n, f in plain.items() if any(path_matches(n, g) for g in settings.binaries)}
     renamed = {file.resolve() for file in plain.values()}

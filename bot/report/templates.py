@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from bot.core.words import plain, size
+from bot.core.words import plain
 from bot.report import escaping
 
 
@@ -25,7 +25,6 @@ def environment() -> Environment:
         plain=plain,
         prose=escaping.prose,
         in_table=escaping.in_table,
-        size=size,
     )
     return jinja
 

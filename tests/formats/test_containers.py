@@ -13,6 +13,7 @@ import pytest
 from bot.core.errors import InputError
 from bot.formats.load import load_run
 from bot.formats.native.reader import read_binary
+from bot.formats.run_file import decode_run, encode_run
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
 from bot.tasks.files import compare_files
@@ -209,6 +210,30 @@ def test_a_bad_file_is_a_gap_and_stops_no_other(compared, built, tmp_path, name,
     [gap] = comparison.report.gaps
     assert f"`{name}`" in gap.detail and f"{length} B" in gap.detail
     assert list(comparison.base.binaries) == list(comparison.head.binaries) == ["a.so"]
+
+
+def test_a_section_of_a_type_that_lief_does_not_know(tmp_path):
+    (source := tmp_path / "a.s").write_text('.section .model,"",@0x6fff4cf0\n.space 900')
+    output("llvm-mc", "-triple=x86_64-linux", "-filetype=obj", source, "-o", tmp_path / "a.o")
+    assert read_binary(tmp_path / "a.o").sections == {".model": 900}
+
+
+def test_damage_anywhere_leaves_a_run_that_can_be_saved(built, tmp_path):
+    member, dice, refused = mach_o(tmp_path, "arm64").read_bytes(), random.Random(0), 0
+    (folder := tmp_path / "out").mkdir()
+    (folder / "whole.so").write_bytes(built[0])
+    for original in (member, built[0], zipped({"k": universal(member, member)})):
+        for _ in range(60):
+            content = bytearray(original)
+            for _ in range(4):
+                content[dice.randrange(-500, 500) % len(content)] = dice.choice(
+                    [0, 0xFF, dice.randrange(256)]
+                )
+            (folder / "k.apk").write_bytes(content)
+            loaded = load_run(folder)
+            assert decode_run(encode_run(loaded), "run") == loaded
+            refused += bool(loaded.unread)
+    assert refused > 30
 
 
 def test_inspect_shows_the_rest_of_a_folder(built, tmp_path):

@@ -16,7 +16,7 @@ CPUS = {7: "x86", 12: "arm", 0x1000007: "x86_64", 0x100000C: "arm64", 0x200000C:
 HEADER_BYTES = 60
 NAME_TABLE = b"//"
 MOST_BYTES = 4 * 2**30
-MOST_DEPTH = 4
+MOST_DEPTH = 6
 
 
 def damaged(name: object) -> InputError:
@@ -32,7 +32,7 @@ def content_of(path: Path) -> bytes:
         return path.read_bytes()
 
 
-def objects(content: bytes, path: Path, depth: int = 0) -> Iterator[tuple[str, bytes]]:
+def objects(content: bytes, path: Path, depth: int) -> Iterator[tuple[str, bytes]]:
     """Yields each object file, after the name of its CPU if the file has several."""
     if depth > MOST_DEPTH:
         raise InputError(f"{path} nests archives over {MOST_DEPTH} deep. Unpack it.")
@@ -62,7 +62,7 @@ def _members(archive: bytes, path: Path, may_be_thin: bool) -> Iterator[bytes]:
     is_thin, position = archive.startswith(THIN_ARCHIVE), len(ARCHIVE)
     names, linked = b"", set()
     if is_thin and not may_be_thin:
-        raise InputError(f"{path} holds a thin archive, without its members. Pack a full one.")
+        raise InputError(f"{path} packs a thin archive without its members. Pack a full one.")
     while header := archive[position : position + HEADER_BYTES]:
         name, size = header[:16].strip(), header[48:58].strip()
         if not (size.isdigit() and header.endswith(b"`\n")):

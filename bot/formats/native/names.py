@@ -2,7 +2,7 @@
 
 import re
 
-# What compilers name for themselves: string literals, jump tables, constant pools.
+# Compilers give these names to string literals, jump tables and constant pools.
 ANONYMOUS = re.compile(r"\.L|\$|l?_?\.str|CSWTCH\.|\._|l?tmp\d|GCC_except_table|lCPI|__const\.")
 CLONE = re.compile(
     r"( \[clone [^]]*\]|\[abi:\w+\]|\.(\d+|cold|part|isra|constprop|lto_priv|llvm))+"
@@ -15,11 +15,11 @@ HIDDEN = "\0"
 
 
 def group_of(name: str) -> str:
-    """Takes a demangled name. Empty if it names nothing that a person wrote."""
+    """Takes a demangled name. The group is empty if a compiler made the symbol up."""
     if ANONYMOUS.match(name):
         return ""
     name = CLONE.sub("", name).replace("(anonymous namespace)::", "")
-    # An operator's brackets and spaces are its name, so they sit out the rest.
+    # An operator's name holds brackets and spaces, so it is hidden from the steps below.
     operators = [found[0] for found in OPERATOR.finditer(name)]
     positions = iter(range(len(operators)))
     name = OPERATOR.sub(lambda _: f"{HIDDEN}{next(positions)}{HIDDEN}", name)

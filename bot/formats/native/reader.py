@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any, NamedTuple
 
 from bot.core.binary import STRINGS, Binary
 from bot.core.errors import InputError
-from bot.formats.files import reading
 from bot.formats.native.containers import UNIVERSAL, content_of, damaged, objects
 from bot.formats.native.names import group_of
 
@@ -24,12 +24,13 @@ LTO, APPENDED, OTHER = "(LTO code)", "(appended data)", "(other members)"
 FOR_DEBUGGING = re.compile(
     r"\.(z?debug|stab|gdb_index|comment$|gnu[._](debug(lto|link|altlink)|build\.attr)|GCC\.command)"
 )
-FOR_LINKING = (0, 2, 3, 4, 9, 17, 18, 0x40000014, 0x6FFF4C03)  # symbols, relocations and groups
-# The folders in a source file's path, as __FILE__ leaves them.
+FOR_LINKING = re.compile(r"SHT_NULL|SYMTAB|STRTAB|C?RELA?$|GROUP|LLVM_ADDRSIG")
+MOST_BYTES = 2**48
+# __FILE__ leaves the folders of a source file's path among the strings.
 SOURCE_FOLDER = re.compile(
     rb"(?<![\w./+@-])(?:[\w.+@-]*/)+(?=[\w.+-]+\.(?:[ch](?:c|pp|xx)?|mm?|inc|cu)\b)"
 )
-# A library's search path, and the Xs or zeros that patchelf and CMake leave of an earlier one.
+# This matches a search path, and the Xs or zeros that patchelf and CMake leave of an earlier one.
 SEARCH_PATH = re.compile(rb"(?<=\0)(?:[^\0/$]*[/$][^\0]*|X{4,})?\0")
 # An object file has a section for each function.
 OWN_SECTION = re.compile(r"(\.(?:text|rodata|data\.rel\.ro|data|bss|gcc_except_table))(\..*)?$")
@@ -40,42 +41,41 @@ class Piece(NamedTuple):
     section: str
     size: int
     symbol: str = ""  # demangled; empty for a whole section
-    content: bytes = b""  # of a whole section
-
-
-def is_native(path: Path) -> bool:
-    with reading(path):
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return bool(NATIVE_START.match(file.read(8)))
 
 
 def read_binary(path: Path) -> Binary:
     return measure_binary(content_of(path), path)
 
 
-def measure_binary(content: bytes, path: Path) -> Binary:
+def measure_binary(content: bytes, path: Path, depth: int = 0) -> Binary:
+    """`depth` is how many archives or packages are around the file."""
     sections: Counter[str] = Counter()
     named: dict[str, Counter[str]] = defaultdict(Counter)
-    digest = hashlib.sha256()
-    for cpu, each in objects(content, path):
-        for piece in _pieces(each, path):
-            name = cpu + piece.section
-            if not piece.symbol:
-                digest.update(piece.content)
-                sections[name] += piece.size - _path_bytes(piece)
-            elif name in sections and (group := group_of(piece.symbol)):
-                named[name][group] += piece.size
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # LIEF warns of each type that it does not know.
+            parts = objects(content, path, depth)
+            pieces = [(cpu, piece) for cpu, each in parts for piece in _pieces(each, path)]
+    except UnicodeDecodeError:
+        raise damaged(path) from None
+    if sum(piece.size for _, piece in pieces) > MOST_BYTES:
+        raise damaged(path)
+    for cpu, (section, size, symbol) in pieces:
+        if not symbol:
+            sections[cpu + section] += size
+        elif cpu + section in sections and (group := group_of(symbol)):
+            named[cpu + section][group] += size
     is_stripped = not named and not any(name.endswith(LTO) for name in sections)
     symbols = None if is_stripped else _with_the_unnamed(named, sections)
-    return Binary((+sections).total(), digest.hexdigest(), dict(+sections), symbols, len(content))
+    digest = hashlib.sha256(content).hexdigest()
+    return Binary((+sections).total(), digest, dict(+sections), symbols, len(content))
 
 
-def _path_bytes(section: Piece) -> int:
-    if STRINGS.search(section.section):
-        return sum(map(len, SOURCE_FOLDER.findall(section.content)))
-    return sum(map(len, SEARCH_PATH.findall(section.content))) * (section.section == ".dynstr")
+def _section(name: str, section: Any) -> Piece:
+    """Leaves out the paths in it, which depend on where it was built."""
+    pattern = SOURCE_FOLDER if STRINGS.search(name) else name == ".dynstr" and SEARCH_PATH
+    paths = pattern.findall(bytes(section.content)) if pattern else []
+    return Piece(name, section.size - sum(map(len, paths)))
 
 
 def _pieces(content: bytes, path: Path) -> Iterator[Piece]:
@@ -98,10 +98,10 @@ def _pieces(content: bytes, path: Path) -> Iterator[Piece]:
         yield from (*_mach_o_sections(binary), *_mach_o_symbols(binary))
     else:
         end = len(content)
-        yield Piece(LTO if BITCODE.match(content) else OTHER, end, content=content)
+        yield Piece(LTO if BITCODE.match(content) else OTHER, end)
     # An archive pads each member to 8 bytes.
     if len(content) - end >= 8:
-        yield Piece(APPENDED, len(content) - end, content=content[end:])
+        yield Piece(APPENDED, len(content) - end)
 
 
 def _with_the_unnamed(named: dict[str, Counter[str]], sections: Counter[str]) -> dict[str, int]:
@@ -114,11 +114,11 @@ def _with_the_unnamed(named: dict[str, Counter[str]], sections: Counter[str]) ->
 
 def _end_of_elf(elf: Any) -> int:
     header = elf.header
-    table = header.section_header_offset + len(elf.sections) * header.section_header_size
-    declared = header.section_header_offset + header.numberof_sections * header.section_header_size
-    stored = (each.offset + each.size for each in elf.sections if each.type.name != "NOBITS")
+    count = max(header.numberof_sections, len(elf.sections))  # The header's is 0 past 65,279.
+    stored = (each.offset + each.size for each in elf.sections if _kind(each.type) != "NOBITS")
     loaded = (each.file_offset + each.physical_size for each in elf.segments)
-    return int(max(table, declared, *stored, *loaded))
+    table = header.section_header_offset + count * header.section_header_size
+    return int(max([table, *stored, *loaded]))
 
 
 def _elf_name(section: Any) -> str:
@@ -128,6 +128,11 @@ def _elf_name(section: Any) -> str:
     return found[1] if (found := OWN_SECTION.match(name)) else name
 
 
+def _kind(value: object) -> str:
+    """LIEF gives a bare number for a type that it does not know."""
+    return getattr(value, "name", "")
+
+
 def _text(name: str | bytes) -> str:
     return name.decode(errors="replace") if isinstance(name, bytes) else name
 
@@ -135,8 +140,8 @@ def _text(name: str | bytes) -> str:
 def _elf_sections(elf: Any) -> Iterator[Piece]:
     for section in elf.sections:
         name, is_loaded = _elf_name(section), section.flags & 2
-        if is_loaded or not (FOR_DEBUGGING.match(name) or section.type.value in FOR_LINKING):
-            yield Piece(name, section.size, content=bytes(section.content))
+        if is_loaded or not (FOR_DEBUGGING.match(name) or FOR_LINKING.match(_kind(section.type))):
+            yield _section(name, section)
 
 
 def _elf_symbols(elf: Any) -> Iterator[Piece]:
@@ -144,7 +149,7 @@ def _elf_symbols(elf: Any) -> Iterator[Piece]:
     sections = dict(enumerate(map(_elf_name, elf.sections)))
     places: dict[tuple[int, int], Any] = {}
     for symbol in elf.symtab_symbols:
-        if symbol.size and symbol.shndx in sections and symbol.type.name in SYMBOL_TYPES:
+        if symbol.size and symbol.shndx in sections and _kind(symbol.type) in SYMBOL_TYPES:
             known = places.setdefault((symbol.shndx, symbol.value), symbol)
             if (-symbol.size, _text(symbol.name)) < (-known.size, _text(known.name)):
                 places[symbol.shndx, symbol.value] = symbol
@@ -175,9 +180,9 @@ def _end_of_mach_o(binary: Any) -> int:
 
 def _mach_o_sections(binary: Any) -> Iterator[Piece]:
     """A dSYM file lists its program's sections, but holds only debug information."""
-    for section in () if binary.header.file_type.name == "DSYM" else binary.sections:
+    for section in () if _kind(binary.header.file_type) == "DSYM" else binary.sections:
         if section.segment_name not in ("__DWARF", "__LD"):
-            yield Piece(_mach_o_name(section), section.size, content=bytes(section.content))
+            yield _section(_mach_o_name(section), section)
 
 
 def _mach_o_symbols(binary: Any) -> Iterator[Piece]:
@@ -185,7 +190,7 @@ def _mach_o_symbols(binary: Any) -> Iterator[Piece]:
     starts: dict[int, dict[int, str]] = defaultdict(dict)
     has_locals = False
     for symbol in binary.symbols:
-        if symbol.raw_type & 0xEE == 0x0E:  # defined in a section, and no debugger's entry
+        if symbol.raw_type & 0xEE == 0x0E:  # It is in a section, and is not for a debugger.
             has_locals |= not symbol.raw_type & 1
             name = _demangled(_text(symbol.name).removeprefix("_"))
             places = starts[symbol.numberof_sections]
@@ -193,7 +198,7 @@ def _mach_o_symbols(binary: Any) -> Iterator[Piece]:
                 name, places.get(symbol.value, name), key=lambda n: (not group_of(n), n)
             )
     # Stripping leaves the exported names, each of which would take the bytes that follow it.
-    is_stripped = not has_locals and binary.header.file_type.name != "OBJECT"
+    is_stripped = not has_locals and _kind(binary.header.file_type) != "OBJECT"
     for number, section in enumerate(() if is_stripped else binary.sections, 1):
         end = section.virtual_address + section.size
         for start, name in sorted(starts[number].items(), reverse=True):

@@ -85,13 +85,11 @@ def layouts_of(path: Path, magic: bytes) -> Layouts:
         neighbours = sorted(file for file in path.parent.iterdir() if not file.name.startswith("."))
     beside = list(filter(is_data, neighbours))
     others = {file.stem for file in neighbours if is_program(file)} - {path.stem}
-    if _may_use_unlisted_data(layout) and not others:
-        every = {file: read_layout(file, PTD_MAGIC) for file in beside}
-        return {path: layout} | _data_of(path, layout, every, _files_by_key(every)) | every
+    takes_all = _may_use_unlisted_data(layout) and not others
     own = {file: read_layout(file, PTD_MAGIC) for file in beside if file.stem == path.stem}
-    if not layout.wanted_keys <= set(layout.keys).union(*(each.keys for each in own.values())):
+    if takes_all or _missing_keys(layout, own):
         own |= {file: read_layout(file, PTD_MAGIC) for file in beside if file not in own}
-    used = _data_of(path, layout, own, _files_by_key(own))
+    used = _data_of(path, layout, own, _files_by_key(own)) | (own if takes_all else {})
     unclaimed = [file for file in beside if file not in used and file.stem not in others]
     if unclaimed and _may_use_unlisted_data(layout):
         raise WeightsNotFoundError(
@@ -102,9 +100,13 @@ def layouts_of(path: Path, magic: bytes) -> Layouts:
 
 
 def _may_use_unlisted_data(program: FileLayout) -> bool:
-    """Only XNNPACK's blobs are searched for keys. CUDA, for one, asks for its own at run time."""
+    """drpte finds keys only in XNNPACK's blobs. A backend such as CUDA asks at run time."""
     backends = {name for method in program.methods.values() for name in method.delegate_calls}
     return bool(backends - {"XnnpackBackend"})
+
+
+def _missing_keys(program: FileLayout, data: Layouts) -> set[str]:
+    return program.wanted_keys.difference(program.keys, *(each.keys for each in data.values()))
 
 
 def _files_by_key(data: Layouts) -> dict[str, list[Path]]:
@@ -120,9 +122,10 @@ def _data_of(
 ) -> Layouts:
     """A program names its external weights, but not the files that hold them."""
     chosen = {file: data[file] for file in map(path.with_suffix, (".ptd", ".PTD")) if file in data}
-    wanted = program.wanted_keys.difference(program.keys, *(each.keys for each in chosen.values()))
     # Keys with one holder go first: that file often settles the others too.
-    for key in sorted(wanted, key=lambda key: (len(holders.get(key, ())), key)):
+    for key in sorted(
+        _missing_keys(program, chosen), key=lambda key: (len(holders.get(key, ())), key)
+    ):
         files = holders.get(key, [])
         if any(file in chosen for file in files):
             continue

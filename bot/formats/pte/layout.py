@@ -44,6 +44,9 @@ class FileLayout:
             self.claim(Span(end, max(0, span.start - end)), part)
             end = span.end
 
+    def weights(self) -> list[Span]:
+        return sorted(span for span, part in self.spans.items() if part == "weights")
+
     def parts(self) -> Counter[str]:
         parts = Counter({"program": self.header_size + self.tables.size})
         end = 0

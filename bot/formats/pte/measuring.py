@@ -21,7 +21,7 @@ CHUNK_BYTES = 2**20
 HASHED_KEY = re.compile(r"(\w+_)?[0-9a-f]{64}")  # as XNNPACK and Vulkan name their weights
 SHORT_DIGEST = 16
 
-Layouts = dict[Path, FileLayout]  # a program comes before its data files
+Layouts = dict[Path, FileLayout]  # A program comes before its data files.
 
 
 def read_pte(path: Path, data_files: Sequence[Path] = ()) -> Pte:
@@ -35,7 +35,7 @@ def layouts_with(path: Path, data_files: Sequence[Path]) -> Layouts:
 
 
 def measure(layouts: Layouts, names: Mapping[str, str] | None = None) -> Pte:
-    """`names` are those that an export saw, each by its weight's key or SHA-256."""
+    """`names` holds the tensors' names that an export saw, by each weight's key or SHA-256."""
     methods = {name: each for layout in layouts.values() for name, each in layout.methods.items()}
     digests = file_digests(layouts)
     joined = hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()
@@ -66,10 +66,9 @@ def file_digests(layouts: Layouts) -> list[str]:
     for path, layout in layouts.items():
         if not layout.digests:
             whole = Span(0, layout.size)
-            weights = sorted(span for span, part in layout.spans.items() if part == "weights")
-            with ThreadPoolExecutor(1) as pool:  # hashing releases the interpreter's lock
+            with ThreadPoolExecutor(1) as pool:  # Hashing releases the interpreter's lock.
                 of_whole = pool.submit(_digests, path, layout.start, [whole])
-                layout.digests = _digests(path, layout.start, weights) | of_whole.result()
+                layout.digests = _digests(path, layout.start, layout.weights()) | of_whole.result()
     return [layout.digests[Span(0, layout.size)] for layout in layouts.values()]
 
 
@@ -77,7 +76,7 @@ def _weights(layouts: Layouts, names: Mapping[str, str]) -> Iterator[Weight]:
     program = next(iter(layouts.values()))
     for layout in layouts.values():
         keys = {span: key for key, span in reversed(layout.keys.items())}
-        for span in sorted(span for span, part in layout.spans.items() if part == "weights"):
+        for span in layout.weights():
             key, digest = keys.get(span, ""), layout.digests[span]
             described = program.described.get(key) or layout.described.get(key or span, Weight(0))
             own_name = "" if HASHED_KEY.fullmatch(key) else key
@@ -86,10 +85,7 @@ def _weights(layouts: Layouts, names: Mapping[str, str]) -> Iterator[Weight]:
 
 
 def _total(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
-    total: Counter[str] = Counter()
-    for count in counts:
-        total.update(count)
-    return dict(sorted((+total).items()))
+    return dict(sorted(sum(map(Counter, counts), Counter[str]()).items()))
 
 
 def _digests(path: Path, origin: int, spans: Iterable[Span]) -> dict[Span, str]:

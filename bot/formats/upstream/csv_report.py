@@ -24,7 +24,7 @@ HEADER_WITHIN_LINES = 50
 SIZE = "pte size (kb)"
 REQUIRED = ("Test ID", "Flow", "Result", "Delegated Ops", "Undelegated Ops", "PTE Size (Kb)")
 ORIGINAL = "Use the report as the suite wrote it."
-# A decimal number whose thousands, if marked, cannot be taken for its decimals.
+# This matches a number only if its thousands cannot be mistaken for its decimals.
 NUMBER = re.compile(
     r"(?P<whole>\d+|\d{1,3}(?:[\s']\d{3})+|\d{1,3}(?:,\d{3})+(?=\.)|\d{1,3}(?:\.\d{3})+(?=,))"
     r"(?:(?P<mark>[.,])(?P<decimals>\d+))?"
@@ -106,7 +106,7 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, Cells]]:
 
 
 def _is_result(cells: Cells) -> bool:
-    """Not an empty row, a total, a note, or the header again where two reports were joined."""
+    """A spreadsheet can also hold empty rows, totals, notes, and the header of a second report."""
     test = cells.get("test id", "").lower()
     if _column(test) == "test id":
         return False
@@ -178,7 +178,7 @@ def _row(cells: Cells) -> ReportRow:
 
 
 def _test_id(cells: Cells) -> str:
-    """As pytest names it. Before pytest, flow and parameters were joined to it with "_"."""
+    """Gives a test pytest's name. Earlier reports joined its flow and parameters with "_"."""
     test, function, flow = cells["test id"], cells.get("test case", ""), cells["flow"].lower()
     if not test or not flow:
         raise ValueError('"Test ID" or "Flow" is empty')
@@ -188,7 +188,7 @@ def _test_id(cells: Cells) -> str:
     if not found:
         return test
     parameters = [flow, before.strip("_")]
-    if after:  # a model: its dtype, and perhaps "dynamic_shape"
+    if after:  # A model's name goes on with its dtype, and perhaps "dynamic_shape".
         dtype, dynamic, _ = after.partition("_dynamic_shape")
         parameters += ["dynamic_shapes" if dynamic else "static_shapes", dtype.strip("_")]
     return f"{function}[{'-'.join(filter(None, parameters))}]"

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -11,6 +10,7 @@ from bot.core.errors import InputError
 from bot.core.ids import TestId
 from bot.core.run import STOCK_SUITES, Case, Gap, Outcome, Stage
 from bot.core.words import named
+from bot.formats.files import decode_json
 from bot.formats.upstream.row import ReportRow, case_from_row
 
 WORKER_BANNER = re.compile(r"\A\[gw\d+\] [^\n]*\n?")
@@ -24,6 +24,9 @@ class Crash(Struct):
 
 
 class PytestPhase(Struct):
+    """One phase of a test, or the collection of one file."""
+
+    nodeid: str = ""
     outcome: str = "passed"
     crash: Crash | None = None
     longrepr: str = ""
@@ -41,14 +44,8 @@ class Test(Struct):
     setup: PytestPhase | None = None
     call: PytestPhase | None = None
     teardown: PytestPhase | None = None
-    # xdist's name for the phase in which it lost a worker.
+    # xdist gives this name to the phase in which it lost a worker.
     died: PytestPhase | None = field(name="???", default=None)
-
-
-class PytestCollector(Struct):
-    nodeid: str
-    outcome: str
-    longrepr: str = ""
 
 
 class PytestSummary(Struct):
@@ -62,19 +59,12 @@ class PytestReport(Struct):
     exitcode: int = 0
     root: str = ""
     summary: PytestSummary = field(default_factory=PytestSummary)
-    collectors: list[PytestCollector] = []
+    collectors: list[PytestPhase] = []
 
 
 def read_json_report(content: bytes, name: str) -> tuple[list[Case], list[Gap]]:
-    try:
-        report = msgspec.json.decode(content, type=PytestReport)
-    except msgspec.ValidationError as error:
-        raise InputError(
-            f"{name} is not a report of ExecuTorch's suite ({error}). "
-            "`pytest --json-report` writes one."
-        ) from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{name} is cut off or damaged ({error}). Fetch it again.") from None
+    noun = "a report of ExecuTorch's suite"
+    report = decode_json(content, PytestReport, name, noun, "pytest --json-report")
     if report.tests and not any(_flow(test) for test in report.tests):
         raise InputError(
             f"{name} reports other tests than ExecuTorch's backend suite: none has a flow. "
@@ -103,7 +93,7 @@ def _faults(report: PytestReport) -> Iterator[str]:
 
 def _suite_path(path: str, root: str, keywords: list[str]) -> str:
     """A test file's path from the suite's folder, whatever pytest's rootdir was."""
-    if not path:  # outside the rootdir, as with `-c /dev/null`; only keywords name its parents
+    if not path:  # Only the keywords name a file outside the rootdir, as with `-c /dev/null`.
         at = next((i for i, word in enumerate(keywords) if word.endswith(".py")), len(keywords))
         path = "/".join(reversed(keywords[at : at + 2]))
     parts = f"{root}/{path}".replace("\\", "/").split("/")
@@ -115,7 +105,7 @@ def _suite_path(path: str, root: str, keywords: list[str]) -> str:
     return parts[-1] if parts[-1] in STOCK_SUITES else path
 
 
-def _uncollected(collector: PytestCollector, root: str) -> Case:
+def _uncollected(collector: PytestPhase, root: str) -> Case:
     outcome: Outcome = "disabled" if collector.outcome == "skipped" else "failed"
     test = _suite_path(collector.nodeid, root, []) or "conftest.py"
     return Case(test, 0, "", outcome, "collect", _last_words(collector.longrepr), ended_test=True)

@@ -39,7 +39,7 @@ def run_from_reports(files: Mapping[str, bytes], label: str) -> Run:
                 gaps.append(Gap("report_incomplete", f"{named(name)} has no row."))
         for case in cases:
             first, source = found.setdefault((case.test, case.index), (case, name))
-            if first != case and case.stage != "collect":  # every flow's job collects every file
+            if first != case and case.stage != "collect":  # Each flow's job collects every file.
                 where = f"{name} has" if source == name else f"{source} and {name} have"
                 raise InputError(
                     f"{where} two different results for {case.id[:200]}. "
@@ -77,7 +77,7 @@ def _backend_was_absent(case: Case) -> bool:
         return False
     if case.error:
         return bool(BACKEND_NOT_FOUND.search(case.error))
-    return not backend_of(case.flow).is_in_wheel  # early CSV reports have no error text
+    return not backend_of(case.flow).is_in_wheel  # Early CSV reports have no error text.
 
 
 def _flow(name: str, cases: Iterable[Case]) -> Flow:

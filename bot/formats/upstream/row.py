@@ -11,17 +11,14 @@ from bot.core.run import Case, Outcome, Stage
 
 DECIMAL = re.compile(r"[0-9]{1,12}(\.[0-9]*)?")
 
-# By "Result Detail", or by the words in brackets in the first CSV form's "Result".
+# A key is a "Result Detail" less "Failed", or the words in brackets in an early CSV's "Result".
 FAILED_STAGES: dict[str, Stage] = {
-    "quantization failed": "quantize",
+    "quantization": "quantize",
     "quantize": "quantize",
-    "lowering failed": "lower",
     "lowering": "lower",
     "unknown failure": "serialize",
     "other": "serialize",
-    "pte load failed": "run",
     "pte load": "run",
-    "pte run failed": "run",
     "pte run": "run",
     "output mismatch": "compare",
     "process crash": "crash",
@@ -34,7 +31,7 @@ class ReportRow(Struct, kw_only=True):
     error: str | None = field(name="Error", default="")
     flow: str = field(name="Flow", default="")
     index: Count = field(name="Subtest", default=0)
-    # Null when lowering did not get far enough to count; an empty table of ops is left out.
+    # These are null if lowering stopped before the count. Upstream leaves out an empty table.
     delegated_nodes: Count | None = field(name="Delegated Nodes", default=None)
     undelegated_nodes: Count | None = field(name="Undelegated Nodes", default=None)
     delegated: Counts | None = field(name="Delegated Ops", default=None)
@@ -51,7 +48,7 @@ def case_from_row(test: str, row: ReportRow) -> Case:
         delegated, undelegated = delegated or {}, undelegated or {}
     outcome, stage = _outcome(row, lowered=undelegated is not None)
     error = (row.error or "").replace("\r\n", "\n").strip()
-    if stage == "compare":  # unseeded values follow, cut at a place that moves with them
+    if stage == "compare":  # The later lines hold unseeded values, which differ on every run.
         error = error.partition("\n")[0]
     max_error = str(row.max_error or "")
     return Case(
@@ -84,7 +81,7 @@ def _outcome(row: ReportRow, *, lowered: bool) -> tuple[Outcome, Stage | None]:
         # The only skip after lowering is for an op that portable kernels cannot run.
         return ("no_kernel", None) if lowered else ("skipped", "export")
     if result == "fail":
-        return "failed", FAILED_STAGES.get(detail)
+        return "failed", FAILED_STAGES.get(detail.removesuffix(" failed"))
     raise ValueError(f'"Result" is {row.result[:40]!r}, not Pass, Fail or Skip')
 
 

@@ -1,9 +1,10 @@
 """Native files, as the data that the page's script draws."""
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from bot.core.binary import Binary
+from bot.core.compare.figures import changes, total
 from bot.core.report import Comparison
 
 MOST_LARGEST, MOST_MOVED = 200, 1000
@@ -34,23 +35,16 @@ def binaries_data(comparison: Comparison) -> Iterator[dict[str, object]]:
 
 
 def _symbols(old: Binary | None, new: Binary | None) -> dict[str, object]:
-    """Those that moved most and those that are largest. The script adds up the rest."""
+    """Keeps the symbols that moved most, and the largest. The page's script adds up the rest."""
     if any(side and side.symbols is None for side in (old, new)):
         return {"symbols": None}
     before, after = ((side and side.symbols) or {} for side in (old, new))
     names = sorted(before.keys() | after.keys())
-
-    def movement(name: str) -> int:
-        return abs(after.get(name, 0) - before.get(name, 0)) if old and new else 0
-
-    moved = sorted(filter(movement, names), key=movement, reverse=True)
+    moved = list(total([changes(before, after)])) if old and new else []
     largest = heapq.nlargest(MOST_LARGEST, names, lambda n: max(before.get(n, 0), after.get(n, 0)))
     shown = dict.fromkeys([*moved[:MOST_MOVED], *largest])
-
-    def part_of(symbols: Mapping[str, int]) -> dict[str, int]:
-        return {name: symbols[name] for name in shown if name in symbols}
-
+    parts = ({name: side[name] for name in shown if name in side} for side in (before, after))
     return {
-        "symbols": [old and part_of(before), new and part_of(after)],
+        "symbols": [binary and part for binary, part in zip((old, new), parts, strict=True)],
         "moved_left_out": len(moved[MOST_MOVED:]),
     }

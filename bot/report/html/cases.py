@@ -48,7 +48,7 @@ def _pair_data(comparison: Comparison, pair: Pair) -> dict[str, object]:
 
 
 def _side(case: Case | None) -> tuple[Case, object] | None:
-    """A case without what the page never shows, which is most of its bytes, and its order."""
+    """Returns the case less what the page never shows, and the order in which its ops run."""
     if case is None:
         return None
     trimmed = replace(

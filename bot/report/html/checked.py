@@ -22,7 +22,7 @@ HAS_FACT: dict[str, Callable[[Case], object]] = {
 
 
 def selected(comparison: Comparison) -> Iterator[tuple[str, str]]:
-    """Each is a title and a sentence."""
+    """Yields a title and a sentence for each part of the selection."""
     selection, report = comparison.head.selection, comparison.report
     if comparison.head.origin == "files":
         yield "Files", "All that were given. They were read, and not run."

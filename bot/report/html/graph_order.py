@@ -14,7 +14,7 @@ class Stretch(NamedTuple):
 
 
 def stretches(case: Case) -> list[Stretch]:
-    """Empty if the case has no trace. A trace covers one method."""
+    """Reads the case's trace, which covers one method. A case with no trace has no stretches."""
     calls = sum(step.kind == "delegate" for step in case.trace)
     # `partitions` is exact, but it spans all methods and does not say where each one's begin.
     partitions = list(reversed(case.partitions)) if len(case.partitions) == calls else []

@@ -74,7 +74,7 @@ def _to_link(comparison: Comparison) -> dict[str, object] | None:
 
 
 def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> dict[str, object]:
-    # By identity, since a removed case and an added one can have one id.
+    # Pairs go by their identity, since a removed case and an added one can have one id.
     position = {id(pair): at for at, pair in enumerate(comparison.pairs)}
 
     def positions(pairs: Iterable[Pair]) -> list[int]:

@@ -16,9 +16,6 @@ from bot.report.summary.sections import MOST_ROWS
 
 FEW_CASES = 3  # up to this many are all named
 SEVERITY_RANK = {"regressed": 0, "changed": 1, "clean": 2}
-# The bool is `follows_lost_delegation`. Then come the subject, a shipped file, which gets a cause
-# of its own, and the history.
-CauseKey = tuple[FindingKind, Severity, bool, str, str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +35,7 @@ class Cause:
 
     @property
     def is_regression(self) -> bool:
-        """A regression in its own right, rather than one more sign of lost delegation."""
+        """A cause that only follows from lost delegation does not count as another regression."""
         return self.severity == "regressed" and not self.findings[0].follows_lost_delegation
 
     @property
@@ -52,7 +49,7 @@ class Cause:
 
     @property
     def has_cases(self) -> bool:
-        """One about a flow, the bundle or a binary has none."""
+        """A cause that is about a flow, the bundle or a binary has no cases."""
         return bool(self.pairs[0].base or self.pairs[0].head)
 
     @property
@@ -67,7 +64,7 @@ class Cause:
 
     @property
     def cases(self) -> str:
-        """Stands for the title in a section whose heading says the same."""
+        """Names the cases. A row shows this in place of a title that its heading repeats."""
         names, count = _case_names(self.pairs, 2), len(self.pairs)
         text = names if count <= FEW_CASES else f"{counted(count, 'case')} ({names})"
         return text + qualifiers(self.findings)
@@ -85,7 +82,7 @@ def qualifiers(findings: Sequence[Finding]) -> str:
     is_shared = all(each.methods == first.methods for each in findings)
     names_them = first.methods and is_shared and first.kind != "signature_changed"
     words = f" in {in_full(first.methods)}" if names_them else ""
-    # That a team's PR changes its own model is no news.
+    # A team's PR is expected to change its own model, so exported files get no such remark.
     changed = sum(each.model_changed and each.flow != EXPORT_FLOW for each in findings)
     if changed == len(findings):
         return f"{words} (model changed)"
@@ -93,41 +90,32 @@ def qualifiers(findings: Sequence[Finding]) -> str:
 
 
 def causes(comparison: Comparison) -> list[Cause]:
-    groups: dict[CauseKey, list[tuple[Finding, Pair]]] = defaultdict(list)
+    groups: dict[tuple[FindingKind, str, object], list[tuple[Finding, Pair]]] = defaultdict(list)
     has_few_files = sum(is_shipped(p) for p in comparison.pairs if p.findings) <= MOST_ROWS
     for finding, pair in _findings_with_pairs(comparison):
         kind = KINDS[finding.kind]
         if kind.variant and kind.variant[0](finding, pair):
             kind = kind.variant[1]
+        # A shipped file gets a cause of its own, as does a flow or a binary.
         is_alone = has_few_files and kind.rows in ("causes", "sizes") and is_shipped(pair)
-        is_alone |= not (pair.base or pair.head)
-        for subject in (
-            [pair.id] if _stands_for_a_flow(finding, pair) else kind.subjects(finding, pair)
-        ):
-            key = (
-                kind,
-                finding.severity,
-                finding.follows_lost_delegation,
-                subject,
-                pair.id * is_alone,
-                finding.history,
-            )
-            groups[key].append((finding, pair))
+        name = pair.id if is_alone or not (pair.base or pair.head) else ""
+        shared = name, finding.severity, finding.follows_lost_delegation, finding.history
+        subjects = [pair.id] if _stands_for_a_flow(finding, pair) else kind.subjects(finding, pair)
+        for subject in subjects:
+            groups[kind, subject, shared].append((finding, pair))
     pte_count = sum(bool(p.base and p.head and p.base.pte and p.head.pte) for p in comparison.pairs)
     found = []
-    for (kind, severity, _, subject, _, history), members in groups.items():
-        members.sort(key=lambda member: -_magnitude(member[0]))
-        findings, pairs = zip(*members, strict=True)
-        if _stands_for_a_flow(findings[0], pairs[0]):
-            is_bundle = kind is OVER_BUDGET
-            title = "The bundle" if is_bundle else f"Flow {quote(findings[0].flow)}"
-            error = quote(error_line(comparison.head.flows[findings[0].flow].error))
-            detail = f"{findings[0].detail}: {error}" if error else findings[0].detail
+    for (kind, subject, _), members in groups.items():
+        findings, pairs = zip(*sorted(members, key=lambda m: -_magnitude(m[0])), strict=True)
+        if _stands_for_a_flow(first := findings[0], pairs[0]):
+            title = "The bundle" if kind is OVER_BUDGET else f"Flow {quote(first.flow)}"
+            error = quote(error_line(comparison.head.flows[first.flow].error))
+            detail = f"{first.detail}: {error}" if error else first.detail
         else:
             alike = Alike(subject, findings, pairs)
             title, detail = _title(kind, alike, pte_count), kind.describe(alike)
-        detail = ", ".join(filter(None, (detail, history)))
-        found.append(Cause(kind, severity, subject, title, detail, findings, pairs))
+        detail = ", ".join(filter(None, (detail, first.history)))
+        found.append(Cause(kind, first.severity, subject, title, detail, findings, pairs))
     return sorted(found, key=_rank)
 
 
@@ -147,7 +135,7 @@ def is_shipped(pair: Pair) -> bool:
 
 
 def _stands_for_a_flow(finding: Finding, pair: Pair) -> bool:
-    """A test can be named like a flow."""
+    """A test can be named like a flow, so the pair must have no case either."""
     return finding.is_about_a_flow and not (pair.base or pair.head)
 
 
@@ -161,12 +149,8 @@ def _magnitude(finding: Finding) -> float:
 
 def _rank(cause: Cause) -> tuple[float, ...]:
     weight = sum(map(_magnitude, cause.findings)) or len(cause.findings)
-    return (
-        SEVERITY_RANK[cause.severity],
-        cause.kind.rank,
-        not cause.findings[0].is_about_a_flow,
-        -weight,
-    )
+    is_about_cases = not cause.findings[0].is_about_a_flow
+    return SEVERITY_RANK[cause.severity], cause.kind.rank, is_about_cases, -weight
 
 
 def _title(kind: FindingKind, alike: Alike, pte_count: int) -> str:
@@ -179,5 +163,5 @@ def _title(kind: FindingKind, alike: Alike, pte_count: int) -> str:
     title = kind.title if isinstance(kind.title, str) else kind.title(alike)
     if count == 1 and (is_file or not (alike.pairs[0].base or alike.pairs[0].head)):
         words |= dict.fromkeys(("{cases}", "{ptes}"), case_name(alike.pairs[0].id))
-    # Not str.format: a title can hold a name from a Run, with braces of its own.
+    # A title can hold a name from a Run with braces of its own, which would break str.format.
     return re.sub("|".join(map(re.escape, words)), lambda found: words[found[0]], title)

@@ -24,12 +24,12 @@ NOT_RUN: dict[Outcome, str] = {
 
 
 def _is_excused_failure(cause: Cause) -> bool:
-    """A failure that does not count as a regression."""
+    """Whether these cases fail without that counting as a regression."""
     return cause.kind.rows == "failures" and cause.severity == "changed"
 
 
 def tone(comparison: Comparison, causes: Sequence[Cause]) -> Verdict:
-    """The verdict whose icon and colour every view takes. Some deserve more care than their own."""
+    """Every view takes this verdict's icon and colour. A pass that is in doubt gets a warning."""
     report = comparison.report
     if report.verdict == "regressed":
         return "regressed"
@@ -52,16 +52,16 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     names = listed(report.flows, 5) if len(report.flows) <= 5 else f"{len(report.flows)} flows"
     flows = f" ({names})" if report.flows and comparison.head.origin != "files" else ""
     regressed = [cause for cause in causes if cause.is_regression]
-    counts = [*_regression_counts(regressed), *_counts(filter(_is_excused_failure, causes))]
+    counts = [*_regression_counts(regressed), *by_noun(filter(_is_excused_failure, causes))]
     if report.verdict == "inconclusive":
         counts.insert(0, "Inconclusive")
     elif report.verdict == "uncovered" and report.coverage:
         files = (name.partition("::")[0] for name in report.coverage.not_run)
         places = dict.fromkeys("/".join(file.split("/")[:2]) for file in files)
-        counts = [f"Not Covered, as no case ran the changes to {listed(places)}", *_counts(causes)]
+        counts = [f"Not Covered, as no case ran the changes to {listed(places)}", *by_noun(causes)]
     elif not regressed:
         changes = [cause for cause in causes if not _is_excused_failure(cause)]
-        counts = [_all_clear(comparison, bool(counts)), *counts, *_counts(changes)][:5]
+        counts = [_all_clear(comparison, bool(counts)), *counts, *by_noun(changes)][:5]
         if report.verdict == "changed" and len(counts) == 1:
             changed = sum(f.severity == "changed" and not is_negligible(f) for f in report.findings)
             counts += [counted(changed, "Change")] if changed else []
@@ -99,12 +99,8 @@ def by_noun(causes: Iterable[Cause]) -> dict[str, list[Cause]]:
     }
 
 
-def _counts(causes: Iterable[Cause]) -> list[str]:
-    return list(by_noun(causes))
-
-
 def _regression_counts(regressed: Sequence[Cause]) -> list[str]:
-    """A longer heading would fill a phone's screen. Each kind has its section below."""
+    """Counts only the first few kinds by name, since more would fill a phone's screen."""
     groups = by_noun(regressed)
     if len(groups) <= MOST_COUNTS + 1:
         return list(groups)

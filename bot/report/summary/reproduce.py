@@ -23,14 +23,14 @@ PATH_FLAGS = ("--repo", "--python")
 
 
 def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[str, list[Pair]]]:
-    """Short commands, each with the pairs that it runs. Empty if a side has no revision to run."""
+    """Yields short commands with the pairs that each runs, if both sides have a revision."""
     revisions = [_revision(comparison.base), _revision(comparison.head)]
     selection = comparison.head.selection
     if not all(revisions) or len(selection.flows) + len(selection.suites) > MOST_SELECTED:
         return
     flags = _known_flags(comparison.head)
     if flags.get("--python") != _known_flags(comparison.base).get("--python"):
-        return  # one command cannot give each side its own
+        return  # One command cannot give each side its own Python.
     if comparison.head.label == WORKING_TREE:
         revisions.pop()
     if WORKING_TREE in revisions:
@@ -103,7 +103,7 @@ def narrowed(selection: Selection, flows: Sequence[str], cases: Sequence[Case]) 
 
 def _options(comparison: Comparison, flows: Sequence[str], cases: Sequence[Case]) -> list[str]:
     if set(map(source_of, cases)) == {EXPORT_COMMAND}:
-        return []  # the settings hold the command
+        return []  # The settings hold the export command.
     few = narrowed(comparison.head.selection, flows, cases)
     options = [word for flow in few.flows for word in ("--flow", flow)]
     options += [word for suite in few.suites for word in ("--suite", suite)]

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 MOST_ROWS = 25
-FEW_ROWS = 3  # a fold costs a line and a tap, so this many are never split by one
+FEW_ROWS = 3  # A fold costs a line and a tap, so it never splits this few rows.
 LONGEST_LIST, SHOWN_OF_A_LIST = 8, 4
 # A name can come with a change in its count, or with its size.
 NAME = re.compile(r"`[^`]+`(?: [+-]\d+(?:,\d{3})*| \((?:absent → )?[\d,.]+ \w*B[^()`]{,24}\))?")

@@ -22,7 +22,7 @@ def growth_of(pair: Pair) -> int:
 
 
 def shipped_pairs(comparison: Comparison) -> list[Pair]:
-    """Those that changed come first, the largest change in size first. Then those with a budget."""
+    """Files that changed come first, by their change in size, and then files with a budget."""
     pairs = [
         pair
         for pair in comparison.pairs

@@ -47,19 +47,15 @@ def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
 
 def fails_on_head(pair: Pair) -> bool:
     """A case that can no longer run is a new failure, so it counts as failing."""
-    return _has_outcome(pair.head, "failed") or _has_finding(pair, "new_failure")
-
-
-def _failed_on_base(pair: Pair) -> bool:
-    return _has_outcome(pair.base, "failed") or _has_finding(pair, "fixed")
+    return _has_outcome(pair.head, "failed") or "new_failure" in _kinds(pair)
 
 
 def _has_outcome(case: Case | None, outcome: Outcome) -> bool:
     return case is not None and case.outcome == outcome
 
 
-def _has_finding(pair: Pair, kind: str) -> bool:
-    return any(finding.kind == kind for finding in pair.findings)
+def _kinds(pair: Pair) -> set[str]:
+    return {finding.kind for finding in pair.findings}
 
 
 def _rows_of_cases(comparison: Comparison) -> Iterator[Total]:
@@ -71,7 +67,8 @@ def _rows_of_cases(comparison: Comparison) -> Iterator[Total]:
     ]
     passed = sum(_has_outcome(pair.base, "passed") for pair in pairs)
     passing = sum(_has_outcome(pair.head, "passed") for pair in pairs)
-    failed, failing = sum(map(_failed_on_base, pairs)), sum(map(fails_on_head, pairs))
+    failed = sum(_has_outcome(pair.base, "failed") or "fixed" in _kinds(pair) for pair in pairs)
+    failing = sum(map(fails_on_head, pairs))
     for name, before, after, good in (
         ("Passing", passed, passing, 1),
         ("Failing", failed, failing, -1),
@@ -87,7 +84,7 @@ def _rows_of_cases(comparison: Comparison) -> Iterator[Total]:
     with_ops = [both for both in tests if all(map(has_ops, both))]
     old, new = (delegated_percent(both[side] for both in with_ops) for side in (0, 1))
     if old is not None and new is not None:
-        shown = round(new, 1) - round(old, 1)  # so that the row adds up as it is printed
+        shown = round(new, 1) - round(old, 1)  # The row must add up as it is printed.
         points = f"{shown:+.1f}%" if shown else f"{new - old:+.2f}%"
         yield _row("Delegated", old, new, 1, "{:.1f}%".format, points)
     if sized := [(old.pte.size, new.pte.size) for old, new in tests if old.pte and new.pte]:
@@ -107,11 +104,11 @@ def _size_row(name: str, before: int, after: int) -> Total:
 
 def _counts_in_totals(pair: Pair) -> bool:
     before, after = (case and case.outcome for case in (pair.base, pair.head))
-    kinds = {finding.kind for finding in pair.findings}
+    kinds = _kinds(pair)
     if not kinds and (not (before and after) or "unmeasured" in (before, after)):
-        return False  # one side never tried it
+        return False  # One side never tried the case.
     if before == "failed" and not (fails_on_head(pair) or after == "passed" or "fixed" in kinds):
-        return False  # a failing case that stopped running was not fixed
+        return False  # A failing case that stopped running was not fixed.
     # A case that runs only because it left a delegate with no runtime here is not a new pass.
     moved = any(kind.startswith("delegation") for kind in kinds)
     return not (moved and {before, after} == {"lowered", "passed"})

@@ -18,13 +18,13 @@ MOST_TABLES, MOST_TENSORS, FEW_MODELS = 2, 12, 3
 
 
 def weight_sections(comparison: Comparison) -> Iterator[Section]:
-    """For shipped files, and for tests if only a few moved."""
+    """Shipped files get these tables. Tests get them only if few changed in size."""
     shipped = shipped_pairs(comparison)
     moved = list(filter(_has_moved, comparison.pairs))
     if len(moved) > FEW_MODELS:
         moved = list(filter(_has_moved, shipped))
     if comparison.report.verdict == "regressed":
-        # Beside a regression, a table earns its room only by explaining one.
+        # A comment with a regression shows only the tables that explain a size regression.
         moved = list(filter(_is_too_large, moved))
     alike: dict[Section, list[Pair]] = defaultdict(list)
     for pair in sorted(moved, key=lambda pair: -abs(growth_of(pair)))[:MOST_ROWS]:
@@ -51,7 +51,7 @@ def _table(pair: Pair) -> Section | None:
         return None
     changes = [each for each in paired(old.tensors, new.tensors) if each.growth]
     if 100 * sum(abs(each.growth) for each in changes) <= old.size:
-        return None  # the weights are not the story
+        return None  # The weights moved by under 1% of the file, so they explain nothing.
     rows = tuple(Row(_cells(each), 1) for each in changes[:MOST_TENSORS])
     columns = ("Tensor", "Base", "PR", "Change")
     return Section("WEIGHTS", _dtypes(old, new), rows, len(changes), columns)
@@ -74,7 +74,7 @@ def _dtypes(old: Pte, new: Pte) -> str:
 
 
 def _savings(pairs: list[Pair]) -> Iterator[Section]:
-    """Open if the PR brought a new way to save, and folded if the base had them all."""
+    """The section is folded unless the PR brought a way to save that the base lacked."""
     rows, is_new = [], False
     for pair in pairs:
         before, after = (advice_on(c.pte) if c and c.pte else [] for c in (pair.base, pair.head))

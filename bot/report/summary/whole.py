@@ -94,7 +94,7 @@ def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]
 
 
 def _kernels_to_link(group: Sequence[Cause]) -> Iterator[Section]:
-    """Each kernel once, however many models need it, in rows too short to be cut."""
+    """Lists each kernel once, however many models need it, in rows too short to be cut."""
     users: dict[str, list[str]] = defaultdict(list)
     for finding in (each for cause in group for each in cause.findings):
         for kernel in finding.ops:
@@ -123,7 +123,7 @@ COLUMNS = {
 
 
 def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
-    """In Dr. CI's order: what the PR broke, what is in doubt, and then, folded, the rest."""
+    """Follows Dr. CI's order: what the PR broke, what is in doubt, and then the rest, folded."""
     report, ranked = comparison.report, causes(comparison)
     groups: dict[Heading, list[Cause]] = defaultdict(list)
     for cause in ranked:
@@ -148,10 +148,8 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
         sections.append(replace(_section(comparison, group), folded=is_old_news))
     if changes:
         rows = tuple(islice(_cause_rows(comparison, changes), MOST_ROWS))
-        title, count = (
-            "OTHER CHANGES" if sections else "CHANGES",
-            sum(len(c.pairs) for c in changes),
-        )
+        title = "OTHER CHANGES" if sections else "CHANGES"
+        count = sum(len(cause.pairs) for cause in changes)
         sections.append(Section(title, "", rows, count, folded=bool(sections)))
     sections += _kernels_to_link([cause for cause in ranked if cause.kind is KERNELS_LINKED])
     sections += (*weight_sections(comparison), *shipped_section(comparison))

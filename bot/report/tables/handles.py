@@ -2,29 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from bot.core.run import Case, Step
 
-# What a step's handles describe: its own work, its whole partition, or nothing (it has none).
+# A step's handles describe its own work or its whole partition, unless it has none.
 HandleScope = Literal["own", "partition", "none"]
 
 
-@dataclass(frozen=True, slots=True)
-class HandleGroup:
+class HandleGroup(NamedTuple):
     """Steps whose handles overlap, directly or through a chain."""
 
     handles: tuple[int, ...]
     steps: tuple[int, ...]  # positions in the trace, ascending
 
-    @property
-    def last(self) -> int:
-        return self.steps[-1]
 
-
-@dataclass(frozen=True, slots=True)
-class Attribution:
+class Attribution(NamedTuple):
     """A step and its source ops. The last step of a group takes the handles of all of it."""
 
     position: int
@@ -56,30 +49,22 @@ def merge_handles(handles_at: Mapping[int, tuple[int, ...]]) -> list[HandleGroup
                     union.append(handle)
                     pending += positions_of.pop(handle)
         groups.append(HandleGroup(tuple(sorted(union)), tuple(sorted(members))))
-    return sorted(groups, key=lambda group: group.last)
+    return sorted(groups, key=lambda group: group.steps[-1])
 
 
 def attribute(case: Case) -> list[Attribution]:
     """One Attribution per step, in execution order."""
-    group_at = {position: group for group in _groups(case.trace) for position in group.steps}
-    attributions = []
-    for position, step in enumerate(case.trace):
-        group = group_at.get(position)
-        if group is None:
-            attributions.append(Attribution(position, step, "none", (), (), None))
-            continue
-        is_last = group.last == position
-        handles = group.handles if is_last else tuple(sorted(set(step.handles)))
-        scope: HandleScope = "partition" if step.kind == "delegate" else "own"
-        ops = tuple(map(case.source_ops.get, handles))
-        merged_into = None if is_last else group.last
-        attributions.append(Attribution(position, step, scope, handles, ops, merged_into))
-    return attributions
-
-
-def _groups(trace: tuple[Step, ...]) -> list[HandleGroup]:
     # A delegate call overlaps every event inside it. Merged with them, it would credit the whole
     # partition to the last event, so instructions and events are merged apart.
-    events = {at: step.handles for at, step in enumerate(trace) if step.kind == "event"}
-    instructions = {at: step.handles for at, step in enumerate(trace) if step.kind != "event"}
-    return merge_handles(instructions) + merge_handles(events)
+    events = {at: step.handles for at, step in enumerate(case.trace) if step.kind == "event"}
+    others = {at: step.handles for at, step in enumerate(case.trace) if step.kind != "event"}
+    group_at = {at: g for g in merge_handles(others) + merge_handles(events) for at in g.steps}
+    attributions = []
+    for at, step in enumerate(case.trace):
+        union, steps = group_at.get(at, ((), (at,)))
+        later = None if steps[-1] == at else steps[-1]
+        handles = union if later is None else tuple(sorted(set(step.handles)))
+        scope: HandleScope = "partition" if step.kind == "delegate" else "own"
+        ops = tuple(map(case.source_ops.get, handles))
+        attributions.append(Attribution(at, step, scope if union else "none", handles, ops, later))
+    return attributions

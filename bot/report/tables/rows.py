@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -34,22 +34,20 @@ STAYS_TEXT = re.compile(
 NEEDS_QUOTES = re.compile('[",;]')
 Cell = str | int | float | None  # None: not measured
 UNKNOWN_OP = "?"
-
-
-class SideCells(NamedTuple):
-    """What a row says of one side of a case."""
-
-    outcome: str = "absent"
-    stage: str | None = None
-    pte_bytes: int | None = None
-    planned_memory_bytes: int | None = None
-    delegated_ops: int | None = None
-    undelegated_ops: int | None = None
-    delegate_calls: int | None = None
-    kernel_calls: int | None = None
-    delegate_kernels: int | None = None
-    snr_db: float | None = None
-    error: str = ""
+# A case's row has each of these columns for both sides.
+SIDE_CELLS: dict[str, Callable[[Case], Cell]] = {
+    "outcome": lambda case: case.outcome,
+    "stage": lambda case: case.stage,
+    "pte_bytes": lambda case: case.pte.size if case.pte else None,
+    "planned_memory_bytes": lambda case: case.pte.planned_memory if case.pte else None,
+    "delegated_ops": lambda case: _total(case.delegated),
+    "undelegated_ops": lambda case: _total(case.undelegated),
+    "delegate_calls": lambda case: _total(case.pte.delegate_calls) if case.pte else None,
+    "kernel_calls": lambda case: _total(case.pte.kernel_calls) if case.pte else None,
+    "delegate_kernels": lambda case: _total(kernels_inside(case)),
+    "snr_db": lambda case: case.snr_db,
+    "error": lambda case: case.error,
+}
 
 
 class StepRow(NamedTuple):
@@ -71,7 +69,7 @@ class StepRow(NamedTuple):
 
 CASE_COLUMNS = (
     *("case", "flow", "severity", "findings", "pte_bytes_change"),
-    *(f"{side}_{fact}" for fact in SideCells._fields for side in ("base", "head")),
+    *(f"{side}_{fact}" for fact in SIDE_CELLS for side in ("base", "head")),
 )
 
 
@@ -81,7 +79,7 @@ def flow_of(pair: Pair) -> str:
 
 
 def severity_of(pair: Pair) -> str:
-    """The worst of its findings. A case that was not measured is never called clean."""
+    """Gives the pair its worst finding's. A case that was not measured is never called clean."""
     severities = {finding.severity for finding in pair.findings}
     if "regressed" in severities:
         return "regressed"
@@ -94,12 +92,14 @@ def severity_of(pair: Pair) -> str:
 
 def case_rows(comparison: Comparison) -> Iterator[tuple[Cell, ...]]:
     for pair in comparison.pairs:
-        base, head = _side_cells(pair.base), _side_cells(pair.head)
-        change = None
-        if base.pte_bytes is not None and head.pte_bytes is not None:
-            change = head.pte_bytes - base.pte_bytes
+        old, new = (case.pte if case else None for case in (pair.base, pair.head))
+        change = new.size - old.size if old and new else None
         kinds = " ".join(finding.kind for finding in pair.findings)
-        sides = (cell for both in zip(base, head, strict=True) for cell in both)
+        sides = (
+            cell(case) if case else "absent" if column == "outcome" else None
+            for column, cell in SIDE_CELLS.items()
+            for case in (pair.base, pair.head)
+        )
         yield (pair.id, flow_of(pair), severity_of(pair), kinds, change, *sides)
 
 
@@ -139,25 +139,6 @@ def _table(rows: list[StepRow]) -> Table:
     return table
 
 
-def _side_cells(case: Case | None) -> SideCells:
-    if case is None:
-        return SideCells()
-    pte = case.pte
-    return SideCells(
-        outcome=case.outcome,
-        stage=case.stage,
-        pte_bytes=pte.size if pte else None,
-        planned_memory_bytes=pte.planned_memory if pte else None,
-        delegated_ops=_total(case.delegated),
-        undelegated_ops=_total(case.undelegated),
-        delegate_calls=_total(pte.delegate_calls if pte else None),
-        kernel_calls=_total(pte.kernel_calls if pte else None),
-        delegate_kernels=_total(kernels_inside(case)),
-        snr_db=case.snr_db,
-        error=case.error,
-    )
-
-
 def _total(counts: Mapping[str, int] | None) -> int | None:
     return None if counts is None else sum(counts.values())
 
@@ -180,7 +161,7 @@ def _side_rows(pair: Pair, side: str, case: Case | None) -> list[StepRow]:
             name=found.step.name,
             backend=found.step.backend,
             attribution=found.scope,
-            # Brackets, since a spreadsheet reads 1,2 as a number and (1) as minus one.
+            # These need brackets, since a spreadsheet reads 1,2 as a number and (1) as minus one.
             debug_handles=str(list(found.handles)) if found.handles else "",
             source_ops=", ".join(op or UNKNOWN_OP for op in found.source_ops),
             merged_into_step=found.merged_into,
@@ -223,7 +204,7 @@ def _cell(value: Cell) -> str:
     return _text(value)
 
 
-@lru_cache(maxsize=1024)  # a case's id and its ops repeat on many rows
+@lru_cache(maxsize=1024)  # A case's id and its ops repeat on many rows.
 def _text(text: str) -> str:
     text = text.replace("\\", "\\\\")
     if not text.isprintable():

@@ -1,6 +1,6 @@
 """Exported files in the terminal, or as JSON."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -11,13 +11,14 @@ from rich.console import Console
 from rich.text import Text
 
 from bot.core.binary import Binary
+from bot.core.compare.figures import total
 from bot.core.linking import backends_to_link, kernels_to_link
 from bot.core.pte import Pte, Slot
 from bot.core.report import INSPECTION_SCHEMA, Inspection, NativeInspection
 from bot.core.weights import by_dtype, by_layer, duplicates, name_of_weight, type_of_weight
 from bot.core.words import counted, plain, size
 from bot.report.summary.shipped import link_option
-from bot.report.text.terminal import print_wrapped, styled
+from bot.report.text.terminal import print_sentence
 
 AnyInspection = Inspection | NativeInspection
 
@@ -83,24 +84,20 @@ def print_inspections(
         console.print(Text(f"{files}, {size(_total_size(inspections))} in all\n", "bold"))
     if any(pte.methods for pte in programs):
         kernels, backends = _to_link(programs).values()
-        # Each on one line, so that it can be copied.
-        lines = [
-            f"Backends: {plain(', '.join(backends)) or 'none'}",
-            link_option(kernels) if kernels else "Kernels: none",
-        ]
         console.print(Text("The app must link", "bold"))
-        for line in lines:
-            console.print(Text(f"  {line}"), soft_wrap=True)
+        # Neither line is wrapped, so that it can be copied.
+        console.out(f"  Backends: {plain(', '.join(backends)) or 'none'}", highlight=False)
+        console.out(f"  {link_option(kernels) if kernels else 'Kernels: none'}", highlight=False)
 
 
 def _print_inspection(inspection: Inspection, console: Console, most: int | None) -> None:
     pte, tensors = inspection.pte, inspection.pte.tensors or ()
-    parts = [*_largest_first(pte.parts or {}), ("total", pte.size)]
+    parts = [*total([pte.parts or {}]).items(), ("total", pte.size)]
     parts += [("weights stored twice", pte.duplicate_bytes)] if pte.duplicate_bytes else []
     for title, counts in (
         ("Part", parts),
         ("Weights by dtype", list(by_dtype(tensors).items())),
-        ("Weights by layer or op", _cut(list(by_layer(tensors).items()), most)),
+        ("Weights by layer or op", _cut(by_layer(tensors), most)),
     ):
         _print_shares(console, title, counts, pte.size)
 
@@ -122,23 +119,21 @@ def _print_inspection(inspection: Inspection, console: Console, most: int | None
     rows = [(n, _slots(m.inputs), _slots(m.outputs)) for n, m in (pte.methods or {}).items()]
     _print_table(console, ("Method", "Takes", "Returns"), rows, 3)
     for title, calls in (("Delegate", pte.delegate_calls), ("Kernel", pte.kernel_calls)):
-        rows = [(name, f"{count:,}") for name, count in _largest_first(calls or {})]
+        rows = [(name, f"{count:,}") for name, count in total([calls or {}]).items()]
         _print_table(console, (title, "Calls"), rows, 1)
     if inspection.advice:
         console.print(Text("\nWays to save", "bold"))
     for advice in inspection.advice:
-        print_wrapped(console, Text.assemble("- ", styled(advice.sentence)))
+        print_sentence(console, advice.sentence, lead=Text("- "))
 
 
 def _print_binary(binary: Binary, console: Console, most: int | None) -> None:
-    sections = [*_cut(list(_largest_first(binary.sections)), most), ("total", binary.size)]
+    sections = [*_cut(total([binary.sections]), most), ("total", binary.size)]
     _print_shares(console, "Section", sections, binary.size)
     if binary.symbols is None:
         console.print("\nIt is stripped, so no symbol is named.")
     else:
-        _print_shares(
-            console, "Symbol", _cut(list(_largest_first(binary.symbols)), most), binary.size
-        )
+        _print_shares(console, "Symbol", _cut(total([binary.symbols]), most), binary.size)
 
 
 def _print_shares(console: Console, title: str, counts: list[tuple[str, int]], whole: int) -> None:
@@ -150,13 +145,10 @@ def _slots(slots: Sequence[Slot] | None) -> str:
     return "; ".join(slot.words for slot in slots or ()) or "nothing"
 
 
-def _cut(counts: list[tuple[str, int]], most: int | None) -> list[tuple[str, int]]:
-    rest = counts[most:] if most else []
-    return counts[:most] + [(f"{len(rest):,} more", sum(n for _, n in rest))] * bool(rest)
-
-
-def _largest_first(counts: Mapping[str, int]) -> Iterable[tuple[str, int]]:
-    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+def _cut(counts: Mapping[str, int], most: int | None) -> list[tuple[str, int]]:
+    rows = list(counts.items())
+    rest = rows[most:] if most else []
+    return rows[:most] + [(f"{len(rest):,} more", sum(n for _, n in rest))] * bool(rest)
 
 
 def _print_table(

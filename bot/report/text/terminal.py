@@ -1,9 +1,9 @@
 """The comment's content, for a terminal or a CI log."""
 
+import sys
 from collections.abc import Sequence
 
-from rich.console import Console, RenderableType
-from rich.segment import Segment, Segments
+from rich.console import Console
 from rich.text import Text
 
 from bot.core.report import Comparison
@@ -14,20 +14,13 @@ from bot.report.summary.whole import summarize
 
 ROWS = 12
 FOLDED_ROWS = 6
-COLORS = {
-    "clean": "green",
-    "changed": "green",
-    "regressed": "red",
-    "uncovered": "yellow",
-    "inconclusive": "yellow",
-}
+COLORS = {"❌": "red", "✅": "green"}  # Any other icon is a warning.
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "#": "dim", "=": "dim", " ": ""}
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
     summary = summarize(comparison)
-    verdict = comparison.report.verdict
-    style = f"bold {COLORS[summary.tone]}"
+    style = f"bold {COLORS.get(summary.icon, 'yellow')}"
     print_sentence(console, summary.headline, style, lead=Text(f"{summary.icon} ", style))
     print_sentence(console, summary.provenance, "dim")
     for limit in summary.limits:
@@ -42,31 +35,14 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     console.print()
     for note in summary.notes:
         print_sentence(console, note, "dim")
-    console.print(Text(f"Verdict: {verdict}", style))
+    console.print(Text(f"Verdict: {comparison.report.verdict}", style))
 
 
 def print_early(comparison: Comparison, console: Console) -> None:
-    """The regressions in the tests that ran first."""
+    """Prints the regressions in the tests that ran first."""
     console.print(Text("Confirmed so far, while the other tests run:", "bold red"))
     for section in summarize(comparison).sections[:1]:
         _print_section(section, console)
-
-
-def print_wrapped(console: Console, renderable: RenderableType) -> None:
-    for line in console.render_lines(renderable, pad=False, new_lines=True):
-        guard = _guard("".join(segment.text for segment in line))
-        console.print(Segments([Segment(guard), *line]), crop=False)
-
-
-def _guard(line: str) -> str:
-    """Keeps a line from starting with "::", which GitHub Actions reads as a command."""
-    return "…" if line.lstrip().startswith("::") else ""
-
-
-def styled(sentence: str, style: str = "") -> Text:
-    """Text objects, unlike strings, are never read as Rich's markup."""
-    pieces = ((plain(text), "cyan") if is_code else text for text, is_code in spans(sentence))
-    return Text.assemble(*pieces, style=style)
 
 
 def _words(sentence: str, style: str, room: int) -> list[Text]:
@@ -96,7 +72,9 @@ def print_sentence(
 
 
 def _print_line(console: Console, line: Text) -> None:
-    console.print(Text.assemble(_guard(line.plain), line), soft_wrap=True)
+    """GitHub Actions would read a line that starts with "::" as a command."""
+    guard = "…" if line.plain.lstrip().startswith("::") else ""
+    console.print(Text.assemble(guard, line), soft_wrap=True)
 
 
 def _print_section(section: Section, console: Console) -> None:
@@ -119,8 +97,10 @@ def _print_section(section: Section, console: Console) -> None:
 
 
 def _table(columns: Sequence[str], rows: Sequence[Row]) -> list[Text]:
-    grid = [[styled(title, "dim") for title in columns]]
-    grid += [[styled(cell) for cell in row.cells] for row in rows]
+    def styled(cells: Sequence[str], style: str = "") -> list[Text]:
+        return [Text(" ", style).join(_words(cell, style, sys.maxsize)) for cell in cells]
+
+    grid = [styled(columns, "dim"), *(styled(row.cells) for row in rows)]
     for column in list(zip(*grid, strict=True))[:-1]:
         width = max(cell.cell_len for cell in column)
         for cell in column:
@@ -134,5 +114,5 @@ def _print_item(console: Console, columns: Sequence[str], row: Row) -> None:
     if cells := list(zip(columns, row.cells, strict=False))[1:]:
         sentence = " · ".join(f"{title}: {cell}" for title, cell in cells)
         print_sentence(console, sentence, lead=Text("  "), indent=2)
-    if row.command:  # on one line, so that it can be copied
+    if row.command:  # It stays on one line, so that it can be copied.
         console.print(Text(f"  {row.command_label}: {row.command}"), soft_wrap=True)

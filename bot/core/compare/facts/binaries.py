@@ -28,7 +28,9 @@ def _describe(alike: Alike) -> str:
         return f"gone, {size(before)}"
     moved = sorted((finding.ops or finding.parts).items(), key=lambda each: -abs(each[1]))
     main = [(name, n) for name, n in moved[:MOST_SHOWN] if 20 * abs(n) >= abs(moved[0][1])]
-    main.sort(key=lambda each: each[1] * (after - before) < 0)  # what moved with the whole first
+    main.sort(
+        key=lambda each: each[1] * (after - before) < 0
+    )  # Those that moved as the file did lead.
     where = ", ".join(f"{named(name)} {signed_size(n)}" for name, n in main)
     whole = f"{size(before)} → {size(after)}, {byte_change(before, after)}"
     words = f"{whole if before else f'new, {size(after)}'}, in {where}"
@@ -37,18 +39,25 @@ def _describe(alike: Alike) -> str:
 
 _kind = partial(FindingKind, describe=_describe, subjects=lambda f, _: [f.case.removesuffix("#0")])
 BINARY_GREW = _kind(
-    "binary_grew", "{subject} grew", "regressed", "size-regression", 215,
-    Heading("Binary Size Regression", "in bytes that ship", "BINARY SIZE"),
-    Heading("Larger Binary|Larger Binaries", "under the thresholds", "BINARY GROWTH"),
-)  # fmt: skip
+    "binary_grew",
+    "{subject} grew",
+    "regressed",
+    label="size-regression",
+    rank=215,
+    as_regression=Heading("Binary Size Regression", "in bytes that ship", "BINARY SIZE"),
+    as_change=Heading("Larger Binary|Larger Binaries", "under the thresholds", "BINARY GROWTH"),
+)
 BINARY_SHRANK = _kind(
-    "binary_shrank", "{subject} shrank", label="improved", rank=611,
+    "binary_shrank",
+    "{subject} shrank",
+    label="improved",
+    rank=611,
     as_change=Heading("Smaller Binary|Smaller Binaries"),
-)  # fmt: skip
+)
 
 
 def as_case(name: str, binary: Binary) -> Case:
-    """So that patterns, budgets and findings can name it as they name a file."""
+    """Wraps a binary, so that patterns, budgets and findings can name it as they name a PTE."""
     return Case(name, 0, "", "lowered", pte=Pte(binary.size))
 
 
@@ -56,7 +65,7 @@ def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Findin
     for name in sorted(base.binaries.keys() | head.binaries.keys()):
         old, new = (run.binaries.get(name, Binary(0, "", {})) for run in (base, head))
         if not (_has_looked(base, head, name) and (name in head.binaries or is_executorchs(name))):
-            continue  # one that a team names and that is gone is a gap
+            continue  # A team's file that is gone is a gap, which `missing_binaries` reports.
         # Less memory for zeros does not excuse more bytes to ship.
         is_stored = new.stored - old.stored > max(0, new.size - old.size)
         before, after = (old.stored, new.stored) if is_stored else (old.size, new.size)
@@ -78,7 +87,7 @@ def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Findin
 
 
 def _has_looked(base: Run, head: Run, name: str) -> bool:
-    """A side that sized no such file, as an older drpte did not, shows no growth from nothing."""
+    """Whether both sides looked for this file. If one did not, the file is not new or gone."""
     if is_executorchs(name):
         return all(any(map(is_executorchs, run.binaries)) for run in (base, head))
     return base.probe == head.probe or bool(base.binaries and head.binaries)

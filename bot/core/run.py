@@ -75,6 +75,7 @@ GapKind = Literal[
     "accuracy_missing",
     "kernels_missing",
     "parts_missing",
+    "runtime_missing",
     "report_incomplete",
     "other_selection",
     "job_failed",

@@ -7,13 +7,18 @@ from msgspec.structs import replace
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_FLOW
 from bot.core.linking import is_stock_kernel
-from bot.core.run import Case, Run, Selection
+from bot.core.run import Case, Gap, Run, Selection
 from bot.core.settings import Settings
+from bot.core.words import named, quote
 from bot.formats.kernel_list import parse_kernel_list
 from bot.measure.env.targets import resolve_targets
 from bot.measure.side.playback import Playback
 from bot.measure.side.side import Side
+from bot.measure.side.workspace import Workspace
 from bot.probe.protocol import Kit
+from bot.system.processes import Arguments, run_logged
+
+BINDINGS = "executorch.extension.pybindings.portable_lib"
 
 
 def with_app_runtime(sides: list[Side], runs: list[Run], settings: Settings) -> list[Run]:
@@ -23,18 +28,14 @@ def with_app_runtime(sides: list[Side], runs: list[Run], settings: Settings) -> 
     if isinstance(path := settings.runtime.kernels, str):
         lists = [_kernels_of(side, path) for side in sides]
         runs = [replace(run, app_kernels=each) for run, each in zip(runs, lists, strict=True)]
-    if release := settings.runtime.executorch:
-        playback = _playback_of(release, sides[0], settings)
-        for at, side in enumerate(sides):
-            kits = side.playback.workspace.kits
-            cases = (
-                _tried(case, kits[case.id], playback)
-                if case.flow == EXPORT_FLOW and case.id in kits and case.outcome != "failed"
-                else case
-                for case in runs[at].cases
-            )
-            runs[at] = replace(runs[at], cases=tuple(cases))
-    return runs
+    if not (release := settings.runtime.executorch):
+        return runs
+    playback = _playback_of(release, sides[0], settings)
+    if playback is not sides[0].playback and (error := _import_error(playback.workspace)):
+        why = f"whose runtime cannot be imported: {quote(error, 300)}"
+        detail = f"No model was tried on executorch {named(release)}, {why}"
+        return [replace(run, gaps=(*run.gaps, Gap("runtime_missing", detail))) for run in runs]
+    return [_tried_on(playback, side, run) for side, run in zip(sides, runs, strict=True)]
 
 
 def require_kernel_list(side: Side, settings: Settings) -> None:
@@ -63,6 +64,26 @@ def _playback_of(release: str, side: Side, settings: Settings) -> Playback:
     folder = workspace.folder.with_name("release")
     own = dataclasses.replace(workspace, folder=folder, target=target, suites=[], role="release")
     return Playback(own, side.stack)
+
+
+def _import_error(workspace: Workspace) -> str:
+    """A runtime that cannot start says nothing about the models."""
+    workspace.prepare()
+    command: Arguments = [workspace.target.install.python, "-c", f"import {BINDINGS}"]
+    log, folder = workspace.log("import"), workspace.folder / "tmp"
+    error = run_logged(command, folder, workspace.environ(), log)
+    return workspace.shareable(error).rpartition("\n")[2]
+
+
+def _tried_on(playback: Playback, side: Side, run: Run) -> Run:
+    kits = side.playback.workspace.kits
+    cases = (
+        _tried(case, kits[case.id], playback)
+        if case.flow == EXPORT_FLOW and case.id in kits and case.outcome != "failed"
+        else case
+        for case in run.cases
+    )
+    return replace(run, cases=tuple(cases))
 
 
 def _tried(case: Case, kit: Kit, playback: Playback) -> Case:

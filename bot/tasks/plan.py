@@ -85,7 +85,7 @@ def _about_environments(
         wanted = series_for(base, layout) if layout else pins_of(base).requirements
     except InputError:
         return {}  # The measuring step reports it.
-    companions = sorted({each for group in groups for each in companions_of([], group.selection)})
+    companions = sorted({each for group in groups for each in companions_of(group.selection)})
     python = [sys.version, str(Path(sys.executable).resolve()), platform.machine()]
     # With the month in it, a loose pin does not stay at one version for ever.
     key = f"drpte-environments-{now:%Y-%m}-{digest_of(python, repr(wanted), companions)}"

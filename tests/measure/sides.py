@@ -41,7 +41,7 @@ def gaps(app, head, **options):
     return gaps_of(*targets(app, "main", head, **options))
 
 
-def write_wheel(folder, name, version, text="", module=None):
+def write_wheel(folder, name, version, text="", module=None, needs=(), files=()):
     """A real wheel with next to nothing in it, which installs in a moment."""
     folder.mkdir(parents=True, exist_ok=True)
     info = f"{name}-{version}.dist-info"
@@ -49,6 +49,9 @@ def write_wheel(folder, name, version, text="", module=None):
         wheel.writestr(f"{module or name}/__init__.py", "")
         wheel.writestr(f"{module or name}/version.py", text)
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        metadata += "".join(f"Requires-Dist: {each}\n" for each in needs)
+        for path, content in dict(files).items():
+            wheel.writestr(path, content)
         wheel.writestr(f"{info}/METADATA", metadata)
         tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
         wheel.writestr(f"{info}/WHEEL", tags)

@@ -1,9 +1,11 @@
 """Where packages come from. uv installs tiny wheels from indexes on loopback."""
 
 import base64
+import os
 import sys
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,6 +20,7 @@ from bot.measure.env import environments
 from bot.measure.env.chooser import Chooser, inspect_commits
 from bot.measure.env.indexes import can_take_cpu_torch, uv_environ
 from bot.measure.env.install import Install
+from bot.measure.env.user_indexes import PYPI, UserIndexes
 from bot.system.host import Host
 from bot.system.redaction import DECLARED
 from tests.measure.sides import write_wheel
@@ -27,6 +30,9 @@ from tests.scratch import Scratch
 pytestmark = pytest.mark.suite
 
 XNNPACK = Selection(("xnnpack",), ("operators",))
+NO_SETTINGS = UserIndexes(
+    Path(sys.executable), {"PIP_CONFIG_FILE": os.devnull, "UV_NO_CONFIG": "1"}
+)
 NEEDS = '[project]\nname = "app"\nversion = "1"\ndependencies = ["executorch", "ours"]\n'
 INDEX = '[[tool.uv.index]]\nname = "team"\nurl = "PRIVATE"\n'
 EXPLICIT = f'{INDEX}explicit = true\n[tool.uv.sources]\nours = {{index = "team"}}'
@@ -65,7 +71,7 @@ def application(tmp_path, index, files):
     }
     app = Scratch.application(tmp_path, files)
     app.environ = {n: v for n, v in app.environ.items() if not n.startswith(("UV_", "PIP_"))}
-    app.environ["UV_DEFAULT_INDEX"] = f"{url}/public"
+    app.environ |= {"UV_DEFAULT_INDEX": f"{url}/public", "PIP_CONFIG_FILE": os.devnull}
     return app
 
 
@@ -80,10 +86,14 @@ def install(app, revision="HEAD", **options):
 @pytest.mark.parametrize(
     "files",
     [
-        {"requirements.txt": "--extra-index-url PRIVATE\n"
-         "--extra-index-url URL/another\ntorch\nours"},
-        {"requirements.txt": "-i PRIVATE\n-f URL/public/torch/\n-f URL/public/pytest/\n"
-         "-f URL/public/executorch/\ntorch\nours"},
+        {
+            "requirements.txt": "--extra-index-url PRIVATE\n"
+            "--extra-index-url URL/another\ntorch\nours"
+        },
+        {
+            "requirements.txt": "-i PRIVATE\n-f URL/public/torch/\n-f URL/public/pytest/\n"
+            "-f URL/public/executorch/\ntorch\nours"
+        },
         {"requirements.txt": "torch\nours", "uv.toml": 'extra-index-url = ["PRIVATE"]'},
         {"pyproject.toml": NEEDS + INDEX},
         {"pyproject.toml": NEEDS + EXPLICIT},
@@ -91,12 +101,16 @@ def install(app, revision="HEAD", **options):
         {"requirements/ci.txt": "torch\nours", "pyproject.toml": EXPLICIT},
         {"requirements.txt": "--trusted-host 127.0.0.1 --extra-index-url PRIVATE\ntorch\nours"},
         {"pyproject.toml": NEEDS + '[[tool.poetry.source]]\nname = "team"\nurl = "PRIVATE"'},
-        {"pyproject.toml": NEEDS + '[tool.uv.sources]\n'
-         'ours = {url = "PRIVATE/ours/ours-1.0-py3-none-any.whl"}'},
-        {"requirements.txt": "torch\n-e .",
-         "pyproject.toml": NEEDS.replace('"executorch", ', "") + INDEX},
+        {
+            "pyproject.toml": NEEDS + "[tool.uv.sources]\n"
+            'ours = {url = "PRIVATE/ours/ours-1.0-py3-none-any.whl"}'
+        },
+        {
+            "requirements.txt": "torch\n-e .",
+            "pyproject.toml": NEEDS.replace('"executorch", ', "") + INDEX,
+        },
     ],
-)  # fmt: skip
+)
 def test_a_private_name_is_not_looked_up_in_public(tmp_path, index, files):
     assert install(application(tmp_path, index, files)).versions["ours"] == "1.0"
     assert not [path for path in index.asked if path.startswith("/public/ours")]
@@ -174,9 +188,8 @@ def test_an_index_takes_its_password_from_a_variable_or_says_that_it_lacks_it(tm
 def test_which_torch_is_asked_for(tmp_path, text, flow, is_cpu, backend):
     commit = Scratch.application(tmp_path, {"requirements.txt": text}).repository.commit("main")
     lines = pins_of(commit).requirements
-    environ = uv_environ(lines, {})
-    assert can_take_cpu_torch(lines, Selection((flow,)), environ) == is_cpu
-    assert environ.get("UV_TORCH_BACKEND") == backend
+    assert can_take_cpu_torch(lines, Selection((flow,)), NO_SETTINGS) == is_cpu
+    assert uv_environ(lines, NO_SETTINGS).get("UV_TORCH_BACKEND") == backend
 
 
 def test_a_job_asks_for_the_cpu_build_and_falls_back_when_it_cannot_be_had(tmp_path, index, caplog):
@@ -198,7 +211,22 @@ def test_an_index_in_a_variable_of_pip_is_followed(tmp_path, index, variable):
 
 
 def test_pips_index_is_the_default_if_uv_has_none():
-    assert uv_environ((), {"PIP_INDEX_URL": "a"})["UV_DEFAULT_INDEX"] == "a"
+    user = replace(NO_SETTINGS, environ=NO_SETTINGS.environ | {"PIP_INDEX_URL": "a"})
+    assert uv_environ((), user)["UV_INDEX_URL"] == "a"
+
+
+@pytest.mark.parametrize("where", ["requirements", "variables"])
+def test_pypi_is_asked_last_even_as_an_extra_index(tmp_path, where):
+    """Nothing is installed here, since that would reach the real PyPI."""
+    text, environ = f"torch\n-i https://private.invalid\n--extra-index-url {PYPI}/", {}
+    names = ["UV_INDEX", "UV_DEFAULT_INDEX"]
+    if where == "variables":
+        text, names = "torch", ["UV_EXTRA_INDEX_URL", "UV_INDEX_URL"]
+        environ = {"PIP_INDEX_URL": "https://private.invalid", "PIP_EXTRA_INDEX_URL": PYPI}
+    commit = Scratch.application(tmp_path, {"requirements.txt": text}).repository.commit("main")
+    user = replace(NO_SETTINGS, environ=NO_SETTINGS.environ | environ)
+    variables = uv_environ(pins_of(commit).requirements, user)
+    assert [variables[name] for name in names] == ["https://private.invalid", PYPI]
 
 
 @pytest.mark.parametrize(

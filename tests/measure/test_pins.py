@@ -1,8 +1,6 @@
 import pytest
 
-from bot.core.run import Selection
 from bot.diff.pins.wanted import pins_of
-from bot.measure.env.environments import companions_of
 from tests.scratch import Scratch
 
 LOCK = '[[package]]\nname = "executorch"\nversion = "1.5.1"\n'
@@ -49,19 +47,6 @@ def test_what_a_pr_leaves_alone(tmp_path):
     )
     assert added.unmoved_since(old) == {"executorch", "timm", "torch", "torchvision"}
     assert moved.unmoved_since(old) == {"timm"}
-
-
-@pytest.mark.parametrize(
-    ("requirements", "torch"),
-    [
-        (["executorch==1.4.1"], ["torch==2.13.0"]),
-        (["executorch~=1.5.1"], ["torch==2.14.1"]),
-        (["executorch>=1.5"], []),
-        (["executorch==1.5.1", "torch==2.14.0"], []),
-    ],
-)
-def test_a_release_gets_the_torch_that_it_was_built_for(requirements, torch):
-    assert [each for each in companions_of(requirements, Selection()) if "==" in each] == torch
 
 
 def test_the_other_requirements_come_along(tmp_path):

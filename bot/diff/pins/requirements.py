@@ -64,7 +64,7 @@ ARCHIVE = re.compile(
 )
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Line:
     text: str  # as uv is given it
     name: str = ""  # empty if the line does not tell
@@ -75,7 +75,10 @@ class Line:
     applies: bool = True  # whether its marker holds on this machine
     option: str = ""  # if it only says where packages come from: uv's variable, or one of ours
     value: str = ""  # of the option
-    rank: int = 0  # among the options, of which the first wins
+
+
+def requirement(name: str, specifier: str = "") -> Line:
+    return Line(name + specifier, name, specifier)
 
 
 def never_looked_up(name: str) -> Line:
@@ -228,6 +231,6 @@ def mentions(path: str, text: str) -> Iterator[Line]:
         name, specifier = canonicalize_name(written), (operator or "==") + versions
         with suppress(InvalidSpecifier):
             specifier = str(SpecifierSet(specifier))
-        yield Line(name + specifier, name, specifier)
+        yield requirement(name, specifier)
     for location in LOCATION.findall(code):
         yield Line(location, is_direct=True)

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -47,7 +47,9 @@ class Pins:
 
     @property
     def requirements(self) -> tuple[Line, ...]:
-        return tuple(sorted({line for _, line in self.wanted}))
+        """The options keep their order, since the first index that has a name gives it."""
+        lines = dict.fromkeys(line for _, line in self.wanted)
+        return tuple(sorted(lines, key=lambda line: "" if line.option else repr(line)))
 
     def met_by(self, versions: Mapping[str, str]) -> bool:
         return all(_admits(line, versions) for line in self.requirements)
@@ -119,8 +121,6 @@ def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
         ours += asked.pop("pyproject.toml", [])  # what the root's own package depends on
     own = {line.value for _, line in ours if line.option == NEVER_LOOKED_UP}
     ours = [pin for pin in ours if pin[1].name not in own] + _indexes_for(commit, topmost)
-    ranks = {line: rank for rank, (_, line) in enumerate(p for p in ours if p[1].option)}
-    ours = [(file, replace(line, rank=ranks.get(line, 0))) for file, line in ours]
     others += [pin for lines in asked.values() for pin in lines if pin not in ours]
     needs = {line.name for _, line in ours if line.applies and not line.is_direct}
     needs |= {*PINNED, "numpy", "torchao"}

@@ -13,12 +13,15 @@ import msgspec
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.diff.git import Commit
+from bot.diff.pins.requirements import Line
 from bot.measure.env import shared_packages
+from bot.measure.env.build_indexes import build_environ
 from bot.measure.env.build_inputs import surroundings, unclassified
 from bot.measure.env.build_log import first_error, progress_of
 from bot.measure.env.compiler_cache import with_compiler_cache
 from bot.measure.env.install import Install
 from bot.measure.env.store import COMPLETE, Store
+from bot.measure.env.user_indexes import UserIndexes
 from bot.system.file_access import files_read
 from bot.system.host import Host
 from bot.system.processes import activated, run_logged, run_to_end
@@ -41,6 +44,7 @@ class Recipe(NamedTuple):
     seconds: float
     installs: Sequence[str]  # all that decides its Python packages
     inputs: Sequence[str]  # all else that it depends on. Commits with the same share one build
+    lines: Sequence[Line]  # what the commit asks to have installed
 
 
 class Built(NamedTuple):
@@ -52,7 +56,7 @@ class Built(NamedTuple):
 @dataclass
 class Builds:
     host: Host
-    python: Path
+    indexes: UserIndexes
     stack: ExitStack
 
     @property
@@ -61,8 +65,8 @@ class Builds:
 
     def of(self, commit: Commit, recipe: Recipe, watched: Sequence[str]) -> Built:
         # An environment holds its own path, so it cannot be used from another.
-        place = [str(self.python.resolve()), str(self._store.root)]
-        packages = digest([*place, recipe.command, *recipe.installs])
+        place = [str(self.indexes.python.resolve()), str(self._store.root)]
+        packages = digest([*place, self.indexes.identity(), recipe.command, *recipe.installs])
         steering = surroundings(commit, recipe.command, self.host.environ)
         inputs, others = digest([packages, *recipe.inputs, *steering]), unclassified(commit)
         key = self._fitting(inputs, others) or digest([inputs, *map(" ".join, others.items())])
@@ -120,7 +124,7 @@ class Builds:
                 raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
 
         venv = folder / "venv"
-        run(self.python, "-m", "venv", "--without-pip", venv)
+        run(self.indexes.python, "-m", "venv", "--without-pip", venv)
         linked = shared_packages.link_packages(donor / "venv", venv) if donor else {}
         if not (venv / "bin/pip").exists():
             run(venv / "bin/python", "-m", "ensurepip", "--default-pip")
@@ -141,7 +145,8 @@ class Builds:
     ) -> tuple[Sequence[str], Set[str]]:
         """Returns which of the watched files it read, and which of the others."""
         source, python = folder / SOURCE, folder / "venv/bin/python"
-        environ = with_compiler_cache(activated(python, self.host.environ), folder, commit)
+        environ = self.stack.enter_context(build_environ(self.indexes, recipe.lines, source))
+        environ = with_compiler_cache(activated(python, environ), folder, commit)
         log = (self.host.logs or folder) / f"build-{commit.sha[:7]}.log"
         log.unlink(missing_ok=True)
 

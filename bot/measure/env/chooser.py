@@ -12,7 +12,7 @@ from bot.core.settings import Settings
 from bot.diff import native
 from bot.diff.git import Commit
 from bot.diff.package_layout import PackageLayout, layout_of
-from bot.diff.pins.requirements import Line
+from bot.diff.pins.requirements import requirement
 from bot.diff.pins.wanted import Pins, pins_of
 from bot.measure.env.builds import BuildFailed, Builds, Recipe
 from bot.measure.env.compiler_cache import has_ccache
@@ -96,7 +96,11 @@ class Chooser:
         if side.layout:
             inputs = native.native_digests((shared or side).sources, self.flows)
         recipe = Recipe(
-            command, seconds, [f"{path} {blob}" for path, blob in installs.items()], inputs
+            command,
+            seconds,
+            [f"{path} {blob}" for path, blob in installs.items()],
+            inputs,
+            side.pins.requirements,
         )
         try:
             install, read, folder = self.builds.of(side.commit, recipe, [*pin_files, *native_files])
@@ -136,7 +140,7 @@ class Chooser:
         is_unmet = old.requirements and (active.missing or not old.met_by(active.versions))
         differences = {*old.requirements} ^ {*new.requirements}
         gaps: tuple[Gap, ...] = ()
-        if differences or (is_unmet and not self.keeps_active):
+        if old.requirements != new.requirements or (is_unmet and not self.keeps_active):
             try:
                 return self._from_pins(self.sides[0], self.sides[-1])
             except InputError as error:
@@ -159,7 +163,7 @@ class Chooser:
         if base.pins.requirements == wanted:
             return [side.target(before, by_uv=True) for side in self.sides]
         kept = sorted(head.pins.unmoved_since(base.pins) & before.versions.keys())
-        held = [Line(f"{n}=={before.versions[n]}", n, f"=={before.versions[n]}") for n in kept]
+        held = [requirement(name, f"=={before.versions[name]}") for name in kept]
         try:
             after = install([*wanted, *held], head.commit)
         except InputError:

@@ -3,96 +3,66 @@
 import logging
 import re
 import shutil
-import subprocess
-import sys
-import sysconfig
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
 from pathlib import Path
-
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import DEFAULT_SUITES, Selection
 from bot.diff.git import Commit
-from bot.diff.pins.requirements import Line
+from bot.diff.pins.requirements import Line, requirement
 from bot.measure.env import indexes
-from bot.measure.env.install import Install
+from bot.measure.env.install import NEEDED, Install
+from bot.measure.env.releases import torch_series_for
 from bot.measure.env.store import Store
+from bot.measure.env.user_indexes import UserIndexes
 from bot.system.host import Host
 from bot.system.processes import run_logged
 from bot.system.redaction import without_passwords
 
-# These releases do not declare the exact torch that their binaries were built against.
-TORCH_OF_RELEASE = {"1.4.0": "2.13.0", "1.4.1": "2.13.0", "1.5.0": "2.14.1", "1.5.1": "2.14.1"}
-FIRST_TO_PIN_TORCH = "1.6.0"
 FOLDER = "environments"
+TREE = "tree"  # uv starts in this folder, which holds the commit while it installs from it.
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass
 class Environments:
-    host: Host
-    selection: Selection
-    python: Path
-    stack: ExitStack
-    _open: dict[Path, Install] = field(default_factory=dict)
+    def __init__(self, host: Host, selection: Selection, python: Path, stack: ExitStack) -> None:
+        self.host, self.selection, self.python = host, selection, python
+        self.user = UserIndexes(python, host.environ)
+        self._store = Store(host.cache / FOLDER, host.progress, stack)
 
     def with_packages(self, lines: Sequence[Line], commit: Commit | None = None) -> Install:
         """Installs `lines` with uv. `commit` holds any wheels that they name by path."""
-        versions = [line.name + line.specifier for line in lines if line.name and line.applies]
-        texts = [line.text for line in lines if not line.option]
-        wanted = sorted({*texts, *companions_of(versions, self.selection)})
-        contents = sorted(line.contents for line in lines if line.contents)
-        options = sorted(f"{line.rank} {line.text}" for line in lines if line.option)
         indexes.require_index_secrets(lines, self.host.environ)
-        attempts = [indexes.uv_environ(lines, self.host.environ)]
-        if self.host.may_install and indexes.can_take_cpu_torch(lines, self.selection, attempts[0]):
-            # The default build is the second choice: that index can be out of reach, or lack it.
-            attempts.insert(0, attempts[0] | {indexes.TORCH_BACKEND: "cpu"})
-            options.append("cpu")
+        wanted = [*lines, *map(requirement, companions_of(self.selection))]
 
         def fill(folder: Path, python: Path) -> None:
-            tree, listing = folder / "tree", folder / "tree/.drpte-requirements.txt"
-            tree.mkdir()
-            if commit and contents:
-                commit.check_out(tree)
-            listing.write_text("\n".join(wanted), encoding="utf-8")
-            # uv is told the commit's indexes, and nothing else in its TOML files may steer it.
-            uv: list[str | Path] = [_uv(self.host), "--no-config"]
-            create = [*uv, "venv", "--python", self.python, folder / "venv"]
-            install = [*uv, "pip", "install", "--compile-bytecode", "--python", python]
-            install += ["-r", listing, *indexes.write_source_files(lines, folder)]
-            try:
-                error = run_logged(create, tree, self.host.environ, folder / "log")
-                for environ in () if error else attempts:
-                    if not (error := run_logged(install, tree, environ, folder / "log")):
-                        return
-                    logger.warning("uv failed: %s", error)
-                asked = without_passwords(" ".join(texts))
+            if commit and any(line.contents for line in lines):
+                commit.check_out(folder / TREE)
+            create = [*self.user.uv(), "venv", "--python", self.python, folder / "venv"]
+            error = run_logged(create, folder, self.host.environ, folder / "log")
+            if error := error or self._install_with_its_torch(wanted, folder, python):
+                asked = without_passwords(" ".join(ln.text for ln in lines if not ln.option))
                 raise InputError(f"Cannot install {asked} ({error}). Check the versions.")
-            finally:
-                shutil.rmtree(tree, ignore_errors=True)
 
         names = " ".join(line.text for line in lines if line.name == "executorch")
-        return self._cached(f"installing {names}", [*wanted, *contents, *options], fill)
+        inputs = [f"{line.text} {line.contents}" for line in wanted]
+        inputs += ["cpu"] if self._takes_cpu_torch(lines) else []
+        folder = self._filled(f"installing {names}", inputs, fill)
+        return Install.of(folder / "venv/bin/python", self.host.environ).require_complete()
 
     def with_release(self, version: str) -> Install:
-        return self.with_packages([Line(f"executorch=={version}", "executorch", f"=={version}")])
+        return self.with_packages([requirement("executorch", f"=={version}")])
 
     def with_flow_packages(self, install: Install, wanted: Sequence[str]) -> Install:
         """Lays packages over an install, in a folder of their own, and leaves it as it is."""
 
         def fill(folder: Path, python: Path) -> None:
-            uv: list[str | Path] = [_uv(self.host), "--no-config", "pip", "install"]
             where: list[str | Path] = ["--python", install.python, "--target", folder / "site"]
-            command = [*uv, "--compile-bytecode", *where, *wanted]
-            environ = indexes.uv_environ((), self.host.environ)
-            if error := run_logged(command, folder, environ, folder / "log"):
+            lines = list(map(Line, wanted))
+            if error := self._install(lines, folder, *where, *self._for_public_names()):
                 raise InputError(f"Cannot install {' '.join(wanted)} ({error}).")
 
         inputs = ["layer", install.description.python, *wanted]
@@ -100,49 +70,80 @@ class Environments:
         return Install.of(install.python, self.host.environ, folder / "site")
 
     def newest_release_below(self, bound: str) -> str:
-        """Asks the package index. Empty if it cannot be reached."""
-        command = [_uv(self.host), "--no-config", "pip", "compile", "--no-deps", "--quiet", "-"]
-        answer = subprocess.run(
-            [*command, "--python", str(self.python)],
-            input=f"executorch<{bound}",
-            capture_output=True,
-            text=True,
-            env=indexes.uv_environ((), self.host.environ),
-        )
-        found = re.search(r"(?m)^executorch==(\S+)", answer.stdout)
-        return found[1] if found else ""
+        """Asks the package index, and returns nothing if it cannot be reached."""
+        environ, answer = indexes.uv_environ((), self.user), ""
+        with suppress(InputError):
+            answer = self.user.resolve(f"executorch<{bound}", environ, *self._for_public_names())
+        return "".join(re.findall(r"(?m)^executorch==(\S+)", answer))
 
-    def _cached(
-        self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]
-    ) -> Install:
-        python = self._filled(task, inputs, fill) / "venv/bin/python"
-        if python not in self._open:
-            self._open[python] = Install.of(python, self.host.environ).require_complete()
-        return self._open[python]
+    def _install_with_its_torch(self, lines: list[Line], folder: Path, python: Path) -> str:
+        """Returns how uv failed. ExecuTorch comes first, to tell which torch it was built with."""
+        first = [line for line in lines if line.name in ("executorch", "")]
+        flags = ["--no-deps", *self._for_public_names()]
+        error, tried = self._install(first, folder, "--python", python, *flags), set()
+        plain = list(map(requirement, indexes.PUBLIC))
+        has_choices = any(line.name != "executorch" and line not in plain for line in lines)
+        # The other lines can lead uv to another release, which then needs another torch.
+        while (
+            not error
+            and (series := torch_series_for(Install.of(python, self.host.environ))) not in tried
+        ):
+            tried.add(series)
+            torch = [requirement("torch", "=={}.{}.*".format(*series))] if series else []
+            error = self._install_all(lines + torch, folder, python)
+            if error and torch and has_choices:
+                error = self._install_all(lines, folder, python)  # The commit rules that torch out.
+        return error
+
+    def _install_all(self, lines: list[Line], folder: Path, python: Path) -> str:
+        """Only a package that is known to be public may come from a later index than the first."""
+        error = self._install(lines, folder, "--python", python)
+        public = [line for line in lines if line.name in (*indexes.PUBLIC, "")]
+        is_fork = any(line.is_direct and not line.text.startswith("-") for line in public)
+        if error and not is_fork and (flags := self._for_public_names()):
+            error = self._install(public, folder, "--python", python, *flags)
+            return error or self._install(lines, folder, "--python", python)
+        return error
+
+    def _for_public_names(self) -> list[str]:
+        """pip merges indexes, so an extra one may hold only a few versions of common packages."""
+        return (
+            ["--index-strategy=unsafe-first-match"] if self.user.of_pip["extra-index-url"] else []
+        )
+
+    def _install(self, lines: Sequence[Line], folder: Path, *flags: str | Path) -> str:
+        listing = folder / TREE / ".drpte-requirements.txt"
+        listing.write_text("\n".join(ln.text for ln in lines if not ln.option), encoding="utf-8")
+        command = [*self.user.uv(), "pip", "install", "--compile-bytecode", *flags, "-r", listing]
+        command += indexes.write_source_files(lines, folder)
+        environ = indexes.uv_environ(lines, self.user)
+        if self._takes_cpu_torch(lines):
+            for_cpu = environ | {indexes.TORCH_BACKEND: "cpu"}
+            if not (error := run_logged(command, listing.parent, for_cpu, folder / "log")):
+                return ""
+            # The default build is the second choice: that index can be out of reach, or lack it.
+            logger.warning("uv failed: %s", error)
+        return run_logged(command, listing.parent, environ, folder / "log")
+
+    def _takes_cpu_torch(self, lines: Sequence[Line]) -> bool:
+        return self.host.may_install and indexes.can_take_cpu_torch(
+            lines, self.selection, self.user
+        )
 
     def _filled(self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]) -> Path:
-        store = Store(self.host.cache / FOLDER, self.host.progress, self.stack)
-        return store.filled(digest([str(self.python.resolve()), *inputs]), task, fill)
+        def fill_from_tree(folder: Path, python: Path) -> None:
+            (folder / TREE).mkdir()
+            try:
+                fill(folder, python)
+            finally:
+                shutil.rmtree(folder / TREE, ignore_errors=True)
+
+        key = digest([str(self.python.resolve()), self.user.identity(), *inputs])
+        return self._store.filled(key, task, fill_from_tree)
 
 
-def companions_of(requirements: Sequence[str], selection: Selection) -> list[str]:
-    """What the suite needs besides `requirements`."""
-    companions = ["executorch", "pytest", "torch"]
-    if selection.tests or selection.export or set(selection.suites) - set(DEFAULT_SUITES):
-        companions.append("torchvision")
-    specifiers = {"torch": SpecifierSet(), "executorch": SpecifierSet()}
-    for each in map(Requirement, requirements):
-        if each.name.lower() in specifiers:
-            specifiers[each.name.lower()] &= each.specifier
-    newest = max(specifiers["executorch"].filter(TORCH_OF_RELEASE), default=None)
-    if newest and not specifiers["torch"] and FIRST_TO_PIN_TORCH not in specifiers["executorch"]:
-        companions.append(f"torch=={TORCH_OF_RELEASE[str(newest)]}")
-    return companions
-
-
-def _uv(host: Host) -> str:
-    folders = [sysconfig.get_path("scripts"), str(Path(sys.executable).parent)]
-    uv = shutil.which("uv", path=":".join([*folders, host.environ.get("PATH", "")]))
-    if uv is None:
-        raise InputError("Each side needs its own environment, which takes uv: `pip install uv`.")
-    return uv
+def companions_of(selection: Selection) -> list[str]:
+    """What the suite needs, whatever the commit asks for."""
+    has_own_models = selection.tests or selection.export
+    needs_vision = has_own_models or set(selection.suites) - set(DEFAULT_SUITES)
+    return [*NEEDED, "torchvision"] if needs_vision else [*NEEDED]

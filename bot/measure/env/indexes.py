@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -12,20 +12,14 @@ from bot.backends import backend_of
 from bot.core.errors import InputError
 from bot.core.run import Selection
 from bot.diff.pins.requirements import NEVER_LOOKED_UP, PINNED_INDEX, Line
+from bot.measure.env.user_indexes import PYPI, UserIndexes, other_than_pypi
 from bot.system.redaction import withheld_secrets
 
 TORCH_BACKEND, DEFAULT_INDEX, EXTRA_INDEX = "UV_TORCH_BACKEND", "UV_DEFAULT_INDEX", "UV_INDEX"
-OWN_SOURCES = (TORCH_BACKEND, DEFAULT_INDEX, "UV_INDEX_URL", "UV_NO_INDEX", "UV_OFFLINE")
+OWN_SOURCES = (TORCH_BACKEND, DEFAULT_INDEX, "UV_INDEX_URL", "UV_OFFLINE")
 TORCH_INDEX = re.compile(r"(?:[\w-]+=)?https://download\.pytorch\.org/whl/(cpu|cu\d+)/?")
-PYPI = "https://pypi.org/simple"
 VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
-# uv ignores pip's variables, so each is passed on as the option that it stands for.
-PIP_VARIABLES = {
-    "PIP_INDEX_URL": DEFAULT_INDEX,
-    "PIP_EXTRA_INDEX_URL": EXTRA_INDEX,
-    "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
-}
-INDEX_SECRET = re.compile(r"(UV|PIP)_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS)|NETRC")
+INDEX_SECRET = re.compile(r"(UV|PIP)_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS|CONFIG_FILE)|NETRC")
 INDEX_LOGIN = re.compile(r"(?:UV_INDEX|POETRY_HTTP_BASIC)_(\w+)_(?:USERNAME|PASSWORD)")
 PUBLIC = ("executorch", "torch", "torchao", "torchaudio", "torchvision", "numpy", "pytest")
 
@@ -34,44 +28,71 @@ class IndexLocked(InputError):
     """An index cannot be asked, whatever the pins say."""
 
 
-def uv_environ(lines: Sequence[Line], environ: Mapping[str, str]) -> dict[str, str]:
+def uv_environ(lines: Sequence[Line], user: UserIndexes) -> dict[str, str]:
     """An address can hold a password, so it goes in a variable and not in a command."""
-    values = defaultdict(list)
-    for line in (*sorted(lines, key=lambda line: line.rank), *_pip_options(environ)):
-        if line.option == EXTRA_INDEX and (torch := TORCH_INDEX.fullmatch(line.value)):
-            # That index has old copies of common packages, which uv would take as the only ones.
-            values[TORCH_BACKEND].append(torch[1])
-        elif line.option.startswith("UV_"):
-            values[line.option].append(_expanded(line.value, environ))
-    variables = dict(environ)
-    if DEFAULT_INDEX in values:
-        variables.pop("UV_INDEX_URL", None)
-    for name, found in values.items():
-        is_list = name in (EXTRA_INDEX, "UV_INSECURE_HOST")
-        variables[name] = " ".join([*found, environ.get(name, "")]).strip() if is_list else found[0]
-    return variables
+    asked = defaultdict(list)
+    for line in lines:
+        if line.option.startswith("UV_"):
+            asked[line.option].append(_expanded(line.value, user.environ))
+    extras, default = asked.pop(EXTRA_INDEX, []), asked.pop(DEFAULT_INDEX, [])[:1]
+    environ = pips_indexes_for_uv(user, keep_default=bool(default))
+    _add_indexes(environ, extras, default, EXTRA_INDEX, DEFAULT_INDEX)
+    _prepend(environ, "UV_INSECURE_HOST", asked.pop("UV_INSECURE_HOST", []))
+    for option, name in (("cert", "SSL_CERT_FILE"), ("client-cert", "SSL_CLIENT_CERT")):
+        if user.of_pip[option]:
+            environ.setdefault(name, " ".join(user.of_pip[option]))
+    return environ | {name: values[0] for name, values in asked.items()}
 
 
-def _pip_options(environ: Mapping[str, str]) -> Iterator[Line]:
-    uv_default = environ.get(DEFAULT_INDEX) or environ.get("UV_INDEX_URL")
-    for name, option in PIP_VARIABLES.items():
-        for value in environ.get(name, "").split():
-            if option != DEFAULT_INDEX or not uv_default:
-                yield Line(name, option=option, value=value)
-            elif value.rstrip("/") not in (uv_default.rstrip("/"), PYPI):
-                yield Line(name, option=EXTRA_INDEX, value=value)
+def pips_indexes_for_uv(user: UserIndexes, *, keep_default: bool) -> dict[str, str]:
+    """uv reads its own settings, and takes pip's from these variables."""
+    pip, environ = user.of_pip, dict(user.environ)
+    extras, default = pip["extra-index-url"], [] if keep_default else pip["index-url"]
+    if own := user.of_uv["index-url"]:
+        extras = [url for url in extras + default if url.rstrip("/") != own[0].rstrip("/")]
+        extras, default = other_than_pypi(extras), []
+    # Unlike UV_INDEX, these variables rank below the indexes in uv's own files.
+    _add_indexes(environ, extras, default, "UV_EXTRA_INDEX_URL", "UV_INDEX_URL")
+    _prepend(environ, "UV_INSECURE_HOST", pip["trusted-host"])
+    # pip passes over a folder that is not there, but uv fails.
+    links = [each for each in pip["find-links"] if "://" in each or Path(each).exists()]
+    _prepend(environ, "UV_FIND_LINKS", links, ",")
+    return environ
+
+
+def _add_indexes(
+    environ: dict[str, str], extras: list[str], default: list[str], as_extra: str, as_default: str
+) -> None:
+    """uv takes a name from the first index that has it, so PyPI must come last."""
+    if other_than_pypi(extras) != extras:
+        extras, default = other_than_pypi(extras + default), default and [PYPI]
+    for torch in filter(None, map(TORCH_INDEX.fullmatch, extras)):
+        # That index has old copies of common packages, which uv would take as the only ones.
+        environ[TORCH_BACKEND] = torch[1]
+    _prepend(environ, as_extra, [url for url in extras if not TORCH_INDEX.fullmatch(url)])
+    environ.update((as_default, url) for url in default)
+
+
+def _prepend(environ: dict[str, str], name: str, values: list[str], separator: str = " ") -> None:
+    if values:
+        environ[name] = separator.join(filter(None, [*values, environ.get(name)]))
 
 
 def require_index_secrets(lines: Sequence[Line], environ: Mapping[str, str]) -> None:
     """Without its address or password uv passes over a private index, and asks the public one."""
     if all(line.name in PUBLIC for line in lines if not line.option):
         return
-    withheld, environ = withheld_secrets(environ), uv_environ(lines, environ)
-    addresses = f"{environ.get(EXTRA_INDEX, '')} {environ.get(DEFAULT_INDEX, '')}"
-    names = re.findall(r"(?<!\S)([\w.-]+)=", addresses)
+    indexes = " ".join(
+        [
+            *(line.value for line in lines),
+            environ.get(EXTRA_INDEX, ""),
+            environ.get(DEFAULT_INDEX, ""),
+        ]
+    )
+    names = re.findall(r"(?<!\S)([\w.-]+)=", indexes)
     names += [json.loads(line.value)["name"] for line in lines if line.option == PINNED_INDEX]
     in_use = {re.sub(r"\W", "_", name).upper() for name in names}
-    for secret in withheld:
+    for secret in withheld_secrets(environ):
         login = INDEX_LOGIN.fullmatch(secret)
         if INDEX_SECRET.fullmatch(secret) or (login and login[1] in in_use):
             raise _withheld(secret)
@@ -102,12 +123,11 @@ def write_source_files(lines: Sequence[Line], folder: Path) -> list[str | Path]:
     return arguments
 
 
-def can_take_cpu_torch(
-    lines: Sequence[Line], selection: Selection, environ: Mapping[str, str]
-) -> bool:
-    """PyPI's torch for Linux brings 4 GB of CUDA libraries. `environ` is from `uv_environ`."""
+def can_take_cpu_torch(lines: Sequence[Line], selection: Selection, user: UserIndexes) -> bool:
+    """PyPI's torch for Linux brings 4 GB of CUDA libraries."""
     needs_cuda = any(backend_of(flow).name == "cuda" for flow in selection.flows)
-    return not (needs_cuda or any(map(environ.get, OWN_SOURCES)) or any(map(_pins_torch, lines)))
+    has_source = user.of_uv["index-url"] or any(map(uv_environ(lines, user).get, OWN_SOURCES))
+    return not (needs_cuda or has_source or any(map(_pins_torch, lines)))
 
 
 def _pins_torch(line: Line) -> bool:

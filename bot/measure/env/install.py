@@ -98,12 +98,21 @@ class Install:
         wanted = Requirement(package)
         if wanted.name != "executorch":
             return [wanted]
-        declared = next(p.requires for p in self.description.packages if p.name == wanted.name)
+        needs = (each for extra in wanted.extras for each in self.executorch_needs(extra))
         return [
             Requirement(f"{each.name}{each.specifier}")
+            for each in needs
+            if "extra" in str(each.marker)
+        ]
+
+    def executorch_needs(self, extra: str = "") -> list[Requirement]:
+        declared = next(
+            (p.requires for p in self.description.packages if p.name == "executorch"), []
+        )
+        return [
+            each
             for each in map(Requirement, declared)
-            if each.marker and "extra" in str(each.marker)
-            if any(each.marker.evaluate({"extra": extra}) for extra in wanted.extras)
+            if not each.marker or each.marker.evaluate({"extra": extra})
         ]
 
     def require_complete(self) -> "Install":

@@ -69,7 +69,9 @@ def _resolved(
         repository = GitRepository.at(host.repo, host.environ)
         sides = inspect_commits([repository.commit(name) for name in names])
         _refuse_stock_suites_alone(sides[0], sides[-1], selection, settings)
-        chooser = Chooser(sides, selection.flows, active, environments, Builds(host, python, stack))
+        chooser = Chooser(
+            sides, selection.flows, active, environments, Builds(host, environments.user, stack)
+        )
         targets.update(zip(names, chooser.targets(settings), strict=True))
     for name in revisions:
         if name is None:

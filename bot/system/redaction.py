@@ -1,36 +1,23 @@
-"""Finds the secrets among environment variables, and hides them in text."""
+"""Hides secrets in text: those that variables hold, and those that are known by their form."""
 
 import base64
+import binascii
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
+
+from bot.system.secret_forms import ORDINARY, RANDOM, URL_CREDENTIALS, Span, is_secret, secrets_in
 
 HIDDEN = "***"
 DECLARED = "DRPTE_HIDDEN"  # the variable that lists those which are secrets, whatever their names
-SECRET_NAME = re.compile(
-    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|_PASS$|_PW$"
-    r"|(API|ACCESS|ACCOUNT|PRIVATE|SIGNING|LICENSE)_?KEY|CONNECTION_?STRING)S?(?![A-Z])",
-    re.IGNORECASE,
-)
-# These also name ordinary settings, such as CACHE_KEY=xnnpack, so the value must look random.
-DOUBTFUL_NAME = re.compile(
-    r"(?<![A-Z])(KEY|AUTH|AUTHORIZATION|PASS|PWD|PAT|JWT|COOKIE|WEBHOOK|SIG|SIGNATURE|CREDS)S?"
-    r"(?![A-Z])",
-    re.IGNORECASE,
-)
-RANDOM = re.compile(r"(?=.*(\d|[a-z][A-Z])).{8}|.{20}", re.DOTALL)
-ORDINARY = re.compile(r"true|false|none|null|auto|\d{0,5}|.{0,3}|\W*", re.IGNORECASE)
-KNOWN_TOKEN = re.compile(
-    r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|pypi-|sk-|xox[abp]-|AKIA)[\w-]{16,}"
-    r"|(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----.*)"
-)
-URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/'\"]+(?=@)")
 NO_PASSWORD = re.compile(r"git|([\w.-]*:|\$\{\w+\}:)?\$\{\w+\}")
 URL_PARAMETER = re.compile(r"(?:^|[?&;\s])([\w-]+)=([^\s&;]+)")
 # pytest and reprlib print the two ends of a long value.
 BESIDE_ELLIPSIS = re.compile(r"(?<![\w+/-])[\w+/-]{6,}(?=\.\.\.)|(?<=\.\.\.)[\w+/-]{6,}")
+BASE64 = re.compile(r"[A-Za-z0-9+/_-]{8,}={0,2}")
+READABLE = re.compile(r"[^\x00-\x1f\x7f\ufffd]{6,}")
 LEAST_LENGTH_INSIDE_WORDS = 8
 
 
@@ -47,16 +34,25 @@ class Redactor:
         self._pattern = re.compile("|".join([*patterns, URL_CREDENTIALS.pattern]))
 
     def __call__(self, text: str) -> str:
-        return BESIDE_ELLIPSIS.sub(self._hide_fragment, self._pattern.sub(HIDDEN, text))
+        spans = [match.span() for match in self._pattern.finditer(text)]
+        spans += [m.span() for m in BASE64.finditer(text) if any(map(self._tells, _decoded(m[0])))]
+        spans += [m.span() for m in BESIDE_ELLIPSIS.finditer(text) if self._is_part(m[0])]
+        return _hidden(text, [*spans, *secrets_in(text)])
 
-    def _hide_fragment(self, match: re.Match[str]) -> str:
-        return HIDDEN if any(match[0] in secret for secret in self._secrets) else match[0]
+    def _tells(self, decoded: str) -> bool:
+        """Base64 is often wrapped, so a secret can begin or end in another line."""
+        ends = decoded[:LEAST_LENGTH_INSIDE_WORDS], decoded[-LEAST_LENGTH_INSIDE_WORDS:]
+        return any(map(self._is_part, ends)) or self(decoded) != decoded
+
+    def _is_part(self, fragment: str) -> bool:
+        return any(fragment in secret for secret in self._secrets)
 
 
 def without_passwords(text: str) -> str:
     """For an address from a commit's files. A variable's name, or SSH's user, is no secret."""
     return URL_CREDENTIALS.sub(
-        lambda match: match[0] if NO_PASSWORD.fullmatch(match[0]) else HIDDEN, text
+        lambda match: match[0] if NO_PASSWORD.fullmatch(match[0]) else HIDDEN,
+        _hidden(text, secrets_in(text)),
     )
 
 
@@ -65,12 +61,30 @@ def withheld_secrets(environ: Mapping[str, str]) -> list[str]:
     return [name for name in environ.get(DECLARED, "").split() if not environ.get(name)]
 
 
+def _hidden(text: str, spans: Iterable[Span]) -> str:
+    """Every rule sees the whole text, so that none is misled by what another has hidden."""
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept += [text[position:start], HIDDEN]
+        position = max(position, end)
+    return "".join(kept) + text[position:]
+
+
+def _decoded(word: str) -> Iterator[str]:
+    """The readable parts of a word as base64, which may have other characters before it."""
+    digits = word.rstrip("=").replace("-", "+").replace("_", "/")
+    for start in range(0 if word.islower() else 4):
+        content = binascii.a2b_base64(digits[start:] + "A" * (-(len(digits) - start) % 4))
+        yield from READABLE.findall(content.decode(errors="replace"))
+
+
 def _secrets(name: str, value: str) -> Iterator[str]:
     if _is_secret(name, value):
         yield value
         yield from re.findall(r"(?i)\b(?:bearer|basic) (\S+)", value)
         yield from re.findall(r'":\s*"([^"]{16,})"', value.replace(r"\n", '"\n":"'))
-    yield from KNOWN_TOKEN.findall(value)
+    yield from (value[start:end] for start, end in secrets_in(value))
     for credentials in URL_CREDENTIALS.findall(value):
         user, _, password = credentials.partition(":")
         if password or RANDOM.match(user):
@@ -82,7 +96,7 @@ def _is_secret(name: str, value: str) -> bool:
     # HF_TOKEN_PATH and SSH_AUTH_SOCK say where a secret is. Hiding them would break paths.
     if value.startswith("/") and os.path.exists(value):  # noqa: PTH110 - Path raises if too long
         return False
-    return bool(SECRET_NAME.search(name) or (DOUBTFUL_NAME.search(name) and RANDOM.match(value)))
+    return is_secret(name, value)
 
 
 def _spellings(secret: str) -> set[str]:
@@ -98,6 +112,7 @@ def _spellings(secret: str) -> set[str]:
         secret.replace("'", r"'\''"),
         quote(raw, safe=""),
         quote_plus(raw),
+        raw.hex(),
         base64.b64encode(raw).decode().rstrip("="),
     }
 

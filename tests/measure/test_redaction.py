@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from bot.system.redaction import Redactor
+from bot.system.redaction import Redactor, without_passwords
 
 SECRET = "Zq8kW3vN5xT7bR2mY6cJ4hL9"
 KEY = f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n{SECRET[::-1]}\n-----END PRIVATE KEY-----\n"
@@ -66,3 +66,77 @@ def test_ordinary_text_is_left_alone(tmp_path):
 
 def test_a_password_need_not_look_random():
     assert Redactor({"KEYSTORE_PASS": "sunshine"})("-storepass sunshine") == "-storepass ***"
+
+
+HF_TOKEN = "hf_" + "qLmZxWvRtYbNcKdJhGfSaPoIuEeTrWnMbV"
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+@pytest.mark.parametrize("user", ["", "u:", "me:", "bot:", "x" * 43 + ":"])
+def test_base64_that_holds_a_secret_is_hidden_at_any_alignment(user, encode):
+    secret = f"{SECRET}?>~{SECRET[::-1]}"[:30]
+    lines = encode(f"{user}{secret}".encode()).decode().split()
+    redact = Redactor({"TOKEN": secret})
+    assert [redact(f"sent {line}") for line in lines] == ["sent ***"] * len(lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("401 for token {}", HF_TOKEN),
+        (r"b'machine a\n{}\n'", HF_TOKEN),
+        ("assert '{}' == ''", f"{HF_TOKEN[:12]}...{HF_TOKEN[-13:]}"),
+        ("test_download[{}]", f"ghp_{SECRET}0123456789ab"),
+        ("invalid key {}.", f"sk-proj-{SECRET}_a-b"),
+        ("signed by {}", "ASIA" + "Q3EGRXW7PLMN2ZKD"),
+        ("got {}", f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjMifQ.{SECRET}"),
+        ("POST https://hooks.slack.com/services/{}", f"T01/B02/{SECRET}"),
+        ("https://a.invalid/w.pt?X-Amz-Expires=60&X-Amz-Signature={}&x-id=Get", "5d41402abc4b" * 5),
+        ("'/w.pt?X-Amz-Security-Token={}'", f"{SECRET}%2Fab"),
+        ("https://a.invalid/w.pt?sv=2024&amp;sig={} failed", f"{SECRET}%3D"),
+        (r"https://a.invalid/w.pt?a=1\u0026X-Goog-Signature={}", "5d41402abc4b" * 5),
+        ("https://a.invalid/?next=%2Fw.pt%3Ftoken%3D{}", SECRET),
+        ("Basic {}", base64.b64encode(b"me:sunshine").decode()),
+        ('"auth": "{}"', base64.b64encode(f"me:{HF_TOKEN}".encode()).decode()),
+        ("{{'Authorization': 'Bearer {}'}}", SECRET),
+        ("authorization: token {}", SECRET),
+        ("Cookie: {}", f"theme=dark; session={SECRET}"),
+        ("X-Api-Key: {}", SECRET),
+        ("aws_secret_access_key = {}", f"{SECRET}/K7MDENG+a"),
+        ("connect(user='me', password='{}')", "sunshine"),
+        ("login --token {}", SECRET),
+        ("cannot parse '{}'", KEY.strip()),
+        ("{}\n", (SECRET * 3)[:64]),  # A log is redacted a line at a time.
+    ],
+)
+def test_a_secret_that_no_variable_holds_is_known_by_its_form(text, secret):
+    assert Redactor({})(text.format(secret)) == text.format("***")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+        "key=9f86d081884c7d659a2feaa0c55ad015 is not in the named data",
+        "https://a.invalid/a.whl?revision=9f86d081884c7d659a2f&max_tokens=4096#sha256=9f86d08188",
+        "torch/a.py,sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU,0",
+        "executorch_exir_dialects_edge__ops_aten__native_batch_norm_legit_no_training_default",
+        "_ZN10executorch7runtime6Method7executeEv in XnnpackBackend",
+        "test_models.py::test_hf_hub_download_with_retries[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]",
+        "test_export[hf_GPT2ForSequenceClassification-sk-learn-compatible-estimator-token=eos1]",
+        "graph_signature=ExportGraphSignature(input_specs=[]) in pass=FuseBatchNormPass2",
+        "pad_token='<|endoftext|>', eos_token='<|reserved_special_token_250|>', token=hf_token",
+        "token: torch.int64 = aten_embedding_default_1; next_token = convolution2default12(x)",
+        "login(password=password, token=os.environ['HF_TOKEN'])",
+        "Basic quantization failed in BasicBlock. Bearer authentication is needed.",
+        "Authorization: required",
+        "target_pass = _passes.DecomposeAtan2, tokens=conv2d_2x2_2x1x14x13_st2",
+    ],
+)
+def test_ordinary_output_is_left_alone(text):
+    assert Redactor({"HF_TOKEN": SECRET})(text) == text
+
+
+def test_a_signed_address_in_a_commit_is_not_recorded():
+    line = "ours @ https://${USER}:${PASSWORD}@a.invalid/ours.whl?token=${TOKEN}&sig="
+    assert without_passwords(line + SECRET) == line + "***"

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark pins
 
 demo: .venv/installed
 	$(BIN)/drpte demo --out drpte-out
@@ -17,6 +17,12 @@ lint: .venv/installed
 
 benchmark: .venv/installed
 	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
+
+# What the action installs: the dependencies and the build backend, for any Python and platform.
+pins: .venv/installed
+	sed -n 's/^requires = \["\(.*\)"\]$$/\1/p' pyproject.toml | $(BIN)/uv --no-config pip compile \
+		--quiet --universal --python-version 3.10 --only-binary :all: --generate-hashes --no-annotate \
+		--custom-compile-command 'make pins' --output-file action-requirements.txt $(ARGS) pyproject.toml -
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

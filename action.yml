@@ -67,7 +67,10 @@ runs:
       run: |
         cd "$GITHUB_ACTION_PATH"
         uv --no-config venv --quiet --allow-existing --python ">=3.10,<3.14" "$RUNNER_TEMP/drpte-venv"
-        uv --no-config pip install --quiet --python "$RUNNER_TEMP/drpte-venv" .
+        # This job may hold a write token, so it runs nothing that has not been checked by its hash.
+        install=(uv --no-config pip install --quiet --python "$RUNNER_TEMP/drpte-venv" --no-deps)
+        "${install[@]}" --require-hashes --only-binary :all: -r action-requirements.txt
+        "${install[@]}" --no-index --no-build-isolation .
 
     - if: inputs.plan != ''
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1

@@ -1,8 +1,13 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+# drpte follows pip's settings, which would mix real packages with the tests' tiny ones.
+os.environ["PIP_CONFIG_FILE"] = os.devnull
+os.environ.pop("PIP_FIND_LINKS", None)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus, unquote
 
-from bot.system.secret_forms import ORDINARY, RANDOM, URL_CREDENTIALS, Span, is_secret, secrets_in
+from bot.system.secret_forms import ORDINARY, RANDOM, URL_CREDENTIALS, Place, is_secret, secrets_in
 
 HIDDEN = "***"
 DECLARED = "DRPTE_HIDDEN"  # the variable that lists those which are secrets, whatever their names
@@ -61,7 +61,7 @@ def withheld_secrets(environ: Mapping[str, str]) -> list[str]:
     return [name for name in environ.get(DECLARED, "").split() if not environ.get(name)]
 
 
-def _hidden(text: str, spans: Iterable[Span]) -> str:
+def _hidden(text: str, spans: Iterable[Place]) -> str:
     """Every rule sees the whole text, so that none is misled by what another has hidden."""
     kept, position = [], 0
     for start, end in sorted(spans):

@@ -45,7 +45,7 @@ ASSIGNED = re.compile(r"""(?:['"]? ?[=:] ?| )(b?['"])?([^\s'",;&()\[\]{}]+)(?![^
 # Code and graphs are full of names such as `next_token`, so the value must be no identifier.
 GENERATED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=-]{16,}")
 
-Span = tuple[int, int]
+Place = tuple[int, int]
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -54,7 +54,7 @@ def is_secret(name: str, value: str) -> bool:
     return bool(is_named) and not ORDINARY.fullmatch(value)
 
 
-def secrets_in(text: str) -> Iterator[Span]:
+def secrets_in(text: str) -> Iterator[Place]:
     """Yields where they are, apart from the credentials before a URL's host."""
     for match in KNOWN_TOKEN.finditer(text):
         if not CLASS_NAME.fullmatch(match["body"] or ""):

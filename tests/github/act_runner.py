@@ -21,7 +21,7 @@ class Act:
         for folder in ("bot", "templates"):
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(PROJECT / folder, action / folder, ignore=ignore)
-        for file in ("action.yml", "pyproject.toml", "README.md"):
+        for file in ("action.yml", "action-requirements.txt", "pyproject.toml", "README.md"):
             shutil.copy(PROJECT / file, action)
         self.actions = {ACTION: action}
         text = "".join(path.read_text() for path in [action / "action.yml", *workflows.iterdir()])

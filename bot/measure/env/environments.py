@@ -18,7 +18,7 @@ from bot.measure.env.releases import torch_series_for
 from bot.measure.env.store import Store
 from bot.measure.env.user_indexes import UserIndexes
 from bot.system.host import Host
-from bot.system.processes import run_logged
+from bot.system.processes import end_of, run_logged
 from bot.system.redaction import without_passwords
 
 FOLDER = "environments"
@@ -81,8 +81,6 @@ class Environments:
         first = [line for line in lines if line.name in ("executorch", "")]
         flags = ["--no-deps", *self._for_public_names()]
         error, tried = self._install(first, folder, "--python", python, *flags), set()
-        plain = list(map(requirement, indexes.PUBLIC))
-        has_choices = any(line.name != "executorch" and line not in plain for line in lines)
         # The other lines can lead uv to another release, which then needs another torch.
         while (
             not error
@@ -91,8 +89,8 @@ class Environments:
             tried.add(series)
             torch = [requirement("torch", "=={}.{}.*".format(*series))] if series else []
             error = self._install_all(lines + torch, folder, python)
-            if error and torch and has_choices:
-                error = self._install_all(lines, folder, python)  # The commit rules that torch out.
+            if error and torch and "No solution found" in end_of(folder / "log"):
+                error = self._install_all(lines, folder, python)  # That torch is ruled out.
         return error
 
     def _install_all(self, lines: list[Line], folder: Path, python: Path) -> str:

@@ -215,11 +215,16 @@ def test_pips_index_is_the_default_if_uv_has_none():
     assert uv_environ((), user)["UV_INDEX_URL"] == "a"
 
 
-@pytest.mark.parametrize("where", ["requirements", "variables"])
+@pytest.mark.parametrize("where", ["requirements", "variables", "both"])
 def test_pypi_is_asked_last_even_as_an_extra_index(tmp_path, where):
     """Nothing is installed here, since that would reach the real PyPI."""
     text, environ = f"torch\n-i https://private.invalid\n--extra-index-url {PYPI}/", {}
     names = ["UV_INDEX", "UV_DEFAULT_INDEX"]
+    if where == "both":
+        text, environ = (
+            f"torch\n--extra-index-url {PYPI}",
+            {"PIP_INDEX_URL": "https://private.invalid"},
+        )
     if where == "variables":
         text, names = "torch", ["UV_EXTRA_INDEX_URL", "UV_INDEX_URL"]
         environ = {"PIP_INDEX_URL": "https://private.invalid", "PIP_EXTRA_INDEX_URL": PYPI}

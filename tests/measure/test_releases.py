@@ -62,7 +62,7 @@ def test_a_runtime_that_cannot_be_imported_is_a_gap(tmp_path, public):
     """
     settings = 'export = "python export.py"\nruntime = {executorch = "1.4.1"}'
     app = application(tmp_path, public, {".github/drpte.toml": settings, "export.py": script})
-    result = app.drpte("run", "main", app.commit({"export.py": script.replace("model.pte", "./model.pte")}))
+    result = app.drpte("run", "main", app.commit(append={"export.py": "EDITED = 1"}))
     (gap,) = result.report["gaps"]
     assert gap["kind"] == "runtime_missing" and "ImportError: no symbol" in gap["detail"]
     assert (result.status, result.findings("will_not_load")) == (3, {})

@@ -35,6 +35,8 @@ def uv_environ(lines: Sequence[Line], user: UserIndexes) -> dict[str, str]:
         if line.option.startswith("UV_"):
             asked[line.option].append(_expanded(line.value, user.environ))
     extras, default = asked.pop(EXTRA_INDEX, []), asked.pop(DEFAULT_INDEX, [])[:1]
+    if other_than_pypi(extras) != extras:  # PyPI then comes after the user's default too.
+        default = default or user.of_pip["index-url"] or user.of_uv["index-url"]
     environ = pips_indexes_for_uv(user, keep_default=bool(default))
     _add_indexes(environ, extras, default, EXTRA_INDEX, DEFAULT_INDEX)
     _prepend(environ, "UV_INSECURE_HOST", asked.pop("UV_INSECURE_HOST", []))

@@ -1,5 +1,6 @@
 """What a serialized program holds, and what it asks of the app that calls it."""
 
+import posixpath
 from typing import Annotated
 
 from msgspec import Meta
@@ -47,7 +48,7 @@ class Method(Record, frozen=True):
 
     @property
     def computes(self) -> bool:
-        """A method that only returns a constant does not."""
+        """False for a method that only returns a constant, such as a vocabulary's size."""
         return bool(self.kernel_calls or self.delegate_calls)
 
 
@@ -76,3 +77,13 @@ class Pte(Record, frozen=True):
     methods: dict[str, Method] | None = None  # the three facts above add these up
     tensors: tuple[Weight, ...] | None = None  # adds up to the part "weights"
     data_files: Counts | None = None  # the bytes of each .ptd, by its path from the program
+
+    @property
+    def has_opaque_delegate(self) -> bool:
+        """Only XNNPACK's blobs show which data they need, and what precision they compute in."""
+        return any(name != "XnnpackBackend" for name in self.delegate_calls or ())
+
+
+def data_path(program: str, data_file: str) -> str:
+    """Where one of a program's `data_files` is, given the program's own path."""
+    return posixpath.normpath(posixpath.join(posixpath.dirname(program), data_file))

@@ -170,6 +170,8 @@ class Case(Record, frozen=True):
     macs: Counts | None = None  # multiply-accumulates of each method, at its largest inputs
     replays: tuple[Replay, ...] = ()
     release_refusal: str | None = None  # why the app's release cannot load it; "" if it can
+    # Like `snr_db`, without the outputs that chance or rounding moves as far in the float model.
+    steady_snr_db: float | None = None
 
     @property
     def id(self) -> str:

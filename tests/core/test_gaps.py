@@ -220,3 +220,12 @@ def test_disabling_what_passes_leaves_a_flow_mostly_broken():
     base = [failed(), case("a"), case("b")]
     head = [failed(), *(bare(name, outcome="disabled") for name in "ab")]
     assert result(base, head)[2] == ["mostly_broken"]
+
+
+@pytest.mark.parametrize("outcome", ["failed", "skipped"])
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_broken_case_that_an_upstream_base_lacks(count, outcome):
+    common = [case(f"test_{number}") for number in range(60)]
+    more = [failed(f"test_more_{number}", outcome=outcome) for number in range(count)]
+    compared = comparison(run(*common, origin="upstream"), run(*common, *more, origin="upstream"))
+    assert (compared.report.verdict, gap_kinds(compared)) == ("inconclusive", ["no_base_result"])

@@ -329,3 +329,41 @@ def test_each_missing_kernel_has_its_own_line():
         comparison(map(undelegated, ["sort", "erf"]), map(lacking, ["sort", "erf"]))
     )
     assert "kernel for sort" in text and "kernel for erf" in text
+
+
+POOR = {"snr_db": 1.9}
+IN_CORE_ML = pte(delegate_calls={"CoreMLBackend": 1})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "severity"),
+    [
+        (None, POOR, "regressed"),
+        (None, {"snr_db": 72}, None),
+        (None, {"snr_db": 25, "precision": "int8"}, None),
+        (None, {"snr_db": 25, "precision": "float16"}, "regressed"),
+        (None, {"snr_db": 40, "pte": IN_CORE_ML}, None),
+        (None, {"snr_db": 1.9, "pte": IN_CORE_ML}, "regressed"),
+        (None, {"snr_db": 1.9, "steady_snr_db": 200}, None),
+        (case("test_old_name", fingerprint="test_add-0", snr_db=3), POOR, None),
+        (case("test_old_name", fingerprint="test_add-0"), POOR, "regressed"),
+        (case(**POOR), POOR, None),
+        (case(snr_db=15, precision="int8"), {"snr_db": 15}, "regressed"),
+        (undelegated(outcome="no_kernel", snr_db=None), POOR, "regressed"),
+        (case(outcome="disabled", snr_db=None, pte=None), POOR, "regressed"),
+        (failed(stage="run", snr_db=None), POOR, "regressed"),
+        (failed(**POOR), POOR, "changed"),
+        (case(outcome="unmeasured", snr_db=None, pte=None), POOR, "changed"),
+    ],
+)
+def test_a_case_that_passes_with_poor_accuracy_has_a_wrong_output(before, after, severity):
+    other = case("test_other")
+    compared = comparison([other, *filter(None, [before])], [other, case(**after)])
+    findings = {each.kind: each.severity for each in compared.report.findings}
+    assert (findings.get("wrong_output"), "fixed" in findings) == (severity, False)
+    heading = render_comment(compared).partition("Wrong Output")[0]
+    assert not severity or {"regressed": "❌", "changed": "⚠️"}[severity] in heading
+
+
+def test_a_test_that_the_pr_makes_random_loses_no_accuracy():
+    assert severities(case(), case(fingerprint="other", snr_db=3, steady_snr_db=200)) == {}

@@ -178,6 +178,8 @@ def test_a_worse_head_never_looks_better(worsen):
             judged(base, head),
             judged(base, worse),
         )
+        if worsen in LOSSES and base.outcome == "failed" and regressions == {"wrong_output"}:
+            continue  # to go on failing is better than to pass with wrong outputs
         assert worse_rank >= rank, (seed, base, head, worse)
         if worsen in FIGURES:
             assert worse_regressions >= regressions, (seed, base, head, worse)

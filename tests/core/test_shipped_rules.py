@@ -232,3 +232,42 @@ def test_an_acceptance_of_a_signature_covers_no_difference_that_the_comment_left
 def test_two_runs_that_are_given_the_other_way_round_keep_their_outputs_and_times():
     quicker = replayed(distance_db=4.0, same_weights=True, base_ms=30, head_ms=10)
     assert set(kinds(comparison([quicker], [model()]))) == {"output_changed", "slower"}
+
+
+def with_data(backend, own_bytes, data, outcome="lowered", tensors=()):
+    calls = {backend: 1}
+    program = {"data_files": data, "delegate_calls": calls, "tensors": tensors}
+    program["methods"] = {"forward": Method(256, {}, calls, 512, (IMAGE,), (LOGITS,))}
+    return model(size=own_bytes + sum(data.values()), program=program, outcome=outcome)
+
+
+@pytest.mark.parametrize(
+    ("backend", "own_bytes", "outcome", "severity"),
+    [
+        ("CudaBackend", 4096, "lowered", "regressed"),
+        ("CudaBackend", 4200, "lowered", "regressed"),
+        ("CudaBackend", 4096 + MIB // 8, "lowered", "changed"),
+        ("CudaBackend", 4096, "passed", "changed"),
+        ("XnnpackBackend", 4096, "lowered", "changed"),
+    ],
+)
+def test_a_data_file_may_go_only_if_the_program_is_shown_to_do_without(
+    backend, own_bytes, outcome, severity
+):
+    base = with_data(backend, 4096, {"blob.ptd": MIB}, outcome)
+    compared = comparison([base], [with_data(backend, own_bytes, {}, outcome)])
+    assert severities(compared)["signature_changed"] == severity
+    assert ("no longer needs" in render_comment(compared)) == (severity == "changed")
+
+
+def test_a_data_file_that_still_ships_beside_a_second_program_is_not_lost():
+    base, head = (with_data("CudaBackend", 4096, data) for data in ({"blob.ptd": MIB}, {}))
+    compared = comparison([base], [head, model("blob.ptd", outcome="lowered"), model("b.pte")])
+    assert compared.report.verdict == "changed"
+
+
+def test_a_data_file_that_loses_tensors_under_the_same_program():
+    both = Weight(MIB, digest="a"), Weight(MIB, digest="b")
+    base = with_data("CudaBackend", 4096, {"blob.ptd": 2 * MIB}, tensors=both)
+    head = with_data("CudaBackend", 4096, {"blob.ptd": MIB}, tensors=both[:1])
+    assert comparison([base], [head]).report.verdict == "regressed"

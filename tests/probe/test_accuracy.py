@@ -16,8 +16,8 @@ def torch():
 def precision_of(torch, function):
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    from bot.probe.facts.precision import coarsest_precision
     from bot.probe.observed.graphs import all_nodes
+    from bot.probe.observed.precision import coarsest_precision
 
     return coarsest_precision(all_nodes(make_fx(function)(torch.ones(4))))
 
@@ -44,8 +44,11 @@ def test_a_useless_output_has_the_lowest_snr(torch):
     from bot.probe.facts.accuracy import FloatModel
     from bot.probe.player.distance import EXACT_DB
 
-    model, x = FloatModel(torch.nn.Identity()), torch.ones(2, 3)
-    assert model.snr_db((x,), [x]) == EXACT_DB
+    def snr_db(x, outputs):
+        return FloatModel(torch.nn.Identity()).accuracy((x,), outputs, "float32")["snr_db"]
+
+    x = torch.ones(2, 3)
+    assert snr_db(x, [x]) == EXACT_DB
     for outputs in ([x.T], [x * torch.nan], [x * torch.inf], []):
-        assert model.snr_db((x,), outputs) == -EXACT_DB
-    assert model.snr_db((x * torch.nan,), [x * torch.nan]) == -EXACT_DB
+        assert snr_db(x, outputs) == -EXACT_DB
+    assert snr_db(x * torch.nan, [x * torch.nan]) == -EXACT_DB

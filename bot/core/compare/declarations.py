@@ -1,6 +1,6 @@
 """How a fact and a kind of finding are declared. Renderers and labels know only these fields."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -67,6 +67,7 @@ class Match(NamedTuple):
     is_cured: bool  # it failed on the base, and passes
     is_seeded: bool
     is_shipped: bool  # an exported file, rather than a test's program
+    head_files: Container[str]  # the path of each exported file that is a case on the head
 
 
 @dataclass(frozen=True, eq=False)

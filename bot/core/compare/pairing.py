@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Match
+from bot.core.compare.facts.accuracy import WrongOutputs
 from bot.core.compare.facts.budgets import OVER_BUDGET, OVER_MEMORY_BUDGET, Budgets
 from bot.core.compare.facts.loading import Loading
 from bot.core.compare.matching.absences import Absence, Absences, is_file, source_of
@@ -42,6 +43,8 @@ class Pairing:
         self.loading = Loading(settings.runtime, base, head)
         self._upstream = "upstream" in (base.origin, head.origin)
         self._head_files = set(map(source_of, head.cases))
+        self._shipped = {case.test for case in head.cases if is_file(case, head)}
+        self._wrong_outputs = WrongOutputs(base, settings.thresholds)
         # The cases that only one side has, by the reason that the other lacks them.
         self.base_only: dict[Absence, list[Case]] = defaultdict(list)
         self.head_only: dict[Absence, list[Case]] = defaultdict(list)
@@ -70,6 +73,10 @@ class Pairing:
                 found = list(self._matched(base, head))
             else:
                 found = list(self._new(head, bases, head.index > last_head))
+            is_known = base.outcome != "unmeasured" if base else "added" in (f.kind for f in found)
+            can_blame = is_known and not self._upstream
+            if wrong := self._wrong_outputs.check(base, head, can_blame=can_blame):
+                found = [*(each for each in found if each.kind != "fixed"), wrong]
             found += [*self.size_budgets.check(base, head), *self.memory_budgets.check(base, head)]
             found += self.loading.check(base, head) if is_file(head, self._head) else ()
             if found and base and model_changed(base, head):
@@ -93,7 +100,8 @@ class Pairing:
             yield kinds.RENAMED.of(head, detail=f"was {named(base.test)}")
         is_cured = outcome is not None and outcome.kind == "fixed" and head.outcome == "passed"
         is_shipped = is_file(head, self._head)
-        both = Match(base, head, shift, self._thresholds, is_cured, not self._upstream, is_shipped)
+        is_seeded, limits = not self._upstream, self._thresholds
+        both = Match(base, head, shift, limits, is_cured, is_seeded, is_shipped, self._shipped)
         for fact in FACTS:
             yield from fact.compare(both)
 

@@ -31,7 +31,7 @@ BLINDING = (
 )
 BLINDING_GAPS = ("wrong_tree", "unmeasured", "file_missing", "smoke_failed")
 # Decibels do not add up: a harmless first step takes most of the way from "identical".
-IN_DECIBELS = ("output_changed", "accuracy_lost", "accuracy_gained")
+IN_DECIBELS = ("output_changed", "accuracy_lost", "accuracy_gained", "wrong_output")
 HALF = 0.5
 
 

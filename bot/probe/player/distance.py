@@ -1,6 +1,7 @@
 """How far apart two sets of outputs are, as a ratio of signal to noise in decibels."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 
 # Stands for "no noise", which JSON cannot write as infinity.
 EXACT_DB = 200.0
-HALF_WRONG_DB = 6
+HALF_WRONG_DB, UNSTEADY_MARGIN_DB = 6, 6
 ZERO = 1e-6  # beside an output that is all zeros, less than this is rounding
 
 
@@ -16,16 +17,27 @@ def tensors_of(values: Any) -> list[Any]:
     return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
-def noisiest_db(expected: Any, outputs: Any) -> float | None:
-    """Of a program's noisiest float output, if it has any. A wrong shape counts as all noise."""
+def noisiest_db(expected: Any, outputs: Any, rounded: Sequence[Any] = ()) -> float | None:
+    """Of a program's noisiest float output, if it has any. A wrong shape counts as all noise.
+
+    Each of `rounded` is the model's own answer under rounding noise. An output does not count if
+    one of them is about as far out.
+    """
+    ratios = _each_db(expected, outputs)
+    for answer in rounded:
+        both = zip(ratios, _each_db(expected, answer), strict=False)
+        ratios = [EXACT_DB if ours >= own - UNSTEADY_MARGIN_DB else ours for ours, own in both]
+    return round(min(ratios), 1) if ratios else None
+
+
+def _each_db(expected: Any, outputs: Any) -> list[float]:
     signals = tensors_of(expected)
     # The runtime returns mutated inputs ahead of the model's own outputs.
     actual = tensors_of(outputs)[-len(signals) :] if signals else []
     if [each.shape for each in actual] != [each.shape for each in signals]:
-        return -EXACT_DB
+        return [-EXACT_DB] * len(signals)
     pairs = zip(signals, actual, strict=True)
-    ratios = [_snr_db(signal, measured) for signal, measured in pairs if signal.is_floating_point()]
-    return round(min(ratios), 1) if ratios else None
+    return [_snr_db(signal, measured) for signal, measured in pairs if signal.is_floating_point()]
 
 
 def is_label(tensor: Any) -> bool:

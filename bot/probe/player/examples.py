@@ -23,6 +23,7 @@ class Example(NamedTuple):
     in_float: list[Any] | None = None  # the float model's outputs, if the program is quantized
     earlier: list[Any] | None = None  # the inputs of a call that comes first, and leaves its state
     is_guess: bool = False  # it may be no valid call, so it counts only if the base answers it
+    rounded: list[Any] | None = None  # the float model's outputs under rounding noise
 
 
 class Examples(NamedTuple):

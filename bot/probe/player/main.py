@@ -37,7 +37,7 @@ class Player:
         """The outcome of running the program on each of its calls."""
         if not_runnable := self.loadable.why_not_runnable():
             return not_runnable
-        mismatches, ratios = [], []
+        mismatches, ratios, steady_ratios = [], [], []
         for call in self.loadable.examples().calls:
             where = f"{call.method} on {call.label}"
             try:
@@ -55,10 +55,11 @@ class Player:
                 continue
             if ratio < NOISE_DB:
                 mismatches.append(f"{where} gives {_mismatch(ratio, outputs)}")
-            in_float = noisiest_db(call.in_float, outputs) if call.in_float else None
-            ratios.append(ratio if in_float is None else in_float)
+            reference, rounded = call.in_float or call.expected, call.rounded
+            ratios.append(noisiest_db(reference, outputs))
+            steady_ratios.append(noisiest_db(reference, outputs, [rounded] if rounded else []))
         outcome = _failure("compare", mismatches[0]) if mismatches else {"outcome": "passed"}
-        return outcome | ({"snr_db": min(ratios)} if ratios else {})
+        return outcome | {"snr_db": _least(ratios), "steady_snr_db": _least(steady_ratios)}
 
     def trace(self) -> Fields:
         """The kernels that run inside the delegates, in one call of each method."""
@@ -78,7 +79,8 @@ class Player:
             own = [call for call in examples.calls if call.method == method]
             for call in [*own, *further_calls(own, slots, method in self.loadable.kit.with_state)]:
                 with contextlib.suppress(*[Exception] * call.is_guess):
-                    calls.append(call._replace(expected=self._steady_answer(call), in_float=None))
+                    answer = self._steady_answer(call)
+                    calls.append(call._replace(expected=answer, in_float=None, rounded=None))
         return {"recording": examples._replace(calls=calls).save(self._scratch)}
 
     def _steady_answer(self, call: Example) -> list[Any]:
@@ -128,6 +130,10 @@ class Player:
             module.run_method(name, inputs, False)  # the outputs need no copy
             seconds.append(clock() - start)
         return {"ms": 1000 * min(seconds)}
+
+
+def _least(ratios: list[float | None]) -> float | None:
+    return min((each for each in ratios if each is not None), default=None)
 
 
 def _mismatch(decibels: float, outputs: list[Any]) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_unflatten
 
+from ..observed.graphs import all_nodes
+from ..observed.precision import Rounding, coarsest_precision
 from ..observed.sizes import largest, least
 from ..player.distance import tensors_of
 from ..player.examples import EXAMPLE, Example, counting_from, is_position, resized
@@ -103,6 +105,7 @@ def calls_of(method: str, program: Any, state: dict[str, list[int]]) -> Iterator
         LARGEST: [shape_at(node, largest) for node in nodes],
     }
     model, in_float = _Model(program, state), None if source is program else _Model(source, {})
+    rounding = Rounding(coarsest_precision(all_nodes(program.graph_module)))
     for label, shapes in ends.items():
         if label != EXAMPLE and shapes == ends[EXAMPLE]:
             continue
@@ -115,7 +118,9 @@ def calls_of(method: str, program: Any, state: dict[str, list[int]]) -> Iterator
         # An end that the model itself refuses, or has no answer for, is no call that an app makes.
         if label == EXAMPLE or not (outputs is None or has_nan):
             floats = in_float.answer(inputs)[0] if in_float and not is_random else None
-            yield Example(method, label, inputs, None if is_random else outputs, is_random, floats)
+            rounded = (in_float or model).answer(rounding.rounded(inputs), rounding)[0]
+            expected = None if is_random else outputs
+            yield Example(method, label, inputs, expected, is_random, floats, rounded=rounded)
 
 
 class _Model:
@@ -125,7 +130,7 @@ class _Model:
         self._program, self._state = program, state
         self._module = functools.cache(program.module)
 
-    def answer(self, inputs: list[Any]) -> tuple[list[Any] | None, bool]:
+    def answer(self, inputs: list[Any], mode: Any = None) -> tuple[list[Any] | None, bool]:
         """The outputs, or None if it raises, and whether it drew random numbers."""
         with contextlib.suppress(Exception), torch.no_grad(), torch.random.fork_rng(devices=[]):
             generator, module = torch.get_rng_state(), self._module()
@@ -136,7 +141,8 @@ class _Model:
             before |= {name: each for name, each in module.named_parameters() if name in written}
             copies = {name: each.clone() for name, each in before.items()}
             versions = {name: each._version for name, each in copies.items()}
-            outputs = torch.func.functional_call(module, copies, arguments, keywords)
+            with mode or contextlib.nullcontext():
+                outputs = torch.func.functional_call(module, copies, arguments, keywords)
             changed = (name for name, each in copies.items() if each._version != versions[name])
             self._state |= {name: list(before[name].shape) for name in changed}
             is_random = not torch.equal(generator, torch.get_rng_state())

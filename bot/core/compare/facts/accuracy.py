@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ from bot.core.attempts import can_pass
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.matching.cases import model_changed
 from bot.core.report import Finding
-from bot.core.run import Case, Precision
+from bot.core.run import Case, Precision, Run
+from bot.core.settings import Thresholds
 
-NO_SIGNAL_DB = -200
+NO_SIGNAL_DB, NO_NOISE_DB = -200, 200
 QUANTIZING_OP = re.compile(r"quantize_(?:per|affine)")
 
 
@@ -22,7 +24,7 @@ class Expected(NamedTuple):
 
 # The finest first.
 EXPECTED: dict[Precision, Expected] = {
-    "float32": Expected(60, 80),
+    "float32": Expected(50, 80),
     "int16": Expected(35, 80),
     "float16": Expected(30, 45),
     "bfloat16": Expected(20, 35),
@@ -51,11 +53,76 @@ ACCURACY_GAINED = FindingKind(
 )
 
 
+def _describe_wrong(alike: Alike) -> str:
+    first = alike.findings[0]
+    is_void = first.head_value == NO_SIGNAL_DB
+    figure = "NaN, a wrong shape or no signal" if is_void else f"{first.head_value:.1f} dB"
+    return f"{'at worst ' if len(alike.findings) > 1 else ''}{figure}, {first.detail}"
+
+
+WRONG_OUTPUT = FindingKind(
+    "wrong_output",
+    "Outputs are far from the float model's in {cases}",
+    "regressed",
+    "new-failures",
+    rank=45,
+    as_regression=Heading("Wrong Output", "too noisy for its precision, though it passes"),
+    as_change=Heading("Possible Wrong Output", "not shown to be the PR's doing"),
+    rows="failures",
+    describe=_describe_wrong,
+)
+
+
+class WrongOutputs:
+    """Judges a passing case on its own, since a test's tolerance can exceed a small output."""
+
+    def __init__(self, base: Run, thresholds: Thresholds) -> None:
+        self._margin_db = thresholds.snr_db
+        # A test that the PR renames is a new case with a model that the base has.
+        self._by_model = defaultdict(list)
+        for case in base.cases:
+            if case.fingerprint:
+                self._by_model[case.flow, case.fingerprint].append(case)
+
+    def check(self, base: Case | None, head: Case, *, can_blame: bool) -> Finding | None:
+        decibels = head.snr_db if head.steady_snr_db is None else head.steady_snr_db
+        if head.outcome != "passed" or decibels is None or decibels >= _poor_db(head):
+            return None
+        if base and can_pass(base) and base.snr_db is not None and _poor_db(base) >= _poor_db(head):
+            return None  # any fall is `accuracy_lost`
+        earlier = [base] if base else self._by_model.get((head.flow, head.fingerprint), [])
+        as_poor = [case for case in earlier if self._was_as_poor(case, head, decibels)]
+        if any(map(can_pass, as_poor)):
+            return None
+        return WRONG_OUTPUT.of(
+            head,
+            excused=bool(as_poor) or not can_blame,
+            detail=f"where {_precision(head)} should give over {_poor_db(head)} dB",
+            base_value=_poor_db(head),
+            head_value=decibels,
+        )
+
+    def _was_as_poor(self, base: Case, head: Case, decibels: float) -> bool:
+        if base.snr_db is not None:
+            return (base.snr_db - _poor_db(base)) - (decibels - _poor_db(head)) < self._margin_db
+        is_same_program = base.pte and head.pte and base.pte.digest == head.pte.digest
+        return bool(is_same_program) and base.outcome in ("passed", "lowered")
+
+
+def _poor_db(case: Case) -> float:
+    """An opaque delegate may compute a float32 graph in float16, as Core ML does by default."""
+    may_halve = case.pte and case.pte.has_opaque_delegate
+    precisions: list[Precision] = [_precision(case), "float16" if may_halve else "float32"]
+    return min(EXPECTED[each].poor_db for each in precisions)
+
+
 def _compare(match: Match) -> Iterator[Finding]:
     base, head, limits = match.base, match.head, match.thresholds
     before, after = base.snr_db, head.snr_db
     if before is None or after is None or not (can_pass(base) and can_pass(head)):
         return
+    if model_changed(base, head) and head.steady_snr_db == NO_NOISE_DB:
+        return  # the new model is as noisy on its own
     old, new = _precision(base), _precision(head)
     cap = EXPECTED[old].rounding_db
     fall = min(before, cap) - min(after, cap)

@@ -1,13 +1,12 @@
 """The limits that a team sets: on a program's size and planned memory, and on all that ships."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from posixpath import dirname, join, normpath
 
 from msgspec.structs import replace
 
 from bot.core.compare.declarations import Alike, FindingKind, Heading
 from bot.core.patterns import Patterns
-from bot.core.pte import Pte
+from bot.core.pte import Pte, data_path
 from bot.core.report import Finding
 from bot.core.run import Case
 from bot.core.words import size
@@ -70,7 +69,7 @@ def bundle_bytes(files: Iterable[Case]) -> int:
         if case.pte:
             data = case.pte.data_files or {}
             sizes[case.test] = case.pte.size - sum(data.values())
-            sizes |= {normpath(join(dirname(case.test), name)): n for name, n in data.items()}
+            sizes |= {data_path(case.test, name): n for name, n in data.items()}
     return sum(sizes.values())
 
 

@@ -11,11 +11,12 @@ from bot.core.compare.matching.cases import (
     model_changed,
     replays_of,
 )
-from bot.core.pte import Method, Pte, Slot
+from bot.core.pte import Method, Pte, Slot, data_path
 from bot.core.report import Finding
 from bot.core.words import counted, in_full, listed, named, quote
 
 MOST_SHOWN = 4
+LEAST_SHARE_MOVED = 1 / 16  # weights that move to another file can be quantized on the way
 
 
 def _describe(alike: Alike) -> str:
@@ -47,6 +48,7 @@ def _compare(match: Match) -> Iterator[Finding]:
     found: list[Difference] = []
     if base.pte != head.pte:
         found += _of_program(base.pte, head.pte)
+        found += _of_data_files(base.pte, head.pte, match)
         of_calls = (each for pair in method_pairs(base.pte, head.pte) for each in _of_calls(pair))
         found += (each._replace(is_breaking=False) if is_own_choice else each for each in of_calls)
     if not (is_own_choice or any(each.is_breaking for each in found)):
@@ -77,12 +79,29 @@ def _of_program(old: Pte, new: Pte) -> Iterator[Difference]:
             subject = named(method.name) if method.name else "it"
             words = f"{subject} runs on {listed(after)}, and ran on {listed(before)}"
             yield Difference(left_a_backend(method), words, method.name)
-    if old.data_files is not None and new.data_files is not None:
-        if added := sorted(new.data_files.keys() - old.data_files.keys()):
-            files = f"{counted(len(added), 'new data file')}, {in_full(added)}"
-            yield Difference(True, f"the app must bundle and load {files}")
-        if dropped := sorted(old.data_files.keys() - new.data_files.keys()):
+
+
+def _of_data_files(old: Pte, new: Pte, match: Match) -> Iterator[Difference]:
+    if old.data_files is None or new.data_files is None:
+        return
+    if added := sorted(new.data_files.keys() - old.data_files.keys()):
+        files = f"{counted(len(added), 'new data file')}, {in_full(added)}"
+        yield Difference(True, f"the app must bundle and load {files}")
+    # An opaque delegate asks for its data as it loads, so only a run shows that none is missing.
+    is_unproven = new.has_opaque_delegate and match.head.outcome != "passed"
+    if dropped := sorted(old.data_files.keys() - new.data_files.keys()):
+        gone = [n for n in dropped if data_path(match.head.test, n) not in match.head_files]
+        lost_bytes = sum(old.data_files[name] for name in gone)
+        moved_bytes = new.size - old.size + sum(old.data_files[name] for name in dropped)
+        if is_unproven and gone and moved_bytes < LEAST_SHARE_MOVED * lost_bytes:
+            yield Difference(True, f"{in_full(gone)} is gone, and no other file took its data")
+        else:
             yield Difference(False, f"it no longer needs {in_full(dropped)}")
+    elif is_unproven and old.data_files and old.methods == new.methods:
+        before, after = (len({each.digest for each in pte.tensors or ()}) for pte in (old, new))
+        if after < before:
+            lost = counted(before - after, "tensor")
+            yield Difference(True, f"its methods are the same, and its files lost {lost}")
 
 
 def _of_calls(method: MethodPair) -> Iterator[Difference]:

@@ -74,9 +74,11 @@ def _absent(base: Run, head: Run, pairing: Pairing) -> Iterator[Gap]:
     if cases := pairing.head_only["unknown"] + pairing.head_only["unselected"]:
         yield Gap("no_base_result", f"The base has no result for {some(cases)}.")
     # A report that was filtered or cut off has no row for a test, just as if it were new.
-    cases = pairing.head_only["absent"]
-    if base.origin == "upstream" and 2 * len(cases) > len(head.cases):
+    cases = pairing.head_only["absent"] if base.origin == "upstream" else []
+    if 2 * len(cases) > len(head.cases):
         yield Gap("no_base_result", f"The base's report lacks most of the head's: {some(cases)}.")
+    elif broken := [case for case in cases if case.outcome in BROKEN]:
+        yield Gap("no_base_result", f"The base's report lacks {some(broken)}, broken on the head.")
     if files := [case for case in pairing.base_only["absent"] if is_file(case, base)]:
         yield Gap("file_missing", f"The head lacks {some(files, 'file')} that the base has.")
 

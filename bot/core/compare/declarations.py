@@ -23,12 +23,13 @@ class Alike(NamedTuple):
 
 
 class Heading(NamedTuple):
-    """How the comment presents a kind. A noun is "One", or "One|Several" for an odd plural."""
+    """How a PR is shown a kind. A noun is "One", or "One|Several" for an odd plural."""
 
     noun: str = ""  # counted in its first line
     subtitle: str | None = None  # of its section; None puts it under "CHANGES"
     section: str = ""  # the section's title, if that is not the noun in capitals
     folded: bool = False
+    label: Label | None = None  # a regression with none gets "other-regression"
 
 
 NO_HEADING = Heading()
@@ -38,16 +39,23 @@ NO_HEADING = Heading()
 class FindingKind:
     name: str
     title: str | Callable[[Alike], str]  # of a cause; it can hold {cases}, {ptes} and {subject}
-    severity: Severity = "changed"  # unless something excuses it
-    label: Label | None = None  # a regression with none gets "other-regression"
     rank: int = 500  # the most important first
-    as_regression: Heading = NO_HEADING
+    as_regression: Heading = NO_HEADING  # a kind that has this heading regresses, unless excused
     as_change: Heading = NO_HEADING
+    is_change: bool = True  # if not, its findings leave the verdict clean
     rows: Literal["causes", "failures", "ops", "sizes"] = "causes"
     subjects: Callable[[Finding, Pair], Iterable[str]] = lambda finding, _: [finding.detail]
     describe: Callable[[Alike], str] = lambda alike: alike.findings[0].detail
     # Another kind that presents some of its findings, and the test for those.
     variant: "tuple[Callable[[Finding, Pair], object], FindingKind] | None" = None
+
+    @property
+    def severity(self) -> Severity:
+        return "regressed" if self.as_regression.noun else "changed" if self.is_change else "clean"
+
+    @property
+    def label(self) -> Label | None:
+        return self.as_regression.label or self.as_change.label
 
     def of(self, case: Case, *, excused: bool = False, **fields: Any) -> Finding:
         severity = "changed" if excused else self.severity
@@ -55,6 +63,10 @@ class FindingKind:
 
     def of_flow(self, flow: str, detail: str) -> Finding:
         return Finding(self.name, f"flow:{flow}", self.severity, flow, detail)
+
+
+def as_one_cause(finding: Finding, pair: Pair) -> list[str]:
+    return [""]
 
 
 class Match(NamedTuple):
@@ -76,8 +88,8 @@ class Fact:
     words: str
     compare: Callable[[Match], Iterable[Finding]] = lambda match: ()
     order: int = 100  # of its findings within a case
-    suppliers: tuple[str, ...] = ()  # the paths of ExecuTorch's code that reports it
     shown_with: str = ""  # the kind whose section takes its caveat
+    suppliers: tuple[str, ...] = ()  # the paths of ExecuTorch's code that reports it
     needs_a_run: bool = False
     is_recorded: Callable[[Case], bool] = lambda case: True
     is_expected: Callable[[Case, Case], bool] = lambda case, other: True

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from bot.core.attempts import can_pass
@@ -43,14 +44,10 @@ def _describe(alike: Alike) -> str:
     return f"{words} ({first.detail})" if first.detail else words
 
 
-ACCURACY_LOST = FindingKind(
-    "accuracy_lost", "Accuracy fell in {cases}", "regressed", "new-failures", 200,
-    Heading("Accuracy Regression", "still passes, with less signal to noise", "ACCURACY"),
-    describe=_describe,
-)  # fmt: skip
-ACCURACY_GAINED = FindingKind(
-    "accuracy_gained", "Accuracy rose in {cases}", rank=600, describe=_describe
-)
+_kind, _heading = partial(FindingKind, describe=_describe), partial(Heading, label="new-failures")
+_LOST = _heading("Accuracy Regression", "still passes, with less signal to noise", "ACCURACY")
+ACCURACY_LOST = _kind("accuracy_lost", "Accuracy fell in {cases}", 200, _LOST)
+ACCURACY_GAINED = _kind("accuracy_gained", "Accuracy rose in {cases}", 600)
 
 
 def _describe_wrong(alike: Alike) -> str:
@@ -63,11 +60,9 @@ def _describe_wrong(alike: Alike) -> str:
 WRONG_OUTPUT = FindingKind(
     "wrong_output",
     "Outputs are far from the float model's in {cases}",
-    "regressed",
-    "new-failures",
-    rank=45,
-    as_regression=Heading("Wrong Output", "too noisy for its precision, though it passes"),
-    as_change=Heading("Possible Wrong Output", "not shown to be the PR's doing"),
+    45,
+    _heading("Wrong Output", "too noisy for its precision, though it passes"),
+    Heading("Possible Wrong Output", "not shown to be the PR's doing"),
     rows="failures",
     describe=_describe_wrong,
 )
@@ -173,8 +168,14 @@ def _is_expected(case: Case, other: Case) -> bool:
 
 
 ACCURACY = Fact(
-    "accuracy", "accuracy", _compare, order=20,
+    "accuracy",
+    "accuracy",
+    _compare,
+    20,
+    ACCURACY_LOST.name,
     suppliers=("backends/test/harness/", "backends/test/suite/runner.py"),
-    shown_with="accuracy_lost", needs_a_run=True, is_recorded=lambda case: case.snr_db is not None,
-    is_expected=_is_expected, gap="accuracy_missing",
-)  # fmt: skip
+    needs_a_run=True,
+    is_recorded=lambda case: case.snr_db is not None,
+    is_expected=_is_expected,
+    gap="accuracy_missing",
+)

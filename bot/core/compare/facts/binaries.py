@@ -38,22 +38,13 @@ def _describe(alike: Alike) -> str:
 
 
 _kind = partial(FindingKind, describe=_describe, subjects=lambda f, _: [f.case.removesuffix("#0")])
-BINARY_GREW = _kind(
-    "binary_grew",
-    "{subject} grew",
-    "regressed",
-    label="size-regression",
-    rank=215,
-    as_regression=Heading("Binary Size Regression", "in bytes that ship", "BINARY SIZE"),
-    as_change=Heading("Larger Binary|Larger Binaries", "under the thresholds", "BINARY GROWTH"),
+_PAST = Heading(
+    "Binary Size Regression", "in bytes that ship", "BINARY SIZE", label="size-regression"
 )
-BINARY_SHRANK = _kind(
-    "binary_shrank",
-    "{subject} shrank",
-    label="improved",
-    rank=611,
-    as_change=Heading("Smaller Binary|Smaller Binaries"),
-)
+_LARGER = Heading("Larger Binary|Larger Binaries", "under the thresholds", "BINARY GROWTH")
+_SMALLER = Heading("Smaller Binary|Smaller Binaries", label="improved")
+BINARY_GREW = _kind("binary_grew", "{subject} grew", 215, _PAST, _LARGER)
+BINARY_SHRANK = _kind("binary_shrank", "{subject} shrank", 611, as_change=_SMALLER)
 
 
 def as_case(name: str, binary: Binary) -> Case:

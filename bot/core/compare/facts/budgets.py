@@ -1,6 +1,7 @@
 """The limits that a team sets: on a program's size and planned memory, and on all that ships."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -20,15 +21,12 @@ def _describe(alike: Alike) -> str:
     return _against_budget(alike.findings[0].head_bytes or 0, alike.findings[0].head_value or 0)
 
 
-HEADING = Heading("Over Budget|Over Budget", "")
-OVER_BUDGET = FindingKind(
-    "over_budget", "The budget for {subject} is exceeded in {cases}", "regressed",
-    "size-regression", 210, HEADING, describe=_describe,
-)  # fmt: skip
-OVER_MEMORY_BUDGET = FindingKind(
-    "over_memory_budget", "The memory budget for {subject} is exceeded in {cases}", "regressed",
-    "size-regression", 211, HEADING, describe=_describe,
-)  # fmt: skip
+_OVER = Heading("Over Budget|Over Budget", "", label="size-regression")
+_kind = partial(FindingKind, as_regression=_OVER, describe=_describe)
+OVER_BUDGET = _kind("over_budget", "The budget for {subject} is exceeded in {cases}", 210)
+OVER_MEMORY_BUDGET = _kind(
+    "over_memory_budget", "The memory budget for {subject} is exceeded in {cases}", 211
+)
 
 
 class Budgets:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.figures import at_most, is_past
@@ -25,13 +26,10 @@ def _describe(alike: Alike) -> str:
     return f"{words} ({notes})" if notes else words
 
 
-COMPUTE_GREW = FindingKind(
-    "compute_grew", "More arithmetic in {cases}", "regressed", rank=206,
-    as_regression=Heading("Compute Regression", "", "COMPUTE"), describe=_describe,
-)  # fmt: skip
-COMPUTE_SHRANK = FindingKind(
-    "compute_shrank", "Less arithmetic in {cases}", rank=606, describe=_describe
-)
+_kind = partial(FindingKind, describe=_describe)
+_MORE = Heading("Compute Regression", "", "COMPUTE")
+COMPUTE_GREW = _kind("compute_grew", "More arithmetic in {cases}", 206, _MORE)
+COMPUTE_SHRANK = _kind("compute_shrank", "Less arithmetic in {cases}", 606)
 
 
 def _compare(match: Match) -> Iterator[Finding]:
@@ -70,7 +68,11 @@ def _wider_inputs(old: Pte | None, new: Pte | None, name: str) -> float:
 
 
 COMPUTE = Fact(
-    "compute", "multiply-accumulates", _compare, order=45, shown_with="compute_grew",
+    "compute",
+    "multiply-accumulates",
+    _compare,
+    45,
+    COMPUTE_GREW.name,
     is_recorded=lambda case: case.macs is not None,
     is_expected=lambda case, other: other.macs is not None,
-)  # fmt: skip
+)

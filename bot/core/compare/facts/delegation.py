@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
-from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
+from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match, as_one_cause
 from bot.core.compare.figures import total
 from bot.core.compare.matching.shifts import delegates
 from bot.core.compare.outcomes.failures import COMPANION
@@ -66,31 +67,35 @@ def _describe_total_loss(alike: Alike) -> str:
     head, ops = alike.pairs[0].head, total([alike.findings[0].ops])
     reasons = Counter(each.reason for each in (head.fallbacks if head else ()) if each.reason)
     words = f"{in_full(ops)} fell back"
-    return (
-        f"{words}. The commonest reason: {quote(max(reasons, key=reasons.__getitem__))}"
-        if reasons
-        else words
-    )
+    commonest = max(reasons, key=reasons.__getitem__, default="")
+    return f"{words}. The commonest reason: {quote(commonest)}" if commonest else words
 
 
-DELEGATION_LOST = FindingKind(
-    "delegation_lost", "{subject} fell back in {cases}", "regressed", "delegation-lost", 110,
-    Heading("Op Lost Delegation|Ops Lost Delegation", "now on portable kernels", "LOST DELEGATION"),
-    rows="ops", subjects=_ops, describe=_describe_loss,
+_kind = partial(FindingKind, rows="ops", subjects=_ops)
+_LOST = "Op Lost Delegation|Ops Lost Delegation"
+DELEGATION_LOST = _kind(
+    "delegation_lost",
+    "{subject} fell back in {cases}",
+    110,
+    Heading(_LOST, "now on portable kernels", "LOST DELEGATION", label="delegation-lost"),
+    describe=_describe_loss,
     variant=(
         _is_total_loss,
         FindingKind(
-            "delegation_lost", "Nothing is delegated any more in {cases}", rank=109,
-            as_regression=Heading("Undelegated Model", "", "NOTHING DELEGATED"),
-            subjects=lambda finding, pair: [""], describe=_describe_total_loss,
+            "delegation_lost",
+            "Nothing is delegated any more in {cases}",
+            109,
+            Heading("Undelegated Model", "", "NOTHING DELEGATED"),
+            subjects=as_one_cause,
+            describe=_describe_total_loss,
         ),
     ),
-)  # fmt: skip
-# It explains the sizes and kernels that move with it, so it ranks ahead of them.
-DELEGATION_GAINED = FindingKind(
-    "delegation_gained", "{subject} is newly delegated in {cases}", label="improved", rank=120,
-    as_change=Heading("Op Gained Delegation|Ops Gained Delegation"), rows="ops", subjects=_ops,
-)  # fmt: skip
+)
+# A gain explains the sizes and kernels that move with it, so it ranks ahead of them.
+_GAINED = Heading("Op Gained Delegation|Ops Gained Delegation", label="improved")
+DELEGATION_GAINED = _kind(
+    "delegation_gained", "{subject} is newly delegated in {cases}", 120, as_change=_GAINED
+)
 
 
 def _compare(match: Match) -> Iterator[Finding]:
@@ -107,11 +112,10 @@ def _compare(match: Match) -> Iterator[Finding]:
         yield DELEGATION_GAINED.of(head, ops=dict(shift.gained), methods=shift.gainers)
 
 
-DELEGATION = Fact(
-    "delegation", "delegated ops", _compare, order=10,
-    suppliers=("exir/lowered_backend_module.py",), shown_with="delegation_lost",
-)  # fmt: skip
-REASONS = Fact(
-    "reasons", "the partitioner's reasons", order=11, suppliers=("exir/backend/utils.py",),
-    shown_with="delegation_lost",
-)  # fmt: skip
+_fact = partial(Fact, shown_with=DELEGATION_LOST.name)
+DELEGATION = _fact(
+    "delegation", "delegated ops", _compare, 10, suppliers=("exir/lowered_backend_module.py",)
+)
+REASONS = _fact(
+    "reasons", "the partitioner's reasons", order=11, suppliers=("exir/backend/utils.py",)
+)

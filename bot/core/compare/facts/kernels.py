@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from bot.backends import all_backends
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
@@ -26,14 +27,10 @@ def _describe(alike: Alike) -> str:
     return f"{counts}: {', '.join(moved)}" if moved else counts
 
 
-KERNELS_GREW = FindingKind(
-    "kernels_grew", "More kernels run in {cases}", "regressed", rank=230,
-    as_regression=Heading("Kernel Regression", "more work for the same model", "KERNELS"),
-    describe=_describe,
-)  # fmt: skip
-KERNELS_SHRANK = FindingKind(
-    "kernels_shrank", "Fewer kernels run in {cases}", rank=620, describe=_describe
-)
+_kind = partial(FindingKind, describe=_describe)
+_MORE = Heading("Kernel Regression", "more work for the same model", "KERNELS")
+KERNELS_GREW = _kind("kernels_grew", "More kernels run in {cases}", 230, _MORE)
+KERNELS_SHRANK = _kind("kernels_shrank", "Fewer kernels run in {cases}", 620)
 
 
 def _compare(match: Match) -> Iterator[Finding]:
@@ -70,10 +67,8 @@ def _explained(match: Match, old: Pte, new: Pte) -> float:
     if base.delegated is None or head.delegated is None:
         # In a file, new kernels that split no partition can be steps that the PR appended.
         is_split = rises(old.delegate_calls or {}, new.delegate_calls or {})
-        is_same, entered = (
-            bool(is_split) and same_weights(old, new),
-            sum(match.shift.gained.values()),
-        )
+        is_same = bool(is_split) and same_weights(old, new)
+        entered = sum(match.shift.gained.values())
     else:
         is_same = not model_changed(base, head)
         entered = rises(base.delegated, head.delegated).total()
@@ -105,13 +100,16 @@ def _is_expected(case: Case, other: Case) -> bool:
 
 
 KERNELS = Fact(
-    "kernels", "kernels inside delegates", _compare, order=50,
+    "kernels",
+    "kernels inside delegates",
+    _compare,
+    50,
+    KERNELS_GREW.name,
     suppliers=("devtools/etdump/", "devtools/inspector/", "backends/xnnpack/runtime/profiling/"),
-    shown_with="kernels_grew", needs_a_run=True,
-    is_recorded=lambda case: bool(case.delegate_kernels), is_expected=_is_expected,
+    needs_a_run=True,
+    is_recorded=lambda case: bool(case.delegate_kernels),
+    is_expected=_is_expected,
     gap="kernels_missing",
-)  # fmt: skip
-HANDLES = Fact(
-    "handles", "debug handles", order=60,
-    suppliers=("exir/passes/debug_handle_generator_pass.py", "exir/emit/_emitter.py"),
-)  # fmt: skip
+)
+_HANDLE_CODE = "exir/passes/debug_handle_generator_pass.py", "exir/emit/_emitter.py"
+HANDLES = Fact("handles", "debug handles", order=60, suppliers=_HANDLE_CODE)

@@ -9,10 +9,9 @@ from bot.core.run import Case, Run
 from bot.core.settings import AppRuntime
 from bot.core.words import in_full, named, quote
 
-WILL_NOT_LOAD = FindingKind(
-    "will_not_load", "The app cannot load {cases}", "regressed", "new-failures", 15,
-    Heading("Model Will Not Load|Models Will Not Load", "in the runtime that the app ships"),
-)  # fmt: skip
+_NOUN = "Model Will Not Load|Models Will Not Load"
+_REFUSED = Heading(_NOUN, "in the runtime that the app ships", label="new-failures")
+WILL_NOT_LOAD = FindingKind("will_not_load", "The app cannot load {cases}", 15, _REFUSED)
 LOADING = Fact("loading", "whether the app's release loads it", shown_with="will_not_load")
 
 

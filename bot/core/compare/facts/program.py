@@ -22,28 +22,21 @@ def _describe_memory(alike: Alike) -> str:
     return f"{figures.at_most(alike)}{size(before)} → {size(after)}"
 
 
-_partitions = partial(
-    FindingKind, describe=lambda alike: f"{figures.count_change(alike)} partitions"
-)
 _memory = partial(FindingKind, describe=_describe_memory)
-_linking = partial(FindingKind, describe=_describe_kernels)
+_MORE = Heading("Memory Regression", "", "PLANNED MEMORY", label="size-regression")
+MEMORY_GREW = _memory("memory_grew", "Planned memory grew in {cases}", 240, _MORE)
+MEMORY_SHRANK = _memory("memory_shrank", "Planned memory shrank in {cases}", 630)
 
-MEMORY_GREW = _memory(
-    "memory_grew", "Planned memory grew in {cases}", "regressed", "size-regression", 240,
-    as_regression=Heading("Memory Regression", "", "PLANNED MEMORY"),
-)  # fmt: skip
-MEMORY_SHRANK = _memory("memory_shrank", "Planned memory shrank in {cases}", rank=630)
-PARTITIONS_GREW = _partitions(
-    "partitions_grew", "The graph splits into more partitions in {cases}", rank=250
+_splits = partial(FindingKind, describe=lambda alike: f"{figures.count_change(alike)} partitions")
+PARTITIONS_GREW = _splits(
+    "partitions_grew", "The graph splits into more partitions in {cases}", 250
 )
-PARTITIONS_SHRANK = _partitions(
-    "partitions_shrank", "The graph has fewer partitions in {cases}", rank=640
-)
-KERNELS_LINKED = _linking(
-    "kernels_linked", "An app must link more portable kernels for {cases}", rank=260
-)
-KERNELS_UNLINKED = _linking(
-    "kernels_unlinked", "An app needs fewer portable kernels for {cases}", rank=650
+PARTITIONS_SHRANK = _splits("partitions_shrank", "The graph has fewer partitions in {cases}", 640)
+
+_links = partial(FindingKind, describe=_describe_kernels)
+KERNELS_LINKED = _links("kernels_linked", "An app must link more portable kernels for {cases}", 260)
+KERNELS_UNLINKED = _links(
+    "kernels_unlinked", "An app needs fewer portable kernels for {cases}", 650
 )
 
 

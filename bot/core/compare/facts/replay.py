@@ -1,10 +1,11 @@
 """What the two sides did with the same inputs: how far apart they answered, and how fast."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
+from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match, as_one_cause
 from bot.core.compare.figures import at_most, is_past
 from bot.core.compare.matching.cases import replays_of
 from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
@@ -39,25 +40,22 @@ def _describe_time(alike: Alike) -> str:
     return f"{at_most(alike)}{' → '.join(times)} ms a call ({first.detail})"
 
 
-def _whole_group(finding: Finding, pair: object) -> list[str]:
-    return [""]
-
-
+_OTHER_ANSWERS = "the same inputs and weights give other answers"
 OUTPUT_CHANGED = FindingKind(
-    "output_changed", "Outputs differ in {cases}", "regressed", "new-failures", 105,
-    Heading("Output Regression", "the same inputs and weights give other answers", "OUTPUTS"),
+    "output_changed",
+    "Outputs differ in {cases}",
+    105,
+    Heading("Output Regression", _OTHER_ANSWERS, "OUTPUTS", label="new-failures"),
     Heading("Changed Output", "on the same inputs", "CHANGED OUTPUTS"),
-    subjects=lambda finding, _: [finding.detail.rpartition(". ")[2]], describe=_describe_outputs,
-)  # fmt: skip
-SLOWER = FindingKind(
-    "slower", "{cases} got slower", "regressed", rank=205,
-    as_regression=Heading("Slower Model", "timed in turns, on one thread of the runner", "SPEED"),
-    subjects=_whole_group, describe=_describe_time,
-)  # fmt: skip
-FASTER = FindingKind(
-    "faster", "{cases} got faster", label="improved", rank=605, as_change=Heading("Faster Model"),
-    subjects=_whole_group, describe=_describe_time,
-)  # fmt: skip
+    subjects=lambda finding, _: [finding.detail.rpartition(". ")[2]],
+    describe=_describe_outputs,
+)
+
+_time = partial(FindingKind, subjects=as_one_cause, describe=_describe_time)
+_SLOW = Heading("Slower Model", "timed in turns, on one thread of the runner", "SPEED")
+_FAST = Heading("Faster Model", label="improved")
+SLOWER = _time("slower", "{cases} got slower", 205, _SLOW)
+FASTER = _time("faster", "{cases} got faster", 605, as_change=_FAST)
 
 
 def has_run(case: Case) -> bool:
@@ -99,13 +97,11 @@ def _compare_outputs(match: Match, replays: list[Replay]) -> Iterator[Finding]:
     # A PR that quantizes is unlikely to retrain too.
     is_requantized = match.base.precision != match.head.precision and is_same is not False
     is_far = (worst.distance_db or 0) < match.thresholds.output_db
-    hint = (
-        CALIBRATION_HINT if is_far and is_requantized and "int" in str(match.head.precision) else ""
-    )
+    is_miscalibrated = is_far and is_requantized and "int" in str(match.head.precision)
     yield OUTPUT_CHANGED.of(
         match.head,
         excused=not (is_far and (is_same or is_requantized)) or match.base.outcome == "failed",
-        detail=f"{plain(worst.furthest)}. {WEIGHTS[is_same]}{hint}",
+        detail=f"{plain(worst.furthest)}. {WEIGHTS[is_same]}{CALIBRATION_HINT * is_miscalibrated}",
         base_value=IDENTICAL_DB,
         head_value=worst.distance_db,
         methods=_methods(match, [worst]),
@@ -149,12 +145,15 @@ def _is_expected(case: Case, other: Case) -> bool:
     if replays_of(case, other) or replays_of(other, case):
         return False
     computing = {name for name, each in (case.pte.methods or {}).items() if each.computes}
-    return (
-        bool(computing & (other.pte.methods or {}).keys()) and case.pte.digest != other.pte.digest
-    )
+    return case.pte.digest != other.pte.digest and not computing.isdisjoint(other.pte.methods or ())
 
 
 REPLAY = Fact(
-    "replay", "outputs and time beside the base's", _compare, order=25, shown_with="output_changed",
-    is_recorded=lambda case: False, is_expected=_is_expected,
-)  # fmt: skip
+    "replay",
+    "outputs and time beside the base's",
+    _compare,
+    25,
+    OUTPUT_CHANGED.name,
+    is_recorded=lambda case: False,
+    is_expected=_is_expected,
+)

@@ -26,11 +26,10 @@ def _describe(alike: Alike) -> str:
     return "; ".join(differences[:MOST_SHOWN] + more)
 
 
+_BREAKING = Heading("Breaking Change", "an app that used the base's file must change", "SIGNATURE")
 SIGNATURE_CHANGED = FindingKind(
-    "signature_changed", "What an app calls changed in {cases}", "regressed", "other-regression",
-    100, Heading("Breaking Change", "an app that used the base's file must change", "SIGNATURE"),
-    describe=_describe,
-)  # fmt: skip
+    "signature_changed", "What an app calls changed in {cases}", 100, _BREAKING, describe=_describe
+)
 
 
 class Difference(NamedTuple):

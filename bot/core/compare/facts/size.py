@@ -100,17 +100,16 @@ def is_negligible(finding: Finding, pair: object = None) -> bool:
     return is_size and abs(after - before) < NEGLIGIBLE_SHARE * before
 
 
-_size = partial(FindingKind, rows="sizes", subjects=_main_part, describe=_describe)
+def _kind(
+    name: str, rank: int, negligible_rank: int, worse: Heading, other: Heading
+) -> FindingKind:
+    kind = partial(FindingKind, name, _title, rows="sizes", subjects=_main_part, describe=_describe)
+    return kind(rank, worse, other, variant=(is_negligible, kind(negligible_rank)))
 
-SIZE_GREW = _size(
-    "size_grew", _title, "regressed", "size-regression", 220,
-    as_regression=Heading("Size Regression", "", "PTE SIZE"), as_change=Heading("Larger PTE"),
-    variant=(is_negligible, _size("size_grew", _title, rank=890)),
-)  # fmt: skip
-SIZE_SHRANK = _size(
-    "size_shrank", _title, label="improved", rank=610, as_change=Heading("Smaller PTE"),
-    variant=(is_negligible, _size("size_shrank", _title, rank=891)),
-)  # fmt: skip
+
+_GROWTH = Heading("Size Regression", "", "PTE SIZE", label="size-regression")
+SIZE_GREW = _kind("size_grew", 220, 890, _GROWTH, Heading("Larger PTE"))
+SIZE_SHRANK = _kind("size_shrank", 610, 891, Heading(), Heading("Smaller PTE", label="improved"))
 
 
 def _compare(match: Match) -> Iterator[Finding]:
@@ -141,17 +140,19 @@ def _compare(match: Match) -> Iterator[Finding]:
 
 def _has_parts(case: Case) -> bool:
     """A file of weights has no calls, and plans no memory."""
-    if not case.pte or case.pte.parts is None:
+    if not (pte := case.pte) or pte.parts is None:
         return False
-    return case.test.endswith(".ptd") or None not in (
-        case.pte.planned_memory,
-        case.pte.kernel_calls,
-    )
+    return case.test.endswith(".ptd") or None not in (pte.planned_memory, pte.kernel_calls)
 
 
 PARTS = Fact(
-    "parts", "the parts of a PTE", _compare, order=30,
-    suppliers=("schema/program.fbs", "exir/_serialize/_program.py"), shown_with="size_grew",
-    is_recorded=_has_parts, gap="parts_missing",
-)  # fmt: skip
-TENSORS = Fact("tensors", "the names of tensors", order=31, shown_with="size_grew")
+    "parts",
+    "the parts of a PTE",
+    _compare,
+    30,
+    SIZE_GREW.name,
+    suppliers=("schema/program.fbs", "exir/_serialize/_program.py"),
+    is_recorded=_has_parts,
+    gap="parts_missing",
+)
+TENSORS = Fact("tensors", "the names of tensors", order=31, shown_with=SIZE_GREW.name)

@@ -3,12 +3,13 @@
 from functools import partial
 
 from bot.core.attempts import BROKEN
-from bot.core.compare.declarations import Alike, FindingKind, Heading
+from bot.core.compare.declarations import Alike, FindingKind, Heading, as_one_cause
 from bot.core.compare.figures import byte_totals
 from bot.core.compare.outcomes.failures import describe_failures, shared_error
 from bot.core.words import quote, size
 
 _failure = partial(FindingKind, rows="failures", subjects=shared_error, describe=describe_failures)
+_failing = partial(Heading, label="new-failures")
 WHEELS = "it may come from the wheels"
 _UNEXPLAINED = "no edit to their test files explains it"
 
@@ -24,60 +25,63 @@ def _describe_added(alike: Alike) -> str:
     return size(byte_totals(alike.findings)[1])
 
 
-NEW_FAILURE = _failure(
-    "new_failure", _new_failure_title, "regressed", "new-failures", 10,
-    as_regression=Heading("New Failure", "did not fail on the base"),
-    as_change=Heading("Possible New Failure", WHEELS),
-)  # fmt: skip
-NEWLY_SKIPPED = _failure(
-    "newly_skipped", "The runner now skips {cases}", "regressed", "new-failures", 20,
-    as_regression=Heading("Newly Skipped|Newly Skipped", "the runner now gives up"),
-    as_change=Heading("Newly Skipped|Newly Skipped", WHEELS),
-)  # fmt: skip
+_NEW = _failing("New Failure", "did not fail on the base"), Heading("Possible New Failure", WHEELS)
+NEW_FAILURE = _failure("new_failure", _new_failure_title, 10, *_NEW)
+
+_SKIPS = "Newly Skipped|Newly Skipped"
+_SKIPPED = _failing(_SKIPS, "the runner now gives up"), Heading(_SKIPS, WHEELS)
+NEWLY_SKIPPED = _failure("newly_skipped", "The runner now skips {cases}", 20, *_SKIPPED)
+
+_UNMATCHED = Heading("Unmatched Failure", "no result on the base")
 UNMATCHED_FAILURE = _failure(
-    "unmatched_failure", "A failure in {cases} with no result on the base", rank=40,
-    as_change=Heading("Unmatched Failure", "no result on the base"),
-)  # fmt: skip
-CHANGED_FAILURE = _failure(
-    "changed_failure", "A different failure in {cases}", "regressed", "new-failures", 50,
-    as_regression=Heading("Worse Failure", "failed later on the base"),
-    as_change=Heading("Changed Failure", "broken on the base in another way"),
-)  # fmt: skip
-FIXED = FindingKind(
-    "fixed", "{cases} fixed", label="improved", rank=60,
-    as_change=Heading("Fixed|Fixed", "", folded=True),
-)  # fmt: skip
-FLAKY = _failure(
-    "flaky", "A flaky result in {cases}", rank=70,
-    as_change=Heading("Flaky|Flaky", "", folded=True),
-)  # fmt: skip
+    "unmatched_failure", "A failure in {cases} with no result on the base", 40, as_change=_UNMATCHED
+)
+
+_WORSE = _failing("Worse Failure", "failed later on the base")
+_OTHER = Heading("Changed Failure", "broken on the base in another way")
+CHANGED_FAILURE = _failure("changed_failure", "A different failure in {cases}", 50, _WORSE, _OTHER)
+
+_FIXED = Heading("Fixed|Fixed", "", folded=True, label="improved")
+FIXED = FindingKind("fixed", "{cases} fixed", 60, as_change=_FIXED)
+
+_FLAKY = Heading("Flaky|Flaky", "", folded=True)
+FLAKY = _failure("flaky", "A flaky result in {cases}", 70, as_change=_FLAKY)
+
 DISABLED = FindingKind(
-    "disabled", "{cases} disabled", "regressed", rank=130,
-    as_regression=Heading("Case No Longer Runs|Cases No Longer Run", _UNEXPLAINED, "NO LONGER RUN"),
-    as_change=Heading("Disabled|Disabled"), subjects=lambda finding, pair: [""],
+    "disabled",
+    "{cases} disabled",
+    130,
+    Heading("Case No Longer Runs|Cases No Longer Run", _UNEXPLAINED, "NO LONGER RUN"),
+    Heading("Disabled|Disabled"),
+    subjects=as_one_cause,
     describe=lambda alike: quote(alike.findings[0].detail),
-)  # fmt: skip
-REMOVED = FindingKind(
-    "removed", "{cases} removed", "regressed", rank=140,
-    as_regression=Heading("Case Vanished|Cases Vanished", _UNEXPLAINED, "VANISHED"),
-    as_change=Heading("Removed|Removed"),
-)  # fmt: skip
+)
+
+_VANISHED = Heading("Case Vanished|Cases Vanished", _UNEXPLAINED, "VANISHED")
+REMOVED = FindingKind("removed", "{cases} removed", 140, _VANISHED, Heading("Removed|Removed"))
+
+_FAILING_NEW = Heading("Failing New Case", "the base has no such case")
 ADDED = FindingKind(
-    "added", "{cases} added", rank=900, as_change=Heading("Added|Added"), describe=_describe_added,
+    "added",
+    "{cases} added",
+    900,
+    as_change=Heading("Added|Added"),
+    describe=_describe_added,
     subjects=lambda finding, pair: [f"{finding.detail} {pair.head and pair.head.outcome}"],
     variant=(
         lambda finding, pair: pair.head and pair.head.outcome in BROKEN,
-        _failure(
-            "added", "{cases} added", rank=30,
-            as_change=Heading("Failing New Case", "the base has no such case"),
-        ),
+        _failure("added", "{cases} added", 30, as_change=_FAILING_NEW),
     ),
-)  # fmt: skip
-RENAMED = FindingKind("renamed", "{cases} renamed", rank=910, as_change=Heading("Renamed|Renamed"))
-NOT_REACHED = FindingKind(
-    "not_reached", "{cases} not reached, after a test or its file ended early", "clean", rank=920
 )
+RENAMED = FindingKind("renamed", "{cases} renamed", 910, as_change=Heading("Renamed|Renamed"))
+NOT_REACHED = FindingKind(
+    "not_reached", "{cases} not reached, after a test or its file ended early", 920, is_change=False
+)
+
 BROKEN_TRUNK = _failure(
-    "broken_trunk", "The same failure on the base in {cases}", "clean", rank=930,
+    "broken_trunk",
+    "The same failure on the base in {cases}",
+    930,
     as_change=Heading("", "fails alike on the base", "BROKEN TRUNK", folded=True),
-)  # fmt: skip
+    is_change=False,
+)

@@ -50,19 +50,13 @@ output_flags = _together(
 )
 
 PYTHON_HELP = "The environment that holds torch and executorch. Default: the active one."
-SUITE_FORMS = "NAME|PATH"
+SUITE_HELP = "operators, composites or models. Default: the first two."
 
 selecting_flags = _together(
     repo_flag("The git checkout. Default: the current folder."),
     click.option("--python", type=ANY_PATH, help=PYTHON_HELP),
     click.option("--flow", "flows", multiple=True, metavar="NAME", help="Default: xnnpack."),
-    click.option(
-        "--suite",
-        "suites",
-        multiple=True,
-        metavar=SUITE_FORMS,
-        help="operators, composites or models. Default: the first two.",
-    ),
+    click.option("--suite", "suites", multiple=True, metavar="NAME|PATH", help=SUITE_HELP),
     click.option("-k", "keyword", metavar="EXPR", help="Selects tests, as in pytest."),
     click.option("--jobs", type=JOB_COUNT, help="Default: what the cores and memory allow."),
     click.option("--fresh", is_flag=True, help="Reuse no earlier result."),

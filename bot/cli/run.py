@@ -40,14 +40,7 @@ def run(
     follows_diff = not flags["flows"]
     with progress_bars(animated=not flags["pdb"]) as progress:
         comparison, folder = review(
-            session,
-            base,
-            head,
-            out,
-            progress,
-            repeated,
-            show_early,
-            follows_diff=follows_diff,
+            session, base, head, out, progress, repeated, show_early, follows_diff=follows_diff
         )
     show(comparison, output_format, debug_data)
     click.echo(f"Full report: {folder / 'report.html'}", err=True)

@@ -49,7 +49,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),
-        lacks=tuple(dict.fromkeys(lack for run in runs for lack in run.lacks)),
+        missing_access=tuple(dict.fromkeys(each for run in runs for each in run.missing_access)),
         reused=" ".join(dict.fromkeys(run.reused for run in runs if run.reused)),
         inherited=max(run.inherited for run in runs),
         reused_cases=sum(run.reused_cases for run in runs),

@@ -43,6 +43,4 @@ def _names(case: Case) -> set[str]:
 
 def path_matches(path: str, pattern: str) -> bool:
     """A pattern is a glob whose `*` crosses folders. A folder's name covers all that is in it."""
-    return fnmatch.fnmatchcase(path, pattern) or fnmatch.fnmatchcase(
-        path, pattern.rstrip("/") + "/*"
-    )
+    return any(fnmatch.fnmatchcase(path, each) for each in (pattern, f"{pattern.rstrip('/')}/*"))

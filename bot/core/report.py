@@ -99,6 +99,9 @@ class Pair:
     head: Case | None
     findings: tuple[Finding, ...]
 
+    def revised(self, revise: Callable[[Finding], Finding]) -> "Pair":
+        return Pair(self.id, self.base, self.head, tuple(map(revise, self.findings)))
+
 
 @dataclass(frozen=True)
 class Comparison:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from bot.core.binary import Binary, Unread
 from bot.core.callers import Callers
@@ -261,7 +261,7 @@ class Gap(Record, frozen=True):
         return f"{words} Changed: {listed(self.files)}." if self.files else words
 
 
-class Lack(Record, frozen=True):
+class MissingAccess(Record, frozen=True):
     """Something that a job had to do without. It is a gap if a case did not work on either side."""
 
     kind: GapKind
@@ -293,7 +293,7 @@ class Run(Record, frozen=True):
     deleted: dict[str, tuple[str, ...]] = {}  # those of `changes` that the head no longer has
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()
-    lacks: tuple[Lack, ...] = ()
+    missing_access: tuple[MissingAccess, ...] = field(default=(), name="lacks")
     reused: str = ""  # what was not measured afresh, and why that is sound
     reused_cases: Count = 0
     inherited: Count = 0  # through how many commits its oldest results have come down

@@ -1,6 +1,5 @@
 """Splits tests over shards, so that every test falls in exactly one."""
 
-import hashlib
 import heapq
 import zlib
 from collections import defaultdict
@@ -8,6 +7,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from bot.core.digests import digest
 from bot.core.record import Record
 from bot.core.run import Run, Shard
 
@@ -21,8 +21,8 @@ class ShardPlan(Record, frozen=True):
         return self.assigned.get(test) or zlib.crc32(test.encode()) % self.count + 1
 
     def shard(self, index: int) -> Shard:
-        encoded = msgspec.json.encode(self, order="sorted")
-        return Shard(index, self.count, hashlib.sha256(encoded).hexdigest()[:16])
+        plan = msgspec.json.encode(self, order="sorted").decode()
+        return Shard(index, self.count, digest([plan]))
 
 
 def durations(run: Run) -> dict[str, float]:

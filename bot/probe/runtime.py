@@ -52,11 +52,14 @@ def kernel_name(kernel: Any) -> str:
     return f"{kernel.name}.{kernel.overload}" if kernel.overload else str(kernel.name)
 
 
-def run(program: Any, inputs: Any) -> Any:
+def load(content: bytes, **options: Any) -> Any:
     bindings: Any = runtime_bindings()
-    minimal = bindings.Verification.Minimal
-    module = bindings._load_for_executorch_from_buffer(program.buffer, program_verification=minimal)
-    return copy.deepcopy(module.run_method("forward", tuple(tree_leaves(inputs))))
+    options["program_verification"] = bindings.Verification.Minimal
+    return bindings._load_for_executorch_from_buffer(content, **options)
+
+
+def run(program: Any, inputs: Any) -> Any:
+    return copy.deepcopy(load(program.buffer).run_method("forward", tuple(tree_leaves(inputs))))
 
 
 def delegate_events(traced: Any, scratch: str) -> list[Fields]:

@@ -3,8 +3,8 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -38,18 +38,20 @@ def evict(
         with suppress(OSError):
             room -= size(entry)
             if room < 0:
-                _remove_unless_locked(entry, remove)
+                with locking(entry) as is_free:
+                    if is_free:
+                        remove(entry)
 
 
-def _remove_unless_locked(entry: Path, remove: Callable[[Path], None]) -> None:
-    descriptor = os.open(entry, os.O_RDONLY)
+@contextmanager
+def locking(entry: Path) -> Iterator[bool]:
+    """Keeps other runs from a file or folder. It yields False if one of them has it already."""
+    descriptor, is_free = os.open(entry, os.O_RDONLY), True
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return
-        except OSError:  # Some network file systems have no locks.
-            pass
-        remove(entry)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # Some network file systems have no locks at all.
+        is_free = not isinstance(error, BlockingIOError)
+    try:
+        yield is_free
     finally:
         os.close(descriptor)

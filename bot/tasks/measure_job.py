@@ -108,8 +108,8 @@ def _measure(
         upload(base, "base")
     else:
         head = session.measure_one(subject.head, baseline)
-    lacks = missing_access(head, trunk, subject, job.event().pull_request, host)
-    upload(replace(head, lacks=tuple(lacks)), "head")
+    missing = missing_access(head, trunk, subject, job.event().pull_request, host)
+    upload(replace(head, missing_access=tuple(missing)), "head")
     if baseline and is_check_due:
         _report_drift(job, plan, baseline, head, host)
 

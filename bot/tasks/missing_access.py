@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.core.compare.gaps.missing_access import idle_anyway
-from bot.core.run import Lack, Run
+from bot.core.run import MissingAccess, Run
 from bot.core.words import listed
 from bot.diff.git import GitRepository
 from bot.github.client.payloads import Pull
@@ -16,12 +16,14 @@ from bot.system.redaction import withheld_secrets
 
 def missing_access(
     head: Run, baseline: Run | None, subject: Subject, pull: Pull | None, host: Host
-) -> Iterator[Lack]:
+) -> Iterator[MissingAccess]:
     if subject.pull and (secrets := withheld_secrets(host.environ)):
-        yield Lack("secrets_withheld", why_withheld(pull, secrets), idle_anyway(head, baseline))
+        yield MissingAccess(
+            "secrets_withheld", why_withheld(pull, secrets), idle_anyway(head, baseline)
+        )
     repository = GitRepository(host.repo, host.environ)
     commits = map(repository.commit, filter(None, [subject.merge_base, subject.head]))
     # The trunk's job has the same token, so its baseline excuses nothing here.
     for path in sorted({path for commit in commits for path in unfetched_submodules(commit)}):
         detail = f"The submodule {listed([path])} could not be fetched. {TOKEN_CURE}"
-        yield Lack("submodule_missing", detail, idle_anyway(head))
+        yield MissingAccess("submodule_missing", detail, idle_anyway(head))

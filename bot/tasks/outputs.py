@@ -1,14 +1,13 @@
 """What a run leaves behind: a folder of its own for its reports and logs, and its exit status."""
 
-import fcntl
 import logging
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 
@@ -19,17 +18,11 @@ from bot.formats.own_files import LOG_LIST, LOGS, OUTPUT_STARTS, require_replace
 from bot.formats.run_file import encode_run
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
-from bot.system.eviction import evict
+from bot.system.eviction import evict, locking
 
 KEPT_FOLDERS = 20
 
-EXIT_STATUS: dict[Verdict, int] = {
-    "clean": 0,
-    "uncovered": 0,
-    "changed": 0,
-    "regressed": 1,
-    "inconclusive": 3,
-}
+EXIT_STATUS = dict.fromkeys(get_args(Verdict), 0) | {"regressed": 1, "inconclusive": 3}
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +45,10 @@ def out_folder(chosen: Path | None, cache: Path) -> Iterator[Path]:
     """Removes an earlier run's files first, so that none can pass for this run's."""
     folder = chosen or _new_folder(cache / "reports")
     require_writable(folder)
-    with _locked(folder):
+    with locking(folder) as is_free:
+        if not is_free:
+            advice = "Wait for it, or choose another --out."
+            raise InputError(f"Another drpte is writing to {folder}. {advice}")
         for name, start in OUTPUT_STARTS.items():
             require_replaceable(folder / name, start)
         with _own_logs(folder / LOGS):
@@ -82,22 +78,6 @@ def _new_folder(parent: Path) -> Path:
         raise InputError(f"Cannot write in {parent}: {error.strerror}. {advice}") from None
     evict(set(parent.iterdir()) - {folder}, KEPT_FOLDERS - 1)
     return folder
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            advice = "Wait for it, or choose another --out."
-            raise InputError(f"Another drpte is writing to {folder}. {advice}") from None
-        except OSError as error:  # some network file systems cannot lock a folder
-            log.debug("cannot lock %s: %s", folder, error)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from bot.core.merge import merge_runs
-from bot.core.run import Lack
+from bot.core.run import MissingAccess
 from bot.measure.session import Session
 from bot.tasks.measure_job import measure
 from tests import builders
@@ -117,8 +117,8 @@ def test_a_submodule_that_was_not_fetched_is_a_gap_once_a_case_is_broken(hub, re
 
 def test_shards_share_one_gap_and_each_ones_excuses():
     cases = [builders.bare(name, outcome="disabled") for name in ("test_a", "test_b", "test_c")]
-    lacks = [Lack("secrets_withheld", "No secret.", (case.id,)) for case in cases[:2]]
+    lacks = [MissingAccess("secrets_withheld", "No secret.", (case.id,)) for case in cases[:2]]
     base = builders.run(*cases, builders.case())
-    head = merge_runs([msgspec.structs.replace(base, lacks=(lack,)) for lack in lacks])
+    head = merge_runs([msgspec.structs.replace(base, missing_access=(lack,)) for lack in lacks])
     [gap] = builders.comparison(base, head).report.gaps
     assert "test_c" in gap.detail and "test_a" not in gap.detail

@@ -1,4 +1,4 @@
-"""Arithmetic, distances and the marks of weights, against torch itself."""
+"""Arithmetic, distances and the samples of weights, against torch itself."""
 
 import copy
 
@@ -41,7 +41,7 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
     import torch
     from torchao.quantization import Int8WeightOnlyConfig, quantize_
 
-    from bot.probe.player.weight_samples import marks_of, same_weights
+    from bot.probe.player.weight_samples import same_weights, samples_of
 
     model = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.Linear(32, 8))
     quantized, tuned = copy.deepcopy(model), copy.deepcopy(model)
@@ -49,7 +49,7 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
     tuned[1].bias.data += 0.01
 
     def is_same(other):
-        return same_weights(marks_of(model.parameters()), marks_of(other.parameters()))
+        return same_weights(samples_of(model.parameters()), samples_of(other.parameters()))
 
     assert is_same(copy.deepcopy(model).half()) and is_same(copy.deepcopy(model).bfloat16())
     assert is_same(quantized) and is_same(torch.nn.Sequential(model, copy.deepcopy(model)))

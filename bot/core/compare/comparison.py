@@ -1,7 +1,7 @@
 """Compares two Runs, and gives the verdict with the notes that qualify it."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -41,10 +41,11 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     pairing = Pairing(base, head, settings)
     pairs = pairing.pairs
     bundle = _bundle(base, head, pairing, settings)
-    of_runs = [*_flow_findings(base, head), *_bundle_findings(bundle, head)]
+    of_runs = [*_flow_findings(base, head), *over_bundle_budget(bundle, _files(head))]
     of_runs += _binary_findings(base, head, pairing, settings)
     if has_other_stand_ins(base, head):
-        pairs = tuple(dataclasses.replace(p, findings=_excused(p.findings)) for p in pairs)
+        excuse = partial(excused, why="which may come from the wheels")
+        pairs = tuple(pair.revised(excuse) for pair in pairs)
     findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
     gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
     gaps += tuple(unread)
@@ -77,10 +78,6 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     return Comparison(report, pairs, base, head)
 
 
-def _excused(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    return tuple(excused(finding, "which may come from the wheels") for finding in findings)
-
-
 def _has_lost_every_flow(base: Run, head: Run) -> bool:
     return bool(head.flows) and all(
         flow.state == "missing" and base.flows.get(name, flow).state != "missing"
@@ -99,13 +96,6 @@ def _bundle(base: Run, head: Run, pairing: Pairing, settings: Settings) -> Bundl
     sizes, memory = ({k: v for k, v in each.of_case.items() if k in ids} for each in tables)
     budget = settings.budget_bytes().bundle
     return Bundle(bundle_bytes(_files(base)), bundle_bytes(files), budget, sizes, memory)
-
-
-def _bundle_findings(bundle: Bundle | None, head: Run) -> Iterator[Finding]:
-    if bundle and bundle.budget is not None:
-        before, after = bundle.base_bytes, bundle.head_bytes
-        if after > max(before, bundle.budget):
-            yield over_bundle_budget(_files(head)[0].flow, before, after, bundle.budget)
 
 
 def _binary_findings(base: Run, head: Run, pairing: Pairing, settings: Settings) -> list[Finding]:

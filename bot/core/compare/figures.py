@@ -1,5 +1,6 @@
 """Arithmetic and phrases that several facts share."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from bot.core.compare.declarations import Alike
@@ -19,10 +20,9 @@ def is_past(before: float, after: float, least: float, least_percent: float) -> 
 
 def total(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     """The sum of each count, the furthest from zero first."""
-    sums: dict[str, int] = {}
+    sums: Counter[str] = Counter()
     for each in counts:
-        for name, count in each.items():
-            sums[name] = sums.get(name, 0) + count
+        sums.update(each)
     return dict(sorted(sums.items(), key=lambda item: (-abs(item[1]), item[0])))
 
 
@@ -39,7 +39,7 @@ def byte_change(before: int, after: int) -> str:
 
 
 def at_most(alike: Alike) -> str:
-    """Goes before the first finding's figures. A sum over models would be true of none."""
+    """A cause shows its largest finding's figures, since a sum would be true of no model."""
     return "at most " if len(alike.findings) > 1 else ""
 
 
@@ -50,8 +50,4 @@ def count_change(alike: Alike) -> str:
 
 def some(cases: Sequence[Case], noun: str = "case") -> str:
     example = named(cases[0].test_id.short)
-    return (
-        f"1 {noun} ({example})"
-        if len(cases) == 1
-        else f"{counted(len(cases), noun)} (such as {example})"
-    )
+    return f"{counted(len(cases), noun)} ({'such as ' if len(cases) > 1 else ''}{example})"

@@ -155,7 +155,7 @@ def _excuse(found: Finding) -> Finding:
 
 
 def excused(found: Finding, why: str) -> Finding:
-    """A larger PTE keeps `why`, since it would otherwise read as within limits."""
+    """Lowers a regression to a change. A larger PTE says `why`, or it would read as in limits."""
     if found.severity != "regressed":
         return found
     detail = why if found.kind == "size_grew" else found.detail

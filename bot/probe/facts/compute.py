@@ -10,16 +10,8 @@ from ..observed.sizes import largest
 from ..protocol import Fields
 
 # By op: which argument is the left matrix.
-PRODUCTS = {
-    "mm": 0,
-    "bmm": 0,
-    "matmul": 0,
-    "linear": 0,
-    "mv": 0,
-    "dot": 0,
-    "addmm": 1,
-    "baddbmm": 1,
-}
+PRODUCTS = dict.fromkeys(("mm", "bmm", "matmul", "linear", "mv", "dot"), 0)
+PRODUCTS |= dict.fromkeys(("addmm", "baddbmm"), 1)
 CONVOLUTION = re.compile(r"convolution|conv(_transpose)?\dd")
 # Ops that surely multiply, though their cost is not known here.
 COSTLY = re.compile(r"conv(\d|ol|_|$)|mm$|matmul|linear|attention|sdpa|lstm|gru|einsum")
@@ -47,9 +39,8 @@ def _macs(node: Any) -> int | None:
         positions = math.prod(_shape(node.args[0] if is_transposed else node))
         return positions * math.prod(_shape(node.args[1])[1:])
     if namespace == "aten" and name == "scaled_dot_product_attention":
-        return (math.prod(_shape(node.args[0])) + math.prod(_shape(node))) * _shape(node.args[1])[
-            -2
-        ]
+        query, key = map(_shape, node.args[:2])
+        return (math.prod(query) + math.prod(_shape(node))) * key[-2]
     return None if COSTLY.search(name) and "upsample" not in name else 0
 
 

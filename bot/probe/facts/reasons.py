@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -11,7 +11,7 @@ from executorch.exir.backend.canonical_partitioners import config_partitioner
 
 from ..observed.collector import Collector, Observed
 from ..observed.graphs import is_backend_kernel, op_name, portable_nodes
-from ..observed.hooks import wrapped
+from ..observed.hooks import listening
 from ..protocol import Fields
 
 ANY_PARTITIONER = "executorch.exir.backend.partitioner:Partitioner.__call__"
@@ -30,40 +30,26 @@ class Reasons(Collector):
         self._configs: dict[str, Collection[str]] = {}  # the ops that each partitioner knows
         self._partitioners: dict[str, None] = {}  # those that ran
 
-    @contextlib.contextmanager
-    def while_lowering(self) -> Iterator[None]:
+    def while_lowering(self) -> contextlib.AbstractContextManager[None]:
         self._node: Any = None  # the last that a partitioner was asked about
-        with (
-            wrapped([ANY_PARTITIONER], self._noting_partitioner),
-            wrapped([PARTITIONER_BY_CONFIGS], self._noting_configs),
-            wrapped(self.seen.config.reason_hooks, self._listening),
-        ):
-            yield
+        return listening(
+            ([ANY_PARTITIONER], self._on_partitioner),
+            ([PARTITIONER_BY_CONFIGS], self._on_configs),
+            (self.seen.config.reason_hooks, self._on_reason),
+        )
 
-    def _listening(self, original: Any) -> Any:
-        def listen(instance: Any, *arguments: Any, **keywords: Any) -> Any:
-            for value in (*arguments, *keywords.values()):
-                if isinstance(value, torch.fx.Node):
-                    self._node = value
-                elif isinstance(value, str) and value and self._node is not None:
-                    self._note(self._node, value)
-            return original(instance, *arguments, **keywords)
+    def _on_partitioner(self, partitioner: Any, /, *arguments: Any, **keywords: Any) -> None:
+        self._partitioners[type(partitioner).__name__] = None
 
-        return listen
+    def _on_configs(self, partitioner: Any, /, *arguments: Any, **keywords: Any) -> None:
+        self._configs[type(partitioner).__name__] = partitioner.target_partitioner_configs
 
-    def _noting_partitioner(self, original: Any) -> Any:
-        def call(instance: Any, *arguments: Any, **keywords: Any) -> Any:
-            self._partitioners[type(instance).__name__] = None
-            return original(instance, *arguments, **keywords)
-
-        return call
-
-    def _noting_configs(self, original: Any) -> Any:
-        def partition(instance: Any, *arguments: Any, **keywords: Any) -> Any:
-            self._configs[type(instance).__name__] = instance.target_partitioner_configs
-            return original(instance, *arguments, **keywords)
-
-        return partition
+    def _on_reason(self, owner: Any, /, *arguments: Any, **keywords: Any) -> None:
+        for value in (*arguments, *keywords.values()):
+            if isinstance(value, torch.fx.Node):
+                self._node = value
+            elif isinstance(value, str) and value and self._node is not None:
+                self._note(self._node, value)
 
     def _note(self, node: Any, reason: str) -> None:
         exact, same_op, same_call = _keys(node)

@@ -6,7 +6,7 @@ from torch.utils._pytree import tree_leaves
 
 from ..observed.collector import Collector
 from ..player.examples import EXAMPLE, Example, Examples, resized
-from ..player.weight_samples import WeightMark, marks_of
+from ..player.weight_samples import WeightSample, samples_of
 from ..protocol import Fields
 
 
@@ -17,11 +17,11 @@ def _trained(model: Any) -> list[Any]:
 
 class KeptInputs(Collector):
     fact = "replay"
-    _weights: list[WeightMark] | None = None
+    _weights: list[WeightSample] | None = None
 
     def before_export(self) -> Fields:
         if self.seen.is_replayed:
-            self._weights = marks_of(_trained(self.seen.model))
+            self._weights = samples_of(_trained(self.seen.model))
         return {}
 
     def at_end(self) -> Fields:

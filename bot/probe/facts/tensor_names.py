@@ -1,7 +1,6 @@
 """Finds which of the model's tensors each stored weight came from. A file keeps few names."""
 
 import contextlib
-import hashlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +9,8 @@ import torch
 
 from ..observed.collector import Collector, Observed
 from ..observed.graphs import op_name
-from ..observed.hooks import wrapped
+from ..observed.hooks import listening
+from ..player.weight_samples import digest_of_tensor
 from ..protocol import Fields
 
 NAMED_DATA = "executorch.exir._serialize._named_data_store:NamedDataStore.add_named_data"
@@ -34,32 +34,24 @@ class TensorNames(Collector):
         self._names: dict[str, str] = {}
         self._storing: list[tuple[Any, Any]] = []  # a node that a backend is storing, and by what
 
-    @contextlib.contextmanager
-    def while_lowering(self) -> Iterator[None]:
+    def while_lowering(self) -> contextlib.AbstractContextManager[None]:
         hooks = self.seen.config.weight_hooks
-        with wrapped(hooks, self._noting_node), wrapped([NAMED_DATA], self._noting_key):
+        return listening((hooks, self._on_node), ([NAMED_DATA], self._on_key))
+
+    @contextlib.contextmanager
+    def _on_node(self, owner: Any, /, *arguments: Any, **keywords: Any) -> Iterator[None]:
+        self._storing.append((next(iter((*arguments, *keywords.values())), None), owner))
+        try:
             yield
+        finally:
+            self._storing.pop()
 
-    def _noting_node(self, original: Any) -> Any:
-        def store(instance: Any, *arguments: Any, **keywords: Any) -> Any:
-            self._storing.append((next(iter((*arguments, *keywords.values())), None), instance))
-            try:
-                return original(instance, *arguments, **keywords)
-            finally:
-                self._storing.pop()
-
-        return store
-
-    def _noting_key(self, original: Any) -> Any:
-        def add(store: Any, key: str, *arguments: Any, **keywords: Any) -> Any:
-            with contextlib.suppress(Exception):  # it is then listed by the op that reads it
-                node, owner = self._storing[-1]
-                program = next(each for each in vars(owner).values() if hasattr(each, "state_dict"))
-                suffix = " scales" if key.startswith("scale_") else ""
-                self._names.setdefault(f"key:{key}", _name(node, _targets(program)) + suffix)
-            return original(store, key, *arguments, **keywords)
-
-        return add
+    def _on_key(self, store: Any, key: str, *arguments: Any, **keywords: Any) -> None:
+        with contextlib.suppress(Exception):  # the weight is then listed by the op that reads it
+            node, owner = self._storing[-1]
+            program = next(each for each in vars(owner).values() if hasattr(each, "state_dict"))
+            suffix = " scales" if key.startswith("scale_") else ""
+            self._names.setdefault(f"key:{key}", _name(node, _targets(program)) + suffix)
 
     def at_end(self) -> Fields:
         if self.seen.program is None:
@@ -71,14 +63,9 @@ class TensorNames(Collector):
                 value = values.get(target := targets.get(node.name, ""))
                 if isinstance(value, torch.Tensor) and value.numel() > 1 and node.users:
                     name = _name(node, targets)
-                    self._names.setdefault(_digest(value), name)
+                    self._names.setdefault(digest_of_tensor(value), name)
                     self._names.setdefault(f"key:{target}", name)  # as a .ptd file would hold it
         return {"tensor_names": self._names}
-
-
-def _digest(tensor: Any) -> str:
-    in_memory_order = tensor.detach().permute(tensor.dim_order()).contiguous()
-    return hashlib.sha256(in_memory_order.flatten().view(torch.uint8).numpy()).hexdigest()
 
 
 def _targets(program: Any) -> dict[str, str]:

@@ -10,7 +10,7 @@ from ..errors import FactUnavailable
 from ..observed.collector import Collector
 from ..observed.graphs import all_nodes, op_name
 from ..protocol import Fields
-from ..runtime import delegate_events, kernel_counts, kernel_name, runtime_bindings
+from ..runtime import delegate_events, kernel_counts, kernel_name, load
 
 METHOD = "forward"
 
@@ -44,12 +44,9 @@ class Handles(Collector):
 
 def _delegate_events(program: Any, inputs: Any, scratch: str) -> list[Fields]:
     """Runs the program once more, with the event tracer on."""
-    bindings: Any = runtime_bindings()
     if not any(plan.delegates for plan in program.executorch_program.execution_plan):
         return []
-    module = bindings._load_for_executorch_from_buffer(
-        program.buffer, enable_etdump=True, program_verification=bindings.Verification.Minimal
-    )
+    module = load(program.buffer, enable_etdump=True)
     module.run_method(METHOD, tuple(tree_leaves(inputs)))
     return delegate_events(module, scratch)
 

@@ -18,7 +18,7 @@ def tensors_of(values: Any) -> list[Any]:
 
 
 def noisiest_db(expected: Any, outputs: Any, rounded: Sequence[Any] = ()) -> float | None:
-    """Of a program's noisiest float output, if it has any. A wrong shape counts as all noise.
+    """The ratio of a program's noisiest float output, if any. A wrong shape counts as all noise.
 
     Each of `rounded` is the model's own answer under rounding noise. An output does not count if
     one of them is about as far out.
@@ -41,12 +41,12 @@ def _each_db(expected: Any, outputs: Any) -> list[float]:
 
 
 def is_label(tensor: Any) -> bool:
-    """Classes and tokens are right or wrong, and never near. Bytes are quantized values."""
+    """A class or a token is right or wrong, never near. Bytes hold quantized values instead."""
     return tensor.dtype in (torch.bool, torch.int32, torch.int64)
 
 
 def furthest(before: list[Any], after: list[Any], where: str) -> tuple[float, str] | None:
-    """Of one call's outputs, if any can be compared."""
+    """The distance of one call's furthest output, and words for it, if any can be compared."""
     numbers = torch.Tensor | int | float
     pairs = {
         index: list(map(torch.as_tensor, both))
@@ -64,7 +64,7 @@ def furthest(before: list[Any], after: list[Any], where: str) -> tuple[float, st
 
 
 def distance(before: Any, after: Any) -> tuple[float, str]:
-    """Between one output on two sides, with what a person would notice of it."""
+    """How far apart one output is on the two sides, and what a person would notice of it."""
     if before.shape != after.shape:
         return -EXACT_DB, f"its shape is `{list(after.shape)}`, and was `{list(before.shape)}`"
     if torch.allclose(before.double(), after.double(), rtol=0, atol=0, equal_nan=True):

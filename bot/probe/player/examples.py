@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .weight_samples import WeightMark
+from .weight_samples import WeightSample
 
 EXAMPLE = "the example inputs"
 POSITION = re.compile(r"(^|_)(pos|position|start|offset|step)")
@@ -22,13 +22,13 @@ class Example(NamedTuple):
     is_random: bool = False  # the model draws random numbers, so no two answers agree
     in_float: list[Any] | None = None  # the float model's outputs, if the program is quantized
     earlier: list[Any] | None = None  # the inputs of a call that comes first, and leaves its state
-    is_guess: bool = False  # it may be no valid call, so it counts only if the base answers it
+    may_be_invalid: bool = False  # we made it up, so it counts only if the base answers it
     rounded: list[Any] | None = None  # the float model's outputs under rounding noise
 
 
 class Examples(NamedTuple):
     calls: list[Example]
-    weights: list[WeightMark] | None = None  # of the float model
+    weights: list[WeightSample] | None = None  # of the float model
 
     def save(self, folder: str) -> str:
         descriptor, path = tempfile.mkstemp(".pt", dir=folder)
@@ -54,7 +54,7 @@ def resized(value: Any, shape: Sequence[int] | None = None) -> Any:
 
 
 def is_position(name: str, value: Any) -> bool:
-    """As a decoder's place in its cache. Only its name can tell."""
+    """Whether an input is a place in a decoder's cache, which only its name can tell."""
     is_integer = isinstance(value, torch.Tensor) and not value.is_floating_point()
     return is_integer and value.dim() <= 2 and bool(POSITION.search(name))
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
+from .. import runtime
 from ..protocol import Fields, Kit
-from ..runtime import runtime_bindings, why_not_runnable
 from .examples import Example, Examples
 from .made_up_calls import PLAIN_VALUES, fits, made_up
 
@@ -31,19 +31,17 @@ class Loadable:
         kit = self.kit
         loaders = [(importlib.import_module, name) for name in KERNEL_MODULES]
         for load, name in [*loaders, *((torch.ops.load_library, each) for each in kit.libraries)]:
-            if why_not_runnable((), kit.kernels):
+            if runtime.why_not_runnable((), kit.kernels):
                 with contextlib.suppress(Exception):  # its kernels are then named as missing
                     load(name)
         dtypes = {slot["dtype"] for slots in kit.inputs.values() for slot in slots}
         if unusual := {d for d in dtypes - PLAIN_VALUES.keys() if not hasattr(torch, d)}:
             return {"outcome": "lowered", "error": f"Python cannot pass it a {min(unusual)}"}
-        return why_not_runnable(kit.backends, kit.kernels)
+        return runtime.why_not_runnable(kit.backends, kit.kernels)
 
     def module(self, **options: Any) -> Any:
-        """A fresh one, since a call can leave state behind. A method loads at its first call."""
-        bindings: Any = runtime_bindings()
-        options |= {"program_verification": bindings.Verification.Minimal, **self._data}
-        return bindings._load_for_executorch_from_buffer(self._content, **options)
+        """Loads it anew, since a call can leave state behind. A method loads at its first call."""
+        return runtime.load(self._content, **options, **self._data)
 
     def answer(self, call: Example) -> list[Any]:
         module = self.module()
@@ -83,7 +81,7 @@ def _silenced() -> Iterator[None]:
 
 
 def passable(inputs: list[Any]) -> list[Any]:
-    """Copies, since a method can write to its inputs."""
+    """Copies the inputs, since a method can write to them."""
     return [_passable(each.clone()) if isinstance(each, torch.Tensor) else each for each in inputs]
 
 

@@ -23,7 +23,9 @@ def fits(call: Example, slots: list[Fields]) -> bool:
 
 def made_up(method: str, slots: list[Fields]) -> Example:
     generator = torch.Generator().manual_seed(0)
-    return Example(method, MADE_UP, [_value(slot, generator) for slot in slots], is_guess=True)
+    return Example(
+        method, MADE_UP, [_value(slot, generator) for slot in slots], may_be_invalid=True
+    )
 
 
 def _value(slot: Fields, generator: Any) -> Any:
@@ -47,15 +49,15 @@ def _varied(value: Any, generator: Any) -> Any:
 
 
 def further_calls(calls: list[Example], slots: list[Fields], has_state: bool) -> Iterator[Example]:
-    """What one method's examples leave untried."""
+    """The calls that cover what one method's examples leave untried."""
     first, generator = calls[0], torch.Generator().manual_seed(0)
 
-    def guess(label: str, inputs: list[Any], earlier: list[Any] | None = None) -> Example:
+    def variant(label: str, inputs: list[Any], earlier: list[Any] | None = None) -> Example:
         return Example(first.method, label, inputs, None, first.is_random, None, earlier, True)
 
     inputs = [_varied(each, generator) if _is_flat(each) else each for each in first.inputs]
     if any(new is not old for new, old in zip(inputs, first.inputs, strict=True)):
-        yield guess("random inputs", inputs)
+        yield variant("random inputs", inputs)
     places = [is_position(s.get("name", ""), v) for s, v in zip(slots, inputs, strict=True)]
 
     def at(start: int, values: list[Any]) -> list[Any]:
@@ -63,15 +65,15 @@ def further_calls(calls: list[Example], slots: list[Fields], has_state: bool) ->
 
     shapes = [_above_the_least(values) for values in zip(*(c.inputs for c in calls), strict=True)]
     if len(calls) > 1:
-        yield guess("a size within the range", at(0, list(map(resized, inputs, shapes))))
+        yield variant("a size within the range", at(0, list(map(resized, inputs, shapes))))
     if has_state:
         step = max((v.numel() for p, v in zip(places, inputs, strict=True) if p), default=1)
         earlier = [_varied(each, generator) for each in inputs]
-        yield guess("a second step", at(step, inputs), at(0, earlier))
+        yield variant("a second step", at(step, inputs), at(0, earlier))
 
 
 def _is_flat(value: Any) -> bool:
-    """As torch.zeros is, through which few changes show."""
+    """A constant input, such as torch.zeros, shows few of the changes to a model."""
     return isinstance(value, torch.Tensor) and value.numel() > 1 and value.min() == value.max()
 
 

@@ -46,11 +46,9 @@ class Player:
                 if not self.loadable.loads(call.method):
                     return _failure("run", f"{call.method} does not load: {describe_error(error)}")
                 words = f"{where}: {describe_error(error)}"
-                return (
-                    {"outcome": "lowered", "error": words}
-                    if call.is_guess
-                    else _failure("run", words)
-                )
+                if call.may_be_invalid:
+                    return {"outcome": "lowered", "error": words}
+                return _failure("run", words)
             if not call.expected or (ratio := noisiest_db(call.expected, outputs)) is None:
                 continue
             if ratio < NOISE_DB:
@@ -78,13 +76,13 @@ class Player:
         for method, slots in self.loadable.kit.inputs.items():
             own = [call for call in examples.calls if call.method == method]
             for call in [*own, *further_calls(own, slots, method in self.loadable.kit.with_state)]:
-                with contextlib.suppress(*[Exception] * call.is_guess):
+                with contextlib.suppress(*[Exception] * call.may_be_invalid):
                     answer = self._steady_answer(call)
                     calls.append(call._replace(expected=answer, in_float=None, rounded=None))
         return {"recording": examples._replace(calls=calls).save(self._scratch)}
 
     def _steady_answer(self, call: Example) -> list[Any]:
-        """With None for each output that chance moves."""
+        """The outputs of a call, with None for each that chance moves."""
         outputs = self.loadable.answer(call)
         for _ in range(TRIES_FOR_CHANCE if call.is_random else 0):
             again = zip(outputs, self.loadable.answer(call), strict=True)
@@ -139,11 +137,8 @@ def _least(ratios: list[float | None]) -> float | None:
 def _mismatch(decibels: float, outputs: list[Any]) -> str:
     if decibels > -EXACT_DB:
         return f"outputs {decibels} dB from the exported model's"
-    return (
-        "NaN"
-        if any(each.isnan().any() for each in tensors_of(outputs))
-        else "a wrong shape or values"
-    )
+    has_nan = any(each.isnan().any() for each in tensors_of(outputs))
+    return "NaN" if has_nan else "a wrong shape or values"
 
 
 def _are_equal(ours: list[Any], theirs: list[Any]) -> bool:

@@ -23,7 +23,7 @@ def all_collectors() -> list[type[Collector]]:
 
 
 class Collecting:
-    """A collector's error costs a fact, and never the outcome."""
+    """If a collector raises, its fact is unavailable and the case's outcome stands."""
 
     def __init__(self, seen: Observed) -> None:
         self.seen = seen

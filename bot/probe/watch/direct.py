@@ -3,13 +3,13 @@
 import contextlib
 import copy
 import functools
-import hashlib
 import importlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from ..observed import fingerprints
 from ..observed.collector import Observed
 from ..protocol import Config, Fields, FlowConfig
 from .collecting import Collecting
@@ -20,7 +20,7 @@ MODULES = ("executorch.exir", "executorch.exir.program", "executorch.exir.progra
 
 
 class Carried:
-    """Rides on one of ExecuTorch's or torch's objects. A copy shares it, and a pickle drops it."""
+    """Our data on one of ExecuTorch's or torch's objects. Copies share it, and pickles drop it."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -53,7 +53,7 @@ class Watch:
 
     def describe(self, methods: dict[str, Any], facts: Collecting) -> Fields:
         """What to record of the exported programs, before lowering changes them."""
-        return {"fingerprint": fingerprint(methods)}
+        return {"fingerprint": fingerprints.of_graphs(methods)}
 
     def keep(self, program: Any, facts: Collecting) -> None:
         facts.save(program)
@@ -109,8 +109,9 @@ class Watch:
         """Serializes what the test only partitioned, to have its size."""
         self.is_busy = True
         for manager in list(self._unserialized.values()):
-            with contextlib.suppress(Exception):  # the test never asked for it
-                self.serialize(_serialized_copy(manager), manager)
+            # Serializing rewrites a graph, which a later test may need as it is.
+            with contextlib.suppress(Exception):  # the test never asked for this step
+                self.serialize(copy.deepcopy(manager).to_executorch, manager)
 
     def _begin(self, programs: Any) -> Lineage:
         lineage = self._blank()
@@ -140,11 +141,6 @@ def _carrying(manager: Any, lineage: Lineage) -> Any:
     return manager
 
 
-def _serialized_copy(manager: Any) -> Callable[[], Any]:
-    """Serializing rewrites a graph, which a later test may need as it is."""
-    return lambda: copy.deepcopy(manager).to_executorch()
-
-
 _watches: list[Watch | None] = []
 
 
@@ -160,7 +156,7 @@ def watching(config: Config, add_case: AddCase) -> Iterator[None]:
 
 @contextlib.contextmanager
 def unwatched() -> Iterator[None]:
-    """For a lowering that is a case already."""
+    """Stops watching during a lowering that is a case already."""
     _watches.append(None)
     try:
         yield
@@ -211,11 +207,3 @@ def _watched(function: Callable[..., Any], step: Callable[..., Any]) -> Callable
             watch.is_busy = False
 
     return watched
-
-
-def fingerprint(methods: dict[str, Any]) -> str:
-    """Of the exported graphs: their ops, and the shapes that pass between them."""
-    nodes = [node for name in sorted(methods) for node in methods[name].graph.nodes]
-    shapes = [getattr(node.meta.get("val"), "shape", None) for node in nodes]
-    targets = [str(node.target) for node in nodes if node.op == "call_function"]
-    return hashlib.sha256(repr([targets, shapes]).encode()).hexdigest()[:16]

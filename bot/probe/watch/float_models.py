@@ -13,7 +13,7 @@ from ..observed.precision import Rounding, coarsest_precision
 from ..observed.sizes import largest, least
 from ..player.distance import tensors_of
 from ..player.examples import EXAMPLE, Example, counting_from, is_position, resized
-from ..player.weight_samples import WeightMark, marks_of
+from ..player.weight_samples import WeightSample, samples_of
 from .direct import CARRIED, Carried
 
 SMALLEST, LARGEST = "the smallest inputs", "the largest inputs"
@@ -45,7 +45,7 @@ def _is_quantized(program: Any) -> bool:
 
 
 def _weights(program: Any, model: Any = None) -> list[Any] | None:
-    """What training set, of all that the graph reads. None if only a quantized form is at hand."""
+    """The trained tensors that the graph reads. None if only a quantized form is at hand."""
     # A model can hold a part that was quantized alone.
     modules = model.named_modules() if model is not None and _is_quantized(program) else ()
     parts = {f"{name}.": source[1] for name, each in modules if (source := _source_of(each))}
@@ -72,11 +72,11 @@ def float_program(program: Any) -> Any:
     return _source(program)[0]
 
 
-def float_weights(programs: list[Any]) -> list[WeightMark] | None:
+def float_weights(programs: list[Any]) -> list[WeightSample] | None:
     lists = [_source(program)[1] for program in programs]
     if any(weights is None for weights in lists):
         return None
-    return marks_of({id(weight): weight for weights in lists for weight in weights}.values())
+    return samples_of({id(weight): weight for weights in lists for weight in weights}.values())
 
 
 def input_nodes(program: Any) -> list[Any]:

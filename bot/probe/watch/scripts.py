@@ -10,11 +10,12 @@ from typing import Any
 
 import torch
 
+from ..observed import fingerprints
 from ..observed.sizes import least
 from ..player.examples import Examples
 from ..protocol import Config, Fields
 from .collecting import Collecting
-from .direct import Watch, fingerprint
+from .direct import Watch
 from .float_models import calls_of, float_program, float_weights, input_nodes, shape_at
 
 
@@ -25,7 +26,7 @@ class ScriptWatch(Watch):
 
     def describe(self, methods: dict[str, Any], facts: Collecting) -> Fields:
         sources = {name: float_program(program) for name, program in methods.items()}
-        case: Fields = {"fingerprint": fingerprint(sources)}
+        case: Fields = {"fingerprint": fingerprints.of_graphs(sources)}
         with facts.measuring("signature"):
             case["inputs"] = {name: _inputs(program) for name, program in methods.items()}
         with facts.measuring("accuracy"):

@@ -148,7 +148,7 @@ def _explanation(base: Case, head: Case, excess_db: float) -> str:
 
 
 def _precision(case: Case) -> Precision:
-    """A Run that did not record it still shows it, in its ops or in the test's name."""
+    """An older Run has no precision, but shows it in the ops or in the test's name."""
     if case.precision:
         return case.precision
     if _quantized_ops(case):
@@ -162,7 +162,7 @@ def _quantized_ops(case: Case) -> int:
 
 
 def _is_expected(case: Case, other: Case) -> bool:
-    """Another model may have no float output."""
+    """Accuracy may vanish only with a change to the model, which may have no float output."""
     is_explained = model_changed(case, other) and "accuracy" not in case.unavailable
     return other.snr_db is not None and not is_explained
 

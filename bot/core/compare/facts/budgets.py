@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.core.compare.declarations import Alike, FindingKind, Heading
 from bot.core.patterns import Patterns
 from bot.core.pte import Pte, data_path
-from bot.core.report import Finding
+from bot.core.report import Bundle, Finding
 from bot.core.run import Case
 from bot.core.words import size
 
@@ -30,7 +30,7 @@ OVER_MEMORY_BUDGET = _kind(
 
 
 class Budgets:
-    """One table of the settings. It notes what a report should say besides its findings."""
+    """Checks one table of budgets, and keeps what the report's notes say about it."""
 
     def __init__(
         self, kind: FindingKind, limits: Mapping[str, int], used: Callable[[Pte], int | None]
@@ -71,7 +71,10 @@ def bundle_bytes(files: Iterable[Case]) -> int:
     return sum(sizes.values())
 
 
-def over_bundle_budget(flow: str, before: int, after: int, budget: int) -> Finding:
-    words = f"all that ships takes {_against_budget(after, budget)}"
-    finding = OVER_BUDGET.of_flow(flow, words)
-    return replace(finding, base_bytes=before, head_bytes=after, head_value=budget)
+def over_bundle_budget(bundle: Bundle | None, files: list[Case]) -> Iterator[Finding]:
+    if bundle and bundle.budget is not None:
+        before, after, budget = bundle.base_bytes, bundle.head_bytes, bundle.budget
+        if after > max(before, budget):
+            words = f"all that ships takes {_against_budget(after, budget)}"
+            finding = OVER_BUDGET.of_flow(files[0].flow, words)
+            yield replace(finding, base_bytes=before, head_bytes=after, head_value=budget)

@@ -92,7 +92,7 @@ def _finding(
 
 
 def _is_expected(case: Case, other: Case) -> bool:
-    """In another model, the delegate may have been left with no kernel to run."""
+    """A delegate should log its kernels, unless the PR's new model leaves it none to run."""
     used = case.pte.delegate_calls if case.pte else None
     if used and not other.delegate_kernels and not any(b.traced in used for b in all_backends()):
         return False  # most delegates never say what they ran

@@ -68,7 +68,7 @@ def is_only_exported(case: Case) -> bool:
 
 
 def is_model(case: Case) -> bool:
-    """The default suites' calls take microseconds, and each is checked against its reference."""
+    """False in the default suites, whose calls are tiny and checked against a reference."""
     return case.test.partition("/")[0] not in DEFAULT_SUITES or not case.test_id.name
 
 

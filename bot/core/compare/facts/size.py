@@ -100,11 +100,9 @@ def is_negligible(finding: Finding, pair: object = None) -> bool:
     return is_size and abs(after - before) < NEGLIGIBLE_SHARE * before
 
 
-def _kind(
-    name: str, rank: int, negligible_rank: int, worse: Heading, other: Heading
-) -> FindingKind:
+def _kind(name: str, rank: int, minor_rank: int, worse: Heading, other: Heading) -> FindingKind:
     kind = partial(FindingKind, name, _title, rows="sizes", subjects=_main_part, describe=_describe)
-    return kind(rank, worse, other, variant=(is_negligible, kind(negligible_rank)))
+    return kind(rank, worse, other, variant=(is_negligible, kind(minor_rank)))
 
 
 _GROWTH = Heading("Size Regression", "", "PTE SIZE", label="size-regression")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from bot.core.attempts import BROKEN, SERIALIZED
 from bot.core.compare.figures import some
-from bot.core.compare.gaps.missing_access import lack_gaps
+from bot.core.compare.gaps.missing_access import access_gaps
 from bot.core.compare.gaps.missing_facts import fact_gaps
 from bot.core.compare.gaps.moved_pins import pin_gaps
 from bot.core.compare.gaps.native_changes import native_gaps
@@ -21,7 +21,7 @@ from bot.core.words import counted, named
 def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
     pairs = pairing.pairs
     gaps = [*head.gaps, *base.gaps, *_run_gaps(base, head), *_flow_gaps(base, head)]
-    gaps += lack_gaps(head, pairs)
+    gaps += access_gaps(head, pairs)
     gaps += [*_absent(base, head, pairing), *_nothing_to_judge(base, head, pairs)]
     gaps += [*_missing_facts(base, head, pairs), *fact_gaps(base, head, pairs)]
     return tuple(dict.fromkeys(gaps))

@@ -11,10 +11,10 @@ from bot.core.run import STOCK_SUITES, Case, Gap, GapKind, Run
 IDLE = (*BROKEN, "disabled")
 
 
-def lack_gaps(head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
+def access_gaps(head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
     excused: dict[tuple[GapKind, str], set[str]] = defaultdict(set)
-    for lack in head.lacks:  # Each shard has its own.
-        excused[lack.kind, lack.detail].update(lack.excused)
+    for missing in head.missing_access:  # Each shard records its own.
+        excused[missing.kind, missing.detail].update(missing.excused)
     idle = [
         pair.head
         for pair in pairs
@@ -26,7 +26,7 @@ def lack_gaps(head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]:
 
 
 def idle_anyway(run: Run, complete: Run | None = None) -> tuple[str, ...]:
-    """The cases that no lack explains. `complete` is a Run whose job lacked nothing."""
+    """The cases that would not pass with full access either. `complete` is a Run that had it."""
     known = {case.id: case for case in complete.cases} if complete else {}
     return tuple(
         case.id

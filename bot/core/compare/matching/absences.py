@@ -33,7 +33,7 @@ def flow_names(run: Run) -> set[str]:
 
 
 def idle_flows(base: Run, head: Run) -> set[str]:
-    """Those that have no case on either side, and need none."""
+    """The flows that have no case on either side, and need none."""
     selection, used = head.selection, {case.flow for case in (*base.cases, *head.cases)}
     is_filtered = selection.keyword and (selection.optional or selection.tests)
     is_all_direct = used - {"", EXPORT_FLOW} == {DIRECT_FLOW}

@@ -55,7 +55,7 @@ def renamed_files(gone: Sequence[Case], new: Sequence[Case]) -> dict[str, str]:
 
 
 def _likeness(one: str, other: str) -> tuple[float, float]:
-    """Of the files' own names, and then of their whole paths."""
+    """How alike two files' own names are, and then their whole paths."""
     first, second = PurePosixPath(one[-200:]), PurePosixPath(other[-200:])
     if first.suffix != second.suffix:
         return 0, 0

@@ -36,21 +36,14 @@ def has_ops(case: Case) -> bool:
 
 def delegation_shift(base: Case, head: Case, *, by_subtraction: bool = False) -> Shift:
     """`by_subtraction`: any op that left the graph was counted as delegated, as upstream does."""
-    if (
-        base.delegated is None
-        or base.undelegated is None
-        or head.delegated is None
-        or head.undelegated is None
-    ):
-        if base.pte and head.pte:
-            return _shift_in_file(base.pte, head.pte)
-        return Shift()
+    if not (has_ops(base) and has_ops(head)):
+        return _shift_in_file(base.pte, head.pte) if base.pte and head.pte else Shift()
+    was_inside, was_outside = Counter(base.delegated), Counter(base.undelegated)
+    inside, outside = Counter(head.delegated), Counter(head.undelegated)
     if base.undelegated == head.undelegated:
         return Shift()
-    more_portable = rises(base.undelegated, head.undelegated)
-    less_portable = rises(head.undelegated, base.undelegated)
-    more_delegated = rises(base.delegated, head.delegated)
-    less_delegated = rises(head.delegated, base.delegated)
+    more_portable, less_portable = outside - was_outside, was_outside - outside
+    more_delegated, less_delegated = inside - was_inside, was_inside - inside
     lost = more_portable & less_delegated
     gained = less_portable & more_delegated
 
@@ -62,8 +55,8 @@ def delegation_shift(base: Case, head: Case, *, by_subtraction: bool = False) ->
     if model_changed(base, head):
         # New portable ops are a loss if they replace delegated ones or cut a partition in two.
         if delegates(base) and (left or _partitions(head) > _partitions(base)):
-            growth = sum(head.delegated.values()) / max(1, sum(base.delegated.values()))
-            lost += _computing(_beyond_growth(appeared, base.undelegated, growth))
+            growth = inside.total() / max(1, was_inside.total())
+            lost += _computing(_beyond_growth(appeared, was_outside, growth))
         return Shift(dict(lost), dict(gained))
     if left:
         lost += appeared
@@ -134,7 +127,7 @@ def _lost_in_file(old: Method, new: Method, same_model: bool) -> Counter[str]:
 
 
 def same_weights(before: Pte, after: Pte) -> bool:
-    """The best sign that two files hold one model. Core ML hides its weights, so it gives none."""
+    """Equal weights are the best sign that two files hold one model. Core ML hides its own."""
     return bool(_weights(before)) and abs(_weights(after) - _weights(before)) <= WEIGHT_DRIFT_BYTES
 
 

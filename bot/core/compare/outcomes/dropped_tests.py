@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.core.attempts import signature
 from bot.core.compare.matching.absences import is_file, source_of
-from bot.core.report import Pair
+from bot.core.report import Finding, Pair
 from bot.core.run import STOCK_SUITES, Case, Run
 from bot.core.words import in_full, listed, named
 
@@ -17,7 +17,7 @@ MISSING = re.compile(
     r"\nNot installed: (?P<packages>.+)\nTests: ?(?P<tests>.*)"
 )
 DROPPED = ("removed", "disabled")
-# Without a record of the test files, so few cases say nothing of whether the PR meant it.
+# Without a record of the test files, fewer tests cannot show whether the PR meant to drop them.
 LEAST_TESTS_TO_JUDGE = 10
 
 
@@ -38,7 +38,7 @@ def with_lost_tests(pairs: Sequence[Pair], base: Run, head: Run) -> tuple[Pair, 
         least = 2 if is_recorded else LEAST_TESTS_TO_JUDGE
         flows = {flow for flow, count in lost.items() if count >= least and 2 * count > tests[flow]}
     guilty = {id(pair) for pair in unedited if _case(pair).flow in flows}
-    return tuple(_regressed(pair) if id(pair) in guilty else pair for pair in pairs)
+    return tuple(pair.revised(_regressed) if id(pair) in guilty else pair for pair in pairs)
 
 
 def _unedited(dropped: list[Pair], pairs: Sequence[Pair], base: Run, head: Run) -> Iterator[Pair]:
@@ -72,13 +72,12 @@ def _function(case: Case) -> tuple[str, str]:
     return case.flow, f"{case.test_id.file} {case.test_id.function}"
 
 
-def _regressed(pair: Pair) -> Pair:
-    worse = (replace(f, severity="regressed") if f.kind in DROPPED else f for f in pair.findings)
-    return Pair(pair.id, pair.base, pair.head, tuple(worse))
+def _regressed(finding: Finding) -> Finding:
+    return replace(finding, severity="regressed") if finding.kind in DROPPED else finding
 
 
 def without_left_out(base: Run, head: Run) -> tuple[Run, Run]:
-    """The head gains a note for each. A file that lacks more on the head stays a failure."""
+    """Drops the test files that both sides cannot import for one reason, and notes each."""
     before, after = _lacking(base), _lacking(head)
     files = [f for f in after if f in before and before[f]["packages"] == after[f]["packages"]]
     notes = tuple(_note(file, after[file]) for file in files)
@@ -110,7 +109,7 @@ def _unimportable(run: Run) -> dict[str, str]:
 
 
 def _new_and_lacking(base: Run, head: Run) -> list[Case]:
-    """Such files that the PR adds, which themselves import a package that we do not install."""
+    """The test files that the PR adds, and that import a package which we do not install."""
     new = _unimportable(head).keys() - base.test_files.keys()
     return [
         case

@@ -22,11 +22,8 @@ def outcome_finding(base: Case, head: Case, shift: Shift) -> Finding | None:
     if before == "unmeasured":
         return kinds.UNMATCHED_FAILURE.of(head) if after == "failed" else None
     if after == "disabled":
-        return (
-            None
-            if before == "disabled"
-            else kinds.DISABLED.of(head, excused=True, detail=head.error)
-        )
+        is_new = before != "disabled"
+        return kinds.DISABLED.of(head, excused=True, detail=head.error) if is_new else None
     if before == "disabled" and after != "failed":
         return kinds.ADDED.of(head, detail="no longer disabled")
     if after in BROKEN:

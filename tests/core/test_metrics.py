@@ -365,5 +365,6 @@ def test_a_case_that_passes_with_poor_accuracy_has_a_wrong_output(before, after,
     assert not severity or {"regressed": "❌", "changed": "⚠️"}[severity] in heading
 
 
-def test_a_test_that_the_pr_makes_random_loses_no_accuracy():
-    assert severities(case(), case(fingerprint="other", snr_db=3, steady_snr_db=200)) == {}
+def test_a_test_that_the_pr_makes_random_is_no_regression():
+    random = case(fingerprint="other", snr_db=3, steady_snr_db=200)
+    assert severities(case(), random) == {"accuracy_lost": "changed"}

@@ -45,10 +45,19 @@ def test_a_useless_output_has_the_lowest_snr(torch):
     from bot.probe.player.distance import EXACT_DB
 
     def snr_db(x, outputs):
-        return FloatModel(torch.nn.Identity()).accuracy((x,), outputs, "float32")["snr_db"]
+        return FloatModel(torch.nn.Identity()).accuracy((x,), outputs, "float32", (x,))["snr_db"]
 
     x = torch.ones(2, 3)
     assert snr_db(x, [x]) == EXACT_DB
     for outputs in ([x.T], [x * torch.nan], [x * torch.inf], []):
         assert snr_db(x, outputs) == -EXACT_DB
     assert snr_db(x * torch.nan, [x * torch.nan]) == -EXACT_DB
+
+
+@pytest.mark.parametrize(("scale", "is_explained"), [(200, True), (0.001, True), (1, False)])
+def test_calibration_explains_noise_only_on_inputs_unlike_the_examples(torch, scale, is_explained):
+    from bot.probe.facts.accuracy import FloatModel
+
+    x = torch.randn(256, generator=torch.Generator().manual_seed(1))
+    fields = FloatModel(torch.nn.Identity()).accuracy((x,), [x / 5], "int8", (scale * x,))
+    assert fields == {"snr_db": 1.9, "steady_snr_db": 200 if is_explained else 1.9}

@@ -35,23 +35,25 @@ class Accuracy(Collector):
         return {"precision": self._precision}
 
     def at_end(self) -> Fields:
-        execution, model = self.seen.execution, self._float_model
-        return model.accuracy(*execution, self._precision) if execution and model else {}
+        if not (self.seen.execution and self._float_model):
+            return {}
+        return self._float_model.accuracy(*self.seen.execution, self._precision, self.seen.inputs)
 
 
 class FloatModel:
     def __init__(self, model: Any) -> None:
         self._model = copy.deepcopy(model).eval()
 
-    def accuracy(self, inputs: Any, outputs: Any, precision: str) -> Fields:
+    def accuracy(self, inputs: Any, outputs: Any, precision: str, examples: Any) -> Fields:
         expected, rounded = self.call(inputs, contextlib.nullcontext()), []
         decibels = noisiest_db(expected, outputs)
         if decibels is None or decibels > NEVER_POOR_DB:
             return {"snr_db": decibels}
         rounding = Rounding(precision)
         with contextlib.suppress(Exception), torch.random.fork_rng(devices=[]):
+            self.call(rounding.start(examples), rounding)  # as the suite calibrates on these
             for _ in range(ROUNDED_CALLS):
-                rounded.append(self.call(rounding.rounded(inputs), rounding))
+                rounded.append(self.call(rounding.start(inputs), rounding))
         return {"snr_db": decibels, "steady_snr_db": noisiest_db(expected, outputs, rounded)}
 
     def call(self, inputs: Any, mode: AbstractContextManager[Any]) -> Any:

@@ -1,5 +1,6 @@
 """Finds the coarsest precision that a graph computes in, and imitates its rounding."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -12,10 +13,10 @@ FINEST_FIRST = ("float32", "int16", "float16", "bfloat16", "int8", "int4")
 FLOATS = {torch.float16: "float16", torch.bfloat16: "bfloat16"}
 # Wider integers hold biases and sums, which lose nothing.
 MOST_STEPS = {"int4": 2**4, "int8": 2**8, "int16": 2**16}
-# Floats round each value by a share of itself, and integers by a share of the largest value.
+# Floats round each value by a share of itself, and integers by a share of their range.
 # Real kernels round many times in one op, so the floats' shares are generous.
 FLOAT_ROUNDING = {"float32": 1e-5, "float16": 2e-3, "bfloat16": 1e-2}
-INTEGER_ROUNDING = {"int16": 2**-16, "int8": 2**-8, "int4": 2**-8}  # only weights are ever int4
+INTEGER_ROUNDING = {"int16": 2**-17, "int8": 2**-9, "int4": 2**-9}  # only weights are ever int4
 LEAST_MASK = 1e4  # a larger value stands for infinity, as in an attention mask
 
 
@@ -49,16 +50,19 @@ def _steps(node: Any) -> int:
 class Rounding(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Adds a precision's rounding noise to each result, to show how steady a model's outputs are.
 
-    A step, a cancellation or a random number makes an output unsteady, so that even a sound
-    program is far from the float model there.
+    A step, a cancellation, a random number or a value beyond the calibrated range makes an output
+    unsteady, so that even a sound program is far from the float model there.
     """
 
     def __init__(self, precision: str) -> None:
         super().__init__()
         self._precision, self._generator = precision, torch.Generator().manual_seed(0)
+        self._ranges: dict[int, tuple[float, float]] = {}  # by a tensor's position in a call
 
-    def rounded(self, values: Any) -> Any:
-        return tree_map(self._rounded, values)
+    def start(self, inputs: Any) -> Any:
+        """Begins a call, and rounds its inputs. The first call calibrates the integers' ranges."""
+        self._positions = itertools.count()
+        return tree_map(self._rounded, inputs)
 
     def _rounded(self, value: Any) -> Any:
         if not (type(value) is torch.Tensor and value.is_floating_point() and value.numel()):
@@ -66,8 +70,11 @@ class Rounding(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         noise = torch.empty_like(value).uniform_(-1, 1, generator=self._generator)
         if self._precision in FLOAT_ROUNDING:
             return value * (1 + noise * FLOAT_ROUNDING[self._precision])
-        largest = value.abs().where(value.abs() < LEAST_MASK, 0).max()
-        return value + noise * largest * INTEGER_ROUNDING[self._precision]
+        plain = value.where(is_plain := value.abs() < LEAST_MASK, 0)
+        own_range = min(0, float(plain.min())), max(0, float(plain.max()))
+        low, high = self._ranges.setdefault(next(self._positions), own_range)
+        noisy = value.clamp(low, high) + noise * (high - low) * INTEGER_ROUNDING[self._precision]
+        return noisy.where(is_plain, value)
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -78,4 +85,4 @@ class Rounding(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             result is each for each in tree_leaves((args, kwargs))
         )
         is_view = any(getattr(each, "_base", None) is not None for each in tree_leaves(result))
-        return result if is_tied or is_view else self.rounded(result)
+        return result if is_tied or is_view else tree_map(self._rounded, result)

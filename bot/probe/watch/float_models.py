@@ -105,7 +105,7 @@ def calls_of(method: str, program: Any, state: dict[str, list[int]]) -> Iterator
         LARGEST: [shape_at(node, largest) for node in nodes],
     }
     model, in_float = _Model(program, state), None if source is program else _Model(source, {})
-    rounding = Rounding(coarsest_precision(all_nodes(program.graph_module)))
+    precision = coarsest_precision(all_nodes(program.graph_module))
     for label, shapes in ends.items():
         if label != EXAMPLE and shapes == ends[EXAMPLE]:
             continue
@@ -118,7 +118,8 @@ def calls_of(method: str, program: Any, state: dict[str, list[int]]) -> Iterator
         # An end that the model itself refuses, or has no answer for, is no call that an app makes.
         if label == EXAMPLE or not (outputs is None or has_nan):
             floats = in_float.answer(inputs)[0] if in_float and not is_random else None
-            rounded = (in_float or model).answer(rounding.rounded(inputs), rounding)[0]
+            rounding = Rounding(precision)
+            rounded = (in_float or model).answer(rounding.start(inputs), rounding)[0]
             expected = None if is_random else outputs
             yield Example(method, label, inputs, expected, is_random, floats, rounded=rounded)
 

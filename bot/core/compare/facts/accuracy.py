@@ -116,8 +116,6 @@ def _compare(match: Match) -> Iterator[Finding]:
     before, after = base.snr_db, head.snr_db
     if before is None or after is None or not (can_pass(base) and can_pass(head)):
         return
-    if model_changed(base, head) and head.steady_snr_db == NO_NOISE_DB:
-        return  # the new model is as noisy on its own
     old, new = _precision(base), _precision(head)
     cap = EXPECTED[old].rounding_db
     fall = min(before, cap) - min(after, cap)
@@ -125,6 +123,9 @@ def _compare(match: Match) -> Iterator[Finding]:
         return
     why = _explanation(base, head, fall - limits.snr_db) if fall > 0 else ""
     is_poor = after < EXPECTED[new].poor_db
+    is_unsteady = head.steady_snr_db == NO_NOISE_DB and not match.is_shipped
+    if fall > 0 and is_unsteady and model_changed(base, head):
+        why, is_poor = "the new model is as noisy on its own", False
     yield (ACCURACY_LOST if fall > 0 else ACCURACY_GAINED).of(
         head,
         excused=not match.is_seeded or (bool(why) and not is_poor),

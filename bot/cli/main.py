@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from bot.core.errors import InputError
 
-SECONDS_TO_FINISH_IMPORT = 0.01
+IMPORT_MACHINERY = "<frozen importlib._bootstrap>"
 
 
 def main() -> None:
@@ -38,8 +38,6 @@ def main() -> None:
     except Exception:
         traceback.print_exc()
         sys.exit(4)  # Python's own 1 would read as "regressed"
-    finally:
-        signal.signal(signal.SIGALRM, signal.SIG_IGN)
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
@@ -47,11 +45,13 @@ def _stop(number: int, frame: FrameType | None) -> None:
 
     It waits for an import to end, since a native module aborts if an exception interrupts it.
     """
-    files = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame))
-    if "<frozen importlib._bootstrap>" not in files:
+    frames = (each for each, _ in traceback.walk_stack(frame))
+    importers = [each.f_back for each in frames if each.f_code.co_filename == IMPORT_MACHINERY]
+    if not (importers and importers[-1]):
         sys.exit(128 + number)
-    signal.signal(signal.SIGALRM, lambda _, later: _stop(number, later))
-    signal.setitimer(signal.ITIMER_REAL, SECONDS_TO_FINISH_IMPORT)
+    # Python calls a frame's trace function at its next line, provided that tracing is on.
+    importers[-1].f_trace = lambda *_: sys.exit(128 + number)
+    sys.settrace(lambda *_: None)
 
 
 class _Sink(io.FileIO):

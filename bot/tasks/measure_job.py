@@ -17,7 +17,7 @@ from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Manifest, Plan, read_plan
 from bot.measure.env.build_archive import pack, unpack
 from bot.measure.env.store import Store
-from bot.measure.env.targets import built_targets
+from bot.measure.env.targets import resolve_targets
 from bot.measure.reuse.drift import MOST_INHERITED, drift
 from bot.measure.session import Session
 from bot.measure.side.workspace import Tuning
@@ -42,7 +42,9 @@ def build(job: ActionsJob, number: int, python: Path | None, progress: Progress)
         targets = [
             target
             for selection in selections
-            for target in built_targets(commits, selection, plan.settings, host, stack)
+            for target in resolve_targets(
+                commits, selection, plan.settings, host, stack, to_run=False
+            )
         ]
         Store(job.builds, progress, stack).evict(keep=0)  # what the cache brought and is not in use
         pack(targets, job.builds, job.folder / ARCHIVE)

@@ -278,4 +278,4 @@ def test_a_pin_that_cannot_be_installed_is_said_to_be_the_bases(tmp_path, index,
     host = Host(app.root, app.home / "cache", app.environ)
     with ExitStack() as stack, pytest.raises(InputError, match=f"The base's pins .*{cure}"):
         made = environments.Environments(host, XNNPACK, python, stack)
-        Chooser(sides, (), Install.of(python, app.environ), made, None).targets(Settings())
+        Chooser(sides, Install.of(python, app.environ), made).targets(Settings())

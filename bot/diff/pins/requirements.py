@@ -49,6 +49,7 @@ OPTION_VARIABLES = {
     "--pre": "UV_PRERELEASE",
 }
 PINNED_INDEX, NEVER_LOOKED_UP = "pinned index", "never looked up"
+COMPILED_PROJECTS = ("executorch", "torch", "pytorch", "torchao", "ao")
 FOLDER = re.compile(r"(?:[\w.-]+\s*@\s*)?(?:file:)?([\w./-]+)(\[[\w, -]*\])?(?:#egg=\S+)?")
 PROJECT_FILE = re.compile(r"(^|/)(pyproject\.toml|setup\.(py|cfg))$")
 PROJECT_NAME = re.compile(rb"""(?m)(?:^\s*|setup\(\s*)name\s*=\s*["']?([\w.-]+)""")
@@ -82,12 +83,12 @@ def requirement(name: str, specifier: str = "") -> Line:
 
 
 def never_looked_up(name: str) -> Line:
-    """For a package of the commit's own, whose name may be a stranger's on a public index."""
+    """The name of a commit's own package may belong to a stranger on a public index."""
     return Line(f"{name} from the checkout", option=NEVER_LOOKED_UP, value=name)
 
 
 def project_name(commit: Commit, folder: str) -> str:
-    """Empty if the folder holds no project, or its files do not spell the name out."""
+    """Returns nothing if the folder holds no project, or its files do not spell out a name."""
     for path, content in commit.read(_project_files(commit, folder)):
         if path.endswith(".toml"):
             with suppress(msgspec.DecodeError, KeyError, TypeError):
@@ -172,19 +173,13 @@ def parse_line(text: str, commit: Commit, file: str) -> Line:
 
 
 def _folder_line(text: str, commit: Commit, file: str) -> Line | None:
-    """A project inside the commit. The root is on the import path, and torch's take a `build`."""
+    """Reads a project's folder. The root needs no install, and torch's projects need `build`."""
     if not (match := FOLDER.fullmatch(text)):
         return None
     for folder in (posixpath.normpath(match[1]), _beside(file, match[1])):
         entry, files = commit.entries.get(folder), _project_files(commit, folder)
         name = project_name(commit, folder)
-        if (name or posixpath.basename(folder)) in (
-            "executorch",
-            "torch",
-            "pytorch",
-            "torchao",
-            "ao",
-        ):
+        if (name or posixpath.basename(folder)) in COMPILED_PROJECTS:
             return None
         if files and folder == ".":
             return never_looked_up(name) if name else None

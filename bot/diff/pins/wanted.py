@@ -2,33 +2,26 @@
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
 
-import msgspec
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
 
-from bot.core.errors import InputError
 from bot.core.run import Pin
 from bot.diff.git import Commit
 from bot.diff.native import BUILD_SCRIPTS
 from bot.diff.package_layout import PackageLayout
-from bot.diff.pins.package_sources import index_lines, with_sources
 from bot.diff.pins.requirements import (
     NEVER_LOOKED_UP,
     OTHER_MANIFEST,
     VERSION_FILE,
     Line,
     mentions,
-    parse_line,
     read_requirements,
     text_of,
 )
+from bot.diff.pins.toml_files import TomlFile
 from bot.system.redaction import without_passwords
 
 PINNED = ("executorch", "torch")
@@ -65,7 +58,7 @@ class Pins:
     def recorded(
         self, versions: Mapping[str, str], *, installed: bool = False, read: Collection[str] = ()
     ) -> tuple[Pin, ...]:
-        """`installed`: uv made the environment from these. `read`: the files that `build` read."""
+        """`installed` says that uv installed these pins, and `read` which files `build` read."""
         pins = set()
         for lines, by_uv in ((self.wanted, installed), (self.noticed, False)):
             for file, line in lines:
@@ -94,16 +87,19 @@ def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
     paths = [p for p in commit.entries if not layout or BUILD_SCRIPTS.match(p, len(layout.root))]
     paths = [path for path in paths if any(pattern.search(path) for pattern in patterns)]
     texts = {path: text_of(content) for path, content in commit.read(paths)}
-    if layout:
-        found = [(path, line) for path in texts for line in mentions(path, texts[path])]
-        return Pins(noticed=tuple(pin for pin in found if "torch" in pin[1].name))
+    if not layout:
+        return _pins_of_application(commit, texts)
+    found = [(path, line) for path in texts for line in mentions(path, texts[path])]
+    return Pins(noticed=tuple(pin for pin in found if "torch" in pin[1].name))
 
+
+def _pins_of_application(commit: Commit, texts: Mapping[str, str]) -> Pins:
     asked: dict[str, Asked] = {}
     others: Asked = []
-    locks = {path: _toml(path, text) for path, text in texts.items() if LOCK_FILE.search(path)}
+    locks = [path for path in texts if LOCK_FILE.search(path)]
     for path, text in texts.items():
         if path.endswith("pyproject.toml"):
-            needed, optional = _project_lines(commit, path, _toml(path, text))
+            needed, optional = TomlFile(commit, path, text).dependencies()
             asked[path] = [(path, line) for line in needed]
             others += [(path, line) for line in optional]
         elif MANIFEST.search(path):
@@ -116,46 +112,37 @@ def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
     relevant += [path for path in locks if re.search(r'name = "(execu)?torch"', texts[path])]
     depth = min((path.count("/") for path in relevant), default=0)
     topmost = [path for path in relevant if path.count("/") == depth]
-    ours = [pin for path in topmost for pin in _sourced(commit, path, asked.pop(path, []), texts)]
+    ours = [pin for path in topmost for pin in _with_sources(commit, path, asked.pop(path, []))]
     if any(line.option == NEVER_LOOKED_UP or line.text == "-e ." for _, line in ours):
-        ours += asked.pop("pyproject.toml", [])  # what the root's own package depends on
+        ours += asked.pop("pyproject.toml", [])  # The root's own package depends on these.
     own = {line.value for _, line in ours if line.option == NEVER_LOOKED_UP}
-    ours = [pin for pin in ours if pin[1].name not in own] + _indexes_for(commit, topmost)
+    ours = [pin for pin in ours if pin[1].name not in own]
+    for path, file in _toml_files_near(commit, topmost, "uv.toml", "pyproject.toml"):
+        ours += [(path, line) for line in file.index_lines()]
     others += [pin for lines in asked.values() for pin in lines if pin not in ours]
     needs = {line.name for _, line in ours if line.applies and not line.is_direct}
     needs |= {*PINNED, "numpy", "torchao"}
-    for path, lock in locks.items():
-        for line in _locked(lock):
+    for path in locks:
+        for line in TomlFile(commit, path, texts[path]).locked():
             (ours if path in topmost and line.name in needs else others).append((path, line))
     noticed = [pin for pin in ours if not pin[1].is_installable] + _used(commit, others)
     return Pins(tuple(pin for pin in ours if pin[1].is_installable), tuple(noticed))
 
 
-def _sourced(commit: Commit, manifest: str, pins: Asked, texts: Mapping[str, str]) -> Asked:
-    """A requirements file takes the sources of the pyproject.toml beside it, or at the root."""
+def _with_sources(commit: Commit, manifest: str, pins: Asked) -> Asked:
+    """A requirements file takes the sources of a pyproject.toml near it."""
     if manifest.endswith(".txt"):
-        beside = posixpath.join(posixpath.dirname(manifest), "pyproject.toml")
-        for path in filter(texts.__contains__, dict.fromkeys([beside, "pyproject.toml"])):
-            project = _toml(path, texts[path])
-            pins = [
-                (file, sourced)
-                for file, group in groupby(pins, key=lambda pin: pin[0])
-                for sourced in with_sources(commit, path, project, [line for _, line in group])
-            ]
+        for _, project in _toml_files_near(commit, [manifest], "pyproject.toml"):
+            pins = [(file, each) for file, line in pins for each in project.with_source(line)]
     return pins
 
 
-def _indexes_for(commit: Commit, manifests: list[str]) -> Asked:
-    """The indexes that TOML files name, beside these manifests or at the root."""
-    folders = dict.fromkeys([*map(posixpath.dirname, manifests), ""] if manifests else [])
-    paths = [
-        posixpath.join(each, name) for each in folders for name in ("uv.toml", "pyproject.toml")
-    ]
-    return [
-        (path, line)
-        for path, content in commit.read([path for path in paths if path in commit.entries])
-        for line in index_lines(commit, path, _toml(path, text_of(content)))
-    ]
+def _toml_files_near(commit: Commit, paths: list[str], *names: str) -> list[tuple[str, TomlFile]]:
+    """Those beside the paths come first, and then those at the root."""
+    folders = dict.fromkeys([*map(posixpath.dirname, paths), ""] if paths else [])
+    files = [posixpath.join(folder, name) for folder in folders for name in names]
+    contents = commit.read([file for file in files if file in commit.entries])
+    return [(file, TomlFile(commit, file, text_of(content))) for file, content in contents]
 
 
 def _used(commit: Commit, pins: Asked) -> Asked:
@@ -171,53 +158,3 @@ def _used(commit: Commit, pins: Asked) -> Asked:
         if "torch" in (line.name or line.text.lower()) or line.name.replace("-", "_") in imported
         if not file.startswith("docs/")
     ]
-
-
-def _toml(path: str, text: str) -> dict[str, Any]:
-    try:
-        return msgspec.toml.decode(text, type=dict[str, Any])
-    except msgspec.DecodeError as error:
-        if "torch" not in text.lower():
-            return {}  # such as a template for other projects
-        raise InputError(f"{path} is not valid TOML: {error}. Fix that file.") from None
-
-
-def _project_lines(
-    commit: Commit, path: str, pyproject: dict[str, Any]
-) -> tuple[list[Line], list[Line]]:
-    """The lines to install, and the others."""
-    project = pyproject.get("project", {})
-    extras = project.get("optional-dependencies", {})
-    groups = pyproject.get("dependency-groups", {})
-    needed, optional = list(project.get("dependencies", [])), list[str]()
-    for group in (*extras.values(), *groups.values()):
-        (needed if "executorch" in str(group) else optional).extend(group)
-
-    def parsed(lines: list[Any]) -> list[Line]:
-        return [parse_line(line, commit, path) for line in lines if type(line) is str]
-
-    tool = pyproject.get("tool", {})
-    sources = [
-        Line(f"{name} {source}", canonicalize_name(name), is_direct=True)
-        for table in (tool.get("uv", {}).get("sources"), tool.get("poetry", {}).get("dependencies"))
-        for name, source in (table or {}).items()
-        if isinstance(source, list) or (isinstance(source, dict) and "version" not in source)
-    ]
-    rest = mentions(path, repr([tool, pyproject.get("build-system")]))
-    wanted = with_sources(commit, path, pyproject, parsed(needed))
-    followed = {line.name for line in wanted if line.is_direct}
-    return wanted, [*parsed(optional), *(s for s in sources if s.name not in followed), *rest]
-
-
-def _locked(lock: dict[str, Any]) -> Iterator[Line]:
-    versions = defaultdict(set)
-    for package in lock.get("package", []):
-        name, source = canonicalize_name(package["name"]), package.get("source", {})
-        if source and "registry" not in source and source.get("type") != "legacy":
-            yield Line(f"{name} {source}", name, is_direct=True, is_installable=False)
-        elif "version" in package:
-            versions[name].add(package["version"].partition("+")[0])
-    for name, found in versions.items():
-        # If the lock has a version for each platform, we cannot tell which to install.
-        for version in sorted(found):
-            yield Line(f"{name}=={version}", name, f"=={version}", is_installable=len(found) == 1)

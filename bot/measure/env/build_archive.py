@@ -8,12 +8,12 @@ from bot.core.errors import InputError
 from bot.measure.env.builds import FAILED
 from bot.measure.env.target import Target
 
-# Only compiling again would need these.
+# The jobs that measure compile nothing, so they do not need these.
 LEFT_OUT = ("*/executorch/.git", "*/compilers", "*/CMakeFiles/*.o")
 
 
 def pack(targets: Iterable[Target], root: Path, archive: Path) -> None:
-    """A failure goes too, so that no shard tries that build again."""
+    """A failed build's error is packed too, so that no shard tries that build again."""
     folders = {target.build_folder: target for target in targets if target.build_folder}
     members = []
     for folder, target in folders.items():

@@ -28,7 +28,7 @@ def progress_of(log: Path) -> tuple[int, int | None]:
 
 
 def first_error(log: Path, source: Path) -> str:
-    """With its file and line. The log's last lines are mostly the build tools giving up."""
+    """Finds the cause and its line, since a log mostly ends with the build tools giving up."""
     error, caller, folder = "", "", source
 
     def located(place: str) -> str:

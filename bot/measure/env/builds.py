@@ -2,11 +2,10 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence, Set
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -20,15 +19,14 @@ from bot.measure.env.build_inputs import surroundings, unclassified
 from bot.measure.env.build_log import first_error, progress_of
 from bot.measure.env.compiler_cache import with_compiler_cache
 from bot.measure.env.install import Install
-from bot.measure.env.store import COMPLETE, Store
+from bot.measure.env.store import COMPLETE, PYTHON, Store
 from bot.measure.env.user_indexes import UserIndexes
 from bot.system.file_access import files_read
 from bot.system.host import Host
 from bot.system.processes import activated, run_logged, run_to_end
 
 SOURCE = "executorch"  # ExecuTorch's CMakeLists.txt insists on its folder's name
-READ_LIST, PACKAGES_KEY, FAILED = "read.json", "packages.key", "failed"
-DEPENDENCIES = "dependencies.json"
+RECORD, FAILED = "build.json", "failed"
 
 
 class BuildFailed(Exception):
@@ -39,113 +37,94 @@ class BuildFailed(Exception):
         self.folder = folder
 
 
-class Recipe(NamedTuple):
-    command: str
-    seconds: float
-    installs: Sequence[str]  # all that decides its Python packages
-    inputs: Sequence[str]  # all else that it depends on. Commits with the same share one build
-    lines: Sequence[Line]  # what the commit asks to have installed
+class BuildRecord(msgspec.Struct):
+    """A finished build keeps this in its folder."""
 
-
-class Built(NamedTuple):
-    install: Install
-    read: list[str]  # which of the watched files the command read
-    folder: Path
+    packages: str  # a digest of all that decided its Python packages
+    inputs: str  # a digest of that, and of all else that it is known to depend on
+    others: dict[str, str]  # the other files that it read, with their digests
+    read: Sequence[str]  # which of the watched files it read
 
 
 @dataclass
-class Builds:
+class Build:
+    commit: Commit
+    command: str
+    seconds: float
+    lines: Sequence[Line]  # what the commit asks to have installed
+    watched: Sequence[str]
     host: Host
-    indexes: UserIndexes
-    stack: ExitStack
+    user: UserIndexes
+    store: Store
 
-    @property
-    def _store(self) -> Store:
-        return Store(self.host.builds or self.host.cache / "builds", self.host.progress, self.stack)
+    def made(self, installs: Iterable[str], sources: Sequence[str]) -> tuple[Path, Sequence[str]]:
+        """Returns its folder, and which of the watched files it read.
 
-    def of(self, commit: Commit, recipe: Recipe, watched: Sequence[str]) -> Built:
+        `installs` decide its packages. Commits whose `sources` are the same too share one build.
+        """
         # An environment holds its own path, so it cannot be used from another.
-        place = [str(self.indexes.python.resolve()), str(self._store.root)]
-        packages = digest([*place, self.indexes.identity(), recipe.command, *recipe.installs])
-        steering = surroundings(commit, recipe.command, self.host.environ)
-        inputs, others = digest([packages, *recipe.inputs, *steering]), unclassified(commit)
-        key = self._fitting(inputs, others) or digest([inputs, *map(" ".join, others.items())])
-        task = f"building {commit.sha[:7]}"
-        if (verdict := self._store.root / key / FAILED).exists():  # from a job that built for us
+        packages = digest([str(self.store.root), self.user.identity(), self.command, *installs])
+        steering = surroundings(self.commit, self.command, self.host.environ)
+        inputs, others = digest([packages, *sources, *steering]), unclassified(self.commit)
+        fitting = self._finished(
+            lambda b: b.inputs == inputs and b.others.items() <= others.items()
+        )
+        key = fitting.name if fitting else digest([inputs, *map(" ".join, others.items())])
+        task, unshared = f"building {self.commit.sha[:7]}", self.store.root / f"{packages}.unshared"
+        if (verdict := self.store.root / key / FAILED).exists():  # Another job built it for us.
             raise BuildFailed(verdict.read_text(encoding="utf-8"), verdict.parent)
 
-        def fill(folder: Path, python: Path) -> None:
-            donor = self._donor(packages)
-            linked = self._prepare(commit, folder, donor)
+        def fill(folder: Path) -> None:
+            donor = None if unshared.exists() else self._finished(lambda b: b.packages == packages)
+            linked = self._prepare(folder, donor)
             try:
-                read, used = self._compile(commit, recipe, watched, others, folder, task)
+                read, used = self._compile(others, folder, task)
             finally:
                 if donor and (file := shared_packages.overwritten(linked)):
                     (donor / COMPLETE).unlink()
-                    (self._store.root / f"{packages}.unshared").touch()
+                    unshared.touch()
                     raise InputError(
                         f"`build` wrote into {file.name}, which an earlier build shared. "
                         "Run again: they will no longer share packages."
                     )
-            (folder / READ_LIST).write_bytes(msgspec.json.encode(read))
-            dependencies = inputs, {path: others[path] for path in used}
-            (folder / DEPENDENCIES).write_bytes(msgspec.json.encode(dependencies))
-            (folder / PACKAGES_KEY).write_text(packages)
+            record = BuildRecord(packages, inputs, {path: others[path] for path in used}, read)
+            (folder / RECORD).write_bytes(msgspec.json.encode(record))
 
-        folder = self._store.filled(key, task, fill)
-        install = Install.of(folder / "venv/bin/python", self.host.environ).require_complete()
-        return Built(install, msgspec.json.decode((folder / READ_LIST).read_bytes()), folder)
+        folder = self.store.filled(key, task, fill)
+        return folder, _record_of(folder).read
 
-    def _fitting(self, inputs: str, others: Mapping[str, str]) -> str:
-        """The key of a finished build with those inputs, which read no other file that differs."""
-        for file in sorted(self._store.root.glob(f"*/{DEPENDENCIES}")):
-            with suppress(OSError, msgspec.DecodeError):  # it is being written or evicted
-                known, read = msgspec.json.decode(file.read_bytes())
-                fits = known == inputs and read.items() <= others.items()
-                if fits and (self._store.held(file.parent.name) / COMPLETE).exists():
-                    return file.parent.name
-        return ""
-
-    def _donor(self, packages: str) -> Path | None:
-        """A finished build that was asked for the same packages."""
-        store = self._store
-        if (store.root / f"{packages}.unshared").exists():
-            return None
-        for file in sorted(store.root.glob(f"*/{PACKAGES_KEY}")):
-            if file.read_text() == packages and (store.held(file.parent.name) / COMPLETE).exists():
-                return file.parent
+    def _finished(self, fits: Callable[[BuildRecord], bool]) -> Path | None:
+        for folder in sorted(file.parent for file in self.store.root.glob(f"*/{RECORD}")):
+            with suppress(OSError, msgspec.DecodeError):  # It is being written or evicted.
+                if fits(_record_of(folder)) and (self.store.held(folder.name) / COMPLETE).exists():
+                    return folder
         return None
 
-    def _prepare(self, commit: Commit, folder: Path, donor: Path | None) -> dict[Path, int]:
+    def _prepare(self, folder: Path, donor: Path | None) -> dict[Path, int]:
         """Returns the files that it shares with the donor."""
 
         def run(*step: str | Path) -> None:
             if error := run_logged(step, folder, self.host.environ, folder / "log"):
-                raise InputError(f"Cannot prepare {commit.sha[:7]} for `build` ({error}).")
+                raise InputError(f"Cannot prepare {self.commit.sha[:7]} for `build` ({error}).")
 
         venv = folder / "venv"
-        run(self.indexes.python, "-m", "venv", "--without-pip", venv)
+        run(self.user.python, "-m", "venv", "--without-pip", venv)
         linked = shared_packages.link_packages(donor / "venv", venv) if donor else {}
         if not (venv / "bin/pip").exists():
             run(venv / "bin/python", "-m", "ensurepip", "--default-pip")
-        for step in _cloning(commit, folder / SOURCE):
+        for step in _cloning(self.commit, folder / SOURCE):
             run(*step)
         # Postdate the index, or a `git status` in the build would read every file.
         os.utime(folder / SOURCE / ".git/index", (time.time() + 2,) * 2)
         return linked
 
     def _compile(
-        self,
-        commit: Commit,
-        recipe: Recipe,
-        watched: Sequence[str],
-        others: Mapping[str, str],
-        folder: Path,
-        task: str,
+        self, others: Mapping[str, str], folder: Path, task: str
     ) -> tuple[Sequence[str], Set[str]]:
         """Returns which of the watched files it read, and which of the others."""
-        source, python = folder / SOURCE, folder / "venv/bin/python"
-        environ = self.stack.enter_context(build_environ(self.indexes, recipe.lines, source))
+        commit, watched = self.commit, self.watched
+        source, python = folder / SOURCE, folder / PYTHON
+        environ = self.store.stack.enter_context(build_environ(self.user, self.lines, source))
         environ = with_compiler_cache(activated(python, environ), folder, commit)
         log = (self.host.logs or folder) / f"build-{commit.sha[:7]}.log"
         log.unlink(missing_ok=True)
@@ -154,8 +133,8 @@ class Builds:
             self.host.progress(task, *progress_of(log))
 
         with files_read(source, [*watched, *others], others.keys() - {*watched}) as read:
-            command = ["sh", "-ec", recipe.command]
-            failure, output = run_to_end(command, source, environ, log, recipe.seconds, report)
+            command = ["sh", "-ec", self.command]
+            failure, output = run_to_end(command, source, environ, log, self.seconds, report)
         if failure.startswith("no result"):
             raise BuildFailed(f"the build had {failure}. `build_timeout` sets that limit.", folder)
         if failure:
@@ -175,20 +154,17 @@ class Builds:
         return watched if is_stamped else sorted({*watched} & {*read}), used
 
 
+def _record_of(folder: Path) -> BuildRecord:
+    return msgspec.json.decode((folder / RECORD).read_bytes(), type=BuildRecord)
+
+
 def _cloning(commit: Commit, folder: Path) -> list[list[str | Path]]:
-    """Real clones, since an install script may update submodules. Fetched ones need no network."""
+    """An install script may update submodules, so these are real clones, made with no network."""
     git: list[str | Path] = ["git", "-C", folder]
+    fetch = ["-c", "pack.compression=0", "fetch", "--depth=1"]
     steps: list[list[str | Path]] = [
         ["git", "init", "--quiet", folder],
-        [
-            *git,
-            "-c",
-            "pack.compression=0",
-            "fetch",
-            "--depth=1",
-            commit.repository.root,
-            commit.sha,
-        ],
+        [*git, *fetch, commit.repository.root, commit.sha],
         [*git, *commit.repository.lfs_options(), "checkout", "--quiet", commit.sha],
         [*git, "config", "core.trustctime", "false"],
     ]

@@ -14,13 +14,14 @@ from bot.diff.git import Commit
 from bot.diff.package_layout import PackageLayout, layout_of
 from bot.diff.pins.requirements import requirement
 from bot.diff.pins.wanted import Pins, pins_of
-from bot.measure.env.builds import BuildFailed, Builds, Recipe
+from bot.measure.env.builds import Build, BuildFailed
 from bot.measure.env.compiler_cache import has_ccache
 from bot.measure.env.environments import Environments
 from bot.measure.env.indexes import IndexLocked
 from bot.measure.env.install import Install
 from bot.measure.env.releases import DEFAULT_RELEASE, OLDEST_SERIES, Series, series_for, series_of
 from bot.measure.env.shared_packages import install_inputs
+from bot.measure.env.store import PYTHON
 from bot.measure.env.target import Target
 
 NO_CCACHE = "`build` had no compiler cache. Install `ccache`, and rebuilds take far less time."
@@ -41,7 +42,7 @@ class Inspected:
     sources: Sources
 
     def target(self, install: Install, read: Sequence[str] = (), by_uv: bool = False) -> Target:
-        """`read`: the files that `build` read. `by_uv`: the install was made from these pins."""
+        """`read` has the files that `build` read, and `by_uv` says that uv installed the pins."""
         pins = self.pins.recorded(install.versions, installed=by_uv, read=read)
         compiled = tuple(sorted(native.native_files(self.sources, APPLICATION).keys() & read))
         sources = msgspec.structs.replace(self.sources, pins=pins, compiled=compiled)
@@ -60,10 +61,8 @@ def inspect_commits(commits: list[Commit]) -> list[Inspected]:
 @dataclass(frozen=True)
 class Chooser:
     sides: list[Inspected]  # the base and the head, or one commit
-    flows: Sequence[str]
     active: Install
     environments: Environments
-    builds: Builds
 
     @property
     def keeps_active(self) -> bool:
@@ -71,11 +70,12 @@ class Chooser:
         return bool(self.environments.host.python)
 
     def targets(self, settings: Settings) -> list[Target]:
-        if not (command := settings.build_for(self.flows)):
+        flows = self.environments.selection.flows
+        if not (command := settings.build_for(flows)):
             return self._installed()
         base, head = self.sides[0].sources, self.sides[-1].sources
-        areas = native.areas_used_by({*base.native, *head.native}, self.flows)
-        # Changes to comments alone leave the head the base's build.
+        areas = native.areas_used_by({*base.native, *head.native}, flows)
+        # If only comments changed in native code, the head uses the base's build.
         shared = None if areas & native_changes(base, head).keys() else self.sides[0]
         return [self._built(side, command, settings.build_timeout, shared) for side in self.sides]
 
@@ -94,24 +94,24 @@ class Chooser:
         # What an application's build reads is unknown, so its whole tree counts.
         inputs = [side.commit.tree]
         if side.layout:
-            inputs = native.native_digests((shared or side).sources, self.flows)
-        recipe = Recipe(
-            command,
-            seconds,
-            [f"{path} {blob}" for path, blob in installs.items()],
-            inputs,
-            side.pins.requirements,
-        )
+            inputs = native.native_digests(
+                (shared or side).sources, self.environments.selection.flows
+            )
+        host, watched = self.environments.host, [*pin_files, *native_files]
+        store = replace(self.environments.store, root=host.builds or host.cache / "builds")
+        lines, user = side.pins.requirements, self.environments.user
+        build = Build(side.commit, command, seconds, lines, watched, host, user, store)
         try:
-            install, read, folder = self.builds.of(side.commit, recipe, [*pin_files, *native_files])
+            folder, read = build.made(map(" ".join, installs.items()), inputs)
         except BuildFailed as error:
             return replace(
                 side.target(self.active), build_error=str(error), build_folder=error.folder
             )
         # In ExecuTorch, a `build` that only installs a wheel has compiled nothing of the commit.
         compiles = not side.layout or any(map(native.COMPILED.search, read))
+        install = Install.of(folder / PYTHON, host.environ).require_complete()
         target = side.target(install, pin_files if side.layout and compiles else read)
-        notes = () if has_ccache(self.environments.host.environ) else (NO_CCACHE,)
+        notes = () if has_ccache(host.environ) else (NO_CCACHE,)
         return replace(target, built=compiles, build_folder=folder, notes=notes)
 
     def _on_released_wheels(self) -> list[Target]:

@@ -12,7 +12,7 @@ from bot.measure.env.build_inputs import compilers, header_makers
 
 # Linking with -s would drop the names that explain growth. They add nothing to what is loaded.
 # ccache does not see what an assembler includes.
-# It can be given this script as the compiler, so it holds the real one's version.
+# ccache may take this script for the compiler, so the script holds the real one's version.
 WRAPPER = """#!/bin/sh
 # {version}
 last= cache={launcher}

@@ -15,7 +15,7 @@ from bot.diff.pins.requirements import Line, requirement
 from bot.measure.env import indexes
 from bot.measure.env.install import NEEDED, Install
 from bot.measure.env.releases import torch_series_for
-from bot.measure.env.store import Store
+from bot.measure.env.store import PYTHON, Store
 from bot.measure.env.user_indexes import UserIndexes
 from bot.system.host import Host
 from bot.system.processes import end_of, run_logged
@@ -29,29 +29,32 @@ logger = logging.getLogger(__name__)
 
 class Environments:
     def __init__(self, host: Host, selection: Selection, python: Path, stack: ExitStack) -> None:
-        self.host, self.selection, self.python = host, selection, python
-        self.user = UserIndexes(python, host.environ)
-        self._store = Store(host.cache / FOLDER, host.progress, stack)
+        self.host, self.selection, self.user = host, selection, UserIndexes(python, host.environ)
+        self.store = Store(host.cache / FOLDER, host.progress, stack)
 
     def with_packages(self, lines: Sequence[Line], commit: Commit | None = None) -> Install:
         """Installs `lines` with uv. `commit` holds any wheels that they name by path."""
         indexes.require_index_secrets(lines, self.host.environ)
         wanted = [*lines, *map(requirement, companions_of(self.selection))]
 
-        def fill(folder: Path, python: Path) -> None:
-            if commit and any(line.contents for line in lines):
-                commit.check_out(folder / TREE)
-            create = [*self.user.uv(), "venv", "--python", self.python, folder / "venv"]
-            error = run_logged(create, folder, self.host.environ, folder / "log")
-            if error := error or self._install_with_its_torch(wanted, folder, python):
-                asked = without_passwords(" ".join(ln.text for ln in lines if not ln.option))
-                raise InputError(f"Cannot install {asked} ({error}). Check the versions.")
+        def fill(folder: Path) -> None:
+            (folder / TREE).mkdir()
+            create = [*self.user.uv(), "venv", "--python", self.user.python, folder / "venv"]
+            try:
+                if commit and any(line.contents for line in lines):
+                    commit.check_out(folder / TREE)
+                error = run_logged(create, folder, self.user.environ, folder / "log")
+                if error := error or self._install_with_its_torch(wanted, folder):
+                    asked = without_passwords(" ".join(ln.text for ln in lines if not ln.option))
+                    raise InputError(f"Cannot install {asked} ({error}). Check the versions.")
+            finally:
+                shutil.rmtree(folder / TREE, ignore_errors=True)
 
         names = " ".join(line.text for line in lines if line.name == "executorch")
         inputs = [f"{line.text} {line.contents}" for line in wanted]
         inputs += ["cpu"] if self._takes_cpu_torch(lines) else []
         folder = self._filled(f"installing {names}", inputs, fill)
-        return Install.of(folder / "venv/bin/python", self.host.environ).require_complete()
+        return Install.of(folder / PYTHON, self.host.environ).require_complete()
 
     def with_release(self, version: str) -> Install:
         return self.with_packages([requirement("executorch", f"=={version}")])
@@ -59,10 +62,12 @@ class Environments:
     def with_flow_packages(self, install: Install, wanted: Sequence[str]) -> Install:
         """Lays packages over an install, in a folder of their own, and leaves it as it is."""
 
-        def fill(folder: Path, python: Path) -> None:
-            where: list[str | Path] = ["--python", install.python, "--target", folder / "site"]
-            lines = list(map(Line, wanted))
-            if error := self._install(lines, folder, *where, *self._for_public_names()):
+        def fill(folder: Path) -> None:
+            (folder / TREE).mkdir()
+            flags = [f"--target={folder}/site", *self.user.flags_for_public_names]
+            if error := self._install(
+                list(map(Line, wanted)), folder, *flags, python=install.python
+            ):
                 raise InputError(f"Cannot install {' '.join(wanted)} ({error}).")
 
         inputs = ["layer", install.description.python, *wanted]
@@ -73,47 +78,47 @@ class Environments:
         """Asks the package index, and returns nothing if it cannot be reached."""
         environ, answer = indexes.uv_environ((), self.user), ""
         with suppress(InputError):
-            answer = self.user.resolve(f"executorch<{bound}", environ, *self._for_public_names())
+            flags = self.user.flags_for_public_names
+            answer = self.user.resolve(f"executorch<{bound}", environ, *flags)
         return "".join(re.findall(r"(?m)^executorch==(\S+)", answer))
 
-    def _install_with_its_torch(self, lines: list[Line], folder: Path, python: Path) -> str:
+    def _install_with_its_torch(self, lines: list[Line], folder: Path) -> str:
         """Returns how uv failed. ExecuTorch comes first, to tell which torch it was built with."""
         first = [line for line in lines if line.name in ("executorch", "")]
-        flags = ["--no-deps", *self._for_public_names()]
-        error, tried = self._install(first, folder, "--python", python, *flags), set()
-        # The other lines can lead uv to another release, which then needs another torch.
-        while (
-            not error
-            and (series := torch_series_for(Install.of(python, self.host.environ))) not in tried
-        ):
+        error = self._install(first, folder, "--no-deps", *self.user.flags_for_public_names)
+        tried = set()
+        while not error:  # The other lines can lead uv to another release, with another torch.
+            if (
+                series := torch_series_for(Install.of(folder / PYTHON, self.host.environ))
+            ) in tried:
+                break
             tried.add(series)
             torch = [requirement("torch", "=={}.{}.*".format(*series))] if series else []
-            error = self._install_all(lines + torch, folder, python)
+            error = self._install_all(lines + torch, folder)
             if error and torch and "No solution found" in end_of(folder / "log"):
-                error = self._install_all(lines, folder, python)  # That torch is ruled out.
+                error = self._install_all(lines, folder)  # That torch is ruled out.
         return error
 
-    def _install_all(self, lines: list[Line], folder: Path, python: Path) -> str:
+    def _install_all(self, lines: list[Line], folder: Path) -> str:
         """Only a package that is known to be public may come from a later index than the first."""
-        error = self._install(lines, folder, "--python", python)
+        error = self._install(lines, folder)
         public = [line for line in lines if line.name in (*indexes.PUBLIC, "")]
         is_fork = any(line.is_direct and not line.text.startswith("-") for line in public)
-        if error and not is_fork and (flags := self._for_public_names()):
-            error = self._install(public, folder, "--python", python, *flags)
-            return error or self._install(lines, folder, "--python", python)
+        if error and not is_fork and (flags := self.user.flags_for_public_names):
+            return self._install(public, folder, *flags) or self._install(lines, folder)
         return error
 
-    def _for_public_names(self) -> list[str]:
-        """pip merges indexes, so an extra one may hold only a few versions of common packages."""
-        return (
-            ["--index-strategy=unsafe-first-match"] if self.user.of_pip["extra-index-url"] else []
-        )
-
-    def _install(self, lines: Sequence[Line], folder: Path, *flags: str | Path) -> str:
+    def _install(
+        self, lines: list[Line], folder: Path, *flags: str, python: Path | None = None
+    ) -> str:
         listing = folder / TREE / ".drpte-requirements.txt"
         listing.write_text("\n".join(ln.text for ln in lines if not ln.option), encoding="utf-8")
         command = [*self.user.uv(), "pip", "install", "--compile-bytecode", *flags, "-r", listing]
-        command += indexes.write_source_files(lines, folder)
+        command += [
+            "--python",
+            python or folder / PYTHON,
+            *indexes.write_source_files(lines, folder),
+        ]
         environ = indexes.uv_environ(lines, self.user)
         if self._takes_cpu_torch(lines):
             for_cpu = environ | {indexes.TORCH_BACKEND: "cpu"}
@@ -124,20 +129,11 @@ class Environments:
         return run_logged(command, listing.parent, environ, folder / "log")
 
     def _takes_cpu_torch(self, lines: Sequence[Line]) -> bool:
-        return self.host.may_install and indexes.can_take_cpu_torch(
-            lines, self.selection, self.user
-        )
+        is_job = self.host.may_install
+        return is_job and indexes.can_take_cpu_torch(lines, self.selection, self.user)
 
-    def _filled(self, task: str, inputs: Sequence[str], fill: Callable[[Path, Path], None]) -> Path:
-        def fill_from_tree(folder: Path, python: Path) -> None:
-            (folder / TREE).mkdir()
-            try:
-                fill(folder, python)
-            finally:
-                shutil.rmtree(folder / TREE, ignore_errors=True)
-
-        key = digest([str(self.python.resolve()), self.user.identity(), *inputs])
-        return self._store.filled(key, task, fill_from_tree)
+    def _filled(self, task: str, inputs: Sequence[str], fill: Callable[[Path], None]) -> Path:
+        return self.store.filled(digest([self.user.identity(), *inputs]), task, fill)
 
 
 def companions_of(selection: Selection) -> list[str]:

@@ -84,14 +84,8 @@ def require_index_secrets(lines: Sequence[Line], environ: Mapping[str, str]) -> 
     """Without its address or password uv passes over a private index, and asks the public one."""
     if all(line.name in PUBLIC for line in lines if not line.option):
         return
-    indexes = " ".join(
-        [
-            *(line.value for line in lines),
-            environ.get(EXTRA_INDEX, ""),
-            environ.get(DEFAULT_INDEX, ""),
-        ]
-    )
-    names = re.findall(r"(?<!\S)([\w.-]+)=", indexes)
+    addresses = [*(ln.value for ln in lines), *map(environ.get, (EXTRA_INDEX, DEFAULT_INDEX))]
+    names = re.findall(r"(?<!\S)([\w.-]+)=", " ".join(filter(None, addresses)))
     names += [json.loads(line.value)["name"] for line in lines if line.option == PINNED_INDEX]
     in_use = {re.sub(r"\W", "_", name).upper() for name in names}
     for secret in withheld_secrets(environ):

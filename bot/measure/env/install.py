@@ -44,7 +44,7 @@ class Package(msgspec.Struct):
 
     @property
     def folder(self) -> Path | None:
-        """Where it was installed from, if that is on this machine."""
+        """The folder that the package was installed from, if that is on this machine."""
         url = urlparse(self.url)
         return Path(unquote(url.path)).resolve() if url.scheme == "file" else None
 
@@ -98,22 +98,13 @@ class Install:
         wanted = Requirement(package)
         if wanted.name != "executorch":
             return [wanted]
-        needs = (each for extra in wanted.extras for each in self.executorch_needs(extra))
-        return [
-            Requirement(f"{each.name}{each.specifier}")
-            for each in needs
-            if "extra" in str(each.marker)
-        ]
+        needs = [each for extra in wanted.extras for each in self.executorch_needs(extra)]
+        return [Requirement(f"{n.name}{n.specifier}") for n in needs if "extra" in str(n.marker)]
 
     def executorch_needs(self, extra: str = "") -> list[Requirement]:
-        declared = next(
-            (p.requires for p in self.description.packages if p.name == "executorch"), []
-        )
-        return [
-            each
-            for each in map(Requirement, declared)
-            if not each.marker or each.marker.evaluate({"extra": extra})
-        ]
+        declared = (p.requires for p in self.description.packages if p.name == "executorch")
+        needs = map(Requirement, next(declared, []))
+        return [each for each in needs if not each.marker or each.marker.evaluate({"extra": extra})]
 
     def require_complete(self) -> "Install":
         if self.missing:
@@ -141,7 +132,7 @@ class Install:
                     yield path
 
     def own_modules(self, commit: Commit) -> list[str]:
-        """Those of the repository's own packages, of which each side must use its commit's copy.
+        """Each side must import its own commit's copy of these, the repository's own packages.
 
         A package is its own if it was installed from the checkout, or has the name of one there.
         """
@@ -159,7 +150,7 @@ class Install:
         ]
 
     def _copied_modules(self, package: Package) -> list[str]:
-        """From the installer's own record, since a module need not have its package's name."""
+        """A module need not have its package's name, so this reads the installer's record."""
         pattern = f"{canonicalize_name(package.name).replace('-', '_')}-*.dist-info/RECORD"
         records = [file for folder in self.description.path for file in Path(folder).glob(pattern)]
         listing = records[0].read_text("utf-8") if records else ""

@@ -19,7 +19,7 @@ Series = tuple[int, int]
 
 
 def series_for(commit: Commit, layout: PackageLayout) -> Series | None:
-    """The one that the commit is on its way to, unless it still imports the old extension."""
+    """A commit gets the series in its version.txt, unless it imports the old extension."""
     paths = [path for path in ("version.txt", layout.root + BINDINGS) if path in commit.entries]
     files = dict(commit.read(paths))
     series = series_of((files.get("version.txt") or b"").decode(errors="replace"))

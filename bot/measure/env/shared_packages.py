@@ -9,7 +9,7 @@ from pathlib import Path
 from bot.diff.git import Commit
 
 INSTALLS = re.compile(r"(requirements|constraints)[^/]*\.txt|[^/]*\.(sh|lock|toml|cfg)|setup\.py")
-# An index may have supplied it, but then a build may go on to replace its binaries.
+# A build may install ExecuTorch from an index, and then replace its binaries.
 NEVER_SHARED = ("executorch",)
 
 
@@ -39,7 +39,7 @@ def link_packages(donor: Path, venv: Path) -> dict[Path, int]:
 
 
 def _untouched_files(package: Distribution, site: Path, donor: Path) -> list[Path]:
-    """None of a package that came from a folder or a URL, or that the build went on to edit."""
+    """Returns no files if the package came from a folder or a URL, or the build edited it."""
     listed = {Path(os.path.normpath(site / each)): each.size for each in package.files or ()}
     record = next((file for file in listed if file.name == "RECORD"), None)
     if record is None or package.read_text("direct_url.json"):
@@ -70,5 +70,5 @@ def _share(file: Path, copy: Path, donor: Path, venv: Path, linked: dict[Path, i
 
 
 def overwritten(linked: dict[Path, int]) -> Path | None:
-    """pip replaces a file, which leaves the other link alone. `cp` and `>` do not."""
+    """Finds a shared file that was written in place, as `cp` and `>` do and pip does not."""
     return next((file for file, time in linked.items() if file.stat().st_mtime_ns != time), None)

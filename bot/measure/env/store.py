@@ -11,7 +11,7 @@ from bot.system.eviction import evict
 from bot.system.host import Progress
 
 MOST_FOLDERS = 6
-COMPLETE = "complete"
+COMPLETE, PYTHON = "complete", "venv/bin/python"
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Store:
     progress: Progress
     stack: ExitStack
 
-    def filled(self, key: str, task: str, fill: Callable[[Path, Path], None]) -> Path:
-        """`fill` takes the folder and its Python. What a killed one left is started afresh."""
+    def filled(self, key: str, task: str, fill: Callable[[Path], None]) -> Path:
+        """Calls `fill` unless the folder is complete. What a killed run left is removed first."""
         folder = self.held(key)
         with (self.root / f"{key}.filling").open("w") as filling:
             fcntl.flock(filling, fcntl.LOCK_EX)
@@ -29,7 +29,7 @@ class Store:
                 self.progress(task, 0, None)
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
-                fill(folder, folder / "venv/bin/python")
+                fill(folder)
                 self.progress(task, 1, 1)
             (folder / COMPLETE).touch()
         self.evict(MOST_FOLDERS)

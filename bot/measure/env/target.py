@@ -1,4 +1,4 @@
-"""One side, once it is known what it is."""
+"""Describes one side: its commit, and the environment that runs it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +25,6 @@ class Target:
 
 
 def have_other_binaries(targets: Sequence[Target]) -> bool:
-    """A wheel under a commit of ExecuTorch is a stand-in, whose size and speed are not the PR's."""
+    """A released wheel that only stands in for a commit's binaries does not count."""
     are_own = all(target.built or not target.layout for target in targets)
     return are_own and len({target.install.python for target in targets}) > 1

@@ -19,7 +19,6 @@ from bot.core.run import STOCK_SUITES, Selection
 from bot.core.settings import Settings
 from bot.diff.git import GitRepository
 from bot.measure.commits.revisions import RELEASE
-from bot.measure.env.builds import Builds
 from bot.measure.env.chooser import Chooser, Inspected, inspect_commits
 from bot.measure.env.environments import Environments
 from bot.measure.env.install import Install
@@ -37,25 +36,9 @@ def resolve_targets(
     settings: Settings,
     host: Host,
     stack: ExitStack,
+    to_run: bool = True,
 ) -> list[Target]:
-    targets, environments = _resolved(revisions, selection, settings, host, stack)
-    return [_with_packages(target, selection, environments) for target in targets]
-
-
-def built_targets(
-    commits: Sequence[str], selection: Selection, settings: Settings, host: Host, stack: ExitStack
-) -> list[Target]:
-    """As `resolve_targets`, without the packages that only running a flow needs."""
-    return _resolved(commits, selection, settings, host, stack)[0]
-
-
-def _resolved(
-    revisions: Sequence[str | None],
-    selection: Selection,
-    settings: Settings,
-    host: Host,
-    stack: ExitStack,
-) -> tuple[list[Target], Environments]:
+    """A job that only builds does not need the packages that running a flow does."""
     for revision in revisions:
         if revision and RELEASE.fullmatch(revision) and not EXACT_RELEASE.fullmatch(revision):
             raise InputError(f"{revision!r} names no release. Write it as in executorch==1.5.1.")
@@ -69,9 +52,7 @@ def _resolved(
         repository = GitRepository.at(host.repo, host.environ)
         sides = inspect_commits([repository.commit(name) for name in names])
         _refuse_stock_suites_alone(sides[0], sides[-1], selection, settings)
-        chooser = Chooser(
-            sides, selection.flows, active, environments, Builds(host, environments.user, stack)
-        )
+        chooser = Chooser(sides, active, environments)
         targets.update(zip(names, chooser.targets(settings), strict=True))
     for name in revisions:
         if name is None:
@@ -80,7 +61,8 @@ def _resolved(
             text = name.replace(" ", "")
             install = environments.with_release(text.partition("==")[2])
             targets[name] = Target(install, label=text, built=True)
-    return [targets[name] for name in revisions], environments
+    found = [targets[name] for name in revisions]
+    return [_with_packages(each, selection, environments) for each in found] if to_run else found
 
 
 def _with_packages(target: Target, selection: Selection, environments: Environments) -> Target:
@@ -95,7 +77,7 @@ def _with_packages(target: Target, selection: Selection, environments: Environme
         return target
     lines = list(map(str, wanted))
     try:
-        if environments.host.python and install.python == environments.python:
+        if environments.host.python and install.python == environments.user.python:
             cure = shlex.join([str(install.python), "-m", "pip", "install", *lines])
             name = (selection.flows + selection.tests)[0]
             raise InputError(f"{name} needs more packages. Run: {cure}")
@@ -105,7 +87,7 @@ def _with_packages(target: Target, selection: Selection, environments: Environme
             raise
         if selection.tests:
             return target  # the report names each file that then cannot be imported
-        return replace(target, build_error=str(error))  # which leaves the other flows to run
+        return replace(target, build_error=str(error))  # The other flows still run.
 
 
 def _refuse_stock_suites_alone(
@@ -116,7 +98,7 @@ def _refuse_stock_suites_alone(
         return
     old, new, repo = base.pins, head.pins, base.commit.repository.root
     if moved_pins(old.recorded({}), new.recorded({})) or old.requirements != new.requirements:
-        return  # they do test a change of ExecuTorch's version
+        return  # The stock suites do test a change of ExecuTorch's version.
     is_stock = set(selection.suites) <= set(STOCK_SUITES)
     if is_stock and not selection.tests and not settings.definitions() and not selection.export:
         raise InputError(

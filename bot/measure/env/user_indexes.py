@@ -27,6 +27,10 @@ class UserIndexes:
     environ: Mapping[str, str]
     project: Path = Path("/")  # uv looks here for a project's settings, and by default finds none.
 
+    def __post_init__(self) -> None:
+        if file := self.environ.get("UV_CONFIG_FILE"):  # uv will start in another folder.
+            self.environ = {**self.environ, "UV_CONFIG_FILE": str(Path(file).absolute())}
+
     @cached_property
     def uv_program(self) -> str | None:
         folders = [sysconfig.get_path("scripts"), str(Path(sys.executable).parent)]
@@ -37,9 +41,7 @@ class UserIndexes:
             raise InputError(
                 "Each side needs its own environment, which takes uv: `pip install uv`."
             )
-        file = self.environ.get("UV_CONFIG_FILE")
-        config: list[str | Path] = ["--config-file", Path(file).absolute()] if file else []
-        return [self.uv_program, "--project", self.project, *config]
+        return [self.uv_program, "--project", self.project]
 
     def resolve(self, line: str, environ: Mapping[str, str], *flags: str) -> str:
         """Returns what uv chooses for a requirement, as a requirements file."""
@@ -73,10 +75,15 @@ class UserIndexes:
         options["index-url"] = other_than_pypi(options["index-url"])
         return options
 
+    @property
+    def flags_for_public_names(self) -> list[str]:
+        """pip merges indexes, so an extra one may hold only a few versions of common packages."""
+        return ["--index-strategy=unsafe-first-match"] if self.of_pip["extra-index-url"] else []
+
     def identity(self) -> str:
-        """A cache's key holds this, since other indexes can give other packages."""
+        """A cache's key holds this, since another Python or index gets other packages."""
         addresses = [tool[name] for tool in (self.of_uv, self.of_pip) for name in INDEX_OPTIONS]
-        return without_passwords(repr(addresses))
+        return without_passwords(f"{self.python.resolve()} {addresses}")
 
 
 def other_than_pypi(indexes: Sequence[str]) -> list[str]:

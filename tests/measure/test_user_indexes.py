@@ -140,3 +140,12 @@ def test_a_file_that_cannot_be_read_stops_the_install(app, place):
     with pytest.raises(InputError, match=place):
         installed_by_uv(app)
     assert not app.index.asked
+
+
+def test_pip_in_a_build_still_reaches_a_default_index_that_has_a_password(app):
+    configure(app, "config/uv/uv.toml")
+    for name in ("executorch", "torch", "pytest", "common"):
+        write_wheel(app.home / "locked" / name, name, "8.0")
+    app.environ["PIP_INDEX_URL"] = app.index.url.replace("://", "://team:hunter2-9@") + "/locked"
+    assert versions(app, f"pip install {NAMES} common")["common"] == "8.0"
+    assert "/locked/ours/" not in app.index.asked

@@ -4,6 +4,7 @@ from bot.core.compare.comparison import compare
 from bot.core.pte import Pte
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Selection
 from bot.core.settings import Settings
+from bot.core.usage import Usage, with_users
 
 BASE_COMMIT = "f888bdf" + "1" * 33
 HEAD_COMMIT = "0733d17" + "2" * 33
@@ -90,3 +91,13 @@ def kinds(compared):
 
 def gap_kinds(compared):
     return sorted(gap.kind for gap in compared.report.gaps)
+
+
+def usage(ran):
+    """`ran` gives the tests of each block."""
+    return with_users(Usage(), ran, {})
+
+
+def having_run(files):
+    """One test ran these blocks of each file."""
+    return usage({(path, name): [case().test] for path in files for name in files[path]})

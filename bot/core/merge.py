@@ -1,16 +1,15 @@
 """Joins the Runs of one commit, from several shards or jobs, into the Run of one machine."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bot.core.callers import merged_callers
-from bot.core.compare.gaps.native_changes import with_compiled
 from bot.core.compare.matching.cases import by_test
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
-from bot.core.run import Case, Environment, Flow, Gap, Reads, Run, Selection, Shard
+from bot.core.run import Case, Environment, Flow, Gap, Run, Selection, Shard
+from bot.core.usage import merged_usage
 from bot.core.words import listed, named
 
 WORST_STATE_FIRST = ("missing", "lowered_only", "runs")
@@ -30,22 +29,22 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         optional=_union(run.selection.optional for run in runs),
     )
     gaps = (*(gap for run in runs for gap in run.gaps), *_lost(runs, selection))
-    sources = [run.sources for run in runs if run.sources]
+    with_diff = next((run for run in runs if run.changes is not None), runs[0])
     return replace(
         runs[0],
         selection=selection,
         flows=_flows(runs),
         cases=_cases(runs),
         environment=_environment([run.environment for run in runs]),
-        sources=with_compiled(next(iter(sources), None), _union(each.compiled for each in sources)),
-        reads=merged_reads(runs),
+        sources=next((run.sources for run in runs if run.sources), None),
+        usage=merged_usage([run.usage for run in runs]),
         test_files=dict(sorted(item for run in runs for item in run.test_files.items())),
-        ran=merged_functions(run.ran for run in runs),
-        changes=next((run.changes for run in runs if run.changes is not None), None),
+        changes=with_diff.changes,
+        deleted=with_diff.deleted,
+        syntax_errors=with_diff.syntax_errors,
         app_kernels=next((run.app_kernels for run in runs if run.app_kernels is not None), None),
         binaries={name: each for run in runs for name, each in run.binaries.items()},
         unread={name: each for run in runs for name, each in run.unread.items()},
-        deleted=merged_functions(run.deleted for run in runs),
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),
@@ -143,22 +142,18 @@ def _environment(environments: Sequence[Environment]) -> Environment:
     return Environment(**joined)
 
 
-def merged_functions(records: Iterable[Mapping[str, Iterable[str]]]) -> dict[str, tuple[str, ...]]:
-    merged: dict[str, set[str]] = defaultdict(set)
-    for record in records:
-        for file, functions in record.items():
-            merged[file].update(functions)
-    return {file: tuple(sorted(merged[file])) for file in sorted(merged)}
-
-
-def merged_reads(runs: Sequence[Run]) -> Reads | None:
-    reads = [run.reads for run in runs if run.reads is not None]
-    if len(reads) < len(runs):
-        return None
-    return Reads(
-        paths=_union(each.paths for each in reads),
-        listed=_union(each.listed for each in reads),
-        tests=dict(sorted(item for each in reads for item in each.tests.items())),
-        callers=merged_callers(each.callers for each in reads),
-        modules=_union(each.modules for each in reads),
+def patched(earlier: Run, later: Run, replaced: Collection[str] = ()) -> Run:
+    """Takes from `earlier` the tests that `later` lacks, other than those to be replaced."""
+    gone = {*replaced, *(case.test for case in later.cases)}
+    cases = [*later.cases, *(case for case in earlier.cases if case.test not in gone)]
+    return replace(
+        later,
+        flows=earlier.flows | later.flows,
+        cases=tuple(sorted(cases, key=lambda case: (case.test, case.index))),
+        usage=merged_usage([earlier.usage, later.usage]),
+        test_files=later.test_files or earlier.test_files,
+        notes=tuple(dict.fromkeys((*later.notes, *earlier.notes))),
+        gaps=tuple(dict.fromkeys((*earlier.gaps, *later.gaps))),
+        reused=earlier.reused,
+        inherited=earlier.inherited,
     )

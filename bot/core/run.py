@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from bot.core.binary import Binary, Unread
-from bot.core.callers import Callers
 from bot.core.ids import TestId
 from bot.core.pte import Pte
 from bot.core.record import Count, Counts, Record
+from bot.core.usage import Usage
 from bot.core.words import listed
 
-RUN_SCHEMA = 1
+RUN_SCHEMA = 2
 STOCK_SUITES = ("operators", "composites", "models")
 DEFAULT_SUITES = ("composites", "operators")
 
@@ -227,18 +227,7 @@ class Sources(Record, frozen=True):
     suppliers: dict[FactName, str] = {}  # the code that supplies each fact
     files: dict[str, dict[str, str]] | None = None  # each area's files, with their digests
     essences: dict[str, str] = {}  # by path, for some: a digest without comments or formatting
-    compiled: tuple[str, ...] = ()  # the application's files that `build` or `export` read
     pins: tuple[Pin, ...] | None = None
-
-
-class Reads(Record, frozen=True):
-    """What a run touched in the commit's tree, as repository paths."""
-
-    paths: tuple[str, ...] = ()  # opened, imported or looked for
-    listed: tuple[str, ...] = ()  # folders
-    tests: dict[str, str] = {}  # the test files, each with its name in a case's id
-    callers: Callers = Callers()
-    modules: tuple[str, ...] = ()  # digests of the imports: their order, and the overrides
 
 
 class Shard(Record, frozen=True):
@@ -282,15 +271,14 @@ class Run(Record, frozen=True):
     probe: str = ""
     environment: Environment = Environment()
     sources: Sources | None = None
-    reads: Reads | None = None  # None: unknown, so no other commit may reuse this Run
+    usage: Usage = Usage()
     # A digest of each test file, by its name in a case's id. A name that ends in "/" stands for a
     # suite's other files, such as its conftest.
     test_files: dict[str, str] = {}
-    # By path: the functions that ran, of each file that was imported or read. "*" stands for all.
-    ran: dict[str, tuple[str, ...]] = {}
-    # The head's changes to product code, likewise. "" stands for what is outside any function.
+    # By path, the blocks of product code that the head changes.
     changes: dict[str, tuple[str, ...]] | None = None
     deleted: dict[str, tuple[str, ...]] = {}  # those of `changes` that the head no longer has
+    syntax_errors: dict[str, str] = {}  # by path, of the changed files that no longer compile
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()
     missing_access: tuple[MissingAccess, ...] = field(default=(), name="lacks")

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from bot.backends import Backend, all_backends, backend_of, pip_flows
 from bot.core.patterns import path_matches
-from bot.core.product_code import is_product_code
 from bot.core.run import STOCK_SUITES, Selection
 from bot.core.settings import FlowSettings, PathRule, Settings
 from bot.core.words import in_full
+from bot.diff.paths import kind_of
 
 PACKAGE_ROOT = re.compile(r"^(src/)?executorch/")
 FLOW_FILE = re.compile(r"backends/test/suite/flows/(\w+)\.py")
@@ -82,7 +82,7 @@ def _rules(
 
 
 def _built_in_rules(path: str, settings: Settings) -> Iterator[tuple[str, PathRule]]:
-    backends, is_product = all_backends(), is_product_code(path)
+    backends, is_product = all_backends(), kind_of(path) == "product"
     if module := FLOW_FILE.fullmatch(path):
         yield path, PathRule(backend_of(module[1]).flows)
     for backend in backends:

@@ -4,16 +4,16 @@ Whenever a file holds something that these rules could misread, every byte of it
 highlighter's lexer would be too slow for a whole repository, and takes `#if 0` for a comment.
 """
 
-import ast
 import json
 import re
 import shlex
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 import yaml
+
+from bot.diff.python import Outline
 
 C_TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?\*/|\\\n|\n|[ \t]+
@@ -47,11 +47,6 @@ def normalized(path: str, content: bytes) -> str | None:
         return reduce(text) if reduce and "\r" not in text else None
     except (ValueError, SyntaxError, RecursionError, yaml.YAMLError, msgspec.DecodeError):
         return None
-
-
-def is_same_code(path: str, old: bytes, new: bytes) -> bool:
-    code = normalized(path, old)
-    return code is not None and code == normalized(path, new)
 
 
 def _c(text: str) -> str | None:
@@ -95,17 +90,6 @@ def _cmake(text: str) -> str | None:
     return repr(tokens)
 
 
-def _python(text: str) -> str:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        tree = ast.parse(text.encode())  # as bytes, so that a `coding` comment applies
-    scopes = (ast.Module, ast.ClassDef, ast.FunctionDef)
-    for node in ast.walk(tree) if "__doc__" not in text else ():
-        if isinstance(node, scopes) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    return ast.dump(tree)
-
-
 def _yaml(text: str) -> str:
     nodes = yaml.compose_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
@@ -139,7 +123,7 @@ REDUCERS: list[tuple[str, Callable[[str], str | None]]] = [
     (r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inl|m|mm|cu|cuh|metal|glslh?|fbs)$", _c),
     (r"\.wgsl$", lambda text: None if "/*" in text else _c(text)),  # its block comments nest
     (r"\.cmake$|(^|/)CMakeLists\.txt$", _cmake),
-    (r"\.py$", _python),
+    (r"\.py$", lambda text: Outline(text.encode()).code),
     (r"\.ya?ml$", _yaml),
     (r"(^|/)pyproject\.toml$", _pyproject),
     (r"\.toml$", lambda text: repr(msgspec.toml.decode(text))),

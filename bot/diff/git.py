@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 @dataclass(frozen=True)
 class GitRepository:
     root: Path
-    environ: Mapping[str, str]
+    environ: Mapping[str, str] = field(compare=False)
 
     @classmethod
     def at(cls, folder: Path, environ: Mapping[str, str]) -> "GitRepository":
@@ -95,7 +95,7 @@ class Commit:
     repository: GitRepository
     sha: str
     tree: str
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, Entry] = field(compare=False)
 
     def read(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
         """Yields each path with its content, or with None if a partial clone lacks it."""

@@ -10,20 +10,12 @@ from bot.backends import all_backends, backend_of
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.gaps.native_changes import APPLICATION, CORE, NOT_BACKENDS, differing
 from bot.core.digests import digest
-from bot.core.product_code import TEST_OR_DOC
 from bot.core.run import FactName, Sources
 from bot.diff.comments import normalized
 from bot.diff.git import SUBMODULE, SYMLINK, Commit
 from bot.diff.package_layout import PackageLayout
+from bot.diff.paths import COMPILED, INERT, kind_of
 
-INERT = re.compile(
-    r"(^|/)(BUCK|TARGETS|LICENSE|CODEOWNERS|\.gitignore|\.clang-format)$|\.(md|rst)(\.in)?$"
-    r"|(?<!build_variables)\.bzl(\.in)?$"  # CMake takes its lists of sources from that one
-)
-COMPILED = re.compile(
-    r"\.(c|cc|cpp|cxx|h|hpp|inc|inl|m|mm|cu|cuh|S|glslh|wgsl|metal|cmake|in|patch)$"
-    r"|(^|/)CMakeLists\.txt$"
-)
 # Read by the build as well as by Python.
 BUILD_DATA = re.compile(
     r"\.(fbs|glsl)$|^(kernels|configurations)/.*\.yaml$|^backends/[^/]+/(runtime|ops)/.*\.yaml$"
@@ -35,7 +27,7 @@ BUILD_SCRIPTS = re.compile(
     r"|.*/build_variables\.bzl)$"
 )
 NOT_IN_THE_RUNTIME = re.compile(
-    r"(^|/)tests?/|^(examples|docs|website|zephyr|shim|shim_et|scripts|desktop|\.\w+)(/|$)"
+    r"^(examples|docs|website|zephyr|shim|shim_et|scripts|desktop|\.\w+)(/|$)"
     r"|^extension/(android|apple|asr|benchmark|wasm|llm/(?!custom_ops/))"
     r"|^third-party/(googletest|prelude|ios-cmake)$"
 )
@@ -66,7 +58,7 @@ def native_area(path: str, mode: str) -> str | None:
     if BUILD_SCRIPTS.match(path):
         return CORE
     is_native = mode == SUBMODULE or COMPILED.search(path) or BUILD_DATA.search(path)
-    if not is_native or NOT_IN_THE_RUNTIME.search(path):
+    if not is_native or kind_of(path) == "test" or NOT_IN_THE_RUNTIME.search(path):
         return None
     return backend_folder(path) or CORE
 
@@ -86,7 +78,7 @@ def executorch_sources(commit: Commit, layout: PackageLayout) -> Sources:
         if folder := backend_folder(path):
             backends[folder].append(line)
         for fact in FACTS:
-            if path.startswith(fact.suppliers) and "/tests/" not in path:
+            if path.startswith(fact.suppliers) and kind_of(path) != "test":
                 suppliers[fact.name].append(line)
     return Sources(
         native={area: digest(lines) for area, lines in native.items()},
@@ -107,7 +99,7 @@ def sources_of(commit: Commit, layout: PackageLayout | None) -> Sources:
 
 
 def _application_files(commit: Commit, prefix: str = "") -> Iterator[tuple[str, str, str]]:
-    paths = [path for path in commit.entries if not TEST_OR_DOC.search(prefix + path)]
+    paths = [path for path in commit.entries if kind_of(prefix + path) not in ("test", "doc")]
     # A vendored ExecuTorch runs from its install, so any change to it needs a build.
     copies = tuple(p.removesuffix(LANDMARK) for p in paths if f"/{p}".endswith(f"/{LANDMARK}"))
     for path in paths:

@@ -7,6 +7,7 @@ import msgspec
 from bot.core.errors import InputError
 from bot.core.run import RUN_SCHEMA, Run
 from bot.formats.files import as_utf8, decode_json, read_bounded, reading, write_whole
+from bot.formats.run_migration import Format1, from_format_1
 
 MAX_RUN_BYTES = 2**30
 
@@ -21,12 +22,13 @@ def encode_run(run: Run) -> bytes:
 
 def decode_run(content: bytes, name: str) -> Run:
     words = name, "a Run", "drpte measure"
-    if (schema := decode_json(content, Versioned, *words).schema) != RUN_SCHEMA:
+    if (schema := decode_json(content, Versioned, *words).schema) not in (1, RUN_SCHEMA):
         raise InputError(
             f"{name} is a Run of format {schema}, and this drpte reads format {RUN_SCHEMA}. "
             "Upgrade drpte."
         )
     run = decode_json(content, Run, *words)
+    run = from_format_1(run, decode_json(content, Format1, *words)) if schema == 1 else run
     if len({(case.test, case.index) for case in run.cases}) != len(run.cases):
         raise InputError(f"{name} lists a case twice. Measure again.")
     return run

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from bot.core.compare.comparison import compare
 from bot.core.compare.facts.replay import has_run, is_model, is_only_exported
 from bot.core.compare.gaps.native_changes import native_changes
-from bot.core.ids import EXPORT_FLOW
 from bot.core.kernel_files import op_of_file, ops_called
 from bot.core.run import Case, Replay, Run
 from bot.core.settings import Settings
+from bot.measure.reuse.results import Results
 from bot.measure.side.diagnoses import short_error
 from bot.measure.side.playback import Playback
-from bot.measure.side.side import Side
+from bot.measure.side.side import Work
 from bot.measure.timing import timed
 from bot.probe.protocol import Fields, Kit
 
@@ -26,11 +26,12 @@ class NotReplayed(Exception):
     """The message says why."""
 
 
-def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, settings: Settings) -> Run:
-    """The head's Run with them. They hold against this base alone, so that Run is not cached."""
+def with_replays(before: Results, after: Results, settings: Settings) -> Results:
+    """The head's results with them. They hold against this base alone, so they are not cached."""
+    (base_side, base, _), (head_side, head, _) = before, after
     has_other_kernels = base_side.playback.workspace.setup.times_every_case
     if not (has_other_kernels or any(map(is_model, head.cases))):
-        return head
+        return after
     ran = [
         (pair.base, pair.head)
         for pair in compare(base, head, settings).pairs
@@ -40,11 +41,11 @@ def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, setting
     pairs = [both for both in ran if is_model(both[1]) and (is_elsewhere or _differ(*both))]
     if has_other_kernels:
         pairs += _on_changed_kernels([both for both in ran if not is_model(both[1])], base, head)
-    for side, cases in zip((base_side, head_side), zip(*pairs, strict=True), strict=False):
-        side.playback.start()
-        # A result from the cache left no program on disk.
-        if tests := {case.test for case in cases if case.flow != EXPORT_FLOW} - side.measured:
-            side.measure(tests, "for timing")
+    for results, cases in zip((before, after), zip(*pairs, strict=True), strict=False):
+        results.side.playback.start()
+        # A reused result left no program on disk.
+        if tests := results.reused & {case.test for case in cases}:
+            results.side.run(Work(tests, "for timing"))
     replayed, progress = {}, head_side.playback.workspace.host.progress
     for done, (old, new) in enumerate(pairs):
         progress("comparing outputs and speed", done, len(pairs))
@@ -56,7 +57,8 @@ def with_replays(base_side: Side, head_side: Side, base: Run, head: Run, setting
         unavailable = new.unavailable | {"replay": why} if why else new.unavailable
         replayed[new.id] = replace(new, replays=replays, unavailable=unavailable)
         progress("comparing outputs and speed", done + 1, len(pairs))
-    return replace(head, cases=tuple(replayed.get(case.id, case) for case in head.cases))
+    cases = tuple(replayed.get(case.id, case) for case in head.cases)
+    return after._replace(run=replace(head, cases=cases))
 
 
 def _is_usable(case: Case) -> bool:

@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from bot.core.attempts import BROKEN, failure_of, recovers
 from bot.core.compare.comparison import compare
 from bot.core.compare.matching.cases import by_test
-from bot.core.ids import DIRECT_FLOW
 from bot.core.run import Case, Run
 from bot.core.settings import Settings
-from bot.measure.reuse.stored_runs import patched
-from bot.measure.side.side import Side
+from bot.measure.reuse.results import Results
+from bot.measure.side.side import Work
 
 MOST_TESTS = 20  # when more fail on the head alone, chance is not the cause
 # Where the base has just failed in the same way, the head gets this many more chances to pass.
@@ -19,47 +18,46 @@ EXTRA_ROUNDS = 4
 FAILURE_FIELDS = ("outcome", "stage", "error", "max_error", "diagnosis")
 
 
-def with_second_try(side: Side, run: Run, settings: Settings) -> Run:
+def with_second_try(base: Results, settings: Settings) -> Results:
     """Retries failures once, since a chance one on the base would excuse the head's."""
-    if not settings.reruns or any(flow.error for flow in run.flows.values()):
-        return run
-    untried = {case.test for case in run.cases if _may_rerun(case, run) and not case.reruns}
-    return _tried_again(side, run, untried, "second try", is_base=True)
+    if not settings.reruns or any(flow.error for flow in base.run.flows.values()):
+        return base
+    return _tried_again(base, _failing(base) - _retried(base), "second try", is_base=True)
 
 
-def with_reruns(
-    base_side: Side, head_side: Side, base: Run, head: Run, settings: Settings
-) -> tuple[Run, Run]:
+def with_reruns(base: Results, head: Results, settings: Settings) -> tuple[Results, Results]:
     if not settings.reruns:
         return base, head
-    unlucky = _tests_with(("fixed", "changed_failure"), base, head, settings)
+    base = with_second_try(base, settings)
+    unlucky = _tests_with(("fixed", "changed_failure"), base.run, head.run, settings)
     if len(unlucky) <= MOST_TESTS:
         for round_ in range(2, settings.reruns + 1):
-            failing = {case.test for case in base.cases if _may_rerun(case, base)}
-            base = _tried_again(base_side, base, unlucky & failing, f"try {round_}", is_base=True)
+            base = _tried_again(base, unlucky & _failing(base), f"try {round_}", is_base=True)
 
-    suspects = _tests_with(("new_failure", "newly_skipped"), base, head, settings)
-    suspects &= {case.test for case in head.cases if _may_rerun(case, head)}
-    suspects -= head_side.retried
-    tests = set(sorted(suspects)[:MOST_TESTS])
-    on_base = tests & {case.test for case in base.cases}
+    suspects = _tests_with(("new_failure", "newly_skipped"), base.run, head.run, settings)
+    tests = set(sorted(suspects & _failing(head) - _retried(head))[:MOST_TESTS])
+    on_base = tests & {case.test for case in base.run.cases}
     undecided = set(tests)
     for round_ in range(1, settings.reruns + 1):
         # The head stops once its failure recurs. The base runs every round, to expose flakes.
-        head = _tried_again(head_side, head, undecided, f"rerun {round_}")
-        undecided -= {c.test for c in head.cases if c.outcome in BROKEN and c.rerun_failures}
-        base = _tried_again(base_side, base, on_base, f"rerun {round_}", is_base=True)
+        head = _tried_again(head, undecided, f"rerun {round_}")
+        undecided -= {c.test for c in head.run.cases if c.outcome in BROKEN and c.rerun_failures}
+        base = _tried_again(base, on_base, f"rerun {round_}", is_base=True)
 
-    flaky_on_base = {case.test for case in base.cases if case.rerun_failures} & tests
+    flaky_on_base = {case.test for case in base.run.cases if case.rerun_failures} & tests
     for round_ in range(settings.reruns + 1, settings.reruns + 1 + EXTRA_ROUNDS):
-        passed = {case.test for case in head.cases if case.outcome in BROKEN and recovers(case)}
-        head = _tried_again(head_side, head, flaky_on_base - passed, f"rerun {round_}")
+        passed = {c.test for c in head.run.cases if c.outcome in BROKEN and recovers(c)}
+        head = _tried_again(head, flaky_on_base - passed, f"rerun {round_}")
     return base, head
 
 
-def _may_rerun(case: Case, run: Run) -> bool:
-    """Only tests can rerun: files are collected once, and `export` changes its checkout."""
-    return case.outcome in BROKEN and case.flow in (*run.selection.flows, DIRECT_FLOW)
+def _failing(results: Results) -> set[str]:
+    """A file that was not collected has no flow, and cannot be collected again."""
+    return {case.test for case in results.run.cases if case.outcome in BROKEN and case.flow}
+
+
+def _retried(results: Results) -> set[str]:
+    return {case.test for case in results.run.cases if case.outcome in BROKEN and case.reruns}
 
 
 def _tests_with(kinds: Collection[str], base: Run, head: Run, settings: Settings) -> set[str]:
@@ -73,20 +71,18 @@ def _tests_with(kinds: Collection[str], base: Run, head: Run, settings: Settings
 
 
 def _tried_again(
-    side: Side, run: Run, tests: Collection[str], task: str, *, is_base: bool = False
-) -> Run:
+    results: Results, tests: Collection[str], task: str, *, is_base: bool = False
+) -> Results:
     if not tests:
-        return run
-    again = side.measure(tests, task)
-    side.retried.update(tests)
-    earlier = by_test(case for case in run.cases if case.test in tests)
+        return results
+    again = results.side.run(Work(tests, task))
     later = by_test(again.cases)
     cases = [
         case
-        for test, first in earlier.items()
+        for test, first in by_test(results.only(tests).cases).items()
         for case in merged_attempts(first, later.get(test, []), is_base=is_base)
     ]
-    return patched(run, replace(again, cases=tuple(cases)), tests)
+    return results.with_run(replace(again, cases=tuple(cases)))
 
 
 def merged_attempts(first: list[Case], again: list[Case], *, is_base: bool) -> list[Case]:

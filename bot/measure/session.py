@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Run, Selection
 from bot.core.settings import Settings
 from bot.core.shards import durations
-from bot.diff.changes import changed_paths, with_changes
+from bot.diff.change import Change, change_between
 from bot.measure.app_runtime import require_kernel_list, with_app_runtime
 from bot.measure.binaries import with_binaries
 from bot.measure.early_alert import likeliest_first
@@ -19,12 +20,19 @@ from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
 from bot.measure.replays import with_replays
 from bot.measure.reruns import with_reruns, with_second_try
-from bot.measure.reuse import stored_runs
 from bot.measure.reuse.cache import RunCache
-from bot.measure.side.side import Side
+from bot.measure.reuse.confirming import confirmed_pair
+from bot.measure.reuse.results import Results
+from bot.measure.reuse.starting_points import (
+    base_as_point,
+    cheapest,
+    may_be_stored,
+    measured_from,
+    stored_points,
+)
+from bot.measure.side.side import EXPORT, Side, Work
 from bot.measure.side.suites import locate_suites
 from bot.measure.side.workspace import DEFAULT_TUNING, SuiteSetup, Tuning, Workspace
-from bot.measure.side_runs import SideRuns
 from bot.system.host import Host
 from bot.system.processes import scratch_folder
 
@@ -43,36 +51,22 @@ class Session:
 
     def measure_one(self, revision: str | None, baseline: Run | None = None) -> Run:
         """With no revision, measures the install as it is. `baseline` may save work."""
-        with self._sides({"measuring": revision}) as (side,):
-            known = self._runs.of_same_tree(side, baseline)
-            if not (known := known or self._runs.from_an_earlier_commit(side, baseline)):
-                _check_selection([side], self.is_part)
-            run = with_second_try(side, stored_runs.completed(side, known), self.settings)
-            if not baseline:  # the cache holds only this machine's results
-                self._runs.store(side, run)
-            runs = with_binaries([side], [stored_runs.with_reused_count(run, side)], self.settings)
-            return with_app_runtime([side], runs, self.settings)[0]
+        with self._sides({"measuring": revision}) as sides:
+            results = self._measure_base(sides, baseline)
+            self._store(baseline, results)
+            return self._finished(_with_export(results))[0]
 
     def measure_pair(self, base: str, head: str, baseline: Run | None = None) -> tuple[Run, Run]:
         """`baseline` is a Run from another machine, of the base or of a commit near it."""
-        settings = self.settings
         with self._sides({"base": base, "head": head}) as sides:
-            base_side, head_side = sides
-            base_run = self._measure_base(base_side, head_side, baseline)
-            base_run, head_run = self._measure_head(base_side, head_side, base_run)
-            base_run, head_run = stored_runs.confirmed_pair(sides, base_run, head_run, settings)
-            base_run = with_second_try(base_side, base_run, settings)
-            base_run, head_run = with_reruns(base_side, head_side, base_run, head_run, settings)
-            if not (baseline and base_run.reused):  # the cache holds only this machine's results
-                self._runs.store(base_side, base_run)
-                self._runs.store(head_side, head_run)
-            runs = list(map(stored_runs.with_reused_count, (base_run, head_run), sides))
-            runs[1] = with_replays(base_side, head_side, runs[0], runs[1], settings)
-            runs = with_binaries(sides, runs, settings)
-            base_run, head_run = with_app_runtime(sides, runs, settings)
-            before, after = base_side.target.commit, head_side.target.commit
-            if before and after and self.reads_diff:
-                head_run = with_changes(head_run, before, after)
+            pair = self._measure_head(self._measure_base(sides, baseline), sides[1])
+            pair = confirmed_pair(*pair, self.settings)
+            pair = with_reruns(*pair, self.settings)
+            self._store(baseline, *pair)
+            before, after = map(_with_export, pair)
+            base_run, head_run = self._finished(before, with_replays(before, after, self.settings))
+            if self.reads_diff and (change := _change_of(sides)):
+                head_run = change.recorded_in(head_run, sides[1].target.install.python)
             return base_run, head_run
 
     @contextmanager
@@ -97,7 +91,7 @@ class Session:
                 self.tuning,
                 have_other_binaries(targets),
             )
-            known = RunCache(host.cache).durations()
+            known = self._cache.durations()
             # Numbered folders, because -k matches folders' names too.
             sides = [
                 Side(Workspace(folder / str(n), target, suites, setup, host, role), known, stack)
@@ -107,29 +101,53 @@ class Session:
             yield sides
 
     @property
-    def _runs(self) -> SideRuns:
-        return SideRuns(RunCache(self.host.cache), self.tuning)
+    def _cache(self) -> RunCache:
+        return RunCache(self.host.cache)
 
-    def _measure_base(self, side: Side, head_side: Side, baseline: Run | None) -> Run:
-        known = self._runs.of_same_tree(side, baseline)
-        if not (known := known or self._runs.from_an_earlier_commit(side, baseline)):
-            if head_side.has_suite and (self.tuning.fresh or _changes_python(side, head_side)):
-                head_side.start()  # the two imports then overlap
-            _check_selection([side, head_side], self.is_part)
-        return with_second_try(side, stored_runs.completed(side, known), self.settings)
+    def _measure_base(self, sides: Sequence[Side], baseline: Run | None) -> Results:
+        """Measures the first side."""
+        side, change = sides[0], _change_of(sides)
+        point = cheapest(stored_points(side, self._cache, baseline, of_other_trees=True))
+        if not point or point.run.selection.flows != side.empty_run.selection.flows:
+            may_be_reused = (
+                change and not self.tuning.fresh and not any(f.python for f in change.files)
+            )
+            if sides[-1].has_suite and not may_be_reused:
+                sides[-1].start()  # the two imports then overlap
+            _check_selection(sides, self.is_part)
+        results = (point and measured_from(point, side)) or Results(side, side.run(Work()))
+        return with_second_try(results, self.settings)
 
-    def _measure_head(self, base_side: Side, side: Side, base: Run) -> tuple[Run, Run]:
-        side.limits = _limits(base)
-        if stored := self._runs.of_same_tree(side):
-            return base, stored_runs.completed(side, stored)
-        if run := self._runs.from_the_base(base, base_side, side):
-            return base, run
-        return likeliest_first(base_side, side, base, self.settings, self.host.alert)
+    def _measure_head(self, base: Results, side: Side) -> tuple[Results, Results]:
+        side.limits = _limits(base.run)
+        stored = stored_points(side, self._cache, None, of_other_trees=False)
+        point = cheapest(chain(stored, base_as_point(base, side)))
+        if head := point and measured_from(point, side):
+            return base, head
+        return likeliest_first(base, side, self.settings)
+
+    def _store(self, baseline: Run | None, *pair: Results) -> None:
+        """The cache holds only this machine's results, so nothing that came from a baseline."""
+        for results in pair:
+            self._cache.remember_durations(results.run)
+            if may_be_stored(results.side) and not (baseline and results.reused):
+                self._cache.put(results.run)
+
+    def _finished(self, *pair: Results) -> list[Run]:
+        """Adds what belongs to no case: the binaries, and what the app's runtime can load."""
+        sides = [each.side for each in pair]
+        runs = with_binaries(sides, [each.finished for each in pair], self.settings)
+        return with_app_runtime(sides, runs, self.settings)
 
 
-def _changes_python(base: Side, head: Side) -> bool:
-    before, after = base.target.commit, head.target.commit
-    return not (before and after) or any(p.endswith(".py") for p in changed_paths(before, after))
+def _with_export(results: Results) -> Results:
+    """Nothing records all that the command reads, so it always runs."""
+    return results.with_work(EXPORT) if results.run.selection.export else results
+
+
+def _change_of(sides: Sequence[Side]) -> Change | None:
+    before, after = sides[0].target.commit, sides[-1].target.commit
+    return change_between(before, after) if before and after else None
 
 
 def _check_selection(sides: Sequence[Side], may_be_empty: bool) -> None:

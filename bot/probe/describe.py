@@ -12,6 +12,9 @@ packages = [
         "name": distribution.metadata["Name"] or "",
         "version": distribution.version or "",
         "url": json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""),
+        "files": distribution.read_text("RECORD")
+        if distribution.read_text("direct_url.json")
+        else "",
         "modules": (distribution.read_text("top_level.txt") or "").split(),
         "requires": distribution.requires or [],
     }

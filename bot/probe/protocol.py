@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 Fields = dict[str, Any]  # some of the fields of a Case
+UNSEEN = "?"  # stands for an input from outside the commit that cannot be recorded
 
 
 class FlowConfig(NamedTuple):
@@ -35,6 +36,8 @@ class Config(NamedTuple):
     working_tree: str  # the user's checkout, which nothing may be imported from
     own_modules: list[str]  # installed from the user's checkout, so they must come from `tree`
     watched: list[str]  # folders whose reads are recorded
+    own_folders: list[str]  # drpte's scratch and cache, which are no input
+    test_code: str  # a pattern for the paths of tests and their helpers
     code_cache: str  # a folder for modules that were compiled to record their calls
     shared_work: list[str]  # folders of torch's earlier results. New ones go into the first
     setup: str  # a digest of all else that those results depend on
@@ -74,7 +77,7 @@ class Request(NamedTuple):
     jobs: int
     etdump: bool = True
     # Functions to check for a cache, which would hide them from the record of later tests.
-    changed: Sequence[str] = ()
+    checked: Sequence[str] = ()
 
 
 class Touched(NamedTuple):
@@ -83,6 +86,7 @@ class Touched(NamedTuple):
     paths: list[str]
     listed: list[str]
     programs: list[str]  # other programs that it ran, whose reads are unknown
+    outside: list[str]  # variables as "$NAME", and absolute paths; a listed folder's ends in "/"
     functions: list[str]  # "path:name" from the scratch folder; "path:" for an import
     inspected: list[str]  # likewise, functions whose code was read, as dynamo does to trace them
     strays: list[str]  # modules that are not the commit's own
@@ -99,7 +103,6 @@ class Collected(NamedTuple):
     uncollected: dict[str, Fields]  # by file
     files: dict[str, str]  # by path: each test file's name in a case's id
     touched: Touched
-    modules: str  # a digest of the imports so far
 
 
 class SuiteBroken(NamedTuple):
@@ -118,7 +121,6 @@ class TestEnded(NamedTuple):
     touched: Touched
     spoils_worker: bool = False
     output: str = ""
-    met_cache: bool = False  # of one of the request's changed functions
 
 
 class TestDied(NamedTuple):

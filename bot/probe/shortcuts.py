@@ -193,8 +193,8 @@ def write_each_graph_once(write: Any, plain: Any) -> None:
 
 
 def _as_written(node: Any) -> tuple[object, ...]:
-    marks = node.meta.get("is_wrapped"), node.meta.get("boxed_arg_indices"), not node.users
-    return node.name, node.op, node.target, node.type, repr((node.args, node.kwargs, marks))
+    traits = node.meta.get("is_wrapped"), node.meta.get("boxed_arg_indices"), not node.users
+    return node.name, node.op, node.target, node.type, repr((node.args, node.kwargs, traits))
 
 
 @_stands_in_for(

@@ -15,6 +15,8 @@ GIB = 2**30
 CGROUP = Path("/sys/fs/cgroup")
 # Takes a task's name, the steps done, and the total if it is known.
 Progress = Callable[[str, int, int | None], None]
+# Is told of the first confirmed regressions.
+Alert = Callable[[Comparison], None]
 
 
 def no_progress(task: str, done: int, total: int | None) -> None:
@@ -31,7 +33,7 @@ class Host:
     progress: Progress = no_progress
     builds: Path | None = None  # where builds are kept, if not in the cache
     may_install: bool = False  # whether to install executorch if the active environment has none
-    alert: Callable[[Comparison], None] | None = None  # is told of the first confirmed regressions
+    alert: Alert | None = None
 
 
 def default_jobs(selection: Selection) -> int:

@@ -4,12 +4,16 @@ import dataclasses
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+
+import msgspec
 
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.report import Comparison
 from bot.core.words import named
 from bot.diff.git import GitRepository
+from bot.formats.files import write_whole
 from bot.history.clones import commit_url, fetched_record, local_branch, local_records
 from bot.history.commits import DEPTH, Logged, line_between, trunk_up_to
 from bot.history.entries import Snapshot
@@ -21,6 +25,7 @@ from bot.history.trunk_context import has_use_for_history, with_history
 from bot.measure.commits.revisions import REMOTES, default_branch
 from bot.measure.parts import measure_one
 from bot.measure.session import Session
+from bot.measure.side.outside import is_unchanged
 from bot.system.host import Progress
 
 HERE = "measured on this machine"
@@ -48,7 +53,7 @@ def read_history(session: Session, span: str) -> Overview:
 def measure_history(
     session: Session, span: str, progress: Progress, tell: Callable[[str], None]
 ) -> Overview:
-    """Each commit is recorded once it is measured, so an interrupted run loses only one."""
+    """An earlier entry stands only if all that it read outside its commit is still the same."""
     repository = GitRepository.at(session.host.repo, session.host.environ)
     if not span.partition("..")[0] or ".." not in span:
         raise InputError("--measure needs a range with a start, as in `main~50..main`.")
@@ -56,25 +61,34 @@ def measure_history(
     setup = digest_of(repr((session.selection, session.settings, session.host.python)))
     branch = local_branch(repository, session.host.cache, setup)
     known = {} if session.tuning.fresh else branch.read().conditions_of({c.sha for c in line})
+    inputs = branch.repository.root / "outside"  # of each entry, from outside its commit
     errors: list[InputError] = []
     # The latest comes first, since that is the one for which the user chose the tests.
     for done, commit in enumerate(reversed(line)):
         progress("commits", done, len(line))
-        if commit.sha in known and not known[commit.sha].trouble:
+        is_whole = commit.sha in known and not known[commit.sha].trouble
+        if is_whole and is_unchanged(_read_inputs(inputs / commit.sha), session.host.environ):
             continue
         try:
-            snapshot = Snapshot.of(measure_one(session, commit.sha))
+            run = measure_one(session, commit.sha)
         except InputError as error:
             errors.append(error)
             if done + 1 == len(errors) == MOST_ERRORS_AT_THE_START:
                 raise
             tell(f"{named(commit.sha[:10])} cannot be measured: {error}")
             continue
-        branch.add(snapshot, replaces=True)
+        branch.add(Snapshot.of(run), replaces=True)
+        write_whole(inputs / commit.sha, msgspec.json.encode(run.usage.outside))
     progress("commits", len(line), len(line))
     if overview := _overview(session, repository, branch.read(), line, HERE):
         return dataclasses.replace(overview, remarks=tuple(settings_caveats(repository, line)))
     raise errors[-1]
+
+
+def _read_inputs(file: Path) -> dict[str, str] | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(file.read_bytes(), type=dict[str, str])
+    return None
 
 
 def with_fetched_history(comparison: Comparison, session: Session) -> Comparison:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bot.core.errors import InputError
 from bot.core.run import Run
 from bot.core.words import listed, plain
+from bot.diff.change import change_between
 from bot.diff.git import GitRepository
 from bot.formats.files import write_whole
 from bot.formats.own_files import LOGS
@@ -120,8 +121,7 @@ def _report_drift(job: ActionsJob, plan: Plan, baseline: Run, fresh: Run, host: 
     """The job still succeeds, so that the fresh Run becomes the baseline."""
     with suppress(InputError):  # the baseline's commit is gone
         commits = map(GitRepository(host.repo, host.environ).commit, (plan.earlier, fresh.commit))
-        earlier, commit = commits
-        if found := drift(baseline, fresh, earlier, commit, plan.settings):
+        if found := drift(baseline, fresh, change_between(*commits), plan.settings):
             cases = listed(dict.fromkeys(each.case for each in found), 10)
             words = (
                 f"The baseline had drifted: a fresh run differs in {cases}, though nothing that "

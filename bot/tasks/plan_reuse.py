@@ -17,6 +17,8 @@ from bot.github.jobs.planning import Baselines
 from bot.measure.commits.fetch import fetch_commits
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.measure.reuse.forecast import forecast
+from bot.measure.reuse.rules import is_storable
+from bot.tasks.surroundings import measured_environ
 
 ANSWERS = 9999  # the number of the job that the plan's own upload stands for
 
@@ -26,14 +28,18 @@ def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
     usable = {
         selection: run
         for selection, run in baselines.items()
-        if run.reads and (plan.subject.pull or run.inherited < MOST_INHERITED)
+        if run.selection.flows == selection.flows and is_storable(run)
+        if (plan.subject.pull or run.inherited < MOST_INHERITED)
     }
     if not usable.keys() & {group.selection for group in plan.groups}:
         return plan
     with tempfile.TemporaryDirectory(dir=job["RUNNER_TEMP"]) as folder:
         try:
             earlier, *commits = _fetched(job, plan, Path(folder))
-            forecasts = {s: forecast(r, earlier, commits, plan.settings) for s, r in usable.items()}
+            environ = measured_environ()
+            forecasts = {
+                s: forecast(r, earlier, commits, plan.settings, environ) for s, r in usable.items()
+            }
         except InputError as error:
             warn(f"The diff could not be read here, so every job starts. {error}")
             return plan
@@ -43,7 +49,10 @@ def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
         if seconds is not None and seconds <= 60 * plan.settings.github.shard_minutes:
             groups[index] = replace(group, shards=ShardPlan(1), is_answered=bool(runs))
         for side, run in zip(("head", "base"), reversed(runs), strict=False):
-            write_run(run, job.folder / f"upload/{side}-{index}-1.json")
+            write_run(
+                replace(run, selection=group.selection),
+                job.folder / f"upload/{side}-{index}-1.json",
+            )
     if any(group.is_answered for group in groups):
         write_whole(
             job.folder / "upload/manifest.json", msgspec.json.encode(Manifest(plan.subject))

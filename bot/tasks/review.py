@@ -9,18 +9,17 @@ from msgspec.structs import replace
 from bot.core.compare.comparison import compare
 from bot.core.report import Comparison
 from bot.core.run import Run
-from bot.diff.changes import paths_with_effect
+from bot.diff.change import change_between
 from bot.diff.choice import choose
 from bot.diff.git import GitRepository
 from bot.formats.files import require_writable
 from bot.formats.own_files import LOGS, RUN_START, require_replaceable
 from bot.formats.run_file import write_run
 from bot.measure.commits.revisions import RELEASE, choose_one, choose_pair
-from bot.measure.early_alert import Alert
 from bot.measure.parts import measure_one, measure_pair
 from bot.measure.session import Session
 from bot.measure.side.workspace import DEFAULT_TUNING, Tuning
-from bot.system.host import Host, Progress
+from bot.system.host import Alert, Host, Progress
 from bot.tasks.history import with_fetched_history
 from bot.tasks.outputs import log_folder, out_folder, write_outputs
 from bot.tasks.surroundings import cache_dir, load_settings, measured_environ, repository_root
@@ -54,8 +53,8 @@ def review(
     before, after = choose_pair(base, head, session.host, exact="--exact" in flags)
     if follows_diff and not (RELEASE.fullmatch(before.name) or RELEASE.fullmatch(after.name)):
         repository = GitRepository.at(session.host.repo, session.host.environ)
-        paths = paths_with_effect(repository.commit(before.name), repository.commit(after.name))
-        selection, why = choose(session.selection, session.settings, paths)
+        change = change_between(repository.commit(before.name), repository.commit(after.name))
+        selection, why = choose(session.selection, session.settings, change.paths_with_effect)
         session = dataclasses.replace(session, selection=selection)
         after = dataclasses.replace(after, notes=(*filter(None, [why]), *after.notes))
     session = dataclasses.replace(session, host=dataclasses.replace(session.host, alert=alert))

@@ -9,18 +9,18 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from bot.core.product_code import is_product_code
 from bot.core.settings import Settings
 from bot.diff.choice import choose
 from bot.diff.git import GitRepository
 from bot.diff.native import areas_used_by, native_area
+from bot.diff.paths import kind_of
 from bot.formats.run_file import read_run
 
 BUILT = Settings(build="any")
 
 
 def how_reached(path, imported):
-    if path in imported:
+    if imported.has_run(path, ""):
         return "imported by the default flow"
     if (area := native_area(path, "")) and areas_used_by([area], BUILT.flows):
         return "built into the default flow"
@@ -29,11 +29,11 @@ def how_reached(path, imported):
 
 
 def main(checkout, run, count="300"):
-    repository, imported = GitRepository(Path(checkout), os.environ), read_run(Path(run)).ran
+    repository, imported = GitRepository(Path(checkout), os.environ), read_run(Path(run)).usage
     ways, missed = Counter(), Counter()
     for commit in repository.text("rev-list", "--first-parent", "-n", count, "HEAD").split():
         paths = repository.text("diff-tree", "-r", "--name-only", f"{commit}^", commit).splitlines()
-        if product := list(filter(is_product_code, paths)):
+        if product := [path for path in paths if kind_of(path) == "product"]:
             way = max(how_reached(path, imported) for path in product)
             ways[way or "not reached"] += 1
             missed["/".join(product[0].split("/")[:2])] += not way

@@ -29,7 +29,7 @@ from tests.scratch import Scratch
 def commits_in_use(scratch, span, flow, options):
     """Those of the span that change Python which the flow uses, the oldest first."""
     run = scratch.drpte("measure", span.partition("..")[2], "--flow", flow, *options).run("head")
-    in_use = [path for path in run.ran if path.endswith(".py")]
+    in_use = [path for path in run.usage.ran if path.endswith(".py")]
     return scratch.git("rev-list", "--first-parent", "--reverse", span, "--", *in_use).split()
 
 

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bot.core.callers import IMPORTING
+from bot.core.usage import IMPORTING
 from bot.probe.trace.functions import functions_of
 from bot.tasks.demo import create_repository
 from tests.benchmarks.identical import differences
@@ -50,15 +50,15 @@ def mutated(source, function, chance):
 
 def random_edits(scratch, run, count, seed):
     """Mostly of functions that only some tests ran, since any other edit runs everything."""
-    chance, callers = random.Random(seed), run.reads.callers
+    chance, usage = random.Random(seed), run.usage
     files = scratch.repository.commit("main").entries
-    every = sorted(name for name in callers.functions if name.rpartition("::")[0] in files)
-    in_tests = (name for name in every if IMPORTING not in callers.of(name))
-    rare = [name for name in in_tests if len(callers.of(name)) < len(callers.tests) / 2]
+    every = [(path, name) for path in usage.ran if path in files for name in usage.ran[path]]
+    in_tests = (block for block in every if IMPORTING not in usage.users(block))
+    rare = [block for block in in_tests if len(usage.users(block)) < len(usage.tests) / 2]
     seen = set()
     while len(seen) < count:
         names = rare if chance.random() < 0.85 else every
-        path, _, function = chance.choice(names).rpartition("::")
+        path, function = chance.choice(names)
         text = mutated(scratch.git("show", f"main:{path}"), function, chance)
         if text and text not in seen:
             seen.add(text)

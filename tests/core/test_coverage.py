@@ -4,15 +4,27 @@ from bot.core.run import Gap, Selection
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
 from bot.tasks.outputs import EXIT_STATUS
-from tests.builders import HEAD_COMMIT, bare, case, comparison, failed, gap_kinds, pte, run
+from tests.builders import (
+    HEAD_COMMIT,
+    bare,
+    case,
+    comparison,
+    failed,
+    gap_kinds,
+    having_run,
+    pte,
+    run,
+)
 
 FILE = "backends/qualcomm/builders/op_add.py"
 
 
 def compared(functions, ran=None, base_ran=None, head=None, **fields):
     changes = {FILE: functions}
-    after = run(head or case(), commit=HEAD_COMMIT, changes=changes, ran=ran or {}, **fields)
-    return comparison(run(case(), ran=base_ran or {}), after)
+    after = run(
+        head or case(), commit=HEAD_COMMIT, changes=changes, usage=having_run(ran or {}), **fields
+    )
+    return comparison(run(case(), usage=having_run(base_ran or {})), after)
 
 
 def test_a_change_that_nothing_ran_gets_no_tick():

@@ -3,6 +3,7 @@ import pytest
 from bot.backends import pip_flows
 from bot.core.errors import InputError
 from bot.core.settings import FlowSettings
+from bot.diff.choice import split
 from bot.github.jobs.matrix import plan_groups
 from bot.github.labels import STATUS_LABELS, select
 from bot.github.settings import FileSettings, GitHubSettings
@@ -27,7 +28,7 @@ def test_a_folder_however_it_is_written(pattern):
 
 def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
     def shards(settings):
-        groups = plan_groups(settings.selection(), settings, {})
+        groups = plan_groups(split(settings.selection(), settings, settings.flows), settings, {})
         return [group.shards.count for group in groups]
 
     assert shards(FileSettings()) == [1]

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.merge import merge_runs
-from bot.core.run import Flow, Reads, Selection, Shard
+from bot.core.run import Flow, Selection, Shard
+from bot.core.usage import Usage
 from tests.builders import ENVIRONMENT, HEAD_COMMIT, bare, case, comparison, failed, kinds, run
 
 UNCOLLECTED = bare(test="operators/test_bad.py", flow="", outcome="failed", stage="collect")
@@ -35,16 +36,18 @@ def test_shards_of_two_plans_do_not_fit():
 
 def test_flows_from_separate_jobs():
     built = replace(ENVIRONMENT, binaries_commit="b" * 40, digest="other")
-    vulkan = run(case(flow="vulkan"), environment=built, reads=Reads(("b.py",), tests={"b": "b"}))
-    merged = merge_runs([run(case(), reads=Reads(("a.py",))), vulkan])
+    vulkan = run(
+        case(flow="vulkan"), environment=built, usage=Usage(paths=("b.py",), is_complete=True)
+    )
+    merged = merge_runs([run(case(), usage=Usage(paths=("a.py",), is_complete=True)), vulkan])
     assert (merged.selection.flows, merged.gaps) == (("vulkan", "xnnpack"), ())
-    assert merged.reads == Reads(("a.py", "b.py"), tests={"b": "b"})
+    assert merged.usage == Usage(paths=("a.py", "b.py"), is_complete=True)
     assert set(merged.environment.binaries_commit.split()) == {
         "b" * 40,
         ENVIRONMENT.binaries_commit,
     }
     assert merged.environment.digest not in ("other", ENVIRONMENT.digest)
-    assert merge_runs([run(case()), vulkan]).reads is None
+    assert not merge_runs([run(case()), vulkan]).usage.is_complete
 
 
 def test_the_merged_selection_claims_nothing_that_no_job_ran():

@@ -141,7 +141,7 @@ def test_comments_labels_and_checks_work_against_emulate(hub, emulated):
     head = emulated.pull(number).head
     settings = FileSettings(github=GitHubSettings(login="example", max_shards=1))
     subject = Subject(FORMAT, head.sha, settings.selection(), number, base)
-    plan = Plan(subject, settings, 1, plan_groups(subject.selection, settings, {}))
+    plan = Plan(subject, settings, 1, plan_groups([subject.selection], settings, {}))
 
     with connect(hub.job_in(hub.push_event()), hub.wait) as stand_in:
 

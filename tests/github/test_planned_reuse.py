@@ -16,15 +16,16 @@ from tests.github.driver import SETTINGS, Hub
 
 pytestmark = pytest.mark.suite
 
-LIBRARY = "def width():\n    return 4\n\ndef unused():\n    return 1\n"
+LIBRARY = "def width():\n    return 4\n"
+TOOL = "def unused():\n    return 1\n"
 TESTS = """
-    import torch, library
+    import os, torch, library
 
     def test_layer(test_runner):
         test_runner.lower_and_run_model(torch.nn.Linear(4, library.width()), (torch.ones(1, 4),))
 
     def test_other():
-        assert torch.ones(1)
+        assert not os.environ.get("WIDE")
 """
 
 
@@ -34,7 +35,7 @@ def trunk(tmp_path_factory):
     with Hub(folder) as hub, pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
         settings = 'suites = ["tests"]\nreruns = 0'
-        files = {"library.py": LIBRARY, "tests/test_it.py": textwrap.dedent(TESTS)}
+        files = {"library.py": LIBRARY, "tool.py": TOOL, "tests/test_it.py": textwrap.dedent(TESTS)}
         push(hub, files | {SETTINGS: settings})
         yield hub
 
@@ -72,10 +73,10 @@ def review(hub, files):
 
 
 def test_a_pr_that_touches_nothing_in_use_starts_no_job(trunk):
-    number, steps = review(trunk, {"library.py": LIBRARY.replace("return 1", "return 2")})
+    number, steps = review(trunk, {"tool.py": TOOL.replace("return 1", "return 2")})
     assert (steps, trunk.check(number)) == ([], "neutral")
     assert "Head reused 2 of 2 cases" in trunk.text(number)
-    assert "library.py::unused" in trunk.text(number)
+    assert "tool.py::unused" in trunk.text(number)
 
 
 @pytest.mark.parametrize("path", ["requirements.txt", "weights.bin", SETTINGS, "tests/test_new.py"])
@@ -86,10 +87,16 @@ def test_a_change_that_could_matter_gets_a_job(trunk, path):
     assert len(trunk.plan(run)[1].jobs) == 1
 
 
-def test_a_pr_that_edits_a_function_runs_its_tests_alone(trunk):
+def test_a_baseline_that_read_another_value_of_a_variable_answers_nothing(trunk, monkeypatch):
+    monkeypatch.setenv("WIDE", "1")
+    run = trunk.latest_run(trunk.open_pull(f"pr-{len(trunk.pulls)}", {"README.md": "Hi"}))
+    assert len(trunk.plan(run)[1].jobs) == 1
+
+
+def test_a_pr_that_edits_a_file_in_use_runs_the_head_and_confirms_the_baseline(trunk):
     number, steps = review(trunk, {"library.py": LIBRARY.replace("return 4", "return 900")})
     assert (len(steps), trunk.check(number)) == (1, "failure")
-    assert "Head reused 1 of 2 cases" in trunk.text(number)
+    assert "Base reused 1 of 2 cases" in trunk.text(number)
 
 
 def test_the_trunk_builds_on_its_last_run_until_a_fresh_one_is_due(trunk):
@@ -98,9 +105,9 @@ def test_the_trunk_builds_on_its_last_run_until_a_fresh_one_is_due(trunk):
         smaller = replace(layer, pte=replace(layer.pte, size=100))
         return replace(run, cases=(smaller, other), inherited=MOST_INHERITED)
 
-    steps, head = push(trunk, {"library.py": LIBRARY + "# why"}, tamper=drifted)
+    steps, head = push(trunk, {"tool.py": TOOL + "# why"}, tamper=drifted)
     assert (steps, head.commit, head.inherited) == ([], trunk.branches["main"], 1)
 
-    [step], head = push(trunk, {"library.py": LIBRARY + "# why not"})
+    [step], head = push(trunk, {"tool.py": TOOL + "# why not"})
     assert (head.inherited, head.reused_cases) == (0, 0)
     assert "had drifted: a fresh run differs in `tests/test_it.py::test_layer" in step.summary

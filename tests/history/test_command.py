@@ -21,7 +21,7 @@ def record(app, weights):
     DataBranch(app.repository).add(Snapshot(app.head, Conditions(), readings))
 
 
-def test_measure_fills_a_range_once_and_later_calls_read_it(app, tmp_path):
+def test_measure_fills_a_range_and_later_calls_read_it(app, tmp_path):
     count = tmp_path / "count"
     start = app.change("Count", {"library.sh": f"echo >> {count}\n"})
     app.change("Grow", weights=9000)
@@ -33,7 +33,7 @@ def test_measure_fills_a_range_once_and_later_calls_read_it(app, tmp_path):
     [step] = filled["flows"]["export"]["size"]["steps"]
     assert (step["place"], step["change"]) == (1, 8996)
     assert "+8.8 KiB at" in app.call("history", f"{start}..main~1", "--measure").stdout
-    assert len(count.read_text()) == 2
+    assert len(count.read_text()) == 4  # nothing records all that an export reads
     assert app.json("history")["cases"] == filled["cases"]
     assert ">1 failing · incomplete<" in app.call("history", "--format", "badge").stdout
 

@@ -1,8 +1,7 @@
 """Which commits can be behind a finding, from what its case read and ran."""
 
-from bot.core.callers import callers_from
-from bot.core.run import Reads
 from bot.core.settings import Settings
+from bot.core.usage import Usage
 from bot.history.bisect.suspects import weights_of
 from bot.history.bisect.symptom import Symptom
 from bot.history.commits import line_between
@@ -12,7 +11,7 @@ from tests.history.apps import App
 LOWER = "def used():\n    return {}\n\n\ndef unused():\n    return {}\n"
 
 
-def test_only_commits_to_code_that_the_case_ran_are_suspects(tmp_path):
+def test_only_commits_to_files_that_the_case_may_have_read_are_suspects(tmp_path):
     app = App.made(tmp_path)
     start = app.change("Start", {"lower.py": LOWER.format(0, 0), "other.py": "X = 0"})
     app.change("Docs", {"README.md": "add"})
@@ -22,11 +21,8 @@ def test_only_commits_to_code_that_the_case_ran_are_suspects(tmp_path):
     app.change("A function that is called", {"lower.py": LOWER.format(1, 1)})
     app.change("Data that native code may read", {"table.txt": "1"})
     app.change("Reject Add", {"lower.py": LOWER.format(2, 1)})
-    seen = {
-        "reads": Reads(("lower.py",), callers=callers_from({"lower.py::used": [case().test]})),
-        "ran": {"lower.py": ("used",)},
-    }
+    seen = {"usage": Usage(paths=("lower.py",), is_complete=True)}
     ends = comparison(run(case(seconds=1), **seen), run(undelegated(), commit=HEAD_COMMIT, **seen))
     line = line_between(app.repository, start, "main")
     weights = weights_of(app.repository, line, Symptom.worst(ends, Settings(), "", ""))
-    assert weights == [0, 0, 0, 0, 0, 1, 1, 3]
+    assert weights == [0, 0, 0, 1, 1, 1, 1, 5]

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from bot.core.compare.comparison import compare
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Selection
 from bot.core.settings import Settings
+from bot.core.usage import Usage, with_commands
 from bot.measure.env.targets import resolve_targets
 from bot.system.host import Host
 
@@ -29,6 +30,7 @@ def run_of(target):
         (Case("test_a", 0, "xnnpack", "passed"),),
         environment=Environment(torch=versions["torch"], executorch=versions["executorch"]),
         sources=target.sources,
+        usage=with_commands(Usage(), target.compiled),
         gaps=target.gaps,
     )
 

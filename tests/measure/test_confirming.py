@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from bot.core.settings import Settings
-from bot.measure.reuse.stored_runs import suspect_units
+from bot.measure.reuse.confirming import suspect_tests
 from tests.builders import case, comparison, failed, kinds, run, undelegated
 
 
 def suspects(base, head):
-    found = suspect_units(run(*base), run(*head), Settings())
+    found = suspect_tests(run(*base), run(*head), Settings())
     return {test.partition("::")[2].partition("[")[0] for test in found}
 
 

@@ -1,7 +1,7 @@
 """How one more attempt at a test joins the earlier ones. test_chance.py runs them for real."""
 
 from bot.measure.reruns import merged_attempts
-from bot.measure.reuse.stored_runs import doubtful_units
+from bot.measure.reuse.rules import doubtful_tests
 from tests.builders import bare, case, failed, run
 
 KILLED = bare(outcome="failed", stage="crash", error="killed")
@@ -43,4 +43,4 @@ def test_only_what_the_machine_may_have_caused_is_doubtful():
         failed(test="tests/test_net.py::test_net[xnnpack]"),
     ]
     settled = [case("test_passes"), failed("test_wrong", reruns=("failed",))]
-    assert doubtful_units(run(*doubtful, *settled)) == {each.test for each in doubtful}
+    assert doubtful_tests(run(*doubtful, *settled)) == {each.test for each in doubtful}

@@ -1,6 +1,8 @@
 """When the base's result may stand for the head's, judged on what a real run read."""
 
 import gzip
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -9,12 +11,14 @@ from msgspec.structs import replace
 
 from bot.core.settings import Settings
 from bot.core.shards import ShardPlan
-from bot.measure.env.install import Install
-from bot.measure.reuse.cache import RunCache, key_of
-from bot.measure.reuse.impact import plan_reuse
+from bot.diff.change import change_between
+from bot.measure.env.install import PACKAGE, Install
+from bot.measure.reuse.cache import RunCache
+from bot.measure.reuse.rules import plan_reuse
 from bot.measure.session import Session
 from bot.measure.side.workspace import Tuning
 from bot.system.host import Host
+from bot.tasks.demo import EDITS
 
 pytestmark = pytest.mark.suite
 
@@ -48,7 +52,9 @@ def base_run(executorch, base):
 @pytest.fixture(scope="module")
 def plan(executorch, base, base_run):
     def plan(revision):
-        return plan_reuse(base_run, *map(executorch.repository.commit, (base, revision)))
+        return plan_reuse(
+            base_run, change_between(*map(executorch.repository.commit, (base, revision)))
+        )
 
     return plan
 
@@ -107,20 +113,39 @@ def test_native_code_that_was_not_built_runs_nothing_and_is_a_gap(executorch, ba
     assert result.run("head").reused_cases == len(base_run.cases)
 
 
-def test_an_edited_test_file_alone_runs_again_and_a_baseline_is_confirmed(
-    executorch, base, base_run, tmp_path
-):
-    broken = "\ndef test_abs_dtype(test_runner):\n    raise ValueError\n"
-    head = executorch.commit(append={f"{OPERATORS}/test_abs.py": broken}, parent=base)
+def test_a_baseline_is_confirmed_where_the_head_fails(executorch, base, base_run, tmp_path):
+    head = executorch.commit(edits=[EDITS["abs"]], parent=base)
     selection = Settings().selection(keyword=KEYWORD)
-    session = Session(
-        selection, Settings(reruns=0), Host(executorch.root, tmp_path, executorch.environ)
-    )
-    before, after = session.measure_pair(base, head, baseline=base_run)
+    host = Host(executorch.root, tmp_path, executorch.environ)
+    before, after = Session(selection, Settings(reruns=0), host).measure_pair(base, head, base_run)
 
-    assert "stored baseline" in before.reused
+    assert ("stored baseline" in before.reused, before.reused_cases) == (True, 1)
     assert [case.outcome for case in after.cases] == ["failed", "passed"]
     assert after.cases[1] == base_run.cases[1]
+
+
+def test_a_flow_that_was_measured_serves_any_selection_that_has_it(executorch, base, base_run):
+    def measure(*flows):
+        named = [word for flow in flows for word in ("--flow", flow)]
+        return executorch.drpte("measure", base, "-k", KEYWORD, *named).run("head")
+
+    both = measure("portable", "xnnpack")
+    assert (len(both.cases), both.reused_cases) == (4, 2)
+    alone = measure("portable")
+    assert (alone.reused_cases, list(alone.flows)) == (2, ["portable"])
+    assert alone.cases == tuple(case for case in both.cases if case.flow == "portable")
+
+
+@pytest.mark.parametrize(
+    ("file", "is_kept"), [("core/compare/facts/size.py", True), ("probe/facts/accuracy.py", False)]
+)
+def test_only_the_code_that_measures_is_in_the_key(base_run, tmp_path, file, is_kept):
+    shutil.copytree(PACKAGE, tmp_path / "bot")
+    with (tmp_path / "bot" / file).open("a") as source:
+        source.write("WORDS = 'other'\n")
+    script = "from bot.measure.side.measuring_code import *; print(digest_of_measuring({}, True))"
+    digest = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert (digest.strip() == base_run.probe) == is_kept
 
 
 def test_a_shard_takes_its_part_of_a_baseline(executorch, base, base_run, tmp_path):
@@ -143,14 +168,14 @@ def test_another_torch_probe_seed_or_selection_misses_the_cache(executorch, base
     cache = RunCache(tmp_path)
     cache.put(base_run)
 
-    assert cache.get(key_of(replace(base_run, environment=same))) == base_run
+    assert cache.get(replace(base_run, environment=same)) == base_run
     for change in (
         {"environment": other},
         {"probe": "other"},
         {"seed": 1},
         {"selection": replace(base_run.selection, keyword="test_abs_dtype")},
     ):
-        assert cache.get(key_of(replace(base_run, **change))) is None
+        assert cache.get(replace(base_run, **change)) is None
 
 
 def test_a_damaged_cache_entry_is_a_miss(base_run, tmp_path):
@@ -160,7 +185,7 @@ def test_a_damaged_cache_entry_is_a_miss(base_run, tmp_path):
     whole = gzip.compress(gzip.decompress(file.read_bytes()), 0)
     for damaged in (b"", whole[:-9], whole.replace(b'"passed"', b'"failed"'), b"{}"):
         file.write_bytes(damaged)
-        assert cache.get(key_of(base_run)) is None
+        assert cache.get(base_run) is None
 
 
 def test_the_cache_is_bounded(base_run, tmp_path):
@@ -168,4 +193,4 @@ def test_the_cache_is_bounded(base_run, tmp_path):
     for seed in range(20):
         cache.put(replace(base_run, seed=seed))
     assert 0 < sum(file.stat().st_size for file in (tmp_path / "runs").iterdir()) <= 50_000
-    assert cache.get(key_of(replace(base_run, seed=0))) is None
+    assert cache.get(replace(base_run, seed=0)) is None

@@ -13,6 +13,7 @@ REWIRES_TORCH = """
     import torch as _torch
     _torch.abs = _torch.neg
 """
+IN_A_REGISTRY = "torch.ops.aten.abs.default.py_impl(torch._C.DispatchKey.Autograd)(torch.neg)"
 
 
 def test_a_head_leaves_no_work_behind(executorch):
@@ -25,6 +26,12 @@ def test_a_head_leaves_no_work_behind(executorch):
 
     assert (result.report["verdict"], result.run("head").reused_cases) == ("clean", 0)
     assert before and set(stored.iterdir()) == before
+
+    # Nor does a PR's commit that is measured alone, and so is nobody's head.
+    executorch.drpte(
+        "measure", executorch.commit(append={PASSES: "_X = 1"}, parent=head), *SELECTION
+    )
+    assert set(stored.iterdir()) == before
 
 
 def test_a_head_that_rewires_torch_does_not_use_the_bases_work(executorch):
@@ -42,6 +49,7 @@ def test_a_head_that_rewires_torch_does_not_use_the_bases_work(executorch):
     [
         ("torch.nn.functional.relu = lambda x, _: x.abs()", "test_relu_dtype", "aten::abs"),
         ("torch.abs = torch.neg", "test_abs_dtype", "aten::neg"),
+        (IN_A_REGISTRY, "test_abs_dtype", "aten::neg"),
     ],
 )
 def test_a_flag_that_turns_on_a_patch_to_torch_is_seen(executorch, patch, test, op):

@@ -9,6 +9,7 @@ import pytest
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.measure.env.targets import resolve_targets
+from bot.measure.reuse.rules import is_storable
 from bot.system.host import Host
 from bot.tasks.demo import Edit
 
@@ -48,7 +49,7 @@ def test_an_arm_change_runs_the_arm_flows(executorch):
     lost = {f["flow"] for f in result.report["findings"] if f["kind"] == "delegation_lost"}
     assert lost == {"arm_ethos_u55", "arm_ethos_u85", "arm_tosa_fp", "arm_tosa_int"}, result.output
     assert result.report["lowered_only"] == ["arm_ethos_u55", "arm_ethos_u85", "cortex_m"]
-    assert result.run("base").reads  # or no later commit could reuse it
+    assert is_storable(result.run("base"))  # or no later commit could reuse it
     assert (result.report["base"]["failing"], result.report["head"]["failing"]) == (0, 0)
     assert (result.report["gaps"], result.report["caveats"]) == ([], {})
     assert "since the PR changes `backends/arm`" in result.comment

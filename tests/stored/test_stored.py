@@ -13,6 +13,7 @@ from bot.github.client.payloads import Comment, User
 from bot.github.comment_state import find_posted
 from bot.github.jobs.plan_files import Plan, decode
 from bot.github.publish.acceptance_migration import migrated
+from bot.tasks.outputs import report_json
 from tests.builders import case, comparison, run, undelegated
 from tests.github.driver import ONE_JOB, Hub, failing
 from tests.github.test_doctor import install_soundly, run_doctor
@@ -21,9 +22,22 @@ from tests.stored import accepted_pr
 HERE = Path(__file__).parent
 
 
-def test_a_run_of_format_1_opens_whole():
-    file = HERE / "run-1.json"
-    assert json.loads(encode_run(read_run(file))) == json.loads(file.read_bytes())
+@pytest.mark.parametrize("name", ["run-1.json", "review-1/base.json", "review-1/head.json"])
+def test_a_run_of_format_1_opens_whole(name):
+    old, migrated = json.loads((HERE / name).read_bytes()), read_run(HERE / name)
+    reads, ran = old.pop("reads"), old.pop("ran", {})
+    new = json.loads(encode_run(migrated))
+    usage = new.pop("usage")
+    assert new == old | {"schema": 2}
+    assert (usage["paths"], usage["listed"]) == (reads["paths"], reads["listed"])
+    assert {path: list(blocks) for path, blocks in migrated.usage.ran.items()} == ran
+
+
+def test_two_runs_of_format_1_give_the_report_that_they_gave():
+    base, head = (read_run(HERE / f"review-1/{side}.json") for side in ("base", "head"))
+    now = json.loads(report_json(comparison(base, head)))
+    assert now == json.loads((HERE / "review-1/report.json").read_bytes())
+    assert head.usage.users(("library.py", "width")) == {head.cases[0].test}
 
 
 def test_an_acceptance_of_format_1_still_covers_its_regression():

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bot.core.compare.coverage import coverage_of
 from bot.core.compare.facts.binaries import as_case, binary_findings, missing_binaries
 from bot.core.compare.facts.budgets import bundle_bytes, over_bundle_budget
+from bot.core.compare.facts.syntax import syntax_findings
 from bot.core.compare.gaps.finder import find_gaps
 from bot.core.compare.gaps.missing_facts import find_caveats
 from bot.core.compare.gaps.native_changes import has_other_stand_ins, unmeasured_backends
@@ -41,7 +42,11 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     pairing = Pairing(base, head, settings)
     pairs = pairing.pairs
     bundle = _bundle(base, head, pairing, settings)
-    of_runs = [*_flow_findings(base, head), *over_bundle_budget(bundle, _files(head))]
+    of_runs = [
+        *syntax_findings(head),
+        *_flow_findings(base, head),
+        *over_bundle_budget(bundle, _files(head)),
+    ]
     of_runs += _binary_findings(base, head, pairing, settings)
     if has_other_stand_ins(base, head):
         excuse = partial(excused, why="which may come from the wheels")

@@ -8,7 +8,6 @@ from bot.core.record import Record
 from bot.core.run import Run, Selection
 from bot.core.settings import FlowSettings
 from bot.core.shards import ShardPlan, durations, plan_shards
-from bot.diff.choice import split
 from bot.github.settings import FileSettings
 
 MAX_JOBS = 256
@@ -25,25 +24,25 @@ class JobGroup(Record, frozen=True):
 
 
 def plan_groups(
-    selection: Selection, settings: FileSettings, baselines: Mapping[Selection, Run]
+    parts: list[Selection], settings: FileSettings, baselines: Mapping[Selection, Run]
 ) -> tuple[JobGroup, ...]:
     groups = []
-    for part in split(selection, settings, usual=settings.selection().flows):
+    for part in parts:
         own = settings.flow.get(part.flows[0], FlowSettings()).runner if part.flows else ""
         runner = own or settings.github.runner
-        seconds = durations(baselines[part]) if part in baselines else {}
-        shards = plan_shards(_shard_count(part, seconds, settings), seconds)
+        shards = _shards(part, baselines.get(part), settings)
         groups.append(JobGroup(runner, part, shards))
     if sum(group.shards.count for group in groups) > MAX_JOBS:
         raise InputError(f"This needs over {MAX_JOBS} jobs. Lower `max_shards` in the settings.")
     return tuple(groups)
 
 
-def _shard_count(selection: Selection, seconds: Mapping[str, float], settings: FileSettings) -> int:
-    if not selection.flows:
-        return 1
-    total = sum(seconds.values())
-    if not seconds and not selection.keyword:
-        total = len(selection.flows) * sum(UNTIMED_SECONDS.get(s, 0) for s in selection.suites)
+def _shards(selection: Selection, baseline: Run | None, settings: FileSettings) -> ShardPlan:
+    seconds = durations(baseline) if baseline else {}
+    untimed = set(selection.flows) - set(baseline.selection.flows if baseline and seconds else ())
+    total = sum(seconds.values()) if selection.flows else 0
+    if not selection.keyword:
+        total += len(untimed) * sum(UNTIMED_SECONDS.get(suite, 0) for suite in selection.suites)
     wanted = math.ceil(total / 60 / settings.github.shard_minutes)
-    return max(1, min(wanted, settings.github.max_shards, len(seconds) or wanted))
+    count = min(wanted, settings.github.max_shards, wanted if untimed else len(seconds))
+    return plan_shards(max(1, count), seconds)

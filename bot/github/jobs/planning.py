@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 
+from bot.core.by_flow import assembled
 from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.run import Run, Selection
 from bot.core.words import quote
+from bot.diff.choice import split
 from bot.github.client.api import ApiError
 from bot.github.client.payloads import Repo, WorkflowRun
 from bot.github.client.repository import Repository
@@ -28,8 +30,10 @@ def plan_run(
     subject, is_due = _subject(job, repository, settings, event)
     if not is_due:
         return Plan(subject, settings, job.attempt, ()), {}
-    baselines = _baselines(repository, home, job.workflow, subject.merge_base)
-    groups = plan_groups(subject.selection, settings, baselines)
+    runs = _trunk_runs(repository, home, job.workflow, subject.merge_base)
+    parts = split(subject.selection, settings, usual=settings.selection().flows)
+    baselines = {part: run for part in parts if (run := assembled(runs, part))}
+    groups = plan_groups(parts, settings, baselines)
     if subject.fresh:
         # Nothing builds on them, but they still tell which cases fail even with the secrets.
         return Plan(subject, settings, job.attempt, groups), (
@@ -58,7 +62,7 @@ def _subject(
     return subject, pull.head == head and not pull.skipped_by
 
 
-def _baselines(repository: Repository, home: Repo, workflow: str, commit: str) -> Baselines:
+def _trunk_runs(repository: Repository, home: Repo, workflow: str, commit: str) -> list[Run]:
     """The commit's own Runs, or else the latest, whose durations still balance the shards."""
 
     def first_whole(runs: list[WorkflowRun]) -> int | None:
@@ -74,8 +78,8 @@ def _baselines(repository: Repository, home: Repo, workflow: str, commit: str) -
         for artifact in job_artifacts(repository.artifacts(run)) if run else ():
             for shard in uploads.of_job(artifact).head:
                 shards[shard.selection].append(shard)
-        merged = {selection: merge_runs(runs) for selection, runs in shards.items()}
+        merged = list(map(merge_runs, shards.values()))
     except (ApiError, InputError) as error:
         warn(f"The baseline could not be read, so the base will be measured. {error}")
-        return {}
-    return {selection: run for selection, run in merged.items() if not run.gaps}
+        return []
+    return [run for run in merged if not run.gaps]

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from bot.core.run import Run
+from bot.diff.change import change_between
 from bot.diff.git import GitRepository
-from bot.diff.native import COMPILED, INERT
 from bot.diff.package_layout import layout_of
+from bot.diff.paths import COMPILED, INERT
 from bot.history.bisect.symptom import Symptom
 from bot.history.commits import Logged, paths_changed
-from bot.measure.reuse.impact import plan_reuse
+from bot.measure.reuse.rules import plan_reuse
 
 SHORTEST_CLUE = 3
 
@@ -33,9 +34,9 @@ def _suspects(
     runs, case = (symptom.ends.base, symptom.ends.head), symptom.case
     commit = lru_cache(2)(repository.commit)
     live = [[path for path in each if not INERT.search(path)] for each in paths]
-    if not (case and all(run.reads for run in runs)):
+    if not (case and all(run.usage.is_complete for run in runs)):
         return [place for place, changed in enumerate(live) if changed]
-    read = {path for run in runs if run.reads for path in run.reads.paths}
+    read = {path for run in runs for path in run.usage.paths}
     pinned = {pin.file for run in runs if run.sources for pin in run.sources.pins or ()}
     is_elsewhere = runs[0].environment.digest != runs[1].environment.digest
     is_application = layout_of(commit(line[0].sha)) is None
@@ -51,10 +52,9 @@ def _suspects(
         return any(affects(run, place) for run in runs)
 
     def affects(run: Run, place: int) -> bool:
-        reuse = plan_reuse(run, commit(line[place - 1].sha), commit(line[place].sha))
-        return (
-            not reuse or reuse.changes_import or bool({case.test, case.test_id.file} & reuse.stale)
-        )
+        change = change_between(commit(line[place - 1].sha), commit(line[place].sha))
+        reuse = plan_reuse(run, change)
+        return not reuse or case.test in reuse.tests
 
     return list(filter(is_suspect, range(1, len(line))))
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bot.core.errors import InputError
 from bot.core.ids import WORKING_TREE
 from bot.core.run import Run
-from bot.diff.git import GitRepository
+from bot.diff.git import Commit, GitRepository
 from bot.measure.commits.snapshot import has_edits, snapshot
 from bot.system.host import Host
 
@@ -93,6 +93,15 @@ def default_branch(repository: GitRepository) -> str:
         if copies := [copy for copy in copies if copy.endswith(name)]:
             return min(copies, key=distance)
     raise InputError(f"{repository.root} has no default branch. Name the base: drpte run BASE.")
+
+
+def is_on_trunk(commit: Commit) -> bool:
+    repository = commit.repository
+    try:
+        trunk = default_branch(repository)
+    except InputError:
+        return False
+    return repository.ask("merge-base", "--is-ancestor", commit.sha, trunk) is not None
 
 
 def _merge_base(repository: GitRepository, base: str, head: str, names: str) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 
 from bot.core.digests import digest
 from bot.diff.git import SUBMODULE, Commit
-from bot.diff.native import INERT, native_area
+from bot.diff.native import native_area
 from bot.diff.package_layout import layout_of
+from bot.diff.paths import INERT
 
 COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
 C_FAMILY = re.compile(r"\.(c|cc|cpp|cxx|m|mm|cu|h|hh|hpp|hxx|inc|inl|ipp|cuh|def|tcc)$")

@@ -12,6 +12,7 @@ from bot.core.settings import Settings
 from bot.diff import native
 from bot.diff.git import Commit
 from bot.diff.package_layout import PackageLayout, layout_of
+from bot.diff.paths import COMPILED
 from bot.diff.pins.requirements import requirement
 from bot.diff.pins.wanted import Pins, pins_of
 from bot.measure.env.builds import Build, BuildFailed
@@ -45,8 +46,8 @@ class Inspected:
         """`read` has the files that `build` read, and `by_uv` says that uv installed the pins."""
         pins = self.pins.recorded(install.versions, installed=by_uv, read=read)
         compiled = tuple(sorted(native.native_files(self.sources, APPLICATION).keys() & read))
-        sources = msgspec.structs.replace(self.sources, pins=pins, compiled=compiled)
-        return Target(install, self.commit, self.layout, sources)
+        sources = msgspec.structs.replace(self.sources, pins=pins)
+        return Target(install, self.commit, self.layout, sources, compiled=compiled)
 
 
 def inspect_commits(commits: list[Commit]) -> list[Inspected]:
@@ -108,7 +109,7 @@ class Chooser:
                 side.target(self.active), build_error=str(error), build_folder=error.folder
             )
         # In ExecuTorch, a `build` that only installs a wheel has compiled nothing of the commit.
-        compiles = not side.layout or any(map(native.COMPILED.search, read))
+        compiles = not side.layout or any(map(COMPILED.search, read))
         install = Install.of(folder / PYTHON, host.environ).require_complete()
         target = side.target(install, pin_files if side.layout and compiles else read)
         notes = () if has_ccache(host.environ) else (NO_CCACHE,)

@@ -37,6 +37,7 @@ class Package(msgspec.Struct):
     url: str
     modules: list[str]
     requires: list[str]
+    files: str | None = None  # with their digests, if it came from a folder or a URL
 
     def __post_init__(self) -> None:
         # Only setuptools lists a package's modules. The other builders go by its name.
@@ -171,6 +172,10 @@ class Install:
         unrelated = {"drpte", "pip", "uv"}
         python, platform = self.description.python, self.description.platform
         packages = sorted(f"{n}=={v}" for n, v in self.versions.items() if n not in unrelated)
+        # A package that came from no index can change while its version stays.
+        packages += sorted(
+            p.files for p in self.description.packages if p.files and p.name not in unrelated
+        )
         variables = sorted(f"{n}={v}" for n, v in environ.items() if STEERING_VARIABLES.match(n))
         return Environment(
             python=python,

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from bot.core.errors import InputError
 from bot.diff.git import EXECUTABLE, SUBMODULE, SYMLINK, Commit
-from bot.diff.native import COMPILED, INERT
 from bot.diff.package_layout import PackageLayout
+from bot.diff.paths import COMPILED, INERT
 from bot.measure.env.install import BINARY, Install
 
 BUNDLED = "devtools/bundled_program"

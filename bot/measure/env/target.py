@@ -22,6 +22,7 @@ class Target:
     gaps: tuple[Gap, ...] = ()
     build_folder: Path | None = None
     notes: tuple[str, ...] = ()
+    compiled: tuple[str, ...] = ()  # the application's native files that `build` read
 
 
 def have_other_binaries(targets: Sequence[Target]) -> bool:

@@ -1,37 +1,32 @@
-"""A bounded local store of Runs. Losing it costs time and nothing else."""
+"""A bounded local store of Runs, a file for each flow. Losing it costs time and nothing else."""
 
 import contextlib
 import gzip
-import hashlib
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
+from bot.core.by_flow import assembled, by_flow, selections_by_flow, setup_of
+from bot.core.digests import digest_of
 from bot.core.errors import InputError
-from bot.core.run import Run
+from bot.core.run import Run, Selection
 from bot.core.shards import durations
 from bot.formats.files import write_whole
 from bot.formats.run_file import decode_run, encode_run
+from bot.measure.reuse.rules import is_storable
 from bot.system.disk_space import require_room
 from bot.system.eviction import evict, latest_first
 
 MOST_BYTES = 256 * 2**20
 MOST_DURATIONS = 50_000
+MOST_OTHER_TREES = 3
 
 
-def setup_of(run: Run) -> str:
-    """All that a Run depends on, other than its tree."""
-    selection = replace(run.selection, optional=())
-    identity = [selection, run.seed, run.probe, run.environment.digest, run.shard]
-    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
-
-
-def key_of(run: Run) -> str:
-    """Runs with the same key are interchangeable, whether stored here or on GitHub."""
-    return f"{setup_of(run)}-{run.tree}"
+def _name_of(run: Run, selection: Selection) -> str:
+    """A file has this name, then a tree."""
+    return digest_of(setup_of(run), selection)
 
 
 class RunCache:
@@ -40,26 +35,27 @@ class RunCache:
         self._durations = folder / "durations.json"
         self._most_bytes = most_bytes
 
-    def get(self, key: str) -> Run | None:
-        file = self._runs / f"{key}.json.gz"
-        try:
-            # gzip's checksum catches damage that would still parse.
-            run = decode_run(gzip.decompress(file.read_bytes()), file.name)
-            file.touch()
-        except (OSError, EOFError, zlib.error, InputError):
-            return None
-        return run if key_of(run) == key else None
+    def get(self, like: Run, tree: str | None = None) -> Run | None:
+        """What is stored of the flows of `like`, with its set-up, and of its tree by default."""
+        tree = like.tree if tree is None else tree
+        names = (_name_of(like, each) for each in selections_by_flow(like.selection))
+        parts = filter(None, (_read(self._runs / f"{name}-{tree}.json.gz") for name in names))
+        return assembled(parts, like.selection)
 
-    def latest_like(self, run: Run, most: int) -> Iterator[Run]:
-        """Runs of other trees with the same set-up, the most recently used first."""
-        with contextlib.suppress(OSError):
-            files = latest_first(self._runs.glob(f"{setup_of(run)}-*.json.gz"))[:most]
-            yield from filter(None, (self.get(file.name.partition(".")[0]) for file in files))
+    def others_like(self, run: Run) -> Iterator[Run | None]:
+        """Runs of the other trees that were used last."""
+        names = (_name_of(run, each) for each in selections_by_flow(run.selection))
+        files = latest_first(file for name in names for file in self._runs.glob(f"{name}-*.gz"))
+        trees = dict.fromkeys(file.name.partition("-")[2].partition(".")[0] for file in files)
+        others = [tree for tree in trees if tree != run.tree]
+        return (self.get(run, tree) for tree in others[:MOST_OTHER_TREES])
 
     def put(self, run: Run) -> None:
         require_room()  # what was measured on a full disk must not be reused
         with contextlib.suppress(OSError, InputError):
-            write_whole(self._runs / f"{key_of(run)}.json.gz", gzip.compress(encode_run(run), 3))
+            for part in filter(is_storable, by_flow(run)):
+                file = self._runs / f"{_name_of(part, part.selection)}-{part.tree}.json.gz"
+                write_whole(file, gzip.compress(encode_run(part), 3))
             evict(self._runs.iterdir(), self._most_bytes, lambda file: file.stat().st_size)
 
     def durations(self) -> dict[str, float]:
@@ -72,3 +68,13 @@ class RunCache:
         known = list((self.durations() | durations(run)).items())[-MOST_DURATIONS:]
         with contextlib.suppress(InputError):
             write_whole(self._durations, msgspec.json.encode(dict(known)))
+
+
+def _read(file: Path) -> Run | None:
+    try:
+        # gzip's checksum catches damage that would still parse.
+        run = decode_run(gzip.decompress(file.read_bytes()), file.name)
+        file.touch()
+    except (OSError, EOFError, zlib.error, InputError):
+        return None
+    return run

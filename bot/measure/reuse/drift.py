@@ -2,26 +2,23 @@
 
 from msgspec.structs import replace
 
+from bot.core.by_flow import setup_of
 from bot.core.compare.comparison import compare
 from bot.core.report import Finding
 from bot.core.run import Run
 from bot.core.settings import Settings
-from bot.diff.git import Commit
-from bot.measure.reuse.cache import setup_of
-from bot.measure.reuse.impact import plan_reuse
-from bot.measure.reuse.stored_runs import doubtful_units, is_among
+from bot.diff.change import Change
+from bot.measure.reuse.rules import doubtful_tests, plan_reuse
 
 MOST_INHERITED = 20  # a baseline that has come down through this many commits is measured afresh
 
 
-def drift(
-    baseline: Run, fresh: Run, earlier: Commit, commit: Commit, settings: Settings
-) -> list[Finding]:
+def drift(baseline: Run, fresh: Run, change: Change, settings: Settings) -> list[Finding]:
     is_alike = setup_of(baseline) == setup_of(replace(fresh, shard=None))
-    if not (reuse := is_alike and plan_reuse(baseline, earlier, commit)):
+    if not (reuse := is_alike and plan_reuse(baseline, change)):
         return []
-    stale = reuse.stale | doubtful_units(baseline) | doubtful_units(fresh)
-    tests = {case.test for case in fresh.cases if not is_among(case, stale)}
+    stale = reuse.tests | doubtful_tests(baseline) | doubtful_tests(fresh)
+    tests = {case.test for case in fresh.cases if case.flow in baseline.flows} - stale
     kept, measured = (
         replace(fresh, cases=tuple(case for case in run.cases if case.test in tests))
         for run in (baseline, fresh)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bot.core.run import Diagnosis
+from bot.diff.paths import TEST_MODULE
 from bot.measure.side.workspace import Workspace
 
 FRAME = re.compile(r'^[ |]*File "([^"\n]+)", line (\d+)', re.MULTILINE)
@@ -15,7 +16,6 @@ HANDLED = "\nDuring handling of the above exception, another exception occurred:
 CALLED = "\nThe test's call:\n"
 THREAD = r"^{} .*\(most recent call first\):\n(?:  .*\n?)+"
 UNINDENTED = re.compile(r"^\S", re.MULTILINE)
-TEST_FILE = re.compile(r"/test_[^/]*$")
 LONGEST_ERROR = 600
 LONGEST_TRACEBACK, LONGEST_OUTPUT, LONGEST_RUNTIME_LINE = 8000, 4000, 300
 # Past either limit, a failure keeps only its location and the runtime's message.
@@ -99,7 +99,7 @@ def frames_by_blame(traceback: str) -> Iterator[tuple[str, int]]:
         for part in (message, stack) if is_traced else (stack, message):
             yield from reversed(_frames(part))
     # The test's own line says more than that of a helper which all tests share.
-    yield from sorted(_frames(call), key=lambda frame: not TEST_FILE.search(frame[0]))
+    yield from sorted(_frames(call), key=lambda frame: not TEST_MODULE.search(frame[0]))
 
 
 def fatal_stack(output: str) -> str:

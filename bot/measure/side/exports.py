@@ -7,10 +7,14 @@ import subprocess
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from bot.core.compare.gaps.native_changes import APPLICATION
 from bot.core.errors import InputError
-from bot.core.ids import EXPORT_COMMAND
-from bot.core.run import Case
+from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
+from bot.core.run import Case, Flow, Run
+from bot.core.usage import with_commands
+from bot.diff.native import native_files
 from bot.formats.pte.file_cases import grouped, is_data, is_program
 from bot.measure.env.install import PROBE_FOLDER
 from bot.measure.side.diagnoses import (
@@ -25,6 +29,7 @@ from bot.measure.side.probe_config import probe_config
 from bot.measure.side.shipped import shipped_cases
 from bot.measure.side.workspace import Workspace
 from bot.probe.protocol import encode
+from bot.system.file_access import files_read
 from bot.system.processes import run_to_end
 
 logger = logging.getLogger(__name__)
@@ -32,7 +37,33 @@ logger = logging.getLogger(__name__)
 SITE_FOLDER, RECORDS = "export-site", "records"
 
 
-def export_cases(playback: Playback) -> tuple[Case, ...]:
+def with_export(run: Run, playback: Playback) -> Run:
+    """`run` is the side's empty Run."""
+    workspace, task = playback.workspace, f"{playback.workspace.role}: export"
+    workspace.host.progress(task, 0, None)
+    workspace.prepare()
+    with files_read(workspace.tree, native_files(run.sources, APPLICATION)) as compiled:
+        # The exported files are not known in advance, so the first shard takes them all.
+        cases = _export_cases(playback) if workspace.setup.tuning.shard == 1 else ()
+    workspace.host.progress(task, 1, 1)
+    imported = _imported(workspace)
+    modules = filter(None, (workspace.in_repository(str(file)) for _, file in imported))
+    strays = [
+        f"{name} from {file}"
+        for name, file in imported
+        if name.partition(".")[0] in workspace.own_modules
+        and not file.is_relative_to(workspace.folder)
+    ]
+    return replace(
+        run,
+        flows={EXPORT_FLOW: Flow(EXPORT_FLOW, built=workspace.target.built)},
+        cases=cases,
+        usage=with_commands(run.usage, [*compiled, *modules]),
+        gaps=run.gaps + workspace.wrong_tree(run, strays),
+    )
+
+
+def _export_cases(playback: Playback) -> tuple[Case, ...]:
     workspace = playback.workspace
     setup, tree = workspace.setup, workspace.tree
     site = workspace.folder / SITE_FOLDER
@@ -64,7 +95,7 @@ def export_cases(playback: Playback) -> tuple[Case, ...]:
     return (Case(EXPORT_COMMAND, 0, "", "failed", "collect", error, diagnosis=diagnosis),)
 
 
-def imported_by_export(workspace: Workspace) -> set[tuple[str, Path]]:
+def _imported(workspace: Workspace) -> set[tuple[str, Path]]:
     """The name and file of each module that the command's Python processes imported."""
     listing = workspace.folder / SITE_FOLDER / "modules.jsonl"
     found: set[tuple[str, Path]] = set()

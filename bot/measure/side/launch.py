@@ -19,6 +19,8 @@ PROBE_VARIABLES = {
     "PYTEST_PLUGINS": "",
     "PYTHONOPTIMIZE": "",  # the suite compares outputs with `assert`
 }
+# drpte sets these, or accounts for them in another way, so their values are no input of a run.
+FIXED_VARIABLES = {*PROBE_VARIABLES, "PATH", "PYTHONHASHSEED", "TMPDIR", "VIRTUAL_ENV"}
 
 
 @contextlib.contextmanager

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from bot.backends import Backend, all_backends, backend_of
 from bot.core.run import STOCK_SUITES
+from bot.diff.paths import TEST
+from bot.measure.commits.revisions import is_on_trunk
 from bot.measure.side.workspace import Workspace
 from bot.probe import protocol
 from bot.system.eviction import evict
@@ -44,6 +46,8 @@ def probe_config(workspace: Workspace, setup: str = "") -> protocol.Config:
         working_tree=str(commit.repository.root) if commit else "",
         own_modules=workspace.own_modules,
         watched=[str(workspace.folder / "site"), str(workspace.tree)] if commit else [],
+        own_folders=[str(workspace.folder.parent), str(workspace.host.cache)],
+        test_code=TEST.pattern,
         code_cache=str(_pruned(workspace.host.cache / "code")),
         shared_work=list(map(str, _shared_work(workspace) if setup else ())),
         setup=setup,
@@ -71,12 +75,12 @@ def _lack_of_sdk(backend: Backend) -> str:
 
 
 def _shared_work(workspace: Workspace) -> list[Path]:
-    """What a PR's code writes stays in its own scratch folder, and so no other run loads it."""
-    if workspace.setup.tuning.fresh or not workspace.target.commit:
+    """Only the trunk's commits leave pickles for later runs. A head also reads its base's."""
+    if workspace.setup.tuning.fresh or not (commit := workspace.target.commit):
         return []
-    kept = _pruned(workspace.host.cache / "programs")
-    own = [_pruned(workspace.folder / "programs")] if workspace.role == "head" else []
-    return [*own, kept]
+    kept, own = _pruned(workspace.host.cache / "programs"), workspace.folder.parent / "programs"
+    first = kept if is_on_trunk(commit) else _pruned(own / workspace.role)
+    return list(dict.fromkeys([first, own / "base", kept]))
 
 
 def _pruned(folder: Path) -> Path:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -13,15 +14,15 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
-from bot.core.callers import IMPORTING
 from bot.core.errors import InputError
 from bot.core.run import Case, Flow
+from bot.core.usage import IMPORTING, Block, Usage
 from bot.measure.side.diagnoses import Diagnoses, short_error
 from bot.measure.side.journal import Journal
 from bot.measure.side.launch import launched
 from bot.measure.side.playback import LEAST_SECONDS_TO_START
 from bot.measure.side.probe_config import probe_config
-from bot.measure.side.usage import Usage
+from bot.measure.side.usage import usage_of
 from bot.measure.side.workspace import Workspace
 from bot.probe import protocol
 from bot.probe.protocol import CaseUpdate, Collected, Event, TestDied, TestEnded, encode
@@ -52,9 +53,9 @@ class Collection:
 class SuiteProcess:
     def __init__(self, workspace: Workspace, setup: str, stack: ExitStack) -> None:
         self._workspace = workspace
-        self.usage = Usage(workspace)
-        self.changed: frozenset[str] = frozenset()  # functions that each test checks for a cache
-        self.met_cache = False
+        self._started_ns = time.time_ns()
+        self._touched: dict[str, protocol.Touched] = {}  # by the imports, and by the latest tests
+        self.strays: list[str] = []  # the imported modules that are not the commit's own
         self._ids: dict[str, str] = {}  # maps the probe's test ids to ours, which hide secrets
 
         workspace.prepare()
@@ -66,35 +67,50 @@ class SuiteProcess:
         self._process, self._channel = self._running.enter_context(probe)
 
     def run(
-        self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None]
-    ) -> dict[str, list[Case]]:
+        self,
+        limits: Mapping[str, float],
+        jobs: int,
+        checked: Iterable[Block],
+        advance: Callable[[int], None],
+    ) -> tuple[dict[str, list[Case]], Usage]:
         """Runs the tests in order, each case within its test's limit. Omits those not reached."""
-        journal = self._request(limits, jobs, advance, etdump=True)
+        request = protocol.Request(dict(limits), jobs, True, list(map(self._in_probe, checked)))
+        self._touched = {test: each for test, each in self._touched.items() if test == IMPORTING}
+        journal = self._request(request, advance)
         # A test that died under our ETDump tracing runs again without it.
         again = {test: limits[test] for test in journal.died_in_etdump}
-        return journal.finished | self._request(again, jobs, lambda _: None, etdump=False).finished
+        untraced = self._request(request._replace(tests=again, etdump=False), lambda _: None)
+        usage = usage_of(self._touched, self._workspace, self._started_ns)
+        return journal.finished | untraced.finished, usage
 
-    def _request(
-        self, limits: Mapping[str, float], jobs: int, advance: Callable[[int], None], etdump: bool
-    ) -> Journal:
+    def _in_probe(self, block: Block) -> str:
+        workspace, layout = self._workspace, self._workspace.target.layout
+        assert layout  # only ExecuTorch's own functions are selected by
+        package = workspace.package.relative_to(workspace.folder)
+        return f"{package}/{layout.in_package(block[0])}:{block[1]}"
+
+    def _note(self, test: str, touched: protocol.Touched) -> None:
+        self._touched[test] = touched
+        self.strays += touched.strays
+
+    def _request(self, request: protocol.Request, advance: Callable[[int], None]) -> Journal:
+        limits = request.tests
         collection, role = self.collection, self._workspace.role
         journal = Journal(collection.tests | collection.smoke, self._workspace)
         if not limits:
             return journal
-        jobs = 1 if self._workspace.terminal else jobs
+        jobs = 1 if self._workspace.terminal else request.jobs
         logger.debug("Running %d tests on the %s, %d at once", len(limits), role, jobs)
         probe_ids = {ours: theirs for theirs, ours in self._ids.items()}
         tests = {probe_ids[test]: limit for test, limit in limits.items()}
-        request = protocol.Request(tests, jobs, etdump, self.usage.in_probe(self.changed))
         with contextlib.suppress(OSError):  # a dead probe is noticed by the next read
-            self._channel.send_bytes(encode(request))
+            self._channel.send_bytes(encode(request._replace(tests=tests, jobs=jobs)))
         patience = max(limits.values()) + 60
         while isinstance(event := self._receive(patience), CaseUpdate | TestEnded | TestDied):
             test = self._ids[event.test]
             journal.add(test, event)
             if isinstance(event, TestEnded):
-                self.usage.add(test, event.touched)
-                self.met_cache |= event.met_cache
+                self._note(test, event.touched)
             for case in journal.finished.get(test, []):
                 logger.debug("%s: %r %s in %.1f s", role, case.id, case.outcome, case.seconds)
             advance(len(journal.finished))
@@ -128,8 +144,7 @@ class SuiteProcess:
             error = event.error if isinstance(event, protocol.SuiteBroken) else self._why_gone()
             collection.error = tidy(error)
             return collection
-        self.usage.add(IMPORTING, event.touched)
-        self.usage.modules = event.modules
+        self._note(IMPORTING, event.touched)
         self._ids = _without_secrets(event.tests, self._workspace.redact)
         collection.tests = {self._ids[test]: flow for test, flow in event.tests.items()}
         smoke = [self._ids[test] for test in event.smoke]

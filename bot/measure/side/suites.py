@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
-from bot.core.callers import SMOKE
 from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES
+from bot.core.usage import SMOKE
 from bot.diff.comments import normalized
+from bot.diff.paths import TEST_MODULE
 from bot.measure.env.target import Target
 
 LARGEST_HASHED_BYTES = 2**20
@@ -65,7 +65,7 @@ def digests_of(
 
 
 def _is_test(file: Path) -> bool:
-    return fnmatch(file.name, "test_*.py") or fnmatch(file.name, "*_test.py")
+    return bool(TEST_MODULE.search(file.name))
 
 
 def _support_files(suite: str, path: Path, stock: Path) -> Iterator[Path]:

@@ -1,80 +1,48 @@
-"""What a suite used of its commit, by repository path."""
+"""Turns what the probe saw into the record of what ran, by paths in the repository."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 
-from bot.core.callers import callers_from
-from bot.core.merge import merged_functions
-from bot.core.run import Reads
+from bot.core.usage import Block, Usage, Users, with_users
 from bot.measure.env.overlay import SCHEMA_COPIES
+from bot.measure.side.launch import FIXED_VARIABLES
+from bot.measure.side.outside import states_of
 from bot.measure.side.workspace import Workspace
 from bot.probe.protocol import Touched
 
 log = logging.getLogger(__name__)
 
 
-class Usage:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._locate = cache(workspace.in_repository)
-        self._paths: set[str] = set()
-        self._listed: set[str] = set()
-        self._ran: set[str] = set()
-        self._tests: dict[str, set[str]] = defaultdict(set)  # by function
-        self._ran_programs = False
-        self.modules = ""
-        self.strays: list[str] = []
+def usage_of(touched: Mapping[str, Touched], workspace: Workspace, started_ns: int) -> Usage:
+    """`touched` is by test."""
+    locate, layout = cache(workspace.in_repository), workspace.target.layout
 
-    def add(self, test: str, touched: Touched) -> None:
-        self._paths.update(touched.paths)
-        self._listed.update(touched.listed)
-        self._ran.update(touched.functions)
-        for function in (*touched.functions, *touched.inspected):
-            self._tests[function].add(test)
-        if touched.programs:
-            log.debug("%r started %s, so this Run will not be reused", test, touched.programs)
-            self._ran_programs = True
-        self.strays += touched.strays
+    def every(field: str) -> set[str]:
+        return {name for each in touched.values() for name in getattr(each, field)}
 
-    def reads(self, test_files: Mapping[str, str]) -> Reads | None:
-        # Another program leaves no record of what it read.
-        if self._ran_programs or not self.modules or not self._workspace.target.commit:
-            return None
-        locate, layout = self._locate, self._workspace.target.layout
-        paths = {path for path in map(locate, self._paths) if path is not None}
-        if layout:
-            paths |= {layout.root + source for source in SCHEMA_COPIES.values()}
-        callers: dict[str, set[str]] = defaultdict(set)
-        for entry, tests in self._tests.items():
-            file, function = self._located(entry)
-            if file:
-                callers[f"{file}::{function}"] |= tests
-        return Reads(
-            paths=tuple(sorted(path for path in paths if "__pycache__" not in path)),
-            listed=tuple(sorted({p for p in map(locate, self._listed) if p is not None})),
-            tests={path: name for file, name in test_files.items() if (path := locate(file))},
-            callers=callers_from(callers),
-            modules=(self.modules,),
-        )
+    def users(field: str) -> Users:
+        by_entry = defaultdict(list)
+        for test, each in touched.items():
+            for entry in getattr(each, field):
+                by_entry[entry].append(test)
+        found: dict[Block, set[str]] = defaultdict(set)
+        for entry, tests in by_entry.items():
+            file, _, name = entry.rpartition(":")
+            if path := locate(str(workspace.folder / file)):
+                found[path, name].update(tests)
+        return found
 
-    def functions_run(self) -> dict[str, tuple[str, ...]]:
-        """A table or a schema that was read counts like a module that was imported."""
-        tables = [(self._locate(f), "") for f in self._paths if f.endswith((".yaml", ".fbs"))]
-        found = [*map(self._located, self._ran), *tables]
-        return merged_functions({file: [function]} for file, function in found if file)
-
-    def in_probe(self, functions: Iterable[str]) -> list[str]:
-        """The probe's names for functions. A file can lie in the package and in the checkout."""
-        workspace, layout, names = self._workspace, self._workspace.target.layout, []
-        for path, _, function in (each.rpartition("::") for each in functions):
-            files = [workspace.tree / path]
-            if inside := layout and layout.in_package(path):
-                files.append(workspace.package / inside)
-            names += [f"{file.relative_to(workspace.folder)}:{function}" for file in files]
-        return names
-
-    def _located(self, entry: str) -> tuple[str | None, str]:
-        file, _, function = entry.rpartition(":")
-        return self._locate(str(self._workspace.folder / file)), function
+    paths = {path for path in map(locate, every("paths")) if path is not None}
+    paths |= {layout.root + source for source in SCHEMA_COPIES.values()} if layout else set()
+    if programs := every("programs"):
+        log.debug("The tests started %s, so this Run will not be reused", sorted(programs))
+    inputs = every("outside") - {f"${name}" for name in FIXED_VARIABLES} | {"$PYTHONPATH"}
+    usage = Usage(
+        paths=tuple(sorted(path for path in paths if "__pycache__" not in path)),
+        listed=tuple(sorted({path for path in map(locate, every("listed")) if path is not None})),
+        is_complete=bool(touched) and not programs,
+        outside=None if programs else states_of(sorted(inputs), workspace.host.environ, started_ns),
+    )
+    return with_users(usage, users("functions"), users("inspected"))

@@ -6,14 +6,14 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from bot.backends import backend_of
 from bot.core.errors import InputError
-from bot.core.run import STOCK_SUITES, Selection
+from bot.core.run import STOCK_SUITES, Gap, Run, Selection
 from bot.core.shards import ShardPlan
 from bot.diff.git import Commit
 from bot.measure.env.install import PACKAGE, PROBE_FOLDER
@@ -203,6 +203,11 @@ class Workspace:
         inside = [path.relative_to(root).as_posix() for root in roots if path.is_relative_to(root)]
         own = (name for name in inside if "site-packages/" not in name)
         return self.in_repository(str(path)) or next(own, None)
+
+    def wrong_tree(self, run: Run, strays: Collection[str]) -> tuple[Gap, ...]:
+        """`strays` are the modules that were imported from somewhere else than this commit."""
+        words = f"{run.name} imported code that is not its own"
+        return (Gap("wrong_tree", f"{words}: {self.redact(min(strays))}"),) if strays else ()
 
     @cached_property
     def redact(self) -> Redactor:

@@ -22,9 +22,8 @@ def main() -> None:
     def send(event: Event) -> None:
         channel.send_bytes(encode(event))
 
-    reads = ReadLog(config.watched)
-    if config.watched:
-        reads.start()
+    reads = ReadLog(config)
+    reads.start()
     redirect_imports(config)
     # Imports make next to no garbage, and collecting during them takes seconds.
     gc.disable()

@@ -1,10 +1,8 @@
 """The pytest plugin: collects the selection, then serves requests in place of pytest's own loop."""
 
 import gc
-import hashlib
 import importlib
 import json
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Generator
@@ -44,6 +42,7 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
     root = config.tree if config.tree and not is_stock else plugin.stock_folder
     if not is_stock:
         direct.install()
+        reads.expect_own_tests()
     arguments = [
         *("-c", "/dev/null", f"--rootdir={root}", f"--confcutdir={root}", "--capture=no", "-q"),
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:warnings"),
@@ -139,9 +138,9 @@ class Plugin:
             test: getattr(_flow_of(item), "name", DIRECT_FLOW) for test, item in self._items.items()
         }
         smoke = [test for test, item in self._items.items() if item.path == SMOKE_FILE]
-        calls.end_imports()
-        used = self._touched(), _digest_of_imports(self._config)
-        self._send(protocol.Collected(tests, smoke, self._uncollected, self._files, *used))
+        calls.end_imports(self._config)
+        collected = tests, smoke, self._uncollected, self._files, self._touched()
+        self._send(protocol.Collected(*collected))
         pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
         while True:
             pool.run(Request(*json.loads(self._channel.recv_bytes())[1]))
@@ -170,7 +169,7 @@ class Plugin:
         item, start = self._items[test], time.monotonic()
         self._reads.drain(), calls.drain()  # drops what the warm-up and our forks left
         one_test = self._one_test(test, request, send)
-        with calls.counting(request.changed) as counts:
+        with calls.counting(request.checked) as counts:
             passed = one_test.run()
         flow = self._config.flows.get(getattr(_flow_of(item), "name", ""), FlowConfig())
         ended = TestEnded(test, passed, self._touched(), flow.needs_fresh_workers)
@@ -178,7 +177,8 @@ class Plugin:
             send(protocol.Untimed())
             again = self._one_test(test, request, send=lambda _: None)
             seconds = 60 + 10 * (time.monotonic() - start)
-            ended = ended._replace(met_cache=is_any_cached(counts, again.run, seconds))
+            if is_any_cached(counts, again.run, seconds):
+                ended = ended._replace(touched=ended.touched._replace(functions=[], inspected=[]))
         if one_test.failure and item.path != SMOKE_FILE:
             debug_if_first(one_test.failure, self._config, send)
         return ended
@@ -208,13 +208,6 @@ class Plugin:
         roots = [self.stock_folder, COMPOSITES.parent, *own, *parents]
         root = next((root for root in roots if path.is_relative_to(root)), path.parent)
         return path.relative_to(root).as_posix()
-
-
-def _digest_of_imports(config: Config) -> str:
-    """Importing the standard library registers nothing with torch or ExecuTorch."""
-    names = (name for name in sys.modules if name.partition(".")[0] not in sys.stdlib_module_names)
-    text = " ".join([*names, *calls.private_overrides(config)])
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _is_direct(item: pytest.Item) -> bool:

@@ -98,8 +98,8 @@ class Packer(pickle.Pickler):
         if self._is_key:
             self._given.fake_mode = mode
         flags = {name: getattr(mode, name) for name in MODE_FLAGS}
-        marks = tensor.requires_grad, isinstance(tensor, torch.nn.Parameter)
-        return (flags, mode.shape_env.settings), *marks, *self._layout(tensor)
+        traits = tensor.requires_grad, isinstance(tensor, torch.nn.Parameter)
+        return (flags, mode.shape_env.settings), *traits, *self._layout(tensor)
 
     def _tensor(self, tensor: Any) -> tuple[Any, ...]:
         known = self._given.tensors

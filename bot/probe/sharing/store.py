@@ -73,8 +73,8 @@ def _looked_up(lowering: _Lowering, compute: Callable[[], Any], arguments: Any) 
     given, folders = Given(lowering.config.scratch), list(map(Path, lowering.config.shared_work))
     lowering.ran |= calls.set_aside()
     try:
-        marks = calls.marks_on_torch(lowering.ran, sys._getframe())
-        key = key_of(given, lowering.config.setup, " ".join(marks), arguments())
+        code = calls.code_near_torch(lowering.ran, sys._getframe())
+        key = key_of(given, lowering.config.setup, " ".join(code), arguments())
     except Exception:  # no key can be made of it
         key = ""
     for folder in folders if key else ():

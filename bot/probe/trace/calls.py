@@ -8,7 +8,6 @@ import _imp
 import ast
 import builtins
 import contextlib
-import functools
 import hashlib
 import importlib.machinery
 import importlib.util
@@ -26,14 +25,13 @@ from typing import Any
 import torch
 
 from ..protocol import Config
-from .functions import UNSEEN, functions_of
+from .functions import functions_of
 from .reads import hash_of_source
-from .torch_mentions import TorchMarks, marks_of
+from .torch_mentions import TorchMentions, mentions_in
 
 # Dynamo knows the first of these to be true, so it never traces the second into a graph.
 IS_TRACED, NOTE = "__drpte_is_traced__", "__drpte_ran__"
 CACHES = "__drpte_caches__"  # named by each function that a decorator caches
-TEST_CODE = re.compile(r"/tests?/|/test_[^/]*$|/conftest\.py$")
 CACHING = re.compile(r"cache(?!d_property)|memo", re.IGNORECASE)
 SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 COMPILER = importlib.util.MAGIC_NUMBER + b"".join(file.read_bytes() for file in SOURCES)
@@ -41,7 +39,7 @@ COMPILER = importlib.util.MAGIC_NUMBER + b"".join(file.read_bytes() for file in 
 _ran: set[str] = set()
 _aside: set[str] = set()  # these ran too, since the last drain
 _files: dict[int, str] = {}  # each module, by the hash of its source
-_marks = TorchMarks({}, set(), set())  # of all that has been imported
+_mentions = TorchMentions({}, set(), set())  # of all that has been imported
 
 
 def record(config: Config) -> None:
@@ -56,14 +54,14 @@ def record(config: Config) -> None:
         name = loader.path.removeprefix(config.scratch + os.sep)
         if not loader.path.startswith(prefixes):
             return original(loader, module)
-        if TEST_CODE.search(name):
-            _marks.statements.add(hashlib.sha256(Path(loader.path).read_bytes()).hexdigest())
+        if re.search(config.test_code, name):
+            _mentions.statements.add(hashlib.sha256(Path(loader.path).read_bytes()).hexdigest())
             return original(loader, module)
         _ran.add(f"{name}:")
-        code, marks = _compiled(loader.path, name, Path(config.code_cache))
-        _marks.functions.update(marks.functions)
-        _marks.naming_torch.update(marks.naming_torch)
-        _marks.statements.update(marks.statements)
+        code, found = _compiled(loader.path, name, Path(config.code_cache))
+        _mentions.functions.update(found.functions)
+        _mentions.naming_torch.update(found.naming_torch)
+        _mentions.statements.update(found.statements)
         return code
 
     loader_class.get_code = get_code
@@ -85,19 +83,32 @@ def set_aside() -> set[str]:
     return ran
 
 
-def end_imports() -> None:
-    """What has run by now counts like the modules' own statements."""
-    _marks.statements.update(_marks.functions[name] for name in _ran & _marks.naming_torch)
+def end_imports(config: Config) -> None:
+    """What has run by now counts like the modules' own statements.
+
+    So does each plain constant, since a flag in one module can turn on a statement in another.
+    """
+    _mentions.statements.update(_mentions.functions[name] for name in _ran & _mentions.naming_torch)
+    prefixes = tuple(folder + os.sep for folder in config.watched)
+    modules = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
+    constants = sorted(
+        f"{members['__name__']}.{name}={value!r}".replace(config.scratch, "")
+        for members in modules
+        if str(members.get("__file__")).startswith(prefixes)
+        for name, value in members.items()
+        if type(value) in (bool, int, float, str) and not name.startswith("__")
+    )
+    _mentions.statements.add(hashlib.sha256(repr(constants).encode()).hexdigest())
 
 
-def marks_on_torch(ran: set[str], frame: FrameType | None) -> list[str]:
+def code_near_torch(ran: set[str], frame: FrameType | None) -> list[str]:
     """Digests of the commit's code that may have changed torch, or has led to this frame."""
-    functions = ran & _marks.naming_torch
+    functions = ran & _mentions.naming_torch
     while frame:
         constants = {each for each in frame.f_code.co_consts if type(each) is str}
-        functions |= constants & _marks.functions.keys()
+        functions |= constants & _mentions.functions.keys()
         frame = frame.f_back
-    return sorted(_marks.statements | {_marks.functions[name] for name in functions})
+    return sorted(_mentions.statements | {_mentions.functions[name] for name in functions})
 
 
 def names_of(functions: Iterable[Any], config: Config) -> list[str]:
@@ -111,29 +122,7 @@ def names_of(functions: Iterable[Any], config: Config) -> list[str]:
 
 def run_unseen(compiled: set[int]) -> list[str]:
     """The modules that were also run from their text, in which no function leaves a note."""
-    return [f"{_files[each]}:{UNSEEN}" for each in compiled & _files.keys()]
-
-
-def private_overrides(config: Config) -> list[str]:
-    """Code outside the commit can call these, so no diff shows whether they are used."""
-    prefixes = tuple(folder + os.sep for folder in config.watched)
-    modules = [
-        (name, vars(module))
-        for name, module in list(sys.modules.items())
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(prefixes)
-    ]
-    found = []
-    for name, members in modules:
-        for kind in [each for each in members.values() if issubclass(type(each), type)]:
-            if kind.__module__ == name:
-                counts = Counter(n for base in kind.__mro__ for n in _private_names(base))
-                found += [f"{name}.{kind.__name__}.{n}{counts[n]}" for n in counts if counts[n] > 1]
-    return sorted(found)
-
-
-@functools.cache
-def _private_names(kind: type) -> list[str]:
-    return [name for name in vars(kind) if re.match("_(?!_|abc_impl)", str(name))]
+    return [f"{_files[each]}:*" for each in compiled & _files.keys()]
 
 
 @contextlib.contextmanager
@@ -156,18 +145,18 @@ def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
         setattr(builtins, NOTE, _ran.add)
 
 
-def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, TorchMarks]:
+def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, TorchMentions]:
     source = Path(path).read_bytes()
     _files[hash_of_source(source)] = name
     file = cache / hashlib.sha256(b"\0".join([COMPILER, os.fsencode(name), source])).hexdigest()
     with contextlib.suppress(OSError):
         stored = file.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # another run may be writing it
-            code, *marks = marshal.loads(stored[32:])
+            code, *mentions = marshal.loads(stored[32:])
             _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
-            return code, TorchMarks(*marks)
+            return code, TorchMentions(*mentions)
     tree = ast.parse(source + b"\n#", path)  # which `run_unseen` does not take for the module
-    found = marks_of(tree, source, f"{name}:")
+    found = mentions_in(tree, source, f"{name}:")
     _add_notes(tree, f"{name}:")
     code = compile(tree, path, "exec", dont_inherit=True)
     with contextlib.suppress(OSError):

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
-UNSEEN = "<unseen>"  # stands for functions of a file that may have run with no record
 
 
 def functions_of(tree: ast.Module) -> dict[str, Function]:

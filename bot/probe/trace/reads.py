@@ -1,52 +1,96 @@
-"""Records every path under the watched folders that the run opened, listed or looked for."""
+"""Records what the run reads: files, folders and environment variables."""
 
 import functools
 import os
+import pkgutil
+import re
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..protocol import UNSEEN, Config
+
+INSTALLED = re.compile(r"/(site|dist)-packages/")
+OPENINGS = {"open", "ctypes.dlopen", "sqlite3.connect"}
 LISTINGS = {"os.listdir", "os.scandir"}
 SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 PARTS_OF_FUNCTIONS = {"__code__", "__defaults__", "__kwdefaults__"}
-# Programs that read only the files on their command line, or nothing of ours.
+# These programs read only the files on their command line, or nothing of ours.
 TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
+# These functions take a path, and raise no audit event.
+FILE_CHECKS = ("os:stat", "os:lstat", "os:access", "pathlib:Path.stat")
+TORCH_READERS = ("torch:from_file", "torch.export:load")
+# ExecuTorch loads these packages itself. The native code of any other may open files unseen.
+KNOWN_NATIVE = {
+    *("cuda", "executorch", "markupsafe", "numpy", "pandas", "torch", "torchao", "triton", "yaml"),
+    *sys.stdlib_module_names,
+}
 
 
 def hash_of_source(source: bytes) -> int:
     return hash(source.replace(b"\r\n", b"\n").strip())
 
 
-def _is_absent(program: Any, arguments: Any, folder: Any, environ: Any) -> bool:
-    """Arm's tests look for their simulators by trying to start them."""
-    is_on_our_path = environ is None and isinstance(program, str) and os.sep not in program
-    return is_on_our_path and not shutil.which(program)
+class _ListedName(str):
+    """A variable's name that came from listing the environment, and was not asked for."""
 
 
 class ReadLog:
-    def __init__(self, folders: Sequence[str]) -> None:
-        self._prefixes = tuple(folder + os.sep for folder in folders)
+    def __init__(self, config: Config) -> None:
+        self._watched = _prefixes(*config.watched)
+        self._measured = (*self._watched, *_prefixes(config.package, *config.import_roots))
+        self._measured += tuple(config.suites)
+        standard = [entry for entry in sys.path if entry.startswith(f"{sys.base_prefix}/lib")]
+        venv = [sys.prefix] if sys.prefix != sys.base_prefix else []
+        # The environment's digest covers what is installed, and drpte's folders are no input.
+        self._covered = _prefixes(
+            *("/dev", "/proc", "/sys", *standard, config.package),
+            *(*venv, *config.own_folders),
+        )
         self._paths: set[str] = set()
         self._listed: set[str] = set()
         self._programs: set[str] = set()
+        self._outside: set[str] = set()
+        self._has_own_tests = False
         self.inspected: set[object] = set()  # functions whose parts were read
         self.compiled: set[int] = set()  # a hash of each source text, as `exec` is given
 
     def start(self) -> None:
         sys.addaudithook(self._audit)
         sys.meta_path.insert(0, self)
-        # Asking whether a file exists raises no audit event.
-        for name in ("stat", "lstat", "access"):
-            setattr(os, name, self._recording(getattr(os, name)))
+        self._wrap(FILE_CHECKS)
+        environ: Any = type(os.environ)
+        get, names = environ.__getitem__, environ.__iter__
 
-    def drain(self) -> tuple[list[str], list[str], list[str]]:
-        """The paths, listed folders and programs that were recorded since the last call."""
-        touched = sorted(self._paths), sorted(self._listed), sorted(self._programs)
-        for log in (self._paths, self._listed, self._programs, self.inspected):
+        def recorded_get(mapping: Any, name: Any) -> Any:
+            if type(name) in (str, bytes):
+                self._add_outside(f"${os.fsdecode(name)}")
+            return get(mapping, name)
+
+        def recorded_names(mapping: Any) -> Iterator[Any]:
+            # Several libraries look for their own prefix in this way as they are imported.
+            if not self._is_importing_a_library():
+                self._add_outside(UNSEEN)
+            return (_ListedName(name) if type(name) is str else name for name in names(mapping))
+
+        environ.__getitem__, environ.__iter__ = recorded_get, recorded_names
+
+    def expect_own_tests(self) -> None:
+        """A team's tests can hand a path to native code, which the stock suites do not."""
+        self._has_own_tests = True
+        self._wrap(TORCH_READERS)
+
+    def drain(self) -> tuple[list[str], list[str], list[str], list[str]]:
+        """The paths, listed folders, programs and outside inputs since the last call."""
+        logs = self._paths, self._listed, self._programs, self._outside
+        paths, listed, programs, outside = map(sorted, logs)
+        for log in (*logs, self.inspected):
             log.clear()
-        return touched
+        return paths, listed, programs, outside
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """Records every import, even one that fails or uses bytecode. Never finds a module."""
@@ -55,19 +99,45 @@ class ReadLog:
         leaf = name.rpartition(".")[2]
         for folder in sys.path if path is None else path:
             for ending in ("", ".py", "/__init__.py"):
-                self._add(self._paths, f"{folder or '.'}/{leaf}{ending}")
+                self._add(f"{folder or '.'}/{leaf}{ending}")
 
-    def _add(self, log: set[str], path: object) -> None:
-        if isinstance(path, (str, bytes, os.PathLike)):
-            absolute = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - resolving would recurse
-            if (absolute + os.sep).startswith(self._prefixes):
-                log.add(absolute)
+    def _add(self, path: object, is_listing: bool = False) -> None:
+        if not isinstance(path, (str, bytes, os.PathLike)):
+            return
+        absolute = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - resolving would recurse
+        folder = absolute.rstrip(os.sep) + os.sep
+        if folder.startswith(self._watched):
+            (self._listed if is_listing else self._paths).add(absolute)
+        elif folder.startswith(self._covered) or INSTALLED.search(folder):
+            return
+        # Resolving a path looks at each folder above it.
+        elif is_listing or not any(each.startswith(folder) for each in self._covered):
+            self._add_outside(folder if is_listing else absolute)
 
-    def _recording(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _add_outside(self, name: str) -> None:
+        """What pytest and the probe read for themselves is left out."""
+        if name not in self._outside and (
+            threading.current_thread() is not threading.main_thread()
+            or any(file.startswith(self._measured) for file, _ in _stack())
+        ):
+            self._outside.add(name)
+
+    def _is_importing_a_library(self) -> bool:
+        importing = next((file for file, function in _stack() if function == "<module>"), "")
+        return bool(INSTALLED.search(importing)) and not importing.startswith(self._watched)
+
+    def _wrap(self, names: Sequence[str]) -> None:
+        for name in names:
+            owner, _, attribute = name.replace(":", ".").rpartition(".")
+            setattr(pkgutil.resolve_name(owner), attribute, self._recording(name))
+
+    def _recording(self, name: str) -> Callable[..., Any]:
+        function = pkgutil.resolve_name(name)
+
         @functools.wraps(function)
-        def recorded(path: Any, *arguments: Any, **keywords: Any) -> Any:
-            self._add(self._paths, path)
-            return function(path, *arguments, **keywords)
+        def recorded(*arguments: Any, **keywords: Any) -> Any:
+            self._add(next(iter([*arguments, *keywords.values()]), None))
+            return function(*arguments, **keywords)
 
         for features in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if function in features:
@@ -80,19 +150,35 @@ class ReadLog:
                 self.inspected.add(arguments[0])
         elif event == "compile" and isinstance(arguments[0], bytes):
             self.compiled.add(hash_of_source(arguments[0]))
-        elif event == "open":
-            self._add(self._paths, arguments[0])
+        elif event in OPENINGS:
+            self._add(arguments[0])
         elif event in SPAWNS:
-            if not (event == "subprocess.Popen" and _is_absent(*arguments)):
-                self._on_spawn(arguments)
+            self._on_spawn(event, arguments)
         # The import system lists every package, but uses only the names that find_spec saw.
         elif event in LISTINGS and sys._getframe(1).f_code.co_name != "_fill_cache":
-            self._add(self._listed, arguments[0] or ".")
+            self._add(arguments[0] or ".", is_listing=True)
+        elif event in ("socket.connect", "socket.getaddrinfo"):
+            self._outside.add(UNSEEN)
+        elif event == "import" and arguments[1] and self._has_own_tests:  # a native module
+            self._outside.update({UNSEEN} if arguments[0].split(".")[0] not in KNOWN_NATIVE else ())
 
-    def _on_spawn(self, arguments: tuple[Any, ...]) -> None:
-        program = Path(str(arguments[0])).name if arguments else "fork"
-        if program not in TRANSPARENT_PROGRAMS:
-            self._programs.add(program)
+    def _on_spawn(self, event: str, arguments: tuple[Any, ...]) -> None:
+        program = str(arguments[0]) if arguments else "fork"
+        # Arm's tests look for their simulators by trying to start them.
+        is_on_our_path = event == "subprocess.Popen" and arguments[3] is None
+        if is_on_our_path and os.sep not in program and not shutil.which(program):
+            return
+        if Path(program).name not in TRANSPARENT_PROGRAMS:
+            self._programs.add(Path(program).name)
         elif isinstance(arguments[1], (list, tuple)):
-            for argument in arguments[1]:
-                self._add(self._paths, argument if os.sep in str(argument) else None)
+            for argument in arguments[1][1:]:
+                self._add(argument if os.sep in str(argument) else None)
+
+
+def _prefixes(*folders: str) -> tuple[str, ...]:
+    return tuple(folder + os.sep for folder in folders)
+
+
+def _stack() -> Iterator[tuple[str, str]]:
+    frames = traceback.walk_stack(sys._getframe())
+    return ((frame.f_code.co_filename, frame.f_code.co_name) for frame, _ in frames)

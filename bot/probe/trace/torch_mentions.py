@@ -9,13 +9,13 @@ from typing import NamedTuple
 from .functions import Function, functions_of
 
 
-class TorchMarks(NamedTuple):
+class TorchMentions(NamedTuple):
     functions: dict[str, str]  # a digest of each
     naming_torch: set[str]  # those functions
     statements: set[str]  # digests of what names it outside any function
 
 
-def marks_of(tree: ast.Module, source: bytes, prefix: str) -> TorchMarks:
+def mentions_in(tree: ast.Module, source: bytes, prefix: str) -> TorchMentions:
     lines, names = source.splitlines(), {"torch", *_names_from_torch(tree)}
     names_torch = re.compile(rf"\b({'|'.join(map(re.escape, names))})\b|\btorch".encode()).search
 
@@ -29,7 +29,7 @@ def marks_of(tree: ast.Module, source: bytes, prefix: str) -> TorchMarks:
         for number in range(function.lineno, (function.end_lineno or 0) + 1):
             lines[number - 1] = b""
     statements = (text(_first_line(node), node.end_lineno) for node in tree.body)
-    return TorchMarks(
+    return TorchMentions(
         {name: _digest(each) for name, each in texts.items()},
         {name for name, each in texts.items() if names_torch(each)},
         {_digest(re.sub(rb"\n+", b"\n", each)) for each in statements if names_torch(each)},

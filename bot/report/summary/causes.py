@@ -120,10 +120,9 @@ def causes(comparison: Comparison) -> list[Cause]:
 
 
 def _findings_with_pairs(comparison: Comparison) -> Iterator[tuple[Finding, Pair]]:
-    binaries = comparison.base.binaries.keys() | comparison.head.binaries.keys()
+    of_cases = {(f.kind, f.case, f.flow) for pair in comparison.pairs for f in pair.findings}
     for finding in comparison.report.findings:
-        is_binary = not finding.flow and finding.case.removesuffix("#0") in binaries
-        if is_binary or (finding.is_about_a_flow and finding.flow in comparison.head.flows):
+        if (finding.kind, finding.case, finding.flow) not in of_cases:
             yield finding, Pair(finding.case, None, None, (finding,))
     for pair in comparison.pairs:
         for finding in pair.findings:

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from msgspec.structs import replace
-
 from bot.backends import backend_of
 from bot.core.run import Flow, Gap, Run, Sources
 from bot.core.words import listed
@@ -32,10 +30,6 @@ def native_changes(base: Sources, head: Sources) -> dict[str, list[str]]:
         for area in areas
     }
     return {area: files for area, files in changes.items() if files}
-
-
-def with_compiled(sources: Sources | None, paths: Iterable[str]) -> Sources | None:
-    return sources and replace(sources, compiled=tuple(sorted({*sources.compiled, *paths})))
 
 
 def has_other_stand_ins(base: Run, head: Run) -> bool:
@@ -75,7 +69,7 @@ def native_gaps(base: Run, head: Run) -> Iterator[Gap]:
     if APPLICATION in changes:
         kept = (head.sources.files or {}).get(APPLICATION, {})
         # A deleted file can only have been compiled on the base.
-        compiled = {*head.sources.compiled, *(p for p in base.sources.compiled if p not in kept)}
+        compiled = head.usage.used_by_commands | (base.usage.used_by_commands - kept.keys())
         missed = tuple(file for file in changes[APPLICATION] if file not in compiled)
         if missed or not changes[APPLICATION]:
             detail = (

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.core.product_code import is_product_code
 from bot.diff.choice import choose, split
+from bot.diff.paths import kind_of
 from bot.github.settings import parse_settings
 
 ARM = {"arm_ethos_u55", "arm_ethos_u85", "arm_tosa_fp", "arm_tosa_int", "cortex_m"}
@@ -93,15 +93,9 @@ def test_the_usual_part_is_the_same_whatever_the_diff_adds():
     ["docs/conf.py", ".ci/scripts/a.py", "exir/tests/util.py", "exir/test_a.py", "exir/README.md"],
 )
 def test_what_is_not_product_code(path):
-    assert not is_product_code(path)
+    assert kind_of(path) != "product"
 
 
-@pytest.mark.suite
-@pytest.mark.parametrize(
-    "path", ["a/test/b.py", "a/tests/b.py", "a/test_b.py", "a/conftest.py", "a/testament/b.py"]
-)
-def test_the_probe_skips_test_code_and_no_product_code(path):
-    """The probe cannot import the rule, and a file that it skips could never count as run."""
-    from bot.probe.trace.calls import TEST_CODE
-
-    assert bool(TEST_CODE.search(path)) != is_product_code(path)
+@pytest.mark.parametrize("name", ["tests/util.py", "test_a.py", "a_test.py", "conftest.py"])
+def test_every_spelling_of_a_test_is_one(name):
+    assert kind_of(f"backends/arm/{name}") == "test"

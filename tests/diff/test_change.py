@@ -1,9 +1,13 @@
 """The functions that a commit changes, read from real git."""
 
+import sys
+from pathlib import Path
+
 import pytest
 
-from bot.diff.changes import changed_code, notes_on_new_flows, paths_with_effect, with_changes
-from tests.builders import run
+from bot.diff.change import change_between
+from bot.report.text.comment import render_comment
+from tests.builders import case, comparison, run
 from tests.scratch import Scratch
 
 SOURCE = '''
@@ -45,8 +49,12 @@ def app(tmp_path_factory):
     return Scratch.application(tmp_path_factory.mktemp("changes"), files)
 
 
-def commits(app, files):
-    return app.repository.commit("main"), app.repository.commit(app.commit(files))
+def change(app, files, base="main"):
+    return change_between(*map(app.repository.commit, (base, app.commit(files, parent=base))))
+
+
+def recorded(app, files, base="main"):
+    return change(app, files, base).recorded_in(run(case()), Path(sys.executable))
 
 
 @pytest.mark.parametrize(
@@ -55,6 +63,9 @@ def commits(app, files):
         ("return 4", "return 5", ("Pass.call",)),
         ("size=5", "size=6", ("helper",)),
         ("def helper", "@cache\ndef helper", ("helper",)),
+        ("def helper", "async def helper", ("helper",)),
+        ("size=5):", "size=5) -> int:", ("helper",)),
+        ("size=5", "size: int = 5", ("helper",)),
         ("def helper", "def renamed", ("helper", "renamed")),
         ("[1, 2]", "[1]", ("",)),
         ("limit = 3", "limit = 4", ("",)),
@@ -71,20 +82,20 @@ def commits(app, files):
     ],
 )
 def test_python(app, old, new, changed):
-    found = changed_code(*commits(app, {"lib/a.py": SOURCE.replace(old, new)}))
+    found = recorded(app, {"lib/a.py": SOURCE.replace(old, new)}).changes
     assert found == ({"lib/a.py": changed} if changed else {})
 
 
 def test_other_files(app):
     harmless = {"lib/a.cpp": "int a = 1; // one\n", "lib/test_a.py": "x = 1", "README.md": "Hi"}
-    assert changed_code(*commits(app, harmless)) == {}
-    assert changed_code(*commits(app, {"lib/a.cpp": None})) == {"lib/a.cpp": ("",)}
+    assert recorded(app, harmless).changes == {}
+    assert recorded(app, {"lib/a.cpp": None}).changes == {"lib/a.cpp": ("",)}
 
 
 def test_what_is_deleted_is_told_from_what_is_edited(app):
     source = SOURCE.replace("def helper", "def renamed").replace("return 4", "return 5")
     files = {"lib/a.py": source.replace("[1, 2]", "[1]"), "lib/a.cpp": None}
-    head = with_changes(run(), *commits(app, files))
+    head = recorded(app, files)
     assert head.changes["lib/a.py"] == ("", "Pass.call", "helper", "renamed")
     assert head.deleted == {"lib/a.py": ("helper",), "lib/a.cpp": ("",)}
 
@@ -92,16 +103,40 @@ def test_what_is_deleted_is_told_from_what_is_edited(app):
 def test_comments_and_docstrings_call_for_no_flow(app):
     reworded = "# A note\n" + SOURCE.replace("words.", "other words.")
     harmless = {"lib/a.py": reworded, "lib/a.cpp": "int a = 1; // one\n"}
-    assert paths_with_effect(*commits(app, harmless)) == set()
+    assert change(app, harmless).paths_with_effect == set()
     real = {"lib/a.py": "import sys" + SOURCE, "lib/a.cpp": None, "lib/__init__.py": "", "a.md": ""}
-    assert paths_with_effect(*commits(app, real)) == set(real)
+    assert change(app, real).paths_with_effect == set(real)
 
 
 def test_an_import_counts_only_if_nothing_else_changed(app):
     files = {"lib/a.py": "import sys" + SOURCE, "lib/b.py": "def new(): ..."}
-    assert changed_code(*commits(app, files)) == {"lib/b.py": ("new",)}
+    assert recorded(app, files).changes == {"lib/b.py": ("new",)}
 
 
 def test_a_new_flow_is_named(app):
-    [note] = notes_on_new_flows(*commits(app, {FLOWS: "OLD_FLOW = make(1)\nNEW_FLOW = make()\n"}))
+    [note] = recorded(app, {FLOWS: "OLD_FLOW = make(1)\nNEW_FLOW = make()\n"}).notes
     assert "adds the flow `NEW_FLOW`" in note
+
+
+def test_the_changed_lines_of_both_sides(app):
+    [file] = change(app, {"lib/a.py": SOURCE.replace("[1, 2]", "[1]\nMORE = 1")}).files
+    assert file.lines == ({4: b"TABLE = [1, 2]"}, {4: b"TABLE = [1]", 5: b"MORE = 1"})
+
+
+@pytest.mark.parametrize("text", ["def f(:", "return 1", "def f():\n    nonlocal x", "x = 1\0"])
+@pytest.mark.parametrize("path", ["lib/a.py", "backends/mlx/new.py", "tests/test_new.py"])
+def test_python_that_does_not_compile_is_a_regression_though_nothing_imports_it(app, path, text):
+    result = comparison([case()], recorded(app, {path: text}))
+    [finding] = result.report.findings
+    assert (finding.kind, finding.case, result.report.verdict) == (
+        "syntax_error",
+        path,
+        "regressed",
+    )
+    assert "1 Syntax Error" in render_comment(result) and path in render_comment(result)
+
+
+def test_what_never_compiled_is_no_news(app):
+    base = app.commit({"old.py": "print 1", "moved.py": "print 2"})
+    files = {"old.py": "print 3", "moved.py": None, "elsewhere.py": "print 2"}
+    assert recorded(app, files, base).syntax_errors == {}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.diff.edits import Confined, confinement
+from bot.diff.python import python_edit
 
 SOURCE = """
 "The module."
@@ -40,7 +40,7 @@ class Pass(Base):
 
 def edit(old, new):
     assert old in SOURCE
-    return confinement(SOURCE.encode(), SOURCE.replace(old, new).encode())
+    return python_edit(SOURCE.encode(), SOURCE.replace(old, new).encode()).reach
 
 
 @pytest.mark.parametrize(
@@ -49,11 +49,10 @@ def edit(old, new):
         ("x * scale", "(x\n*scale)  # why"),
         ('"Scales."', '"Scales up."'),
         ('"The module."', ""),
-        ("from torch import nn, Tensor", "from torch import nn\nfrom torch import Tensor"),
     ],
 )
 def test_comments_and_formatting_affect_nothing(old, new):
-    assert edit(old, new) == Confined()
+    assert edit(old, new) == set()
 
 
 @pytest.mark.parametrize(
@@ -66,7 +65,22 @@ def test_comments_and_formatting_affect_nothing(old, new):
     ],
 )
 def test_a_body_affects_its_function_alone(old, new, function):
-    assert edit(old, new) == Confined(frozenset([function]))
+    assert edit(old, new) == {function}
+
+
+@pytest.mark.parametrize(
+    ("method", "reach"),
+    [
+        ("def _own(self): return helper(1)", {"Pass._own", "Pass.__init__"}),
+        ("def _own(self, scale=default()): ...", None),
+        ("@staticmethod\n    def own(): ...", None),
+        ("def __eq__(self, other): ...", None),
+        ("def __init__(self): 1", None),
+    ],
+)
+def test_a_new_method_reaches_whoever_made_an_instance(method, reach):
+    source = "class Pass:\n    def __init__(self): ...\n"
+    assert python_edit(source.encode(), f"{source}    {method}".encode()).reach == reach
 
 
 @pytest.mark.parametrize(
@@ -75,25 +89,10 @@ def test_a_body_affects_its_function_alone(old, new, function):
         ("scale=2", "scale=LIMIT"),
         ("return x * scale", "yield x"),
         ("def h", "async def h"),
-    ],
-)
-def test_a_new_header_must_be_imported_too(old, new):
-    assert edit(old, new) == Confined(frozenset(["helper"]), changes_import=True)
-
-
-def test_new_names_are_listed():
-    assert edit("LIMIT = 4", "LIMIT = 4\nEXTRA = 1, 2\ndef more(): ...").added == {
-        "EXTRA",
-        "more",
-    }
-    assert edit("    def call", "    def _own(self): ...\n    def call").added == {"_own"}
-    assert edit("import math\n", "").unimported == {"math"}
-    assert edit("import math", "import math, os") == Confined(changes_import=True)
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
+        ("import math\n", ""),
+        ("import math", "import math, os"),
+        ("LIMIT = 4", "LIMIT = 4\nEXTRA = 1"),
+        ("LIMIT = 4", "LIMIT = 4\ndef more(): ..."),
         ("LIMIT = 4", "LIMIT = 5"),
         ("LIMIT = 4", "LIMIT = 4\nOTHER = register()"),
         ("LIMIT = 4", "LIMIT = 4\nTABLE[1] = 2"),
@@ -118,7 +117,6 @@ def test_new_names_are_listed():
         ("import math", "import math\nfrom more import Base"),
         ("from torch import nn", "from other import nn"),
         ("nn, Tensor", "Tensor, nn"),
-        ("return x * scale", "nonlocal x"),
         ("return x * scale", "return x *"),
     ],
 )
@@ -128,4 +126,4 @@ def test_anything_else_can_affect_every_test(old, new):
 
 def test_a_docstring_counts_in_a_file_that_reads_one():
     source = SOURCE + "USAGE = helper.__doc__"
-    assert confinement(source.encode(), source.replace("Scales.", "Adds.").encode()) is None
+    assert python_edit(source.encode(), source.replace("Scales.", "Adds.").encode()).reach is None

@@ -1,0 +1,140 @@
+"""What differs between two commits. Flow choice, reuse, coverage and bisect all read this."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bot.core.run import Run
+from bot.core.usage import TOP_LEVEL
+from bot.core.words import listed, named
+from bot.diff.choice import FLOW_FILE
+from bot.diff.comments import normalized
+from bot.diff.git import SUBMODULE, SYMLINK, Commit
+from bot.diff.paths import CODE, PathKind, kind_of
+from bot.diff.python import PythonEdit, python_edit, syntax_errors
+
+FLOW_CONSTANT = re.compile(rb"(?m)^(\w+_FLOW)\b[^=\n]*=")
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    modes: tuple[str | None, str | None]  # git's, on the base and the head. None: it is absent
+    # Only source code is read. These are empty for any other file, or if a partial clone lacks it.
+    old: bytes | None = None
+    new: bytes | None = None
+
+    @property
+    def kind(self) -> PathKind:
+        return kind_of(self.path)
+
+    @property
+    def is_link(self) -> bool:
+        return bool({SYMLINK, SUBMODULE} & {*self.modes})
+
+    @property
+    def is_edit(self) -> bool:
+        """Whether both sides hold it as source code."""
+        return self.old is not None and self.new is not None
+
+    @cached_property
+    def python(self) -> PythonEdit | None:
+        is_python = self.path.endswith(".py") and not self.is_link
+        return python_edit(self.old or b"", self.new or b"") if is_python else None
+
+    @cached_property
+    def blocks(self) -> tuple[frozenset[str], frozenset[str]]:
+        """The changed blocks that the base has, and those that the head has."""
+        if self.python:
+            return self.python.base_blocks, self.python.head_blocks
+        old, new = (normalized(self.path, text or b"") for text in (self.old, self.new))
+        is_same = self.is_edit and old is not None and old == new
+        whole = frozenset([] if is_same else [TOP_LEVEL])
+        return whole, whole
+
+    @property
+    def is_cosmetic(self) -> bool:
+        """Whether only comments, docstrings or formatting changed."""
+        return self.is_edit and not any(self.blocks)
+
+    @cached_property
+    def lines(self) -> tuple[dict[int, bytes], dict[int, bytes]]:
+        """The lines that the base loses, and those that the head gains, by their numbers."""
+        old, new = ((text or b"").splitlines() for text in (self.old, self.new))
+        removed, added = dict(enumerate(old, 1)), dict(enumerate(new, 1))
+        for first, second, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
+            for offset in range(1, size + 1):
+                del removed[first + offset], added[second + offset]
+        return removed, added
+
+
+@dataclass(frozen=True)
+class Change:
+    base: Commit
+    head: Commit
+    files: tuple[FileChange, ...]
+
+    @property
+    def paths_with_effect(self) -> set[str]:
+        return {file.path for file in self.files if not file.is_cosmetic}
+
+    def recorded_in(self, head: Run, python: Path) -> Run:
+        """Gives the head's Run what a comparison needs, since the publisher has no commits."""
+        product = [file for file in self.files if file.kind == "product" and any(file.blocks)]
+        # Importing a file says nothing of the rest of the PR, so imports count only by themselves.
+        product = [f for f in product if not (f.python and f.python.is_wiring)] or product
+        changes, deleted = {}, {}
+        for file in product:
+            before, after = file.blocks
+            changes[file.path] = tuple(sorted(before | after))
+            if gone := before - after if file.modes[1] else before:
+                deleted[file.path] = tuple(sorted(gone))
+        return replace(
+            head,
+            changes=changes,
+            deleted=deleted,
+            syntax_errors=self._new_syntax_errors(python),
+            notes=(*head.notes, *self._notes_on_new_flows()),
+        )
+
+    def _new_syntax_errors(self, python: Path) -> dict[str, str]:
+        """A file that did not compile on the base either, even under another name, is no news."""
+        files = [file for file in self.files if file.python]
+        errors = syntax_errors({file.path: file.new for file in files if file.new}, python)
+        old = {file.path: file.old for file in files if file.old and errors}
+        known = {old[path] for path in syntax_errors(old, python)}
+        news = (file.path for file in files if not known & {file.old, file.new})
+        return {path: errors[path] for path in news if path in errors}
+
+    def _notes_on_new_flows(self) -> Iterator[str]:
+        """This reads the source, since importing a flow that nobody selected could fetch an SDK."""
+        for file in (each for each in self.files if FLOW_FILE.search(each.path)):
+            old, new = ({*FLOW_CONSTANT.findall(text or b"")} for text in (file.old, file.new))
+            if names := listed(name.decode() for name in sorted(new - old)):
+                where = named(file.path)
+                yield f"The PR adds the flow {names} in {where}. Select it to measure it."
+
+
+@lru_cache(8)
+def change_between(base: Commit, head: Commit) -> Change:
+    paths = sorted({path for path, _ in base.entries.items() ^ head.entries.items()})
+    old, new = (_sources(commit, paths) for commit in (base, head))
+    files = (
+        FileChange(path, (_mode(base, path), _mode(head, path)), old.get(path), new.get(path))
+        for path in paths
+    )
+    return Change(base, head, tuple(files))
+
+
+def _mode(commit: Commit, path: str) -> str | None:
+    return commit.entries[path].mode if path in commit.entries else None
+
+
+def _sources(commit: Commit, paths: list[str]) -> dict[str, bytes | None]:
+    present = (path for path in paths if _mode(commit, path) not in (None, SYMLINK, SUBMODULE))
+    return dict(commit.read(list(filter(CODE.search, present))))

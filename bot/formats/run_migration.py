@@ -1,0 +1,52 @@
+"""Opens a Run of format 1, which kept the record of what ran in three places."""
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.core.run import RUN_SCHEMA, Run
+from bot.core.usage import COMMANDS, WHOLE_FILE, Bits, Usage, with_commands, with_users
+
+UNNAMED_TEST = "?"  # the earliest Runs say that a function ran, and not which test ran it
+
+
+class _Callers(msgspec.Struct, frozen=True):
+    tests: tuple[str, ...] = ()
+    functions: dict[str, Bits] = msgspec.field(default_factory=dict)  # by "path::name"
+
+
+class _Reads(msgspec.Struct, frozen=True):
+    paths: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()
+    callers: _Callers = _Callers()
+
+
+class _Sources(msgspec.Struct, frozen=True):
+    compiled: tuple[str, ...] = ()
+
+
+class Format1(msgspec.Struct):
+    ran: dict[str, tuple[str, ...]] = msgspec.field(default_factory=dict)
+    reads: _Reads | None = None
+    sources: _Sources | None = None
+
+
+def from_format_1(run: Run, old: Format1) -> Run:
+    """`run` has every field that both formats share."""
+    reads = old.reads or _Reads()
+    bitmaps: dict[str, dict[str, str]] = {}
+    for function, bits in reads.callers.functions.items():
+        path, _, name = function.rpartition("::")
+        bitmaps.setdefault(path, {})[name] = bits
+    callers = Usage(reads.callers.tests, bitmaps)
+    users = {
+        (path, name): callers.users((path, name)) for path in bitmaps for name in bitmaps[path]
+    }
+    ran = {
+        (path, name): users.pop((path, name), frozenset())
+        or [COMMANDS if name == WHOLE_FILE else UNNAMED_TEST]
+        for path, names in old.ran.items()
+        for name in names
+    }
+    usage = Usage(paths=reads.paths, listed=reads.listed, is_complete=bool(old.reads))
+    usage = with_commands(with_users(usage, ran, users), (old.sources or _Sources()).compiled)
+    return replace(run, schema=RUN_SCHEMA, usage=usage)

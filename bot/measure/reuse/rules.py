@@ -1,0 +1,131 @@
+"""Turns a Change into the tests that must run again. docs/reuse.md states these rules."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from bot.core.attempts import BROKEN, LOWERING_STAGES
+from bot.core.run import DEFAULT_SUITES, STOCK_SUITES, Case, Run
+from bot.core.usage import IMPORTING, WHOLE_FILE, Block
+from bot.diff.change import Change, FileChange
+from bot.diff.git import SYMLINK
+from bot.diff.package_layout import layout_of
+from bot.diff.paths import COMPILED, INERT
+
+# No native code reads these, so the record shows whether a run did.
+READ_ONLY_BY_PYTHON = re.compile(r"\.(py|pyi)$|^\.github/(workflows/|drpte\.toml$)")
+READS_DOCSTRINGS = re.compile(rb"__doc__|getdoc")
+# These errors say more about the machine than about the commit.
+MACHINE_ERROR = re.compile(
+    r"Errno|(OS|Memory|Import|NotFound|Permission|Timeout|Connection|CalledProcess)\w*Error"
+    r"|allocate|bad_alloc"
+)
+
+
+class Reuse(NamedTuple):
+    """A Run holds for another commit, once these tests have run again."""
+
+    tests: frozenset[str] = frozenset()
+    blocks: frozenset[Block] = frozenset()  # the changed functions, which those tests used
+
+
+def plan_reuse(run: Run, change: Change) -> Reuse | None:
+    """`run` is of the change's base. None means that everything must run.
+
+    The caller must know that both commits run on the same binaries and packages.
+    """
+    usage, layout = run.usage, layout_of(change.head)
+    if not usage.is_complete or layout != layout_of(change.base):
+        return None
+    suites = {*run.selection.suites, *run.selection.tests}
+    is_stock = bool(layout) and suites <= set(STOCK_SUITES)
+    if not (files := _files_in_use(run, change, is_stock)):
+        return Reuse()
+    if not is_stock:
+        return None
+    blocks: set[Block] = set()
+    for file in files:
+        # Tests and their helpers leave no record of their functions, so no edit there is confined.
+        edit = file.python if file.is_edit else None
+        is_recorded = file.path in usage.ran and not usage.users((file.path, WHOLE_FILE))
+        if not edit or edit.reach is None or (edit.reach and not is_recorded):
+            return None
+        blocks.update((file.path, name) for name in edit.reach)
+    if any(f.python and f.python.has_new_docstrings for f in files) and _reads_docs(run, change):
+        return None
+    tests = usage.users(*blocks)
+    return None if IMPORTING in tests else Reuse(tests, frozenset(blocks))
+
+
+def _files_in_use(run: Run, change: Change, is_stock: bool) -> list[FileChange]:
+    """The changed files that the run read, looked for, or may have read unseen."""
+    base, head = change.base.entries, change.head.entries
+    read, listed = set(run.usage.paths), set(run.usage.listed)
+    # Folders count too, since an import or a listing can find a new one.
+    come_or_gone = (
+        _with_folders(base) ^ _with_folders(head) if base.keys() != head.keys() else set()
+    )
+    found = {path for path in come_or_gone if path in read or posixpath.dirname(path) in listed}
+    # What is read through a link is recorded under the link's name, and not under its own.
+    reads_a_link = any(base[path].mode == SYMLINK for path in _with_folders(read) & base.keys())
+    folders_in_use = {posixpath.dirname(path) for path in read & base.keys()}
+
+    def is_in_use(file: FileChange) -> bool:
+        path = file.path
+        if path in read or found & _with_folders([path]) or reads_a_link or file.is_link:
+            return True
+        if INERT.search(path) or READ_ONLY_BY_PYTHON.search(path):
+            return False
+        # In the stock suites the only native reader is flatc, which follows a schema's includes.
+        return not is_stock or (
+            posixpath.dirname(path) in folders_in_use - {""} and not COMPILED.search(path)
+        )
+
+    return list(filter(is_in_use, change.files))
+
+
+def _with_folders(paths: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for path in paths:
+        while path and path not in found:
+            found.add(path)
+            path = posixpath.dirname(path)
+    return found
+
+
+def _reads_docs(run: Run, change: Change) -> bool:
+    modules = [p for p in run.usage.paths if p.endswith(".py") and p in change.head.entries]
+    return any(READS_DOCSTRINGS.search(text or b"") for _, text in change.head.read(modules))
+
+
+def is_self_contained(case: Case) -> bool:
+    """The default suites read no data. Any other can read a checkpoint or a server."""
+    return case.test.partition("/")[0] in DEFAULT_SUITES
+
+
+def unrecorded_tests(run: Run) -> set[str]:
+    """The tests that died before they could say what they had used."""
+    return {
+        c.test for c in run.cases if c.stage in ("crash", "timeout") or c.outcome == "unmeasured"
+    }
+
+
+def doubtful_tests(run: Run) -> set[str]:
+    """The tests that might end differently next time, so that bad luck is not reused."""
+    return {case.test for case in run.cases if _is_doubtful(case)}
+
+
+def _is_doubtful(case: Case) -> bool:
+    if case.outcome == "unmeasured" or set(case.reruns) - {case.outcome}:
+        return True
+    if not is_self_contained(case):
+        return case.outcome in (*BROKEN, "disabled")
+    is_from_code = case.stage in (*LOWERING_STAGES, "run", "compare")
+    return case.outcome in BROKEN and (not is_from_code or bool(MACHINE_ERROR.search(case.error)))
+
+
+def is_storable(run: Run) -> bool:
+    """A bad test can run again later, but a bad flow or an unseen input cannot be mended."""
+    is_whole = not run.gaps and not any(flow.error for flow in run.flows.values())
+    return is_whole and run.usage.is_complete and run.usage.outside is not None

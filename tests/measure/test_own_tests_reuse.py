@@ -1,0 +1,100 @@
+"""A team's tests can do anything, so their results stand only for inputs seen to be the same."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.scratch import DRPTE, Scratch
+
+pytestmark = pytest.mark.suite
+
+SETTINGS = {".github/drpte.toml": 'suites = ["tests"]\nreruns = 0'}
+MODELS = """
+    import os
+    from collections import OrderedDict
+    from torch.nn import Linear, Tanh
+
+    def width():
+        return 4
+"""
+TESTS = """
+    import os, pathlib, pickle, torch
+    from models import *
+
+    def test_pickle():
+        assert pickle.loads(b"cmodels\\nOrderedDict\\n.")
+
+    def test_star():
+        assert globals()["Ta" + "nh"]
+
+    def test_layer(test_runner):
+        rows = int(pathlib.Path(os.environ["CHECKPOINT"]).read_text())
+        columns = width() if os.environ.get("WIDE") else 4
+        test_runner.lower_and_run_model(Linear(rows, columns), (torch.ones(1, rows),))
+"""
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    home = tmp_path_factory.mktemp("own")
+    app = Scratch.application(home, SETTINGS | {"models.py": MODELS, "tests/test_it.py": TESTS})
+    app.checkpoint = home / "checkpoint"
+    app.checkpoint.write_text("4")
+    app.environ["CHECKPOINT"] = str(app.checkpoint)
+    return app
+
+
+def test_an_import_that_looks_unused_is_not_taken_for_unused(app):
+    text = MODELS.replace(", Tanh", "").replace("from collections import OrderedDict", "")
+    result = app.drpte("run", "main", app.commit({"models.py": text}))
+    assert result.findings("new_failure").keys() == {"test_pickle#0", "test_star#0"}
+
+
+def test_another_value_of_a_variable_is_another_input(app):
+    head = app.commit({"models.py": MODELS.replace("return 4", "return 900")})
+    assert not app.drpte("run", "main", head).findings("size_grew")
+    again = app.drpte("run", "main", head, UNRELATED="1")
+    assert [again.run(side).reused_cases for side in ("base", "head")] == [3, 3]
+    assert app.drpte("run", "main", head, WIDE="1").findings("size_grew").keys() == {"test_layer#0"}
+
+
+def test_a_changed_checkpoint_is_put_on_no_commit_of_a_history(app):
+    def sizes(span):
+        command = [DRPTE, "history", span, "--measure", "--format", "json"]
+        output = subprocess.check_output(command, cwd=app.root, env=app.environ)
+        return json.loads(output)["flows"]["xnnpack"]["size"]
+
+    first = app.commit({"README.md": "One"})
+    small = sizes(f"main..{first}")
+    app.checkpoint.write_text("900")
+    large = sizes(f"main..{app.commit({'README.md': 'Two'}, parent=first)}")
+    assert large != small and not large["steps"]
+
+
+def test_what_cannot_be_seen_or_written_down_is_never_stored(tmp_path):
+    tests = """
+        import multiprocessing, os, socket
+
+        def test_child():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                assert pool.apply_async(abs, [-1]).get(60) == 1
+
+        def test_server():
+            with socket.create_server(("127.0.0.1", 0)) as server:
+                socket.create_connection(server.getsockname()).close()
+
+        def test_native_reader():
+            import PIL.Image
+
+        def test_every_variable():
+            assert dict(os.environ)
+
+        def test_secret():
+            assert os.environ["HUB_TOKEN"]
+    """
+    app = Scratch.application(tmp_path, SETTINGS | {"tests/test_it.py": tests})
+    for test in ("child", "server", "native_reader", "every_variable", "secret"):
+        run = app.drpte("measure", "main", "-k", test, HUB_TOKEN="hunter2hunter2").run("head")
+        assert ([case.outcome for case in run.cases], run.usage.outside) == (["passed"], None), test
+    assert not list(tmp_path.glob("cache/drpte/runs/*"))

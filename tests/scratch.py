@@ -30,6 +30,12 @@ TWIN_WEIGHTS = [
         "if False:",
     ),
 ]
+ABS_IN_ITS_BODY = Edit(
+    "lowers abs as a negation, and changes no import",
+    "backends/xnnpack/operators/op_abs.py",
+    r"(?s)(        ser_node = .*)XNNAbs",
+    r"        from ..serialization.xnnpack_graph_schema import XNNNegate\n\1XNNNegate",
+)
 NO_BATCH_NORM_FUSION = Edit(
     "drops a fusion", "backends/xnnpack/_passes/__init__.py", r"\n +FuseBatchNormPass,", ""
 )

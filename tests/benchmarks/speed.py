@@ -18,7 +18,7 @@ from bot.system.processes import activated
 from bot.tasks.demo import EDITS, create_repository
 from tests.benchmarks.samples import COMPOSITES, OPERATORS, sample
 from tests.benchmarks.scale import measure_scale
-from tests.scratch import DRPTE, Scratch
+from tests.scratch import ABS_IN_ITS_BODY, DRPTE, Scratch
 
 QUANTIZED = "xnnpack_static_int8_per_channel"
 
@@ -92,7 +92,7 @@ def row(situation, upstream, ours, goal):
 def compare_with_upstream(bench, full):
     scratch = bench.scratch
     elsewhere = scratch.commit(append={"backends/nxp/__init__.py": "edited = True\n"})
-    visitor, edited = (scratch.commit(edits=[EDITS[name]]) for name in ("abs", "sigmoid"))
+    visitor, edited = (scratch.commit(edits=[each]) for each in (ABS_IN_ITS_BODY, EDITS["sigmoid"]))
     # The same PR as another tree, since drpte would otherwise remember the head as well.
     edited_again = scratch.commit({"notes.md": "again"}, edits=[EDITS["sigmoid"]])
     keyword = "" if full else f"test_abs_ or {sample(scratch.root, 8)}"

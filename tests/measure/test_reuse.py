@@ -18,7 +18,7 @@ from bot.measure.reuse.rules import plan_reuse
 from bot.measure.session import Session
 from bot.measure.side.workspace import Tuning
 from bot.system.host import Host
-from bot.tasks.demo import EDITS
+from tests.scratch import ABS_IN_ITS_BODY
 
 pytestmark = pytest.mark.suite
 
@@ -114,7 +114,7 @@ def test_native_code_that_was_not_built_runs_nothing_and_is_a_gap(executorch, ba
 
 
 def test_a_baseline_is_confirmed_where_the_head_fails(executorch, base, base_run, tmp_path):
-    head = executorch.commit(edits=[EDITS["abs"]], parent=base)
+    head = executorch.commit(edits=[ABS_IN_ITS_BODY], parent=base)
     selection = Settings().selection(keyword=KEYWORD)
     host = Host(executorch.root, tmp_path, executorch.environ)
     before, after = Session(selection, Settings(reruns=0), host).measure_pair(base, head, base_run)

@@ -115,12 +115,13 @@ class ReadLog:
             self._add_outside(folder if is_listing else absolute)
 
     def _add_outside(self, name: str) -> None:
-        """What pytest and the probe read for themselves is left out."""
-        if name not in self._outside and (
-            threading.current_thread() is not threading.main_thread()
-            or any(file.startswith(self._measured) for file, _ in _stack())
-        ):
+        if name not in self._outside and self._is_for_measured_code():
             self._outside.add(name)
+
+    def _is_for_measured_code(self) -> bool:
+        """False while pytest or the probe reads something for itself."""
+        is_elsewhere = threading.current_thread() is not threading.main_thread()
+        return is_elsewhere or any(file.startswith(self._measured) for file, _ in _stack())
 
     def _is_importing_a_library(self) -> bool:
         importing = next((file for file, function in _stack() if function == "<module>"), "")
@@ -136,8 +137,16 @@ class ReadLog:
 
         @functools.wraps(function)
         def recorded(*arguments: Any, **keywords: Any) -> Any:
-            self._add(next(iter([*arguments, *keywords.values()]), None))
-            return function(*arguments, **keywords)
+            path = next(iter([*arguments, *keywords.values()]), None)
+            try:
+                result = function(*arguments, **keywords)
+            except OSError:
+                self._add(path)
+                raise
+            # pytest looks at each file beside the tests, and opens those whose content matters.
+            if self._is_for_measured_code():
+                self._add(path)
+            return result
 
         for features in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if function in features:

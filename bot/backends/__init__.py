@@ -38,7 +38,7 @@ def all_backends() -> tuple[Backend, ...]:
 
 
 def backend_of(flow: str) -> Backend:
-    """One that is not declared is taken to be named as the flow's first word, as is its folder."""
+    """For an undeclared backend, the flow's first word stands for its name and its folder."""
     word = flow.lower().partition("_")[0]
     declared = (each for each in all_backends() if f"{flow.lower()}_".startswith(f"{each.name}_"))
     return next(declared, _undeclared(word))

@@ -125,7 +125,7 @@ def native_files(sources: Sources | None, area: str | None = None) -> dict[str, 
 
 
 def with_normalized_digests(sources: Sources, commit: Commit, other: Sources | None) -> Sources:
-    """Covers the files that differ from the other side's, or all if there is no other."""
+    """Digests without comments each file that differs from the other side's, or else all."""
     ours, theirs = native_files(sources), native_files(other)
     paths = differing(ours, theirs) & (theirs if other else ours).keys() & commit.entries.keys()
     regular = sorted(p for p in paths if commit.entries[p].mode not in (SUBMODULE, SYMLINK))

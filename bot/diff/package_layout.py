@@ -38,7 +38,7 @@ def _rebase(path: str, prefixes: dict[str, str]) -> str | None:
 
 
 def layout_of(commit: Commit) -> PackageLayout | None:
-    """None for an application. Upstream makes its package of symbolic links under src/."""
+    """An application has no layout. ExecuTorch's package is made of links under src/."""
     roots = (r for r in PACKAGE_ROOTS if commit.has(r + "exir") and commit.has(r + "backends"))
     root = next(roots, None)
     if root is None:

@@ -107,7 +107,7 @@ def python_edit(old_source: bytes, new_source: bytes) -> PythonEdit:
 
 
 def syntax_errors(sources: Mapping[str, bytes], python: Path) -> dict[str, str]:
-    """The measured Python compiles them, since the grammar grows with each version."""
+    """The measured Python compiles the files, since the grammar grows with each version."""
     if not sources:
         return {}
     command = [str(python), "-ISB", "-Wignore", "-c", COMPILE]

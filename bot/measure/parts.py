@@ -26,7 +26,7 @@ def measure_pair(session: Session, base: str, head: str) -> tuple[Run, Run]:
 
 
 def _require_a_match(session: Session, runs: list[Run]) -> None:
-    """A shard may be empty, and a flow that is broken is a finding."""
+    """Refuses a -k that matched nothing. An empty shard or a broken flow is no such mistake."""
     has_trouble = any(flow.error for run in runs for flow in run.flows.values())
     is_empty = not (session.tuning.shards or has_trouble or any(run.cases for run in runs))
     if is_empty and session.selection.keyword:

@@ -23,11 +23,11 @@ Pairs = list[tuple[Case, Case]]
 
 
 class NotReplayed(Exception):
-    """The message says why."""
+    """A program could not be given the other side's inputs. The message says why."""
 
 
 def with_replays(before: Results, after: Results, settings: Settings) -> Results:
-    """The head's results with them. They hold against this base alone, so they are not cached."""
+    """Adds replays to the head. They hold against this base alone, so they are never stored."""
     (base_side, base, _), (head_side, head, _) = before, after
     has_other_kernels = base_side.playback.workspace.setup.times_every_case
     if not (has_other_kernels or any(map(is_model, head.cases))):
@@ -71,7 +71,7 @@ def _differ(old: Case, new: Case) -> bool:
 
 
 def _on_changed_kernels(pairs: Pairs, base: Run, head: Run) -> Pairs:
-    """All that ran in this runtime, unless each changed file is named for a kernel in use."""
+    """If only kernels' own files changed, their callers are timed. Otherwise every case is."""
     pairs = [
         (old, new)
         for old, new in pairs

@@ -105,7 +105,7 @@ class Session:
         return RunCache(self.host.cache)
 
     def _measure_base(self, sides: Sequence[Side], baseline: Run | None) -> Results:
-        """Measures the first side."""
+        """Measures the first side, which is the only one of a lone commit."""
         side, change = sides[0], _change_of(sides)
         point = cheapest(stored_points(side, self._cache, baseline, of_other_trees=True))
         if not point or point.run.selection.flows != side.empty_run.selection.flows:
@@ -127,7 +127,7 @@ class Session:
         return likeliest_first(base, side, self.settings)
 
     def _store(self, baseline: Run | None, *pair: Results) -> None:
-        """The cache holds only this machine's results, so nothing that came from a baseline."""
+        """The cache holds only this machine's results, so a Run that used a baseline stays out."""
         for results in pair:
             self._cache.remember_durations(results.run)
             if may_be_stored(results.side) and not (baseline and results.reused):

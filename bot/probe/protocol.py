@@ -65,7 +65,7 @@ class Kit(NamedTuple):
 
 
 class Order(NamedTuple):
-    """For the player, which answers with Fields. See its methods."""
+    """The player calls its method of this name, and answers with Fields."""
 
     action: Literal["check", "trace", "record", "replay", "compare_exports", "time"]
     kit: Kit

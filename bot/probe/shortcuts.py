@@ -171,7 +171,7 @@ def compile_each_graph_once(execute: Any) -> None:
 
 @_stands_in_for("torch.fx:Graph.python_code", "torch.fx.graph:CodeGen", digests="8210db7f")
 def write_each_graph_once(write: Any, plain: Any) -> None:
-    """The same goes for writing that source. It depends on nothing but what the key holds."""
+    """A graph's source is written again after each pass, though few passes change it."""
     written: dict[object, Any] = {}
 
     def write_cached(graph: Any, root_module: str, **options: Any) -> Any:
@@ -222,7 +222,7 @@ def export_each_pattern_once(export: Any, wrapper: Any) -> None:
 
 
 def _forward_of_core_mls(pattern: Any) -> Any:
-    """Its patterns are modules with no state, of a class that is made anew each time."""
+    """Core ML's patterns are modules with no state, whose class is made anew each time."""
     is_bare = ".coreml.quantizer." in type(pattern).__module__ and not pattern.state_dict()
     return type(pattern).forward if is_bare and not any(pattern.children()) else None
 

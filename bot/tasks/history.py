@@ -92,7 +92,7 @@ def _read_inputs(file: Path) -> dict[str, str] | None:
 
 
 def with_fetched_history(comparison: Comparison, session: Session) -> Comparison:
-    """For `drpte run`, in a clone that has the record's branch."""
+    """Adds the trunk's history to a comparison, if the clone has the record's branch."""
     if not has_use_for_history(comparison):
         return comparison
     try:
@@ -115,7 +115,7 @@ def _overview(
 
 
 def _lines(repository: GitRepository, span: str) -> list[list[Logged]]:
-    """One for a range that is named. Otherwise one for each branch that may be the trunk."""
+    """A named range is one line of commits. Otherwise each possible trunk gives a line."""
     if "..." in span:
         raise InputError(f"{span!r} is not a line of commits. Write the range as A..B.")
     older, dots, newer = span.rpartition("..")

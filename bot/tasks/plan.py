@@ -63,7 +63,7 @@ def fetch(
 
 
 def _fills_caches(job: ActionsJob, made: Plan) -> bool:
-    """Only the default branch does. Any fork can read a cache, and what secrets fetched into it."""
+    """Only the default branch fills caches, which any fork can read with all that they hold."""
     home = job.event().repository
     if not home or (made.settings.github.secrets and not home.private):
         return False

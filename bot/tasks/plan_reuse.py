@@ -62,7 +62,7 @@ def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
 
 
 def _fetched(job: ActionsJob, plan: Plan, folder: Path) -> list[Commit]:
-    """They are read as data, and never checked out."""
+    """The commits are read as data, and never checked out."""
     repository, server = GitRepository(folder, job.variables), job["GITHUB_SERVER_URL"]
     repository.git("init", "--quiet", "--bare")
     repository.git("remote", "add", "origin", f"{server}/{job['GITHUB_REPOSITORY']}")

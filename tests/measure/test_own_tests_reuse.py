@@ -28,6 +28,13 @@ TESTS = """
     def test_star():
         assert globals()["Ta" + "nh"]
 
+    class Traced(torch.nn.Module):
+        def forward(self, x):
+            return x.relu() if os.getenv("ACTIVATION") else x + 1
+
+    def test_traced(test_runner):
+        test_runner.lower_and_run_model(Traced(), (torch.ones(2),))
+
     def test_layer(test_runner):
         rows = int(pathlib.Path(os.environ["CHECKPOINT"]).read_text())
         columns = width() if os.environ.get("WIDE") else 4
@@ -55,7 +62,9 @@ def test_another_value_of_a_variable_is_another_input(app):
     head = app.commit({"models.py": MODELS.replace("return 4", "return 900")})
     assert not app.drpte("run", "main", head).findings("size_grew")
     again = app.drpte("run", "main", head, UNRELATED="1")
-    assert [again.run(side).reused_cases for side in ("base", "head")] == [3, 3]
+    assert [again.run(side).reused_cases for side in ("base", "head")] == [4, 4]
+    assert again.cases("head")["test_traced#0"].outcome == "passed"
+    assert "$ACTIVATION" in again.run("head").usage.outside
     assert app.drpte("run", "main", head, WIDE="1").findings("size_grew").keys() == {"test_layer#0"}
 
 

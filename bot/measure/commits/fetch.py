@@ -49,7 +49,7 @@ def fetch_commits(
 
 
 def unfetched_submodules(commit: Commit) -> Iterator[str]:
-    """The paths of those that `fetch_commits` had to leave out, at any depth."""
+    """Yields the submodules that `fetch_commits` had to leave out, at any depth."""
     if layout_of(commit):
         return
     for path, inner in commit.submodules().items():

@@ -25,7 +25,7 @@ MOST_OTHER_TREES = 3
 
 
 def _name_of(run: Run, selection: Selection) -> str:
-    """A file has this name, then a tree."""
+    """A stored file is named for this digest and its tree."""
     return digest_of(setup_of(run), selection)
 
 
@@ -36,7 +36,7 @@ class RunCache:
         self._most_bytes = most_bytes
 
     def get(self, like: Run, tree: str | None = None) -> Run | None:
-        """What is stored of the flows of `like`, with its set-up, and of its tree by default."""
+        """Joins the stored flows that `like` selects. `tree` stands in for the tree of `like`."""
         tree = like.tree if tree is None else tree
         names = (_name_of(like, each) for each in selections_by_flow(like.selection))
         parts = filter(None, (_read(self._runs / f"{name}-{tree}.json.gz") for name in names))

@@ -61,7 +61,7 @@ def _result(case: Case | None) -> tuple[object, ...] | None:
 def _confirmed(
     stored: Results, suspects: frozenset[str], settings: Settings
 ) -> tuple[Results, bool]:
-    """Also says whether a result was out of date. One such casts doubt on all the others."""
+    """Also says whether a result was out of date, in which case all the rest run again."""
     if not (tests := stored.reused & suspects):
         return stored, False
     fresh = stored.with_work(Work(tests, "confirming"))

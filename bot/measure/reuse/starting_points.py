@@ -62,7 +62,7 @@ def may_reuse(side: Side) -> bool:
 
 
 def cheapest(points: Iterable[StartingPoint]) -> StartingPoint | None:
-    """Stops reading at one that has every flow and no change to follow."""
+    """The search ends at a point that has every flow and no changed function."""
     found = []
     for point in points:
         flows, seconds = point.cost
@@ -104,7 +104,7 @@ def base_as_point(base: Results, side: Side) -> Iterator[StartingPoint]:
 
 
 def measured_from(point: StartingPoint, side: Side) -> Results | None:
-    """None if a cache may have hidden a changed function from the tests that depend on it."""
+    """Returns None if a cache may have hidden a changed function from a test that needs it."""
     run, reuse = point.run, point.reuse
     if reuse.tests:
         if side.workspace.setup.tuning.jobs != 1:

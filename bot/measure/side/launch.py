@@ -27,7 +27,7 @@ FIXED_VARIABLES = {*PROBE_VARIABLES, "PATH", "PYTHONHASHSEED", "TMPDIR", "VIRTUA
 def launched(
     workspace: Workspace, room: str, arguments: Sequence[Path], log: Path
 ) -> Iterator[tuple["subprocess.Popen[bytes]", Connection]]:
-    """Its last argument is its end of the channel."""
+    """The program gets its end of the channel as its last argument."""
     # Not `-m`, which would put the starting folder ahead of the overlay.
     launcher = workspace.probe.with_name(f"drpte_{room}.py")
     # A child of multiprocessing runs this file again, under another name.

@@ -21,7 +21,7 @@ CHUNK_BYTES = 2**20
 def states_of(
     names: Iterable[str], environ: Mapping[str, str], since_ns: int
 ) -> dict[str, str] | None:
-    """None if what the run saw cannot be told, or cannot be written down without a secret."""
+    """Returns None if an input is unknown, has changed since the start, or holds a secret."""
     redact, states = Redactor(environ), {}
     folders = {*environ.get("PATH", os.defpath).split(os.pathsep)}
     for name in names:

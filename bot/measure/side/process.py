@@ -5,7 +5,7 @@ import json
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -74,7 +74,7 @@ class SuiteProcess:
         advance: Callable[[int], None],
     ) -> tuple[dict[str, list[Case]], Usage]:
         """Runs the tests in order, each case within its test's limit. Omits those not reached."""
-        request = protocol.Request(dict(limits), jobs, True, list(map(self._in_probe, checked)))
+        request = protocol.Request(dict(limits), jobs, True, list(self._in_probe(checked)))
         self._touched = {test: each for test, each in self._touched.items() if test == IMPORTING}
         journal = self._request(request, advance)
         # A test that died under our ETDump tracing runs again without it.
@@ -83,11 +83,13 @@ class SuiteProcess:
         usage = usage_of(self._touched, self._workspace, self._started_ns)
         return journal.finished | untraced.finished, usage
 
-    def _in_probe(self, block: Block) -> str:
+    def _in_probe(self, blocks: Iterable[Block]) -> Iterator[str]:
+        """The probe names a function by its file, which can lie in the package or the checkout."""
         workspace, layout = self._workspace, self._workspace.target.layout
-        assert layout  # only ExecuTorch's own functions are selected by
-        package = workspace.package.relative_to(workspace.folder)
-        return f"{package}/{layout.in_package(block[0])}:{block[1]}"
+        for path, name in blocks:
+            inside = layout and layout.in_package(path)
+            for file in (workspace.tree / path, workspace.package / (inside or path)):
+                yield f"{file.relative_to(workspace.folder)}:{name}"
 
     def _note(self, test: str, touched: protocol.Touched) -> None:
         self._touched[test] = touched

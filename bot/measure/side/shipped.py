@@ -81,7 +81,7 @@ def _with_inputs(pte: Pte, record: Fields) -> Pte:
 
 
 def _add_kernels(fields: Fields, kit: Kit, playback: Playback) -> None:
-    """A separate order, so that a fault in the event tracer does not fail the case."""
+    """Tracing is a separate order, so that a fault in the tracer does not fail the case."""
     traced = playback.ask("trace", kit) if kit.backends else {"delegate_kernels": {}}
     if "error" in traced:
         fields["unavailable"]["kernels"] = traced["error"]

@@ -26,7 +26,7 @@ SMOKE_SECONDS = 300
 
 
 class Work(NamedTuple):
-    """A unit is a collected test, a test file, a flow or the export command. None: all tests."""
+    """A unit is a collected test, a test file, a flow or the export. The default is all tests."""
 
     units: Collection[str] | None = None
     task: str = ""  # what the progress line calls it

@@ -87,5 +87,5 @@ def _digest(file: Path) -> str:
 
 @cache
 def _digest_of_code(name: str, content: bytes) -> str:
-    """A comment explains no lost test."""
+    """Comments are left out, since an edit to one does not explain why a test is gone."""
     return digest([normalized(name, content) or content.hex()])

@@ -37,7 +37,7 @@ class _Forbid:
 
 
 def forbid_imports(reasons: Mapping[str, str]) -> None:
-    """For backends whose import would download an SDK."""
+    """Some backends would download an SDK as they are imported."""
     sys.meta_path.insert(0, _Forbid(reasons))
 
 

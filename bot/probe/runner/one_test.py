@@ -86,7 +86,7 @@ class OneTest:
                 add_case(direct.another(case, self.config))
 
     def _reseed(self) -> None:
-        """Called around each lowering, so that adding one does not change later weights."""
+        """This runs around each lowering, so that adding one does not change later weights."""
         seed_everything(self.test, self.config)
 
     @pytest.hookimpl(wrapper=True)

@@ -215,7 +215,7 @@ def _is_direct(item: pytest.Item) -> bool:
 
 
 def _flow_of(item: Any) -> Any:
-    """None for a test that does not use the `test_runner` fixture."""
+    """A test that does not use the `test_runner` fixture has no flow."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     flow = parameters.get("test_runner")
     # With no flow registered, pytest passes a placeholder.

@@ -116,7 +116,7 @@ class _KeyPacker(Packer):
         return tuple, tuple(_parts(value))
 
     def _is_measured(self, module: str) -> bool:
-        """Not installed, so that the environment's digest does not cover it."""
+        """A module of the commit is not installed, so the environment's digest misses it."""
         if module.startswith(__package__):
             return False
         loaded = sys.modules.get(module)

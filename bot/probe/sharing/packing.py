@@ -45,7 +45,7 @@ class Given:
 
 
 class Packer(pickle.Pickler):
-    """A key adds to `given`. A result may only refer to it."""
+    """Packing a key adds tensors to `given`. Packing a result may only refer to those."""
 
     def __init__(self, given: Given, is_key: bool) -> None:
         self._file = io.BytesIO()

@@ -30,7 +30,7 @@ _current: list[_Lowering] = []
 
 @contextlib.contextmanager
 def sharing(config: Config) -> Iterator[None]:
-    """For the length of one lowering of a model that holds no team's code or data."""
+    """Shares torch's work during one lowering. The model must hold no team's code or data."""
     calls.set_aside()
     _current[:] = [_Lowering(config)] if config.shared_work else []
     try:

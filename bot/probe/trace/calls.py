@@ -76,7 +76,7 @@ def drain() -> list[str]:
 
 
 def set_aside() -> set[str]:
-    """Likewise, but `drain` will return them again."""
+    """Returns the functions that have run since the last call, and keeps them for `drain`."""
     ran = set(_ran)
     _aside.update(ran)
     _ran.clear()
@@ -112,7 +112,7 @@ def code_near_torch(ran: set[str], frame: FrameType | None) -> list[str]:
 
 
 def names_of(functions: Iterable[Any], config: Config) -> list[str]:
-    """Of those that are the commit's own. A nested function has none."""
+    """Names those of the functions that are the commit's own and are not nested."""
     names = set()
     for code in {function.__code__ for function in functions}:
         if (file := code.co_filename.removeprefix(config.scratch + os.sep)) != code.co_filename:

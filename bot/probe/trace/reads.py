@@ -63,12 +63,18 @@ class ReadLog:
         sys.addaudithook(self._audit)
         sys.meta_path.insert(0, self)
         self._wrap(FILE_CHECKS)
-        environ: Any = type(os.environ)
+        self._record_variables(type(os.environ))
+
+    def _record_variables(self, environ: Any) -> None:
         get, names = environ.__getitem__, environ.__iter__
 
-        def recorded_get(mapping: Any, name: Any) -> Any:
+        def note(name: Any) -> bool:
             if type(name) in (str, bytes):
                 self._add_outside(f"${os.fsdecode(name)}")
+            return True
+
+        def recorded_get(mapping: Any, name: Any) -> Any:
+            note(name)
             return get(mapping, name)
 
         def recorded_names(mapping: Any) -> Iterator[Any]:
@@ -77,6 +83,8 @@ class ReadLog:
                 self._add_outside(UNSEEN)
             return (_ListedName(name) if type(name) is str else name for name in names(mapping))
 
+        # When a model reads a variable, dynamo calls a function with this mark and traces no more.
+        vars(note)["_dynamo_marked_constant"] = True
         environ.__getitem__, environ.__iter__ = recorded_get, recorded_names
 
     def expect_own_tests(self) -> None:

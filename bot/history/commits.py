@@ -1,7 +1,6 @@
 """Lists commits in a line, oldest first. Git alone says in which order they came."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from bot.core.errors import InputError
@@ -62,17 +61,3 @@ def _cure(repository: GitRepository, first: str, last: str) -> str:
     if repository.text("rev-parse", "--is-shallow-repository") == "true":
         return "This clone is shallow: run `git fetch --unshallow`."
     return "Their histories are unrelated."
-
-
-def paths_changed(repository: GitRepository, line: Sequence[Logged]) -> list[list[str]]:
-    """What each commit changes of the one before it. The first changes nothing."""
-    pairs = "".join(f"{new.sha} {old.sha}\n" for old, new in pairwise(line))
-    options = ("--stdin", "--always", "-r", "-z", "--name-only", "--no-renames")
-    output = repository.git("diff-tree", *options, stdin=pairs.encode())
-    paths: list[list[str]] = [[]]
-    for name in output.decode(errors="surrogateescape").split("\0")[:-1]:
-        if len(paths) < len(line) and name == line[len(paths)].sha:
-            paths.append([])
-        else:
-            paths[-1].append(name)
-    return paths

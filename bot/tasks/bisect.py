@@ -10,6 +10,7 @@ from bot.diff.git import GitRepository
 from bot.history.bisect.answer import ANSWER_SCHEMA, Answer, Candidate
 from bot.history.bisect.bench import Bench
 from bot.history.bisect.hunt import Catch, hunt
+from bot.history.bisect.suspects import Suspects
 from bot.history.bisect.symptom import Symptom, require_kind, selection_for_pattern
 from bot.history.commits import line_between
 from bot.history.settings_drift import settings_caveats
@@ -50,26 +51,27 @@ def bisect(
     # A session that is a part may find no test, as on a commit that lacks this one.
     session = dataclasses.replace(session, selection=symptom.selection, is_part=True)
     bench = Bench(session, symptom, tell)
-    catch = hunt(repository, bench, line)
+    catch = hunt(bench, Suspects(repository, line, symptom))
+    searched, weights = catch.suspects.line, catch.suspects.weights
     share = symptom.share_of(catch.found) if catch.found else None
     return Answer(
         schema=ANSWER_SCHEMA,
         result=catch.result,
-        commit=catch.line[catch.places[-1]].sha if catch.result == "found" else None,
+        commit=searched[catch.places[-1]].sha if catch.result == "found" else None,
         candidates=tuple(
-            Candidate(catch.line[at].sha, catch.line[at].subject, catch.weights[at] > 0)
+            Candidate(searched[at].sha, searched[at].subject, weights[at] > 0)
             for at in catch.places
         ),
-        last_good=catch.line[catch.places.start - 1].sha,
+        last_good=searched[catch.places.start - 1].sha,
         finding=symptom.finding,
         title=symptom.cause.qualified_title,
         effect=_effect(catch, symptom),
         share=share,
-        commits=len(catch.line) - 1,
-        suspects=sum(weight > 0 for weight in catch.weights),
+        commits=len(searched) - 1,
+        suspects=sum(weight > 0 for weight in weights),
         measurements=bench.measurements,
         trials=tuple(bench.trials.values()),
-        notes=(*_notes(repository, catch, line[0].sha, share), *caveats),
+        notes=(*_notes(catch, line[0].sha, share), *caveats),
     )
 
 
@@ -81,10 +83,9 @@ def _effect(catch: Catch, symptom: Symptom) -> str:
     return ": ".join(filter(None, (cause.qualified_title, cause.detail))) + "."
 
 
-def _notes(
-    repository: GitRepository, catch: Catch, good: str, share: float | None
-) -> Iterator[str]:
-    first, last, culprit = catch.line[0].sha, catch.line[-1].sha, catch.line[catch.places[-1]]
+def _notes(catch: Catch, good: str, share: float | None) -> Iterator[str]:
+    repository, line = catch.suspects.repository, catch.suspects.line
+    first, last, culprit = line[0].sha, line[-1].sha, line[catch.places[-1]]
     span = f"{first[:10]}..{last[:10]}"
     if first != good:
         yield f"GOOD is on a side branch, whose merge is not behind it. Searched {named(span)}."

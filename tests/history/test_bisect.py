@@ -7,7 +7,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from bot.history.commits import line_between, paths_changed
+from bot.diff.change import change_between
+from bot.history.commits import line_between
 from tests.history.apps import App
 from tests.scratch import DRPTE
 
@@ -100,7 +101,9 @@ def test_the_line_follows_first_parents_unless_the_start_is_on_a_branch(app):
     app.git("merge", "-qm", "Merge", "side")
     line = line_between(app.repository, start, "main")
     assert [each.sha for each in line] == [start, empty, app.head]
-    assert paths_changed(app.repository, line) == [[], [], ["a b\n.txt"]]
+    commits = [app.repository.commit(each.sha) for each in line]
+    changes = map(change_between, commits, commits[1:])
+    assert [[file.path for file in each.files] for each in changes] == [[], ["a b\n.txt"]]
     assert [e.sha for e in line_between(app.repository, side[0], "main")] == [*side, app.head]
 
 

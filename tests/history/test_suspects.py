@@ -2,7 +2,7 @@
 
 from bot.core.settings import Settings
 from bot.core.usage import Usage
-from bot.history.bisect.suspects import weights_of
+from bot.history.bisect.suspects import Suspects
 from bot.history.bisect.symptom import Symptom
 from bot.history.commits import line_between
 from tests.builders import HEAD_COMMIT, case, comparison, run, undelegated
@@ -24,5 +24,5 @@ def test_only_commits_to_files_that_the_case_may_have_read_are_suspects(tmp_path
     seen = {"usage": Usage(paths=("lower.py",), is_complete=True)}
     ends = comparison(run(case(seconds=1), **seen), run(undelegated(), commit=HEAD_COMMIT, **seen))
     line = line_between(app.repository, start, "main")
-    weights = weights_of(app.repository, line, Symptom.worst(ends, Settings(), "", ""))
+    weights = Suspects(app.repository, line, Symptom.worst(ends, Settings(), "", "")).weights
     assert weights == [0, 0, 0, 1, 1, 1, 1, 5]

@@ -1,62 +1,74 @@
-"""Weighs each commit by how likely it is to be behind a finding, without running any code."""
+"""Judges from the diffs alone which commits can have brought a finding, or mended it."""
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from itertools import pairwise
 
-from bot.core.run import Run
-from bot.diff.change import change_between
+from bot.diff.change import Change, change_between
 from bot.diff.git import GitRepository
-from bot.diff.package_layout import layout_of
 from bot.diff.paths import COMPILED, INERT
 from bot.history.bisect.symptom import Symptom
-from bot.history.commits import Logged, paths_changed
+from bot.history.commits import Logged
 from bot.measure.reuse.rules import plan_reuse
 
 SHORTEST_CLUE = 3
+MOST_MENDERS = 3
 
 
-def weights_of(repository: GitRepository, line: Sequence[Logged], symptom: Symptom) -> list[float]:
+class Suspects:
     """A commit that cannot affect the case weighs 0. One that names its op outweighs the rest."""
-    paths = paths_changed(repository, line)
-    suspects = _suspects(repository, line, paths, symptom)
-    clues = _clues(symptom)
-    weights = [0.0] * len(line)
-    for place in suspects:
-        text = _letters(" ".join([line[place].subject, *paths[place]]))
-        weights[place] = len(suspects) if any(clue in text for clue in clues) else 1
-    return weights
+
+    def __init__(self, repository: GitRepository, line: Sequence[Logged], symptom: Symptom) -> None:
+        self.repository, self.line = repository, line
+        self._paths, can_affect = [set[str]()], [False]
+        # A Change holds two whole trees, so only its paths are kept.
+        for parent, commit in pairwise(repository.commit(each.sha) for each in line):
+            change = change_between(parent, commit)
+            self._paths.append({file.path for file in change.files})
+            can_affect.append(_can_affect(change, symptom))
+        self.weights = list(map(int, can_affect))
+        for place, paths in enumerate(self._paths):
+            text = _letters(" ".join([line[place].subject, *paths]))
+            if can_affect[place] and any(clue in text for clue in _clues(symptom)):
+                self.weights[place] = sum(can_affect)
+
+    def menders(self, blamed: range) -> list[int]:
+        """Returns the later commits that may have undone the break, the likeliest first."""
+        line, weights = self.line, self.weights
+        # The last suspect left things as they are at the end, so it mended nothing.
+        if not (later := [place for place in range(blamed.stop, len(line)) if weights[place]][:-1]):
+            return []
+        own = {path for place in blamed for path in self._paths[place]}
+        before = self.repository.commit(line[blamed.start - 1].sha)
+
+        def signs(place: int) -> int:
+            is_revert = line[place].subject.lower().startswith("revert")
+            if not (shared := own & self._paths[place]):
+                return is_revert
+            since = change_between(before, self.repository.commit(line[place].sha))
+            restores_a_file = bool(shared - {file.path for file in since.files})
+            return 1 + is_revert + 2 * restores_a_file
+
+        ranked = sorted(((signs(place), place) for place in later), reverse=True)
+        # If no commit shows a sign, we try the last, unless only the blamed commit names the op.
+        is_plain = max(weights[place] for place in blamed) > max(weights[blamed.stop :])
+        return [at for score, at in ranked if score][:MOST_MENDERS] or later[-1:] * (not is_plain)
 
 
-def _suspects(
-    repository: GitRepository, line: Sequence[Logged], paths: list[list[str]], symptom: Symptom
-) -> list[int]:
+def _can_affect(change: Change, symptom: Symptom) -> bool:
+    """A commit can affect the case if `drpte run` would run the case again for it."""
     runs, case = (symptom.ends.base, symptom.ends.head), symptom.case
-    commit = lru_cache(2)(repository.commit)
-    live = [[path for path in each if not INERT.search(path)] for each in paths]
-    if not (case and all(run.usage.is_complete for run in runs)):
-        return [place for place, changed in enumerate(live) if changed]
-    read = {path for run in runs for path in run.usage.paths}
-    pinned = {pin.file for run in runs if run.sources for pin in run.sources.pins or ()}
-    is_elsewhere = runs[0].environment.digest != runs[1].environment.digest
-    is_application = layout_of(commit(line[0].sha)) is None
-
-    def is_suspect(place: int) -> bool:
-        changed = live[place]
-        if is_elsewhere and any(path in pinned or COMPILED.search(path) for path in changed):
+    paths = [file.path for file in change.files if not INERT.search(file.path)]
+    if not (paths and case):
+        return bool(paths)
+    # The rules of reuse take it that the binaries and packages stay the same.
+    if runs[0].environment.digest != runs[1].environment.digest:
+        pinned = {pin.file for run in runs if run.sources for pin in run.sources.pins or ()}
+        if any(path in pinned or COMPILED.search(path) for path in paths):
             return True
-        # Reading a whole commit is slow, and most touch nothing that the run did.
-        if not any(path in read or (is_application and path[-3:] != ".py") for path in changed):
-            return False
-        # The code that the case runs can differ at the two ends.
-        return any(affects(run, place) for run in runs)
-
-    def affects(run: Run, place: int) -> bool:
-        change = change_between(commit(line[place - 1].sha), commit(line[place].sha))
-        reuse = plan_reuse(run, change)
-        return not reuse or case.test in reuse.tests
-
-    return list(filter(is_suspect, range(1, len(line))))
+    # The code that the case runs can differ at the two ends.
+    plans = (plan_reuse(run, change) for run in runs)
+    return any(not reuse or case.test in reuse.tests for reuse in plans)
 
 
 def _clues(symptom: Symptom) -> set[str]:

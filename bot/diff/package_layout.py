@@ -2,6 +2,7 @@
 
 import posixpath
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from bot.diff.git import SYMLINK, Commit
@@ -37,6 +38,7 @@ def _rebase(path: str, prefixes: dict[str, str]) -> str | None:
     return None
 
 
+@lru_cache(4)
 def layout_of(commit: Commit) -> PackageLayout | None:
     """An application has no layout. ExecuTorch's package is made of links under src/."""
     roots = (r for r in PACKAGE_ROOTS if commit.has(r + "exir") and commit.has(r + "backends"))

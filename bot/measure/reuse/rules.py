@@ -60,13 +60,12 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
 
 def _files_in_use(run: Run, change: Change, is_stock: bool) -> list[FileChange]:
     """The changed files that the run read, looked for, or may have read unseen."""
-    base, head = change.base.entries, change.head.entries
+    base = change.base.entries
     read, listed = set(run.usage.paths), set(run.usage.listed)
     # Folders count too, since an import or a listing can find a new one.
-    come_or_gone = (
-        _with_folders(base) ^ _with_folders(head) if base.keys() != head.keys() else set()
-    )
-    found = {path for path in come_or_gone if path in read or posixpath.dirname(path) in listed}
+    on_one_side = _with_folders(file.path for file in change.files if None in file.modes)
+    sought = (path for path in on_one_side if path in read or posixpath.dirname(path) in listed)
+    found = {path for path in sought if change.base.has(path) != change.head.has(path)}
     # What is read through a link is recorded under the link's name, and not under its own.
     reads_a_link = any(base[path].mode == SYMLINK for path in _with_folders(read) & base.keys())
     folders_in_use = {posixpath.dirname(path) for path in read & base.keys()}

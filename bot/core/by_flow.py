@@ -16,18 +16,18 @@ def selections_by_flow(selection: Selection) -> list[Selection]:
 
 
 def by_flow(run: Run) -> list[Run]:
-    """A test that belongs to no flow, and a file that was not collected, go into every part."""
+    """A test that belongs to no flow, and a file that was not collected, go into every part.
+
+    So does the whole record of what ran, since one flow's test can fill a cache that another uses.
+    """
     parts = []
     for selection in selections_by_flow(run.selection):
         others = run.flows.keys() - set(selection.flows) if selection.flows else set()
-        tests = {case.test for case in run.cases if case.flow in others}
-        tests |= {test for test in run.usage.tests for f in others if test.endswith(f"[{f}]")}
         part = replace(
             run,
             selection=selection,
             flows={name: flow for name, flow in run.flows.items() if name not in others},
             cases=tuple(case for case in run.cases if case.flow not in others),
-            usage=run.usage.without(tests=tests) if tests else run.usage,
         )
         parts.append(part)
     return parts

@@ -54,10 +54,9 @@ class Usage(Record, frozen=True):
         """The files that `build` or `export` compiled or imported."""
         return {path for path in self.ran if COMMANDS in self.users((path, WHOLE_FILE))}
 
-    def without(self, blocks: Collection[Block] = (), tests: Collection[str] = ()) -> "Usage":
-        left_out = frozenset(tests)
+    def without(self, blocks: Collection[Block]) -> "Usage":
         ran, inspected = (
-            {block: users - left_out for block, users in _users(self, each) if block not in blocks}
+            {block: users for block, users in _users(self, each) if block not in blocks}
             for each in (self.ran, self.inspected)
         )
         return with_users(self, ran, inspected)

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 from bot.core.usage import TOP_LEVEL
 from bot.probe.trace.functions import Function, functions_of
 
-UNREADABLE = (SyntaxError, ValueError, RecursionError)
+UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 COMPILE = """
 import marshal, sys
 errors = {}
 for path, source in marshal.load(sys.stdin.buffer).items():
     try:
         compile(source, path, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError) as error:
-        errors[path] = str(error)
+    except Exception as error:
+        errors[path] = f"{error}, in Python {sys.version_info[0]}.{sys.version_info[1]}"
 marshal.dump(errors, sys.stdout.buffer)
 """
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from bot.core.compare.comparison import compare
+from bot.core.settings import Settings
 from bot.diff.change import change_between
 from bot.report.text.comment import render_comment
 from tests.builders import case, comparison, run
@@ -140,3 +142,10 @@ def test_what_never_compiled_is_no_news(app):
     base = app.commit({"old.py": "print 1", "moved.py": "print 2"})
     files = {"old.py": "print 3", "moved.py": None, "elsewhere.py": "print 2"}
     assert recorded(app, files, base).syntax_errors == {}
+
+
+def test_a_file_that_is_not_meant_to_compile_can_be_excused(app):
+    head = recorded(app, {"templates/a.py": "{% if a %}", "deep.py": "x = 1" + " + 1" * 20_000})
+    report = compare(run(case()), head, Settings(unstable=("templates/*",))).report
+    assert {f.case: f.severity for f in report.findings}["templates/a.py"] == "changed"
+    assert ", in Python 3." in head.syntax_errors["templates/a.py"]

@@ -1,5 +1,6 @@
 """Whether what a run read outside its commit is still the same."""
 
+import os
 import time
 
 import pytest
@@ -11,14 +12,24 @@ def states(*names, environ=()):
     return states_of(map(str, names), dict(environ), time.time_ns() + 10**9)
 
 
-def test_a_file_counts_by_its_content(tmp_path):
+def test_a_file_counts_by_its_content_and_its_time(tmp_path):
     (file := tmp_path / "weights").write_text("1")
+    os.utime(file, (1, 1))
     seen = states(file)
-    file.write_text("1")
     assert is_unchanged(seen, {})
-    file.unlink()
+    os.utime(file, (2, 2))
     assert not is_unchanged(seen, {})
-    file.write_text("22")
+    file.unlink()
+    file.write_text("2")
+    os.utime(file, (1, 1))
+    assert not is_unchanged(seen, {})
+
+
+def test_a_link_counts_by_where_it_leads(tmp_path):
+    (link := tmp_path / "latest").symlink_to(tmp_path)
+    seen = states(link)
+    link.unlink()
+    link.symlink_to(tmp_path.parent)
     assert not is_unchanged(seen, {})
 
 

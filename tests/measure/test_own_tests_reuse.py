@@ -107,3 +107,25 @@ def test_what_cannot_be_seen_or_written_down_is_never_stored(tmp_path):
         run = app.drpte("measure", "main", "-k", test, HUB_TOKEN="hunter2hunter2").run("head")
         assert ([case.outcome for case in run.cases], run.usage.outside) == (["passed"], None), test
     assert not list(tmp_path.glob("cache/drpte/runs/*"))
+
+
+def test_an_outside_file_is_seen_however_it_is_reached(tmp_path):
+    names = "linked/a", "temporary/b", "other/site-packages/c", "native/d"
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("1")
+    tests = f"""
+        import pathlib, torch
+
+        def test_reads(tmp_path):
+            assert pathlib.Path("checkpoints/a").read_text()
+            (tmp_path / "link").symlink_to("{tmp_path}/temporary")
+            assert (tmp_path / "link/b").read_text()
+            assert pathlib.Path("{tmp_path}/other/site-packages/c").read_text()
+            assert len(torch.UntypedStorage.from_file("{tmp_path}/native/d", nbytes=1))
+    """
+    app = Scratch.application(tmp_path, SETTINGS | {"tests/test_it.py": tests})
+    (app.root / "checkpoints").symlink_to(tmp_path / "linked")
+    run = app.drpte("measure", app.commit()).run("head")
+    assert [case.outcome for case in run.cases] == ["passed"]
+    assert all(any(seen.endswith(name) for seen in run.usage.outside) for name in names)

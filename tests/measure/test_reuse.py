@@ -134,6 +134,8 @@ def test_a_flow_that_was_measured_serves_any_selection_that_has_it(executorch, b
     alone = measure("portable")
     assert (alone.reused_cases, list(alone.flows)) == (2, ["portable"])
     assert alone.cases == tuple(case for case in both.cases if case.flow == "portable")
+    # One flow's test can fill a cache for another's, so each flow keeps the whole record.
+    assert alone.usage == both.usage
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from bot.core.compare.outcomes.dropped_tests import without_left_out
 from bot.core.compare.outcomes.kinds import ADDED, NEW_FAILURE
 from bot.core.compare.pairing import Pairing, excused
 from bot.core.ids import DIRECT_FLOW
+from bot.core.patterns import Patterns
 from bot.core.report import (
     REPORT_SCHEMA,
     Bundle,
@@ -43,7 +44,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     pairs = pairing.pairs
     bundle = _bundle(base, head, pairing, settings)
     of_runs = [
-        *syntax_findings(head),
+        *syntax_findings(head, Patterns(settings.unstable)),
         *_flow_findings(base, head),
         *over_bundle_budget(bundle, _files(head)),
     ]

@@ -57,10 +57,12 @@ def _state(name: str, environ: Mapping[str, str]) -> str:
         return "found" if shutil.which(name, path=environ.get("PATH")) else ""
     try:
         path = Path(name).expanduser()
+        # Code can pick the newest file, or follow a link, so times and targets count too.
         if name.endswith("/"):
-            return digest(sorted(each.name for each in path.iterdir()))
-        status = path.stat()
-        return _content(path, status.st_ctime_ns) if path.is_file() else "present"
+            return digest(sorted(f"{each} {each.lstat().st_mtime_ns}" for each in path.iterdir()))
+        status, real = path.stat(), str(path.resolve())
+        content = _content(path, status.st_ctime_ns) if path.is_file() else ""
+        return digest([real, content and f"{content} {status.st_mtime_ns}"])
     except (OSError, ValueError, RuntimeError):
         return ""
 

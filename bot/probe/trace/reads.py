@@ -1,5 +1,6 @@
 """Records what the run reads: files, folders and environment variables."""
 
+import contextlib
 import functools
 import os
 import pkgutil
@@ -9,13 +10,15 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from ..protocol import UNSEEN, Config
 
 INSTALLED = re.compile(r"/(site|dist)-packages/")
-OPENINGS = {"open", "ctypes.dlopen", "sqlite3.connect"}
+OPENINGS = {"open", "ctypes.dlopen"}
+UNSEEN_SOURCES = {"socket.connect", "socket.getaddrinfo", "sqlite3.connect"}
 LISTINGS = {"os.listdir", "os.scandir"}
 SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 PARTS_OF_FUNCTIONS = {"__code__", "__defaults__", "__kwdefaults__"}
@@ -23,7 +26,7 @@ PARTS_OF_FUNCTIONS = {"__code__", "__defaults__", "__kwdefaults__"}
 TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
 # These functions take a path, and raise no audit event.
 FILE_CHECKS = ("os:stat", "os:lstat", "os:access", "pathlib:Path.stat")
-TORCH_READERS = ("torch:from_file", "torch.export:load")
+TORCH_READERS = ("torch:from_file", "torch:UntypedStorage.from_file", "torch.export:load")
 # ExecuTorch loads these packages itself. The native code of any other may open files unseen.
 KNOWN_NATIVE = {
     *("cuda", "executorch", "markupsafe", "numpy", "pandas", "torch", "torchao", "triton", "yaml"),
@@ -44,18 +47,21 @@ class ReadLog:
         self._watched = _prefixes(*config.watched)
         self._measured = (*self._watched, *_prefixes(config.package, *config.import_roots))
         self._measured += tuple(config.suites)
-        standard = [entry for entry in sys.path if entry.startswith(f"{sys.base_prefix}/lib")]
+        libraries = [
+            entry
+            for entry in sys.path
+            if entry.startswith(f"{sys.base_prefix}/lib") or INSTALLED.search(f"{entry}/")
+        ]
         venv = [sys.prefix] if sys.prefix != sys.base_prefix else []
         # The environment's digest covers what is installed, and drpte's folders are no input.
-        self._covered = _prefixes(
-            *("/dev", "/proc", "/sys", *standard, config.package),
-            *(*venv, *config.own_folders),
-        )
+        self._installed = _prefixes("/dev", "/proc", "/sys", *libraries, *venv)
+        self._covered = (*self._installed, *_prefixes(config.package, *config.own_folders))
         self._paths: set[str] = set()
         self._listed: set[str] = set()
         self._programs: set[str] = set()
         self._outside: set[str] = set()
         self._has_own_tests = False
+        self._is_resolving = ContextVar("is_resolving", default=False)
         self.inspected: set[object] = set()  # functions whose parts were read
         self.compiled: set[int] = set()  # a hash of each source text, as `exec` is given
 
@@ -107,16 +113,25 @@ class ReadLog:
         leaf = name.rpartition(".")[2]
         for folder in sys.path if path is None else path:
             for ending in ("", ".py", "/__init__.py"):
-                self._add(f"{folder or '.'}/{leaf}{ending}")
+                self._add_as_named(os.path.abspath(f"{folder or '.'}/{leaf}{ending}"))  # noqa: PTH100
 
     def _add(self, path: object, is_listing: bool = False) -> None:
-        if not isinstance(path, (str, bytes, os.PathLike)):
+        """A path counts under its own name, and under the one that its links lead to."""
+        if not isinstance(path, (str, bytes, os.PathLike)) or self._is_resolving.get():
             return
-        absolute = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - resolving would recurse
+        absolute = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - it must keep its links
+        self._add_as_named(absolute, is_listing)
+        if not (absolute.startswith(self._installed) or "/__pycache__/" in absolute):
+            token = self._is_resolving.set(True)
+            with contextlib.suppress(ValueError):  # the call itself will refuse such a path
+                self._add_as_named(os.path.realpath(os.fsdecode(path)), is_listing)
+            self._is_resolving.reset(token)
+
+    def _add_as_named(self, absolute: str, is_listing: bool = False) -> None:
         folder = absolute.rstrip(os.sep) + os.sep
         if folder.startswith(self._watched):
             (self._listed if is_listing else self._paths).add(absolute)
-        elif folder.startswith(self._covered) or INSTALLED.search(folder):
+        elif folder.startswith(self._covered):
             return
         # Resolving a path looks at each folder above it.
         elif is_listing or not any(each.startswith(folder) for each in self._covered):
@@ -152,7 +167,7 @@ class ReadLog:
                 self._add(path)
                 raise
             # pytest looks at each file beside the tests, and opens those whose content matters.
-            if self._is_for_measured_code():
+            if not self._is_resolving.get() and self._is_for_measured_code():
                 self._add(path)
             return result
 
@@ -174,7 +189,7 @@ class ReadLog:
         # The import system lists every package, but uses only the names that find_spec saw.
         elif event in LISTINGS and sys._getframe(1).f_code.co_name != "_fill_cache":
             self._add(arguments[0] or ".", is_listing=True)
-        elif event in ("socket.connect", "socket.getaddrinfo"):
+        elif event in UNSEEN_SOURCES:
             self._outside.add(UNSEEN)
         elif event == "import" and arguments[1] and self._has_own_tests:  # a native module
             self._outside.update({UNSEEN} if arguments[0].split(".")[0] not in KNOWN_NATIVE else ())

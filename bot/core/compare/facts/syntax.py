@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from bot.core.compare.declarations import FindingKind, Heading
+from bot.core.patterns import Patterns
 from bot.core.report import Finding
-from bot.core.run import Run
+from bot.core.run import Case, Run
 from bot.core.words import quote
 
 SYNTAX_ERROR = FindingKind(
@@ -12,11 +13,14 @@ SYNTAX_ERROR = FindingKind(
     "{subject} does not compile",
     rank=5,
     as_regression=Heading("Syntax Error", "in Python that the PR changes", label="new-failures"),
+    as_change=Heading("Excused Syntax Error"),
     subjects=lambda finding, _: [finding.case],
     describe=lambda alike: quote(alike.findings[0].detail),
 )
 
 
-def syntax_findings(head: Run) -> Iterator[Finding]:
+def syntax_findings(head: Run, unstable: Patterns) -> Iterator[Finding]:
+    """`unstable` can excuse a file that is not meant to compile, such as a template."""
     for path, error in head.syntax_errors.items():
-        yield Finding(SYNTAX_ERROR.name, path, SYNTAX_ERROR.severity, detail=error)
+        is_excused = unstable.matching(Case(path, 0, "", "failed"))
+        yield Finding(SYNTAX_ERROR.name, path, "changed" if is_excused else "regressed", "", error)

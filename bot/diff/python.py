@@ -128,7 +128,8 @@ def _take_docstrings(tree: ast.Module) -> list[tuple[str, str]]:
 def _take_body(function: Function) -> str:
     """Leaves a mark of a generator in its place, since calling one does not run its body."""
     body = "".join(map(ast.dump, function.body))
-    yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(function))
+    nodes = ast.walk(function) if "Yield" in body else ()  # walking is slow
+    yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
     function.body = [ast.Expr(ast.Yield())] if yields else []
     return body
 

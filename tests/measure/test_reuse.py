@@ -18,6 +18,7 @@ from bot.measure.reuse.rules import plan_reuse
 from bot.measure.session import Session
 from bot.measure.side.workspace import Tuning
 from bot.system.host import Host
+from tests.benchmarks.identical import differences
 from tests.scratch import ABS_IN_ITS_BODY
 
 pytestmark = pytest.mark.suite
@@ -196,3 +197,9 @@ def test_the_cache_is_bounded(base_run, tmp_path):
         cache.put(replace(base_run, seed=seed))
     assert 0 < sum(file.stat().st_size for file in (tmp_path / "runs").iterdir()) <= 50_000
     assert cache.get(replace(base_run, seed=0)) is None
+
+
+def test_the_inputs_of_a_case_do_not_depend_on_what_its_worker_ran_before(executorch):
+    options = "measure", "main", "--fresh", "--suite", "operators", "-k", "test_add_f32_alpha"
+    warm, cold = (executorch.drpte(*options, "--jobs", jobs).run("head") for jobs in (1, 2))
+    assert differences(warm, cold) == {}

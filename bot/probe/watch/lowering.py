@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import pytest
+import torch
 from executorch.backends.test.harness.stages import StageType
 
 from .. import runtime
@@ -82,7 +83,8 @@ class Lowering:
         lower, execute = tester.to_edge_transform_and_lower, tester.run_method_and_compare_outputs
 
         def observed_lower(*arguments: Any, **keywords: Any) -> Any:
-            with self._facts.while_lowering():
+            # A backend draws numbers for its patterns once a worker, which would shift the inputs.
+            with self._facts.while_lowering(), torch.random.fork_rng(devices=[]):
                 result = lower(*arguments, **keywords)
             with self._facts.measuring("delegation"):
                 self._seen.methods = {"forward": tester.get_artifact().exported_program()}

@@ -16,15 +16,20 @@ DOUBTFUL_NAME = re.compile(
 )
 RANDOM = re.compile(r"(?=.*(\d|[a-z][A-Z])).{8}|.{20}", re.DOTALL)
 ORDINARY = re.compile(r"true|false|none|null|auto|\d{0,5}|.{0,3}|\W*|\$\{\w+\}", re.IGNORECASE)
-URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/'\"]+(?=@)")
+# A password can hold a slash. What follows a host's colon is a port, if it is a number.
+URL_CREDENTIALS = re.compile(r"""(?<=://)(?:[^\s/'"]+|[\w.-]+:(?!\d+/|//|\$)[^\s'"@]+)(?=@)""")
 
 KNOWN_TOKEN = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?:
         (?:hf_|gh[pousr]_|npm_|sk-|[sr]k_live_)(?P<body>(?:[A-Za-z0-9]|\.\.\.(?=\w)){16,})
-        |(?:github_pat_|glpat-|pypi-AgE|sk-(?:proj|ant|svcacct)-|xox[a-z]-|AIza|ya29\.)[\w-]{16,}
+        |(?:github_pat_|glpat-|pypi-AgE|sk-(?:proj|ant|svcacct)-|xox[a-z]-|AIza|AKCp|ya29\.)[\w-]{16,}
         |A[KS]IA[A-Z0-9]{16}
         |(?<![_-])eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+)
     |(?<=hooks\.slack\.com/services/)[\w/]+|(?<=discord\.com/api/webhooks/)[\w/-]+
+    |(?<=['"]key['"]:[ ]['"])[0-9a-f]{32}(?=['"])
+    # Python takes the password in an address for a port, and quotes it.
+    |(?:(?<=[ ]port:[ ]')|(?<=base[ ]10:[ ]'))[^\s']+(?=@)
+    |(?:(?<=[ ]port:[ ]')|(?<=integer[ ]value[ ]as[ ]'))[^\s'@]{8,}(?=')
     |-----BEGIN[A-Z ]*PRIVATE[ ]KEY-----(?s:.*?)(?:-----END[A-Z ]*-----|\Z)
     # A log is read a line at a time, so each full line of a private key is known by itself.
     |^(?=.*[A-Z])(?=.*[a-z])(?=.*\d)(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})$
@@ -41,7 +46,12 @@ HEADER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # This follows a secret's name in a file of settings, a call, a header or a command line.
-ASSIGNED = re.compile(r"""(?:['"]? ?[=:] ?| )(b?['"])?([^\s'",;&()\[\]{}]+)(?![^\s'",;&)\]}])""")
+ASSIGNED = re.compile(
+    r"""(?:['"]?[ ]?[=:][ ]?|[ ]|['"],[ ](?=['"]))(b?['"])?
+    ((?(1)[^\s'"]+|[^\s'",;&()\[\]{}]+))(?![^\s'",;&)\]}])""",
+    re.VERBOSE,
+)
+LOGIN_OPTION = re.compile(r"""(?<![\w-])(?:-u|--(?:proxy-)?user)[ =,'"]+[\w.@-]*:([^\s'"]+)""")
 # Code and graphs are full of names such as `next_token`, so the value must be no identifier.
 GENERATED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=-]{16,}")
 
@@ -67,10 +77,12 @@ def secrets_in(text: str) -> Iterator[Place]:
     for match in HEADER.finditer(text):
         if match[2] or (RANDOM.match(match[1]) and not _is_identifier(match[1])):
             yield match.span(2 if match[2] else 1)
+    yield from (match.span(1) for match in LOGIN_OPTION.finditer(text) if RANDOM.match(match[1]))
     for name in SECRET_NAME.finditer(text):
         if (value := ASSIGNED.match(text, name.end())) and not ORDINARY.fullmatch(value[2]):
             # A password need not look random, but the words after "password " are prose.
-            is_password = name[0].upper().startswith("PASS") and not value[0].startswith(" ")
+            is_given = re.match(r"['\"]? ?[=:]", value[0]) or text.endswith("-", 0, name.start())
+            is_password = name[0].upper().startswith("PASS") and is_given
             is_literal = is_password and (value[1] or re.search(r"\d", value[2]))
             if is_literal or (GENERATED.fullmatch(value[2]) and not _is_identifier(value[2])):
                 yield value.span(2)

@@ -14,6 +14,7 @@ class Binary(Record, frozen=True):
     sections: Counts  # adds up to `size`
     symbols: Counts | None = None  # so does this, in groups. None: it is stripped
     file_size: Count = 0
+    in_wheel: bool = False  # whether it is one of executorch's own libraries
 
     @property
     def stored(self) -> int:
@@ -24,4 +25,5 @@ class Unread(Record, frozen=True):
     """A file that was to be compared, and of which only the size is known."""
 
     size: Count
-    fault: str = ""  # why it could not be read; empty if drpte reads no files of its kind
+    fault: str = ""  # why it could not be read; empty if it is neither code nor a model
+    digest: str = ""  # empty if it could not be opened

@@ -288,7 +288,7 @@ class Run(Record, frozen=True):
     notes: tuple[str, ...] = ()  # sentences for the report, on how this side was chosen or set up
     flags: tuple[str, ...] = ()  # those that `drpte run` needs, beyond the selection, to repeat it
     app_kernels: tuple[str, ...] | None = None  # those in the file that `runtime.kernels` names
-    binaries: dict[str, Binary] = {}  # by path; executorch's own are under "executorch/"
+    binaries: dict[str, Binary] = {}  # by path
     unread: dict[str, Unread] = {}  # by path
 
     @property

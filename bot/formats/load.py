@@ -36,6 +36,7 @@ from bot.formats.upstream.reports import JSON_START, check_report_bytes, run_fro
 MAX_FOLDER_ENTRIES = 200_000
 HEAD_BYTES = 2**16
 GOLDEN_FOLDER = "golden-artifacts"  # the PTE files that upstream's CI uploads beside a report
+NEVER_READ = (".git", ".hg", ".svn", ".jj", ".bzr", "__MACOSX")
 SUPPORTED = (
     "Give a Run, a JSON or CSV report of ExecuTorch's suite, a .pte or native file, or a folder."
 )
@@ -123,15 +124,16 @@ def _refusal(path: Path, start: bytes) -> InputError:
     return InputError(f"{path} {fault}. {SUPPORTED}")
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """Follows links, visiting each folder once. Skips hidden entries and macOS's metadata."""
+def _walk(folder: Path, *, with_hidden: bool) -> Iterator[Path]:
+    """Follows links, visiting each folder once. Skips hidden files and what tools keep."""
     pending, seen, entries = [folder], {folder.resolve()}, 0
     while pending:
         for path in sorted(pending.pop().iterdir()):
             if (entries := entries + 1) > MAX_FOLDER_ENTRIES:
                 limit = f"{MAX_FOLDER_ENTRIES:,} files"
                 raise InputError(f"{folder} has over {limit}. Name a subfolder.")
-            if path.name.startswith((".", "__MACOSX")):
+            is_hidden = path.name.startswith(".")
+            if path.name in NEVER_READ or (is_hidden and not (with_hidden and _may_ship(path))):
                 continue
             if not path.is_dir():
                 yield path
@@ -140,11 +142,17 @@ def _walk(folder: Path) -> Iterator[Path]:
                 pending.append(path)
 
 
+def _may_ship(hidden: Path) -> bool:
+    """A folder such as .libs may. A virtual environment or a cache says what it is."""
+    marks = (hidden / "pyvenv.cfg", hidden / "CACHEDIR.TAG")
+    return hidden.is_dir() and os.access(hidden, os.R_OK) and not any(map(Path.exists, marks))
+
+
 def shipped_files(
     folder: Path,
 ) -> tuple[dict[str, Layouts], dict[Path, InputError], dict[str, Path]]:
     """A folder's programs, its exported files that cannot be read, and all its other files."""
-    paths = sorted(_walk(folder))
+    paths = sorted(_walk(folder, with_hidden=True))
     real = {path.resolve() for path in paths if not path.is_symlink()}
     # A library's other names are links to it.
     others = {
@@ -156,10 +164,11 @@ def shipped_files(
 
 
 def _load_folder(folder: Path) -> Run:
-    paths = sorted(_walk(folder))
-    own = [p for p in paths if is_exported(p) and GOLDEN_FOLDER not in p.relative_to(folder).parts]
+    paths = sorted(_walk(folder, with_hidden=False))
+    shipped = [path for path in paths if is_exported(path) or can_size(path)]
+    own = [path for path in shipped if GOLDEN_FOLDER not in path.relative_to(folder).parts]
     found: dict[FileKind, dict[str, bytes]] = defaultdict(dict)
-    total, has_models = 0, bool(own) or any(map(can_size, paths))
+    total = 0
     for path in paths:
         if path.suffix.lower() not in (".json", ".csv", ".tsv") or path.is_fifo():
             continue
@@ -167,9 +176,11 @@ def _load_folder(folder: Path) -> Run:
             kind, content = _read(path)
             if kind == "other" and (not content or path.name.startswith("test-report")):
                 raise _refusal(path, content)
+            if own and kind != "other":
+                load_run(path)  # A file that only looks like results raises an error.
         except InputError:
             # Models come with tokenizers and the like. Among results, a bad file is a lost result.
-            if has_models:
+            if own:
                 continue
             raise
         if kind != "other":
@@ -181,7 +192,7 @@ def _load_folder(folder: Path) -> Run:
     if len(examples) > 1:
         raise InputError(
             f"{folder} mixes kinds of file: {examples[0]} and {examples[1]}. "
-            "Keep Runs, upstream's reports and .pte files in separate folders."
+            "Keep Runs, upstream's reports and the files that ship in separate folders."
         )
     if runs := found.get("run"):
         return merge_runs([decode_run(content, name) for name, content in runs.items()])

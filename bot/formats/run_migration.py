@@ -49,4 +49,9 @@ def from_format_1(run: Run, old: Format1) -> Run:
     }
     usage = Usage(paths=reads.paths, listed=reads.listed, is_complete=bool(old.reads))
     usage = with_commands(with_users(usage, ran, users), (old.sources or _Sources()).compiled)
-    return replace(run, schema=RUN_SCHEMA, usage=usage)
+    # Format 1 told the wheel's libraries from a team's by their names alone.
+    binaries = {
+        name: replace(each, in_wheel=name.startswith("executorch/"))
+        for name, each in run.binaries.items()
+    }
+    return replace(run, schema=RUN_SCHEMA, usage=usage, binaries=binaries)

@@ -13,7 +13,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from bot.core.attempts import BROKEN, signature
-from bot.core.compare.facts.binaries import is_executorchs
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_FLOW
@@ -72,7 +71,7 @@ class Snapshot:
         is_executorch = bool(run.sources and run.sources.backends)
         for name, binary in run.binaries.items():
             # An application does not ship the binaries of the wheel that exports it.
-            if is_executorch or is_built or not is_executorchs(name):
+            if is_executorch or is_built or not binary.in_wheel:
                 readings[BINARIES, f"{name}#0"] = Reading("lowered", binary.size)
         packages = {"torch": run.environment.torch}
         # A build's version can name its commit, and that is no change of environment.

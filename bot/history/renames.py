@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from bot.core.compare.matching.cases import renamed_files
 from bot.core.ids import EXPORT_FLOW, TestId
-from bot.core.run import Case
 from bot.history.entries import BINARIES, CaseKey, Reading
 
 # A reading holds from its place until the next one's.
@@ -44,8 +43,7 @@ def _renames(flow: str, gone: ReadingsByName, new: ReadingsByName) -> Iterator[t
     # The record has no digest of a file, so its size stands for its content.
     yield from _sole_pairs(gone, new, lambda name, r: r.size)
     files = (
-        [Case(name.removesuffix("#0"), 0, flow, "lowered") for name, r in side.items() if r.size]
-        for side in (gone, new)
+        {name.removesuffix("#0"): "" for name, r in side.items() if r.size} for side in (gone, new)
     )
     yield from ((f"{old}#0", f"{name}#0") for old, name in renamed_files(*files).items())
 

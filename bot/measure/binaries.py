@@ -45,13 +45,15 @@ def _sized(side: Side, run: Run, settings: Settings, with_executorch: bool) -> R
     plain = {n: f for n, f in plain.items() if any(path_matches(n, g) for g in settings.binaries)}
     renamed = {file.resolve() for file in plain.values()}
     files = {name: file for name, file in files.items() if file.resolve() not in renamed} | plain
+    wheel = {}
     if with_executorch:
         install, flows = side.target.install, run.selection.flows
         # A flow's own build has the same libraries, built otherwise.
         flow = f"{flows[0]}:" if settings.build_for(flows) != settings.build else ""
         for name in filter(LIBRARY.search, install.files()):
-            files[f"executorch/{flow}{PYTHON_TAG.sub('', name)}"] = install.package / name
-    binaries, unread = size_files(files)
+            wheel[f"executorch/{flow}{PYTHON_TAG.sub('', name)}"] = install.package / name
+    binaries, unread = size_files(files | wheel)
+    binaries = {name: replace(each, in_wheel=name in wheel) for name, each in binaries.items()}
     shareable = side.playback.workspace.shareable
     unread = {name: replace(each, fault=shareable(each.fault)) for name, each in unread.items()}
     return replace(run, binaries=binaries, unread=unread)

@@ -98,8 +98,8 @@ def test_a_library_grows_inside_a_package(compared, built, tmp_path, name):
 
 
 def test_the_rest_of_a_package_is_judged_too(compared):
-    sides = ({"a.apk": zipped({"assets/model.pte": bytes(size)})} for size in (100, 9000))
-    assert regressions(compared(*sides))["a.apk#0"].ops == {"assets/model.pte": 8900}
+    sides = ({"a.apk": zipped({"assets/words.txt": bytes(size)})} for size in (100, 9000))
+    assert regressions(compared(*sides))["a.apk#0"].ops == {"assets/words.txt": 8900}
 
 
 def test_packages_are_opened_three_deep(compared, built):
@@ -116,7 +116,7 @@ def test_a_package_that_claims_to_be_huge_is_not_unpacked(compared, built):
     package = bytearray(zipped({"k.so": built[0]}))
     struct.pack_into("<I", package, package.rindex(b"PK\1\2") + 24, 3 * 2**30)
     files = {"a.so": built[0], "a.apk": bytes(package)}
-    [gap] = compared(files, files).report.gaps
+    [gap] = compared({"a.so": built[0]}, files).report.gaps
     assert "unpacks to over 2 GiB" in gap.detail
 
 
@@ -243,14 +243,14 @@ def test_inspect_shows_the_rest_of_a_folder(built, tmp_path):
     assert all(each in printed for each in ("kernels::table", "b.so is cut off", "not a PTD file"))
 
 
-def test_a_file_of_another_kind_is_named_and_is_a_gap_if_it_grew(compared, built):
+def test_a_file_of_another_kind_is_named_and_is_a_gap_if_it_differs(compared, built):
     files = {"a.so": built[0], "k.dll": b"MZ" * 1024}
     same = compared(files, files)
     assert same.report.verdict == "clean"
     assert "Not read: `k.dll` (2.0 KiB)" in render_comment(same)
     grown = compared(files, files | {"k.dll": b"MZ" * 4096})
     assert grown.report.verdict == "inconclusive"
-    assert "`k.dll` (2.0 KiB → 8.0 KiB) grew" in render_comment(grown)
+    assert "`k.dll` (2.0 KiB → 8.0 KiB) was not read" in render_comment(grown)
 
 
 def test_a_link_counts_unless_its_file_is_in_the_folder(built, tmp_path):

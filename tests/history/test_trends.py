@@ -131,6 +131,6 @@ def test_a_later_step_erases_creep_only_if_it_takes_it_back(tmp_path):
 
 
 def test_an_application_has_none_of_the_wheels_binaries():
-    binaries = {name: Binary(100, "", {}) for name in ("app", "executorch/_C.so")}
+    binaries = {"app": Binary(100, "", {}), "executorch/_C.so": Binary(100, "", {}, in_wheel=True)}
     readings = snapshot(0, binaries=binaries).readings
     assert [name for _, name in readings] == ["app#0"]

@@ -44,3 +44,4 @@ def test_an_application_is_judged_only_by_what_it_ships(app):
 def test_two_releases_are_judged_by_their_libraries(app):
     result = app.drpte("run", "executorch==1.4.0", "executorch==1.5.1")
     assert list(result.findings("binary_grew")) == [f"{LIBRARY}#0"], result.output
+    assert result.run("head").binaries[LIBRARY].in_wheel

@@ -14,10 +14,11 @@ from bot.core.compare.gaps.missing_facts import find_caveats
 from bot.core.compare.gaps.native_changes import has_other_stand_ins, unmeasured_backends
 from bot.core.compare.gaps.unread_files import with_unread_named
 from bot.core.compare.matching.absences import flow_names, idle_flows, is_file
+from bot.core.compare.matching.native_files import with_new_names
 from bot.core.compare.matching.shifts import delegates, has_ops
 from bot.core.compare.notes import find_notes
 from bot.core.compare.outcomes.dropped_tests import without_left_out
-from bot.core.compare.outcomes.kinds import ADDED, NEW_FAILURE
+from bot.core.compare.outcomes.kinds import ADDED, NEW_FAILURE, RENAMED
 from bot.core.compare.pairing import Pairing, excused
 from bot.core.ids import DIRECT_FLOW
 from bot.core.patterns import Patterns
@@ -33,12 +34,13 @@ from bot.core.report import (
 )
 from bot.core.run import Case, FactName, Flow, Gap, Run
 from bot.core.settings import Settings
-from bot.core.words import quote
+from bot.core.words import named, quote
 
 
 def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     base, head = without_left_out(*_without_absent_options(base, head))
-    base, head, unread = with_unread_named(base, head, settings.thresholds)
+    base, renames = with_new_names(base, head)
+    base, head, unread = with_unread_named(base, head)
     coverage = coverage_of(base, head)
     pairing = Pairing(base, head, settings)
     pairs = pairing.pairs
@@ -47,6 +49,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         *syntax_findings(head, Patterns(settings.unstable)),
         *_flow_findings(base, head),
         *over_bundle_budget(bundle, _files(head)),
+        *(RENAMED.of(as_case(new), detail=f"was {named(old)}") for old, new in renames.items()),
     ]
     of_runs += _binary_findings(base, head, pairing, settings)
     if has_other_stand_ins(base, head):
@@ -107,8 +110,8 @@ def _bundle(base: Run, head: Run, pairing: Pairing, settings: Settings) -> Bundl
 def _binary_findings(base: Run, head: Run, pairing: Pairing, settings: Settings) -> list[Finding]:
     found = list(binary_findings(base, head, settings.thresholds))
     for name, binary in head.binaries.items():
-        before = as_case(name, base.binaries[name]) if name in base.binaries else None
-        found += pairing.size_budgets.check(before, as_case(name, binary))
+        before = as_case(name, base.binaries[name].size) if name in base.binaries else None
+        found += pairing.size_budgets.check(before, as_case(name, binary.size))
     return found
 
 

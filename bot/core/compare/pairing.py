@@ -139,9 +139,9 @@ class Pairing:
 
 def _files_only_in(
     tests: dict[str, list[Case]], others: dict[str, list[Case]], run: Run
-) -> list[Case]:
+) -> dict[str, str]:
     only = (tests[test][0] for test in sorted(tests.keys() - others.keys()))
-    return [case for case in only if is_file(case, run)]
+    return {case.test: case.pte.digest if case.pte else "" for case in only if is_file(case, run)}
 
 
 def _outside_lowering(case: Case) -> bool:

@@ -23,6 +23,10 @@ def damaged(name: object) -> InputError:
     return InputError(f"{name} is cut off or damaged. Build or copy it again.")
 
 
+def unsupported(name: object) -> InputError:
+    return InputError(f"{name} is in a format that drpte does not read.")
+
+
 def content_of(path: Path) -> bytes:
     with reading(path):
         if path.stat().st_size > MOST_BYTES:
@@ -60,7 +64,7 @@ def _slices(content: bytes, path: Path) -> Iterator[tuple[str, bytes]]:
 def _members(archive: bytes, path: Path, may_be_thin: bool) -> Iterator[bytes]:
     """Reads GNU's form and BSD's. A thin archive holds only the paths of its members."""
     is_thin, position = archive.startswith(THIN_ARCHIVE), len(ARCHIVE)
-    names, linked = b"", set()
+    names, linked, indexed = b"", set(), []
     if is_thin and not may_be_thin:
         raise InputError(f"{path} packs a thin archive without its members. Pack a full one.")
     while header := archive[position : position + HEADER_BYTES]:
@@ -81,9 +85,10 @@ def _members(archive: bytes, path: Path, may_be_thin: bool) -> Iterator[bytes]:
             names = content
         elif (last := _last_indexed(name, content)) is None:
             yield content
-        elif last >= len(archive):  # Only the index shows a cut between two members.
-            raise damaged(path)
-    if any("\0" in each for each in linked):
+        else:
+            indexed.append(last)
+    # Only the index shows a cut between two members. Windows adds a second one, of another form.
+    if (indexed and indexed[0] >= len(archive)) or any("\0" in each for each in linked):
         raise damaged(path)
     yield from (content_of(path.resolve().parent / each) for each in sorted(linked))
 

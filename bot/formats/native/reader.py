@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from bot.core.binary import STRINGS, Binary
 from bot.core.errors import InputError
-from bot.formats.native.containers import UNIVERSAL, content_of, damaged, objects
+from bot.formats.native.containers import UNIVERSAL, content_of, damaged, objects, unsupported
 from bot.formats.native.names import group_of
 
 ELF, MACH_O = re.compile(rb"\x7fELF"), re.compile(rb"[\xce\xcf]\xfa\xed\xfe")
@@ -60,6 +60,8 @@ def measure_binary(content: bytes, path: Path, depth: int = 0) -> Binary:
         raise damaged(path) from None
     if sum(piece.size for _, piece in pieces) > MOST_BYTES:
         raise damaged(path)
+    if {piece.section for _, piece in pieces} == {OTHER}:
+        raise unsupported(path)
     for cpu, (section, size, symbol) in pieces:
         if not symbol:
             sections[cpu + section] += size
@@ -138,7 +140,9 @@ def _text(name: str | bytes) -> str:
 
 
 def _elf_sections(elf: Any) -> Iterator[Piece]:
-    for section in elf.sections:
+    """A file of debug information lists its program's sections, but does not hold the code."""
+    holds_no_code = any(s.name == ".text" and _kind(s.type) == "NOBITS" for s in elf.sections)
+    for section in () if holds_no_code else elf.sections:
         name, is_loaded = _elf_name(section), section.flags & 2
         if is_loaded or not (FOR_DEBUGGING.match(name) or FOR_LINKING.match(_kind(section.type))):
             yield _section(name, section)

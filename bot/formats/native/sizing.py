@@ -12,14 +12,23 @@ from pathlib import Path
 
 from bot.core.binary import Binary, Unread
 from bot.core.errors import InputError
-from bot.formats.files import start_of
-from bot.formats.native.containers import content_of, damaged
-from bot.formats.native.reader import NATIVE_START, measure_binary
+from bot.formats.files import LFS_POINTER, refuse_lfs_pointer, start_of
+from bot.formats.native.containers import content_of, damaged, unsupported
+from bot.formats.native.reader import MOST_BYTES, NATIVE_START, measure_binary
+from bot.formats.pte.layout import Span
+from bot.formats.pte.measuring import span_digests
 
 PACKAGE = re.compile(r"\.(aab|aar|apks?|ipa|jar|whl|xcframework\.zip)$", re.IGNORECASE)
 VERSION = re.compile(
     rf"(?<=\.so)(\.\d+)+$|(\.\d+)+(?=\.dylib$)|[-_]v?\d+(\.\d+)+(?=[^/]*{PACKAGE.pattern})"
 )
+MODEL = re.compile(r"\.(b?pte|ptd|onnx|tflite|gguf)$", re.IGNORECASE)
+# These names and first bytes mark code or a model, or an archive that may hold some.
+CODE = re.compile(
+    r"\.(so(\.\d+)*|dylib|dll|lib|a|o|exe|pyd|elf|hex|wasm|dex|metallib|zip|tgz|tar(\.\w+)?)$",
+    re.IGNORECASE,
+)
+CODE_START = re.compile(rb"MZ.[\0\1]|\0asm|.{4}(ET|FT|BP)\d\d", re.DOTALL)
 # A zip file of a few KiB can unpack without end.
 MOST_UNPACKED_BYTES, MOST_DEPTH = 2 * 2**30, 3
 OTHERS = "(other files)"
@@ -48,10 +57,14 @@ def size_files(files: Mapping[str, Path]) -> tuple[dict[str, Binary], dict[str, 
     found: Sizes = {}
     for name, path in sorted(files.items()):
         try:
-            if _is_sizable(path.name, start_of(path)):
+            start = start_of(path, len(LFS_POINTER))
+            ships = CODE.search(name) or MODEL.search(name) or CODE_START.match(start)
+            if ships or PACKAGE.search(name):
+                refuse_lfs_pointer(path, start)
+            if _is_sizable(path.name, start):
                 found |= _Unpacker().sizes(name, content_of(path), path, 0)
             else:
-                found[name] = unread(path)
+                found[name] = unread(path, unsupported(path) if ships else "")
         except InputError as error:
             found[name] = unread(path, error)
     return (
@@ -62,7 +75,10 @@ def size_files(files: Mapping[str, Path]) -> tuple[dict[str, Binary], dict[str, 
 
 def unread(path: Path, fault: object = "") -> Unread:
     words = str(fault).replace(f"{path.parent}/", "").encode(errors="replace").decode()
-    return Unread(path.stat().st_size if path.is_file() else 0, words)
+    size = path.stat().st_size if path.is_file() else 0
+    can_open = path.is_file() and os.access(path, os.R_OK)
+    digest = span_digests(path, 0, [whole := Span(0, size)])[whole] if can_open else ""
+    return Unread(size, words, digest)
 
 
 class _Unpacker:
@@ -79,22 +95,27 @@ class _Unpacker:
             raise InputError(f"{path} is nested over {MOST_DEPTH} packages deep. Unzip it.")
         found: Sizes = {}
         others: Counter[str] = Counter()
-        for member, size, inside in self._members(content, path):
-            inner = f"{name}/{member}"
+        for entry, inside in self._members(content, path):
+            member, size = entry.filename, entry.file_size
+            inner, checksum = f"{name}/{member}", f"{size}:{entry.CRC}"
             try:
-                if inside is None:
-                    others[member] += size
-                else:
+                if inside is not None:
                     found |= self.sizes(inner, inside, Path(member), depth + 1)
+                elif MODEL.search(member) and size <= MOST_BYTES:
+                    found[inner] = Binary(size, checksum, {"(model)": size}, {}, size)
+                else:
+                    others[member] += size
             except InputError as error:
-                found[inner] = Unread(size, str(error))
-        if (total := others.total()) > 2**50:
+                found[inner] = Unread(size, str(error), checksum)
+        if (total := others.total()) > MOST_BYTES:
             raise damaged(path)
         digest = hashlib.sha256(content).hexdigest()
         return {name: Binary(total, digest, {OTHERS: total}, dict(+others), len(content))} | found
 
-    def _members(self, content: bytes, path: Path) -> Iterator[tuple[str, int, bytes | None]]:
-        """Yields each name and size, and unpacks only libraries and packages."""
+    def _members(
+        self, content: bytes, path: Path
+    ) -> Iterator[tuple[zipfile.ZipInfo, bytes | None]]:
+        """Yields each member, and unpacks only libraries and packages."""
         try:
             package = zipfile.ZipFile(io.BytesIO(content))
             for entry in package.infolist():
@@ -108,6 +129,6 @@ class _Unpacker:
                         limit = f"{MOST_UNPACKED_BYTES >> 30} GiB"
                         raise InputError(f"{path} unpacks to over {limit} of libraries. Unzip it.")
                     inside = start + member.read(size)
-                yield entry.filename, size, inside
+                yield entry, inside
         except ZIP_ERRORS:
             raise damaged(path) from None

@@ -67,8 +67,9 @@ def file_digests(layouts: Layouts) -> list[str]:
         if not layout.digests:
             whole = Span(0, layout.size)
             with ThreadPoolExecutor(1) as pool:  # Hashing releases the interpreter's lock.
-                of_whole = pool.submit(_digests, path, layout.start, [whole])
-                layout.digests = _digests(path, layout.start, layout.weights()) | of_whole.result()
+                of_whole = pool.submit(span_digests, path, layout.start, [whole])
+                layout.digests = span_digests(path, layout.start, layout.weights())
+                layout.digests |= of_whole.result()
     return [layout.digests[Span(0, layout.size)] for layout in layouts.values()]
 
 
@@ -88,7 +89,7 @@ def _total(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     return dict(sorted(sum(map(Counter, counts), Counter[str]()).items()))
 
 
-def _digests(path: Path, origin: int, spans: Iterable[Span]) -> dict[Span, str]:
+def span_digests(path: Path, origin: int, spans: Iterable[Span]) -> dict[Span, str]:
     """The SHA-256 of each span. Avoids mmap, whose pages would count as resident memory."""
     digests = {}
     with reading(path), path.open("rb", buffering=0) as file:

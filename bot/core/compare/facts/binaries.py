@@ -6,6 +6,7 @@ from functools import partial
 from bot.core.binary import STRINGS, Binary
 from bot.core.compare.declarations import Alike, FindingKind, Heading
 from bot.core.compare.figures import byte_change, changes, is_past, total
+from bot.core.compare.matching.native_files import parents_of
 from bot.core.patterns import path_matches
 from bot.core.pte import Pte
 from bot.core.report import Finding
@@ -19,6 +20,7 @@ REMARKS = {
     "stored": "These sizes leave out `.bss`, which shrank",
 }
 PADDING_BYTES = 64
+DEBUGGING = "(symbols and debug information)"
 
 
 def _describe(alike: Alike) -> str:
@@ -47,29 +49,36 @@ BINARY_GREW = _kind("binary_grew", "{subject} grew", 215, _PAST, _LARGER)
 BINARY_SHRANK = _kind("binary_shrank", "{subject} shrank", 611, as_change=_SMALLER)
 
 
-def as_case(name: str, binary: Binary) -> Case:
+def as_case(name: str, size: int = 0) -> Case:
     """Wraps a binary, so that patterns, budgets and findings can name it as they name a PTE."""
-    return Case(name, 0, "", "lowered", pte=Pte(binary.size))
+    return Case(name, 0, "", "lowered", pte=Pte(size))
 
 
 def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Finding]:
     for name in sorted(base.binaries.keys() | head.binaries.keys()):
         old, new = (run.binaries.get(name, Binary(0, "", {})) for run in (base, head))
-        if not (_has_looked(base, head, name) and (name in head.binaries or is_executorchs(name))):
+        in_wheel = head.binaries.get(name, old).in_wheel
+        if not (_has_looked(base, head, in_wheel) and (name in head.binaries or in_wheel)):
             continue  # A team's file that is gone is a gap, which `missing_binaries` reports.
         # Less memory for zeros does not excuse more bytes to ship.
         is_stored = new.stored - old.stored > max(0, new.size - old.size)
         before, after = (old.stored, new.stored) if is_stored else (old.size, new.size)
         parts = changes(old.sections, new.sections)
+        # A library is usually stripped later on, but one in a package ships as it is.
+        is_packed = not head.binaries.keys().isdisjoint(parents_of(name))
+        if is_packed and old.size and old.symbols is None and new.symbols:
+            before, after, is_stored = old.file_size, new.file_size, False
+            parts[DEBUGGING] = (after - new.stored) - (before - old.stored)
         # A longer build path shifts the padding after the strings that hold it.
         if abs(after - before) < (PADDING_BYTES if all(map(STRINGS.search, parts)) else 1):
             continue
         has_symbols = new.symbols is not None and (old.symbols is not None or not old.size)
+        is_stripped = not (has_symbols or DEBUGGING in parts)
         moved = total([changes(old.symbols or {}, new.symbols or {})]) if has_symbols else {}
         yield (BINARY_GREW if after > before else BINARY_SHRANK).of(
-            as_case(name, new),
+            as_case(name),
             excused=not is_past(before, after, limits.size_bytes, limits.size_percent),
-            detail=" ".join(["stored"] * is_stored + ["stripped"] * (not has_symbols)),
+            detail=" ".join(["stored"] * is_stored + ["stripped"] * is_stripped),
             base_bytes=before,
             head_bytes=after,
             parts=parts,
@@ -77,22 +86,19 @@ def binary_findings(base: Run, head: Run, limits: Thresholds) -> Iterator[Findin
         )
 
 
-def _has_looked(base: Run, head: Run, name: str) -> bool:
-    """Whether both sides looked for this file. If one did not, the file is not new or gone."""
-    if is_executorchs(name):
-        return all(any(map(is_executorchs, run.binaries)) for run in (base, head))
+def _has_looked(base: Run, head: Run, in_wheel: bool) -> bool:
+    """Whether both sides looked for such a file. If one did not, the file is not new or gone."""
+    if in_wheel:
+        return all(any(each.in_wheel for each in run.binaries.values()) for run in (base, head))
     return base.probe == head.probe or bool(base.binaries and head.binaries)
 
 
-def is_executorchs(name: str) -> bool:
-    return name.startswith("executorch/")
-
-
 def missing_binaries(base: Run, head: Run, patterns: tuple[str, ...]) -> Iterator[Gap]:
-    if gone := [n for n in base.binaries if n not in head.binaries and not is_executorchs(n)]:
+    if gone := [n for n, old in base.binaries.items() if not (n in head.binaries or old.in_wheel)]:
         yield Gap("file_missing", f"The head lacks {in_full(sorted(gone))}, which the base has.")
         return
-    unmet = [each for each in patterns if not any(path_matches(n, each) for n in head.binaries)]
+    written = [*head.binaries, *(name for name, each in head.unread.items() if each.fault)]
+    unmet = [each for each in patterns if not any(path_matches(name, each) for name in written)]
     if unmet and head.origin == "suite":
         words = f"Neither `export` nor `build` wrote a native file that matches {in_full(unmet)}."
         yield Gap("file_missing", words)

@@ -1,34 +1,42 @@
 """Names each file that was not read, and keeps it out of every figure on both sides."""
 
-from itertools import accumulate
-
 from msgspec.structs import replace
 
-from bot.core.compare.figures import is_past
 from bot.core.compare.matching.absences import is_file
+from bot.core.compare.matching.native_files import parents_of
 from bot.core.run import Gap, Run, Selection
-from bot.core.settings import Thresholds
-from bot.core.words import MOST_NAMES, named, quote, size
+from bot.core.words import named, quote, size
+
+MOST_NAMED = 4
 
 
-def with_unread_named(base: Run, head: Run, limits: Thresholds) -> tuple[Run, Run, list[Gap]]:
-    """A file of a kind that drpte does not read is a gap only if it grew past the thresholds."""
+def with_unread_named(base: Run, head: Run) -> tuple[Run, Run, list[Gap]]:
+    """Code or a model is a gap if it differs. The rest make one note, largest change first."""
     names = sorted(base.unread.keys() | head.unread.keys())
     gaps, others = [], []
     for name in names:
         before, after = _file_size(base, name), _file_size(head, name)
-        sizes = ["absent" if each is None else size(each) for each in (before, after)]
-        words = f"{named(name)} ({' → '.join(dict.fromkeys(sizes))})"
-        if fault := _fault(head, "head", base, name) or _fault(base, "base", head, name):
+        old, new = (run.unread[name].digest if name in run.unread else "" for run in (base, head))
+        is_same = bool(old) and old == new
+        words = f"{named(name)} ({_sizes(before, after, is_same)})"
+        fault = _fault(head, "head", base, name) or _fault(base, "base", head, name)
+        if fault and not is_same:
             gaps.append(Gap("size_missing", f"{words} was not read on the {fault}"))
-        elif is_past(before or 0, after or 0, limits.size_bytes, limits.size_percent):
-            gaps.append(Gap("size_missing", f"{words} grew, and drpte reads no such file."))
         else:
-            others.append(words)
-    rest = f" and {len(others) - MOST_NAMES:,} more" * (len(others) > MOST_NAMES)
-    notes = [f"Not read: {', '.join(others[:MOST_NAMES])}{rest}."] if others else []
-    head = replace(head, notes=(*head.notes, *notes))
+            others.append((is_same, before or 0, after or 0, words))
+    if others:
+        others.sort(key=lambda each: (each[0], -abs(each[2] - each[1]), -each[2]))
+        note = ", ".join(words for *_, words in others[:MOST_NAMED])
+        if rest := others[MOST_NAMED:]:
+            same, befores, afters, _ = zip(*rest, strict=True)
+            note += f" and {len(rest):,} more ({_sizes(sum(befores), sum(afters), all(same))})"
+        head = replace(head, notes=(*head.notes, f"Not read: {note}."))
     return _without(base, set(names)), _without(head, set(names)), gaps
+
+
+def _sizes(before: int | None, after: int | None, is_same: bool) -> str:
+    old, new = ("absent" if each is None else size(each) for each in (before, after))
+    return new if is_same else f"{old} → {new}"
 
 
 def _fault(run: Run, side: str, other: Run, name: str) -> str:
@@ -53,7 +61,7 @@ def _without(run: Run, names: set[str]) -> Run:
     """A package takes its libraries with it."""
 
     def is_read(name: str) -> bool:
-        return names.isdisjoint(accumulate(name.split("/"), "{}/{}".format))
+        return names.isdisjoint((name, *parents_of(name)))
 
     cases = tuple(case for case in run.cases if not is_file(case, run) or is_read(case.test))
     if run.origin == "files" and not cases:

@@ -1,8 +1,10 @@
 """Pairs what the two sides have in common: cases, renamed files, and the methods of a program."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import product
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -11,6 +13,8 @@ from bot.core.pte import Method, Pte
 from bot.core.run import Case, Replay
 
 LEAST_LIKENESS = 0.6
+# Every library has this prefix, and a commit in a name differs with every build.
+NOT_TELLING = re.compile(r"^lib|(?<=[-_.+])g?[0-9a-f]{7,}(?![^-_.+])")
 MOST_RENAME_CANDIDATES = 10_000  # pairs of names; past this, only equal files are paired
 
 
@@ -39,18 +43,21 @@ def follow_moves(base: dict[str, list[Case]], head: dict[str, list[Case]]) -> di
     return {moved.get(test, test): cases for test, cases in base.items()}
 
 
-def renamed_files(gone: Sequence[Case], new: Sequence[Case]) -> dict[str, str]:
-    """The new name of each exported file that has one: by its content, then by a like name."""
-    by_digest = {case.pte.digest: case.test for case in new if case.pte and case.pte.digest}
-    renames = {}
-    for case in gone:
-        if case.pte and (name := by_digest.pop(case.pte.digest, None)):
-            renames[case.test] = name
+def renamed_files(gone: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
+    """The new name of each file that has one: by its digest, then by a like name."""
+    by_digest = defaultdict(list)
+    for name in sorted(new, reverse=True):
+        by_digest[new[name]].append(name)
     if len(gone) * len(new) <= MOST_RENAME_CANDIDATES:
-        scored = [(_likeness(a.test, b.test), a.test, b.test) for a in gone for b in new]
-        for (likeness, _), old, name in sorted(scored, reverse=True):
-            if likeness >= LEAST_LIKENESS and old not in renames and name not in renames.values():
-                renames[old] = name
+        pairs = list(product(gone, new))
+    else:
+        pairs = [(old, by_digest[gone[old]].pop()) for old in sorted(gone) if by_digest[gone[old]]]
+    scored = [(bool(gone[a]) and gone[a] == new[b], _likeness(a, b), a, b) for a, b in pairs]
+    renames: dict[str, str] = {}
+    for is_equal, (likeness, _), old, name in sorted(scored, reverse=True):
+        is_alike = is_equal or likeness >= LEAST_LIKENESS
+        if is_alike and old not in renames and name not in renames.values():
+            renames[old] = name
     return renames
 
 
@@ -59,8 +66,8 @@ def _likeness(one: str, other: str) -> tuple[float, float]:
     first, second = PurePosixPath(one[-200:]), PurePosixPath(other[-200:])
     if first.suffix != second.suffix:
         return 0, 0
-    short, long = sorted((first.stem, second.stem), key=len)
-    by_letters = SequenceMatcher(None, first.stem, second.stem).ratio()
+    short, long = sorted(stems := [NOT_TELLING.sub("", p.stem) for p in (first, second)], key=len)
+    by_letters = SequenceMatcher(None, stems[0], stems[1]).ratio()
     extended = LEAST_LIKENESS if long.startswith((f"{short}_", f"{short}-", f"{short}.")) else 0
     return max(by_letters, extended), SequenceMatcher(None, str(first), str(second)).ratio()
 

@@ -3,6 +3,7 @@
 import sys
 import venv
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -149,3 +150,73 @@ def test_pip_in_a_build_still_reaches_a_default_index_that_has_a_password(app):
     app.environ["PIP_INDEX_URL"] = app.index.url.replace("://", "://team:hunter2-9@") + "/locked"
     assert versions(app, f"pip install {NAMES} common")["common"] == "8.0"
     assert "/locked/ours/" not in app.index.asked
+
+
+def test_pip_in_a_build_gets_the_login_that_uv_has_in_variables(app):
+    configure(app, "config/uv/uv.toml", '[[index]]\nname = "our-team"\nurl = "URL/locked"')
+    app.environ |= {"UV_INDEX_OUR_TEAM_USERNAME": "team", "UV_INDEX_OUR_TEAM_PASSWORD": "hunter2-9"}
+    assert versions(app, f"pip install {NAMES}")["ours"] == "1.0"
+    assert not asked_in_public(app)
+
+
+UV_TOML, PIP_CONF = "config/uv/uv.toml", "config/pip/pip.conf"
+BY_PIP = "pip install -r requirements.txt"
+PIP_DEFAULT = "[global]\nindex-url = URL/private"
+MIRROR_FIRST = {UV_TOML: '[[index]]\nurl = "URL/public"', PIP_CONF: PIP_DEFAULT}
+
+
+def ask_for(app, option, names=NAMES):
+    text = "\n".join([option.replace("URL", app.index.url), *names.split()])
+    app.git("checkout", "-q", "main")
+    app.commit({"requirements.txt": text}, parent=None)
+
+
+@pytest.mark.parametrize(
+    ("files", "option", "build"),
+    [
+        ({UV_TOML: FOR_UV}, "--index-url URL/public", BY_PIP),
+        ({PIP_CONF: FOR_PIP}, "", BY_PIP),
+        (MIRROR_FIRST, "", ""),
+        ({PIP_CONF: "[global]\nfind-links = URL/private/ours/"}, "", ""),
+        ({UV_TOML: 'find-links = ["URL/private/ours/"]'}, "", ""),
+        ({UV_TOML: FOR_UV}, "--extra-index-url URL/public", ""),
+        ({PIP_CONF: PIP_DEFAULT}, "--index-url URL/public", ""),
+    ],
+)
+def test_a_strangers_package_is_refused_however_it_came(app, files, option, build):
+    for place, text in files.items():
+        configure(app, place, text)
+    if PIP_DEFAULT in files.values():
+        del app.environ["PIP_INDEX_URL"], app.environ["UV_DEFAULT_INDEX"]
+    ask_for(app, option)
+    for _ in range(2):  # What was refused is not kept for the next run.
+        with pytest.raises(InputError, match=r"ours 9\.0 .*/private"):
+            versions(app, build) if build else installed_by_uv(app)
+
+
+def test_two_mirrors_must_agree_on_a_name(app):
+    for place, text in MIRROR_FIRST.items():
+        configure(app, place, text)
+    del app.environ["PIP_INDEX_URL"], app.environ["UV_DEFAULT_INDEX"]
+    write_wheel(app.home / "private/pytest", "pytest", "9.0")
+    with pytest.raises(InputError, match=r"ours 9\.0 .*/private"):
+        installed_by_uv(app)
+    write_wheel(app.home / "private/ours", "ours", "9.0")
+    assert installed_by_uv(app)["ours"] == "9.0"
+
+
+def test_a_strangers_package_is_refused_even_with_the_same_version(app):
+    configure(app, UV_TOML)
+    write_wheel(app.home / "public/ours", "ours", "1.0")
+    (wheel,) = (app.home / "private/ours").glob("*.whl")
+    with ZipFile(wheel, "a") as archive:
+        archive.writestr("ours/model.py", "")
+    ask_for(app, "--index-url URL/public", f"{NAMES}==1.0")
+    with pytest.raises(InputError, match=r"ours 1\.0 .*/private"):
+        versions(app, BY_PIP)
+
+
+def test_a_wheel_that_the_requirement_rules_out_is_no_rival(app):
+    configure(app, PIP_CONF, f"[global]\nfind-links = {app.home}/private/ours")
+    ask_for(app, "", f"{NAMES}>1")
+    assert installed_by_uv(app)["ours"] == "9.0"

@@ -19,6 +19,7 @@ from bot.measure.env.build_inputs import surroundings, unclassified
 from bot.measure.env.build_log import first_error, progress_of
 from bot.measure.env.compiler_cache import with_compiler_cache
 from bot.measure.env.install import Install
+from bot.measure.env.name_owners import require_own_packages
 from bot.measure.env.store import COMPLETE, PYTHON, Store
 from bot.measure.env.user_indexes import UserIndexes
 from bot.system.file_access import files_read
@@ -142,6 +143,7 @@ class Build:
             error = first_error(log, source)
             words = f"the build failed: {error}" if error else f"the build failed with {failure}"
             raise BuildFailed(words if error or not output else f"{words}: {last_lines}", folder)
+        require_own_packages(folder, self.lines, self.user)
         if Install.of(python, environ).missing == ["pytest"]:
             run_logged([python, "-m", "pip", "install", "pytest"], folder, environ, folder / "log")
         install = Install.of(python, environ)

@@ -14,6 +14,7 @@ from bot.diff.git import Commit
 from bot.diff.pins.requirements import Line, requirement
 from bot.measure.env import indexes
 from bot.measure.env.install import NEEDED, Install
+from bot.measure.env.name_owners import require_own_packages
 from bot.measure.env.releases import torch_series_for
 from bot.measure.env.store import PYTHON, Store
 from bot.measure.env.user_indexes import UserIndexes
@@ -47,6 +48,7 @@ class Environments:
                 if error := error or self._install_with_its_torch(wanted, folder):
                     asked = without_passwords(" ".join(ln.text for ln in lines if not ln.option))
                     raise InputError(f"Cannot install {asked} ({error}). Check the versions.")
+                require_own_packages(folder, lines, self.user)
             finally:
                 shutil.rmtree(folder / TREE, ignore_errors=True)
 

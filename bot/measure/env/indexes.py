@@ -25,7 +25,7 @@ PUBLIC = ("executorch", "torch", "torchao", "torchaudio", "torchvision", "numpy"
 
 
 class IndexLocked(InputError):
-    """An index cannot be asked, whatever the pins say."""
+    """An index cannot be asked or trusted, whatever the pins say."""
 
 
 def uv_environ(lines: Sequence[Line], user: UserIndexes) -> dict[str, str]:
@@ -33,7 +33,7 @@ def uv_environ(lines: Sequence[Line], user: UserIndexes) -> dict[str, str]:
     asked = defaultdict(list)
     for line in lines:
         if line.option.startswith("UV_"):
-            asked[line.option].append(_expanded(line.value, user.environ))
+            asked[line.option].append(expanded(line.value, user.environ))
     extras, default = asked.pop(EXTRA_INDEX, []), asked.pop(DEFAULT_INDEX, [])[:1]
     if other_than_pypi(extras) != extras:  # PyPI then comes after the user's default too.
         default = default or user.of_pip["index-url"] or user.of_uv["index-url"]
@@ -132,7 +132,7 @@ def _pins_torch(line: Line) -> bool:
     return bool(re.match(r"--no-index|--find-links|-.*pytorch\.org|nvidia-|triton\b", line.text))
 
 
-def _expanded(value: str, environ: Mapping[str, str]) -> str:
+def expanded(value: str, environ: Mapping[str, str]) -> str:
     if unset := [name for name in VARIABLE.findall(value) if not environ.get(name)]:
         if unset[0] in withheld_secrets(environ):
             raise _withheld(unset[0])

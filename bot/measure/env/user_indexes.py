@@ -1,6 +1,7 @@
 """Asks uv and pip which indexes the user has given them, in their files or variables."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 from bot.core.errors import InputError
 from bot.system.redaction import Redactor, without_passwords
@@ -17,6 +19,7 @@ from bot.system.redaction import Redactor, without_passwords
 PYPI = "https://pypi.org/simple"
 NO_INDEX = "file:///no-index"  # As the default index, this one has no packages.
 INDEX_OPTIONS = ("index-url", "extra-index-url", "find-links")
+NAMED_INDEX = re.compile(r'IndexName\(\s*"([^"]+)".*?given: Some\(\s*"([^"]+)"', re.DOTALL)
 # The values of each option, under the name that pip has for it.
 Options = defaultdict[str, list[str]]
 
@@ -45,7 +48,7 @@ class UserIndexes:
 
     def resolve(self, line: str, environ: Mapping[str, str], *flags: str) -> str:
         """Returns what uv chooses for a requirement, as a requirements file."""
-        flags += ("--quiet", "--no-header", "--no-deps", "-")
+        flags += ("--no-header", "--no-deps", "-")
         return _output(
             [*self.uv(), "pip", "compile", "--python", self.python, *flags], environ, line
         )
@@ -54,11 +57,23 @@ class UserIndexes:
     def of_uv(self) -> Options:
         options: Options = defaultdict(list)
         if self.uv_program:
-            listing = self.resolve("", self.environ, "--emit-index-url", "--emit-find-links")
+            flags = ("--no-cache", "--emit-index-url", "--emit-find-links")
+            listing, logins = self.resolve("", self.environ, *flags), self._logins()
             for name, _, value in (line[2:].partition(" ") for line in listing.splitlines()):
-                options[name].append(value)
+                options[name].append(value.replace("://", f"://{logins.get(value, '')}", 1))
             options["index-url"] = other_than_pypi(options["index-url"] or [NO_INDEX])
         return options
+
+    def _logins(self) -> dict[str, str]:
+        """uv finds a login by its index's name, but pip needs it in the address."""
+        logins = {}
+        settings = self.resolve("", self.environ, "--no-cache", "--show-settings")
+        for name, url in NAMED_INDEX.findall(settings):
+            prefix = "UV_INDEX_" + re.sub(r"\W", "_", name).upper()
+            login = [self.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD")]
+            if any(login):
+                logins[url] = ":".join(quote(part, safe="") for part in login) + "@"
+        return logins
 
     @cached_property
     def of_pip(self) -> Options:

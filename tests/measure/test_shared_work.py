@@ -13,7 +13,6 @@ REWIRES_TORCH = """
     import torch as _torch
     _torch.abs = _torch.neg
 """
-IN_A_REGISTRY = "torch.ops.aten.abs.default.py_impl(torch._C.DispatchKey.Autograd)(torch.neg)"
 
 
 def test_a_head_leaves_no_work_behind(executorch):
@@ -49,7 +48,6 @@ def test_a_head_that_rewires_torch_does_not_use_the_bases_work(executorch):
     [
         ("torch.nn.functional.relu = lambda x, _: x.abs()", "test_relu_dtype", "aten::abs"),
         ("torch.abs = torch.neg", "test_abs_dtype", "aten::neg"),
-        (IN_A_REGISTRY, "test_abs_dtype", "aten::neg"),
     ],
 )
 def test_a_flag_that_turns_on_a_patch_to_torch_is_seen(executorch, patch, test, op):
@@ -58,3 +56,17 @@ def test_a_flag_that_turns_on_a_patch_to_torch_is_seen(executorch, patch, test, 
     selection = "--flow", "xnnpack", "--suite", "operators", "-k", test
     result = executorch.drpte("run", "--exact", base, head, *selection)
     assert result.cases("head")[f"{test}#0"].delegated == {op: 1}
+
+
+def test_a_table_that_gives_torch_a_kernel_is_seen(executorch):
+    code = """
+        import torch
+        class _Early:
+            ops = {}
+        for _name in _Early.ops:
+            getattr(torch.ops.aten, _name).default.py_impl(torch._C.DispatchKey.Autograd)(torch.neg)
+    """
+    base, head = (executorch.commit(append={PASSES: code.format(ops)}) for ops in ([], ["abs"]))
+    selection = "--flow", "xnnpack", "--suite", "operators", "-k", "test_abs_dtype"
+    result = executorch.drpte("run", "--exact", base, head, *selection)
+    assert result.cases("head")["test_abs_dtype#0"].delegated == {"aten::neg": 1}

@@ -24,7 +24,7 @@ from bot.measure.side.side import Side, Work
 
 # A test of a changed function runs twice on the earlier commit, and once on this one.
 RUNS_OF_A_SELECTED_TEST = 3
-START_SECONDS = 5  # below this, selecting tests costs nothing worth saving
+SLACK_SECONDS = 30  # the times of a short run are mostly noise, so it always selects its tests
 
 
 class StartingPoint(NamedTuple):
@@ -68,7 +68,7 @@ def cheapest(points: Iterable[StartingPoint]) -> StartingPoint | None:
         flows, seconds = point.cost
         if not (flows or point.reuse.tests):
             return point
-        if seconds < sum(durations(point.run).values()) + START_SECONDS:
+        if seconds < sum(durations(point.run).values()) + SLACK_SECONDS:
             found.append(point)
     return min(found, key=lambda point: point.cost, default=None)
 

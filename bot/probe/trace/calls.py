@@ -96,9 +96,26 @@ def end_imports(config: Config) -> None:
         for members in modules
         if str(members.get("__file__")).startswith(prefixes)
         for name, value in members.items()
-        if type(value) in (bool, int, float, str) and not name.startswith("__")
+        if _is_plain(value) and not name.startswith("__")
     )
-    _mentions.statements.add(hashlib.sha256(repr(constants).encode()).hexdigest())
+    _mentions.statements.add(
+        hashlib.sha256(repr([constants, sorted(_python_kernels())]).encode()).hexdigest()
+    )
+
+
+def _is_plain(value: Any, depth: int = 4) -> bool:
+    if type(value) in (tuple, list, set, frozenset, dict):
+        members = value.items() if type(value) is dict else value
+        return depth > 0 and all(_is_plain(each, depth - 1) for each in members)
+    return type(value) in (bool, int, float, str, bytes, type(None))
+
+
+def _python_kernels() -> Iterator[str]:
+    """Whatever made the commit give one of torch's ops a kernel, the kernel itself shows."""
+    packets = (getattr(torch.ops.aten, name) for name in list(torch.ops.aten))
+    for op in (getattr(packet, name) for packet in packets for name in list(packet)):
+        for key, kernel in (op.py_kernels | op.python_key_table).items():
+            yield f"{op} {key} {getattr(kernel, '__qualname__', type(kernel))}"
 
 
 def code_near_torch(ran: set[str], frame: FrameType | None) -> list[str]:

@@ -11,6 +11,7 @@ from bot.core.errors import InputError
 from bot.core.merge import merge_runs
 from bot.core.report import Comparison
 from bot.core.run import Gap, Run, Selection
+from bot.core.usage import Usage
 from bot.core.words import in_full, listed, quote
 from bot.github.client.payloads import Artifact, WorkflowRun
 from bot.github.client.repository import ignoring
@@ -67,7 +68,13 @@ class UploadedResults:
             base = merge_runs(self.base)
         else:
             base = replace(
-                head, commit=self._merge_base, tree="", cases=(), gaps=(), sources=None, ran={}
+                head,
+                commit=self._merge_base,
+                tree="",
+                cases=(),
+                gaps=(),
+                sources=None,
+                usage=Usage(),
             )
         base = replace(base, gaps=(*self.base_gaps, *base.gaps))
         lost, notes = self._not_measured(set(head.selection.flows))

@@ -45,3 +45,12 @@ def test_two_releases_are_judged_by_their_libraries(app):
     result = app.drpte("run", "executorch==1.4.0", "executorch==1.5.1")
     assert list(result.findings("binary_grew")) == [f"{LIBRARY}#0"], result.output
     assert result.run("head").binaries[LIBRARY].in_wheel
+
+
+def test_what_an_application_builds_in_a_folder_named_executorch_is_its_own(app):
+    export = "mkdir -p executorch; for c in *.c; do cc -shared $c -o executorch/$c.so; done"
+    files = {".github/drpte.toml": f'export = "{export}"\nbinaries = ["*.so"]'}
+    base, head = app.commit(files), app.commit(files | {"new.c": "char table[9000] = {1};"})
+    result = app.drpte("run", base, head, "--exact")
+    assert list(result.findings("binary_grew")) == ["executorch/new.c.so#0"], result.output
+    assert not any(each.in_wheel for each in result.run("head").binaries.values())

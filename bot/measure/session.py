@@ -169,7 +169,9 @@ def _check_selection(sides: Sequence[Side], may_be_empty: bool) -> None:
             return
     if unknown:
         known = sorted({*pip_flows(), *(name for each in collections for name in each.backends)})
-        raise InputError(f"There is no flow {min(unknown)!r}. Choose from: {', '.join(known)}.")
+        if (name := min(unknown)) in known:
+            raise InputError(f"This commit has no flow {name!r}, or cannot import it. See its log.")
+        raise InputError(f"There is no flow {name!r}. Choose from: {', '.join(known)}.")
     if not any(each.tests or each.uncollected or each.import_errors for each in collections):
         raise no_test_in(selection)
 

@@ -126,6 +126,9 @@ def test_an_outside_file_is_seen_however_it_is_reached(tmp_path):
     """
     app = Scratch.application(tmp_path, SETTINGS | {"tests/test_it.py": tests})
     (app.root / "checkpoints").symlink_to(tmp_path / "linked")
-    run = app.drpte("measure", app.commit()).run("head")
+    base = app.commit({"README.md": "Hello"})
+    result = app.drpte("run", base, app.commit({"README.md": "Hi"}, parent=base))
+    run = result.run("head")
+    assert run.reused_cases == 1
     assert [case.outcome for case in run.cases] == ["passed"]
     assert all(any(seen.endswith(name) for seen in run.usage.outside) for name in names)

@@ -66,16 +66,16 @@ def _files_in_use(run: Run, change: Change, is_stock: bool) -> list[FileChange]:
     on_one_side = _with_folders(file.path for file in change.files if None in file.modes)
     sought = (path for path in on_one_side if path in read or posixpath.dirname(path) in listed)
     found = {path for path in sought if change.base.has(path) != change.head.has(path)}
-    # What is read through a link is recorded under the link's name, and not under its own.
+    # A module that was sought behind a link is recorded under the link's name alone.
     reads_a_link = any(base[path].mode == SYMLINK for path in _with_folders(read) & base.keys())
     folders_in_use = {posixpath.dirname(path) for path in read & base.keys()}
 
     def is_in_use(file: FileChange) -> bool:
         path = file.path
-        if path in read or found & _with_folders([path]) or reads_a_link or file.is_link:
+        if path in read or found & _with_folders([path]) or file.is_link:
             return True
         if INERT.search(path) or READ_ONLY_BY_PYTHON.search(path):
-            return False
+            return reads_a_link and path.endswith(".py")
         # In the stock suites the only native reader is flatc, which follows a schema's includes.
         return not is_stock or (
             posixpath.dirname(path) in folders_in_use - {""} and not COMPILED.search(path)

@@ -54,7 +54,7 @@ class ReadLog:
         ]
         venv = [sys.prefix] if sys.prefix != sys.base_prefix else []
         # The environment's digest covers what is installed, and drpte's folders are no input.
-        self._installed = _prefixes("/dev", "/proc", "/sys", *libraries, *venv)
+        self._installed = _prefixes("/proc", "/sys", *libraries, *venv)
         self._covered = (*self._installed, *_prefixes(config.package, *config.own_folders))
         self._paths: set[str] = set()
         self._listed: set[str] = set()

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 Fields = dict[str, Any]  # some of the fields of a Case
 UNSEEN = "?"  # stands for an input from outside the commit that cannot be recorded
+LEAST_MASK = 1e4  # a larger value stands for infinity, as in an attention mask
 
 
 class FlowConfig(NamedTuple):

@@ -75,10 +75,13 @@ class Pairing:
                 found = list(self._new(head, bases, head.index > last_head))
             is_known = base.outcome != "unmeasured" if base else "added" in (f.kind for f in found)
             can_blame = is_known and not self._upstream
-            if wrong := self._wrong_outputs.check(base, head, can_blame=can_blame):
+            is_shipped = is_file(head, self._head)
+            if wrong := self._wrong_outputs.check(
+                base, head, can_blame=can_blame, is_shipped=is_shipped
+            ):
                 found = [*(each for each in found if each.kind != "fixed"), wrong]
             found += [*self.size_budgets.check(base, head), *self.memory_budgets.check(base, head)]
-            found += self.loading.check(base, head) if is_file(head, self._head) else ()
+            found += self.loading.check(base, head) if is_shipped else ()
             if found and base and model_changed(base, head):
                 found = [replace(each, model_changed=True) for each in found]
             if found and self._unstable.matching(head):

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
 
+from ..protocol import LEAST_MASK
 from .graphs import op_name
 
 FINEST_FIRST = ("float32", "int16", "float16", "bfloat16", "int8", "int4")
@@ -17,7 +18,6 @@ MOST_STEPS = {"int4": 2**4, "int8": 2**8, "int16": 2**16}
 # Real kernels round many times in one op, so the floats' shares are generous.
 FLOAT_ROUNDING = {"float32": 1e-5, "float16": 2e-3, "bfloat16": 1e-2}
 INTEGER_ROUNDING = {"int16": 2**-17, "int8": 2**-9, "int4": 2**-9}  # only weights are ever int4
-LEAST_MASK = 1e4  # a larger value stands for infinity, as in an attention mask
 
 
 def coarsest_precision(nodes: Iterable[Any]) -> str:

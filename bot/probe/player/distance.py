@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
+from ..protocol import LEAST_MASK
+
 # Stands for "no noise", which JSON cannot write as infinity.
 EXACT_DB = 200.0
 HALF_WRONG_DB, UNSTEADY_MARGIN_DB = 6, 6
@@ -81,7 +83,8 @@ def distance(before: Any, after: Any) -> tuple[float, str]:
 
 def _snr_db(signal: Any, measured: Any) -> float:
     signal, measured = signal.double(), measured.double()
-    finite = signal.isfinite()
+    # A mask that both have would drown out any noise in the values beside it.
+    finite = signal.isfinite() & ~((signal <= -LEAST_MASK) & (signal == measured))
     # A model that gives only NaN agrees with its program, and is still of no use.
     if signal.numel() and signal.isnan().all():
         return -EXACT_DB

@@ -11,12 +11,13 @@ from torch.utils._pytree import tree_leaves, tree_unflatten
 from ..observed.graphs import all_nodes
 from ..observed.precision import Rounding, coarsest_precision
 from ..observed.sizes import largest, least
-from ..player.distance import tensors_of
+from ..player.distance import noisiest_db, tensors_of
 from ..player.examples import EXAMPLE, Example, counting_from, is_position, resized
 from ..player.weight_samples import WeightSample, samples_of
 from .direct import CARRIED, Carried
 
 SMALLEST, LARGEST = "the smallest inputs", "the largest inputs"
+CALIBRATED_DB = 20  # an input like the calibration data comes through its quantizer above this
 
 
 def remembering_sources(export: Callable[..., Any]) -> Callable[..., Any]:
@@ -120,8 +121,18 @@ def calls_of(method: str, program: Any, state: dict[str, list[int]]) -> Iterator
             floats = in_float.answer(inputs)[0] if in_float and not is_random else None
             rounding = Rounding(precision)
             rounded = (in_float or model).answer(rounding.start(inputs), rounding)[0]
+            rounded = rounded if all(map(_is_calibrated_for, nodes, inputs)) else outputs
             expected = None if is_random else outputs
             yield Example(method, label, inputs, expected, is_random, floats, rounded=rounded)
+
+
+def _is_calibrated_for(node: Any, value: Any) -> bool:
+    """An example is often a placeholder, on which a model calibrated for real data is noisy."""
+    for user in node.users:
+        if str(user.target) == "quantized_decomposed.quantize_per_tensor.default":
+            kept = torch.fake_quantize_per_tensor_affine(value.float(), *user.args[1:5])
+            return (noisiest_db(value, kept) or 0) > CALIBRATED_DB
+    return True
 
 
 class _Model:

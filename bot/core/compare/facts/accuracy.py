@@ -79,8 +79,13 @@ class WrongOutputs:
             if case.fingerprint:
                 self._by_model[case.flow, case.fingerprint].append(case)
 
-    def check(self, base: Case | None, head: Case, *, can_blame: bool) -> Finding | None:
+    def check(
+        self, base: Case | None, head: Case, *, can_blame: bool, is_shipped: bool
+    ) -> Finding | None:
         decibels = head.snr_db if head.steady_snr_db is None else head.steady_snr_db
+        # Either the example or the calibration is unlike real data, and only the team knows which.
+        if is_doubtful := is_shipped and (decibels or 0) >= _poor_db(head):
+            decibels = head.snr_db
         if head.outcome != "passed" or decibels is None or decibels >= _poor_db(head):
             return None
         if base and can_pass(base) and base.snr_db is not None and _poor_db(base) >= _poor_db(head):
@@ -91,8 +96,9 @@ class WrongOutputs:
             return None
         return WRONG_OUTPUT.of(
             head,
-            excused=bool(as_poor) or not can_blame,
-            detail=f"where {_precision(head)} should give over {_poor_db(head)} dB",
+            excused=bool(as_poor) or is_doubtful or not can_blame,
+            detail=f"where {_precision(head)} should give over {_poor_db(head)} dB"
+            + ("; an output steps, or the example is unlike the calibration data" * is_doubtful),
             base_value=_poor_db(head),
             head_value=decibels,
         )

@@ -1,6 +1,7 @@
 """A team's tests can do anything, so their results stand only for inputs seen to be the same."""
 
 import json
+import py_compile
 import subprocess
 
 import pytest
@@ -110,12 +111,14 @@ def test_what_cannot_be_seen_or_written_down_is_never_stored(tmp_path):
 
 
 def test_an_outside_file_is_seen_however_it_is_reached(tmp_path):
-    names = "linked/a", "temporary/b", "other/site-packages/c", "native/d"
+    names = "linked/a", "temporary/b", "other/site-packages/c", "native/d", "code/e.py", "f.pte"
     for name in names:
-        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("1")
+    py_compile.compile(tmp_path / "code/e.py")
     tests = f"""
-        import pathlib, torch
+        import contextlib, importlib.machinery, pathlib, torch, types
+        from executorch.extension.pybindings.portable_lib import _load_for_executorch
 
         def test_reads(tmp_path):
             assert pathlib.Path("checkpoints/a").read_text()
@@ -123,12 +126,18 @@ def test_an_outside_file_is_seen_however_it_is_reached(tmp_path):
             assert (tmp_path / "link/b").read_text()
             assert pathlib.Path("{tmp_path}/other/site-packages/c").read_text()
             assert len(torch.UntypedStorage.from_file("{tmp_path}/native/d", nbytes=1))
+            loader = importlib.machinery.SourceFileLoader("e", "{tmp_path}/code/e.py")
+            loader.exec_module(types.ModuleType("e"))
+            with contextlib.suppress(RuntimeError):
+                _load_for_executorch("{tmp_path}/f.pte")
     """
     app = Scratch.application(tmp_path, SETTINGS | {"tests/test_it.py": tests})
     (app.root / "checkpoints").symlink_to(tmp_path / "linked")
     base = app.commit({"README.md": "Hello"})
-    result = app.drpte("run", base, app.commit({"README.md": "Hi"}, parent=base))
+    head = app.commit({"README.md": "Hi"}, parent=base)
+    result = app.drpte("run", base, head, PYTHONPATH=str(tmp_path / "other/site-packages"))
     run = result.run("head")
     assert run.reused_cases == 1
     assert [case.outcome for case in run.cases] == ["passed"]
     assert all(any(seen.endswith(name) for seen in run.usage.outside) for name in names)
+    assert "$ATEN_CPU_CAPABILITY" in run.usage.outside

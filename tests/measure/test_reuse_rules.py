@@ -81,6 +81,11 @@ def test_in_the_stock_suites(repo, files, tests):
     assert rerun(repo, files) == tests
 
 
+def test_a_new_method_is_imported_though_no_test_uses_its_class(repo):
+    ran = {block: tests for block, tests in RAN.items() if "Rewriter" not in block[1]}
+    assert rerun(repo, NEW_METHOD, ran=ran) is EVERYTHING
+
+
 @pytest.mark.parametrize("suites", [("checks",), ("checks", "operators")])
 def test_a_teams_own_tests_outlast_no_change_to_a_file_that_they_read(repo, suites):
     for files in (edited("return 1", "return 1  # why"), NEW_METHOD, {"data/weights.bin": "1"}):

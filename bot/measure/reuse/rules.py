@@ -51,7 +51,11 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
         is_recorded = file.path in usage.ran and not usage.users((file.path, WHOLE_FILE))
         if not edit or edit.reach is None or (edit.reach and not is_recorded):
             return None
-        blocks.update((file.path, name) for name in edit.reach)
+        reached = {(file.path, name) for name in edit.reach}
+        # A new method's header can fail as it is imported, so some test must import it.
+        if edit.head_blocks - edit.base_blocks and not usage.users(*reached):
+            return None
+        blocks |= reached
     if any(f.python and f.python.has_new_docstrings for f in files) and _reads_docs(run, change):
         return None
     tests = usage.users(*blocks)

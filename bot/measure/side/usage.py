@@ -13,6 +13,11 @@ from bot.measure.side.workspace import Workspace
 from bot.probe.protocol import Touched
 
 log = logging.getLogger(__name__)
+# Native code reads these unseen, and they choose the code that runs.
+NATIVE_VARIABLES = {
+    *("$PYTHONPATH", "$LD_PRELOAD", "$ATEN_CPU_CAPABILITY", "$MKL_CBWR"),
+    *("$MKL_ENABLE_INSTRUCTIONS", "$ONEDNN_MAX_CPU_ISA", "$ONEDNN_DEFAULT_FPMATH_MODE"),
+}
 
 
 def usage_of(touched: Mapping[str, Touched], workspace: Workspace, started_ns: int) -> Usage:
@@ -38,7 +43,7 @@ def usage_of(touched: Mapping[str, Touched], workspace: Workspace, started_ns: i
     paths |= {layout.root + source for source in SCHEMA_COPIES.values()} if layout else set()
     if programs := every("programs"):
         log.debug("The tests started %s, so this Run will not be reused", sorted(programs))
-    inputs = every("outside") - {f"${name}" for name in FIXED_VARIABLES} | {"$PYTHONPATH"}
+    inputs = every("outside") - {f"${name}" for name in FIXED_VARIABLES} | NATIVE_VARIABLES
     usage = Usage(
         paths=tuple(sorted(path for path in paths if "__pycache__" not in path)),
         listed=tuple(sorted({path for path in map(locate, every("listed")) if path is not None})),

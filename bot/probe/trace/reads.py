@@ -26,7 +26,11 @@ PARTS_OF_FUNCTIONS = {"__code__", "__defaults__", "__kwdefaults__"}
 TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
 # These functions take a path, and raise no audit event.
 FILE_CHECKS = ("os:stat", "os:lstat", "os:access", "pathlib:Path.stat")
-TORCH_READERS = ("torch:from_file", "torch:UntypedStorage.from_file", "torch.export:load")
+NATIVE_READERS = (
+    *("torch:from_file", "torch:UntypedStorage.from_file", "torch.export:load"),
+    "executorch.extension.pybindings.portable_lib:_load_for_executorch",
+    "executorch.extension.pybindings.portable_lib:_load_program",
+)
 # ExecuTorch loads these packages itself. The native code of any other may open files unseen.
 KNOWN_NATIVE = {
     *("cuda", "executorch", "markupsafe", "numpy", "pandas", "torch", "torchao", "triton", "yaml"),
@@ -47,10 +51,12 @@ class ReadLog:
         self._watched = _prefixes(*config.watched)
         self._measured = (*self._watched, *_prefixes(config.package, *config.import_roots))
         self._measured += tuple(config.suites)
+        added = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         libraries = [
             entry
             for entry in sys.path
-            if entry.startswith(f"{sys.base_prefix}/lib") or INSTALLED.search(f"{entry}/")
+            if entry.startswith(f"{sys.base_prefix}/lib")
+            or (INSTALLED.search(f"{entry}/") and entry not in added)
         ]
         venv = [sys.prefix] if sys.prefix != sys.base_prefix else []
         # The environment's digest covers what is installed, and drpte's folders are no input.
@@ -96,7 +102,9 @@ class ReadLog:
     def expect_own_tests(self) -> None:
         """A team's tests can hand a path to native code, which the stock suites do not."""
         self._has_own_tests = True
-        self._wrap(TORCH_READERS)
+        for name in NATIVE_READERS:
+            with contextlib.suppress(ImportError, AttributeError):  # then no test can call it
+                self._wrap([name])
 
     def drain(self) -> tuple[list[str], list[str], list[str], list[str]]:
         """The paths, listed folders, programs and outside inputs since the last call."""
@@ -126,6 +134,10 @@ class ReadLog:
             with contextlib.suppress(ValueError):  # the call itself will refuse such a path
                 self._add_as_named(os.path.realpath(os.fsdecode(path)), is_listing)
             self._is_resolving.reset(token)
+
+    def _add_each(self, paths: Sequence[object]) -> None:
+        for path in paths:
+            self._add(path)
 
     def _add_as_named(self, absolute: str, is_listing: bool = False) -> None:
         folder = absolute.rstrip(os.sep) + os.sep
@@ -160,15 +172,15 @@ class ReadLog:
 
         @functools.wraps(function)
         def recorded(*arguments: Any, **keywords: Any) -> Any:
-            path = next(iter([*arguments, *keywords.values()]), None)
+            paths = [*arguments, *keywords.values()]
             try:
                 result = function(*arguments, **keywords)
-            except OSError:
-                self._add(path)
+            except Exception:
+                self._add_each(paths)
                 raise
             # pytest looks at each file beside the tests, and opens those whose content matters.
             if not self._is_resolving.get() and self._is_for_measured_code():
-                self._add(path)
+                self._add_each(paths)
             return result
 
         for features in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
@@ -182,6 +194,9 @@ class ReadLog:
                 self.inspected.add(arguments[0])
         elif event == "compile" and isinstance(arguments[0], bytes):
             self.compiled.add(hash_of_source(arguments[0]))
+        elif event == "exec":  # a module that has bytecode runs without its source being opened
+            file = getattr(arguments[0], "co_filename", "")
+            self._add(file if os.sep in file and file.endswith(".py") else None)
         elif event in OPENINGS:
             self._add(arguments[0])
         elif event in SPAWNS:

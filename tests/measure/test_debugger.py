@@ -17,8 +17,8 @@ DRIVER = """
 import os, pathlib, sys
 from bot.core.run import Selection
 from bot.core.settings import Settings
-from bot.measure.system.host import Host
-from bot.measure.suite.workspace import Tuning
+from bot.system.host import Host
+from bot.measure.side.workspace import Tuning
 from bot.measure.session import Session
 
 selection = Selection(("portable",), ("checks",))

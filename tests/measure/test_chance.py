@@ -98,7 +98,8 @@ def test_a_stored_run_stands_only_for_what_cannot_have_changed(tmp_path):
     result = app.drpte("run", "main", head)
     assert result.findings("size_grew").keys() == {"test_missing_once#0"}
     assert result.findings("broken_trunk").keys() == {"test_always_crashes#0"}
-    assert [(tmp_path / f"steady-{side}").read_text() for side in (False, True)] == ["x", "x"]
+    # A file that the stored Runs had looked for is there now, so neither of them stands.
+    assert [(tmp_path / f"steady-{side}").read_text() for side in (False, True)] == ["xx", "xx"]
 
     (tmp_path / "replaced").write_text("5000")
     result = app.drpte("run", "main", app.commit({"shop.py": "IS_PR = False  # a comment"}))

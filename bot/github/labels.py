@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from bot.core.compare.catalogue import KINDS
 from bot.core.patterns import path_matches
 from bot.core.report import Report
-from bot.diff.choice import Choice, choose
+from bot.core.run import Selection
 from bot.github.settings import FileSettings
 
 PREFIX = "drpte: "
@@ -73,10 +73,8 @@ def report_labels(report: Report) -> tuple[str, ...]:
     return tuple(sorted(labels))
 
 
-def select(
-    settings: FileSettings, labels: Collection[str], paths: Collection[str] | None
-) -> Choice:
-    """Chooses what a PR must measure. Labels and paths only add; `paths` is None if unknown."""
+def select(settings: FileSettings, labels: Collection[str]) -> Selection:
+    """Returns what the settings and the labels ask for. Labels only add to the settings."""
     flows = set(settings.flows)
     if ALL_FLOWS in labels:
         flows.update(known_flows(settings))
@@ -85,7 +83,7 @@ def select(
         if label in known or re.fullmatch(PREFIX + r"\w+", label):
             flows.add(known.get(label, label.removeprefix(PREFIX)))
     suites = settings.selection().suites + (("models",) if MODELS in labels else ())
-    return choose(settings.selection(sorted(flows), suites), settings, paths)
+    return settings.selection(sorted(flows), suites)
 
 
 def may_be_requested(label: str, settings: FileSettings) -> bool:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.run import Selection
-from bot.diff.choice import Choice
 from bot.github import labels
 from bot.github.client import payloads
 from bot.github.client.payloads import Comment, IssueEvent, Pull, WorkflowRun, login_of
@@ -116,12 +115,15 @@ class LivePull:
         return digest_of(changes)
 
     @property
-    def choice(self) -> Choice:
-        return labels.select(self.settings, self.labels, self.paths)
+    def asked(self) -> Selection:
+        """The plan job adds to this what the diff calls for."""
+        return labels.select(self.settings, self.labels)
 
     @property
-    def selection(self) -> Selection:
-        return self.choice.selection
+    def request(self) -> str:
+        """Digests all but the commits that decides what the plan job selects."""
+        built = {name: flow.build for name, flow in self.settings.flow.items() if flow.build}
+        return digest_of(self.asked, self.settings.path_rules(), self.settings.build, built)
 
     @cached_property
     def comments(self) -> list[Comment]:

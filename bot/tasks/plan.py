@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
+from bot.diff.change import change_between
+from bot.diff.choice import choose
 from bot.diff.git import GitRepository
 from bot.diff.package_layout import layout_of
 from bot.diff.pins.wanted import pins_of
@@ -20,11 +22,11 @@ from bot.formats.run_file import write_run
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Plan, read_plan
-from bot.github.jobs.planning import plan_run
+from bot.github.jobs.planning import Baselines, plan_run, subject_of
 from bot.measure.commits.fetch import fetch_commits
 from bot.measure.env.environments import FOLDER, companions_of
 from bot.measure.env.releases import series_for
-from bot.tasks.plan_reuse import narrowed
+from bot.tasks.plan_reuse import commits_as_data, narrowed
 from bot.tasks.surroundings import cache_dir
 
 
@@ -118,8 +120,17 @@ def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Pla
     settings = repository.settings()
     if not sharded:
         settings = replace(settings, github=replace(settings.github, max_shards=1))
-    made, baselines = plan_run(job, repository, settings, event.repository, event)
-    made = narrowed(job, made, baselines) if sharded and not made.subject.fresh else made
+    subject, is_due = subject_of(job, repository, settings, event)
+    made, baselines = Plan(subject, settings, job.attempt, ()), Baselines()
+    with commits_as_data(job) as fetched:
+        if is_due and subject.pull:
+            change = change_between(*fetched(subject.merge_base, subject.head))
+            selection, why = choose(subject.selection, settings, change.paths_with_effect)
+            subject = replace(subject, selection=selection, why=why)
+        if is_due:
+            made, baselines = plan_run(job, repository, settings, event.repository, subject)
+        if sharded and not subject.fresh:
+            made = narrowed(job, made, baselines, fetched)
     write_whole(job.folder / "plan/plan.json", msgspec.json.encode(made))
     for index, group in enumerate(made.groups):
         if group.selection in baselines and not group.is_answered:

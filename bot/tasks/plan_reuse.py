@@ -1,6 +1,8 @@
 """Takes from a plan the work that its baselines have done already."""
 
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -23,7 +25,9 @@ from bot.tasks.surroundings import measured_environ
 ANSWERS = 9999  # the number of the job that the plan's own upload stands for
 
 
-def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
+def narrowed(
+    job: ActionsJob, plan: Plan, baselines: Baselines, fetched: Callable[..., list[Commit]]
+) -> Plan:
     """Writes the Runs of each group that needs no job. One that needs little gets one job."""
     usable = {
         selection: run
@@ -33,16 +37,15 @@ def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
     }
     if not usable.keys() & {group.selection for group in plan.groups}:
         return plan
-    with tempfile.TemporaryDirectory(dir=job["RUNNER_TEMP"]) as folder:
-        try:
-            earlier, *commits = _fetched(job, plan, Path(folder))
-            environ = measured_environ()
-            forecasts = {
-                s: forecast(r, earlier, commits, plan.settings, environ) for s, r in usable.items()
-            }
-        except InputError as error:
-            warn(f"The diff could not be read here, so every job starts. {error}")
-            return plan
+    try:
+        earlier, *commits = fetched(plan.earlier, plan.subject.merge_base, plan.subject.head)
+        environ = measured_environ()
+        forecasts = {
+            s: forecast(r, earlier, commits, plan.settings, environ) for s, r in usable.items()
+        }
+    except InputError as error:
+        warn(f"The diff could not be read here, so every job starts. {error}")
+        return plan
     groups = list(plan.groups)
     for index, group in enumerate(groups):
         runs, seconds = forecasts.get(group.selection, ((), None))
@@ -61,11 +64,16 @@ def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
     return replace(plan, groups=tuple(groups))
 
 
-def _fetched(job: ActionsJob, plan: Plan, folder: Path) -> list[Commit]:
-    """The commits are read as data, and never checked out."""
-    repository, server = GitRepository(folder, job.variables), job["GITHUB_SERVER_URL"]
-    repository.git("init", "--quiet", "--bare")
-    repository.git("remote", "add", "origin", f"{server}/{job['GITHUB_REPOSITORY']}")
-    names = [*filter(None, [plan.earlier, plan.subject.merge_base, plan.subject.head])]
-    fetch_commits(repository, names, server, job["GITHUB_TOKEN"])
-    return list(map(repository.commit, names))
+@contextmanager
+def commits_as_data(job: ActionsJob) -> Iterator[Callable[..., list[Commit]]]:
+    """Gives a function that fetches commits by name. They are never checked out."""
+    with tempfile.TemporaryDirectory(dir=job["RUNNER_TEMP"]) as folder:
+        repository, server = GitRepository(Path(folder), job.variables), job["GITHUB_SERVER_URL"]
+        repository.git("init", "--quiet", "--bare")
+        repository.git("remote", "add", "origin", f"{server}/{job['GITHUB_REPOSITORY']}")
+
+        def fetched(*names: str) -> list[Commit]:
+            fetch_commits(repository, names, server, job["GITHUB_TOKEN"])
+            return [repository.commit(name) for name in names if name]
+
+        yield fetched

@@ -2,6 +2,7 @@ import pytest
 
 from bot.backends import pip_flows
 from bot.core.errors import InputError
+from bot.core.patterns import path_matches
 from bot.core.settings import FlowSettings
 from bot.diff.choice import split
 from bot.github.jobs.matrix import plan_groups
@@ -11,19 +12,19 @@ from bot.github.settings import FileSettings, GitHubSettings
 
 def test_all_flows_covers_those_that_the_settings_name():
     settings = FileSettings(flow={"qnn": FlowSettings(runner="phone")})
-    assert set(select(settings, {"drpte: all-flows"}, []).selection.flows) == {*pip_flows(), "qnn"}
+    assert set(select(settings, {"drpte: all-flows"}).flows) == {*pip_flows(), "qnn"}
 
 
 def test_other_labels_select_nothing():
     labels = {*STATUS_LABELS, "drpte: rerun", "drpte: skip", "drpte: $(x)", "vulkan"}
-    assert select(FileSettings(), labels, []).selection == FileSettings().selection()
+    assert select(FileSettings(), labels) == FileSettings().selection()
 
 
 @pytest.mark.parametrize("pattern", ["npu/ops", "npu/ops/", "npu/ops/**"])
 def test_a_folder_however_it_is_written(pattern):
     settings = FileSettings(paths={pattern: ("vulkan",)})
-    assert "vulkan" in select(settings, (), ["npu/ops/a/b.py"]).selection.flows
-    assert "vulkan" not in select(settings, (), ["npu/ops_old/b.py"]).selection.flows
+    [rule] = settings.path_rules()
+    assert path_matches("npu/ops/a/b.py", rule) and not path_matches("npu/ops_old/b.py", rule)
 
 
 def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
@@ -41,4 +42,4 @@ def test_an_untimed_selection_shards_by_its_size_within_the_matrix_limit():
 
 def test_a_teams_flow_keeps_its_spelling():
     settings = FileSettings(flow={"My-NPU": FlowSettings(define="npu:FLOW")})
-    assert select(settings, {"drpte: my-npu"}, []).selection.flows == ("My-NPU", "xnnpack")
+    assert select(settings, {"drpte: my-npu"}).flows == ("My-NPU", "xnnpack")

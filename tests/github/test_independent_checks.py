@@ -14,6 +14,7 @@ from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, connect
 from bot.github.jobs.matrix import plan_groups
 from bot.github.jobs.plan_files import FORMAT, Plan, Subject
+from bot.github.live_pull import LivePull
 from bot.github.publish.reconcile import Publisher
 from bot.github.settings import FileSettings, GitHubSettings
 from bot.tasks.init import install
@@ -140,7 +141,8 @@ def test_comments_labels_and_checks_work_against_emulate(hub, emulated):
     emulated.add_labels(number, ["bug"])
     head = emulated.pull(number).head
     settings = FileSettings(github=GitHubSettings(login="example", max_shards=1))
-    subject = Subject(FORMAT, head.sha, settings.selection(), number, base)
+    request = LivePull(emulated, settings, emulated.pull(number)).request
+    subject = Subject(FORMAT, head.sha, settings.selection(), number, base, request=request)
     plan = Plan(subject, settings, 1, plan_groups([subject.selection], settings, {}))
 
     with connect(hub.job_in(hub.push_event()), hub.wait) as stand_in:

@@ -3,7 +3,6 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.backends import pip_flows
 from bot.formats.run_file import decode_run, encode_run
 from tests.github.driver import ONE_JOB, failing
 
@@ -35,14 +34,34 @@ def test_labels_widen_the_run_and_stay_in_force(hub):
     assert hub.check(number) == "success"
 
 
-@pytest.mark.parametrize("others", [0, 400, 3000])
+@pytest.mark.parametrize("others", [0, 3000])
 def test_a_path_rule_holds_however_many_files_change(hub, others):
     hub.configure('[paths]\n"gpu/" = ["my_gpu"]\n' + ONE_JOB)
     files = {f"a/{index}": "" for index in range(others)} | {"gpu/op.py": ""}
     run = hub.latest_run(hub.open_pull(files=files))
     flows = set(hub.plan(run)[1].subject.selection.flows)
-    # GitHub lists at most 3,000 files, and the rest could be any backend's.
-    assert flows == {"my_gpu", *(pip_flows() if others == 3000 else ["xnnpack"])}
+    assert flows == {"my_gpu", "xnnpack"}
+
+
+def test_an_edit_to_a_docstring_adds_no_flow(hub):
+    path = "backends/arm/_passes/fuse.py"
+    hub.commit("main", {path: 'def fuse():\n    "Fuse."\n    return 1\n'})
+    number = hub.open_pull(files={path: 'def fuse():\n    "Fuses."\n    return 1\n'})
+    assert hub.finish(number).subject.selection.flows == ("xnnpack",)
+    hub.deliver()
+    assert hub.status(number) == "success"
+    hub.push(number, {path: "def fuse():\n    return 2\n"})
+    assert "arm_tosa_fp" in hub.finish(number, lose=[0]).subject.selection.flows
+    hub.deliver()
+    assert "No job reported" in hub.text(number) and hub.status(number) == "failure"
+
+
+def test_a_new_path_rule_makes_a_result_out_of_date(hub):
+    number = hub.published()
+    hub.configure('[paths]\n"code.py" = ["vulkan"]\n' + ONE_JOB)
+    hub.say(number, "/drpte help")
+    assert (hub.latest_run(number)["run_attempt"], hub.status(number)) == (2, "pending")
+    assert "vulkan" in hub.finish(number).subject.selection.flows
 
 
 def test_an_unrelated_label_changes_nothing(hub):

@@ -34,6 +34,8 @@ class Subject(Record, frozen=True):
     pull: int = 0
     merge_base: Sha = ""
     fresh: bool = False
+    request: str = ""  # the PR's `request` when this was planned
+    why: str = ""  # a sentence for the report, if the diff added to the selection
 
 
 class Plan(Record, frozen=True):

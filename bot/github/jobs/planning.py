@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from bot.core.by_flow import assembled
 from bot.core.errors import InputError
 from bot.core.merge import merge_runs
@@ -24,12 +26,9 @@ Baselines = dict[Selection, Run]
 
 
 def plan_run(
-    job: ActionsJob, repository: Repository, settings: FileSettings, home: Repo, event: WebhookEvent
+    job: ActionsJob, repository: Repository, settings: FileSettings, home: Repo, subject: Subject
 ) -> tuple[Plan, Baselines]:
     """Returns the plan, and the Runs on which it may build."""
-    subject, is_due = _subject(job, repository, settings, event)
-    if not is_due:
-        return Plan(subject, settings, job.attempt, ()), {}
     runs = _trunk_runs(repository, home, job.workflow, subject.merge_base)
     parts = split(subject.selection, settings, usual=settings.selection().flows)
     baselines = {part: run for part in parts if (run := assembled(runs, part))}
@@ -43,7 +42,7 @@ def plan_run(
     return Plan(subject, settings, job.attempt, groups, earlier), baselines
 
 
-def _subject(
+def subject_of(
     job: ActionsJob, repository: Repository, settings: FileSettings, event: WebhookEvent
 ) -> tuple[Subject, bool]:
     """Returns what the event asks to have measured, and whether that is still wanted."""
@@ -51,14 +50,14 @@ def _subject(
         if not (number := queued_number(group.head_ref)):
             raise InputError(f"The merge queue's branch {quote(group.head_ref)} names no PR.")
         pull = LivePull(repository, settings, repository.pull(number))
-        subject = Subject(FORMAT, group.head_sha, pull.selection, number, group.base_sha)
-        return subject, not pull.skipped_by
+        subject = Subject(FORMAT, group.head_sha, pull.asked, number, group.base_sha)
+        return replace(subject, request=pull.request), not pull.skipped_by
     if not event.pull_request:
         return Subject(FORMAT, job["GITHUB_SHA"], settings.selection()), True
     # A rerun repeats the event as it was, so the PR's labels are read again.
     pull = LivePull(repository, settings, repository.pull(event.pull_request.number))
     head, fresh = event.pull_request.head.sha, RERUN in pull.labels
-    subject = Subject(FORMAT, head, pull.selection, pull.number, pull.merge_base, fresh)
+    subject = Subject(FORMAT, head, pull.asked, pull.number, pull.merge_base, fresh, pull.request)
     return subject, pull.head == head and not pull.skipped_by
 
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.backends import backend_of
+from bot.core.patterns import path_matches
 from bot.core.run import Run, Selection
 from bot.github.client.payloads import RunJob
-from bot.github.settings import FileSettings
+from bot.github.live_pull import LivePull
 
 
 def skips_a_job(jobs: Sequence[RunJob]) -> bool:
@@ -38,9 +39,12 @@ def narrowed(run: Run, flows: set[str]) -> Run:
     )
 
 
-def as_own_jobs_can(wanted: Selection, settings: FileSettings) -> Selection:
-    """Leaves out what only drpte's own jobs know to run, unless the settings ask for it."""
-    by_rule = {flow for rule in settings.path_rules().values() for flow in rule.flows}
-    flows = tuple(flow for flow in wanted.flows if flow not in wanted.optional or flow in by_rule)
-    suites = tuple(s for s in wanted.suites if s != "composites" or s in settings.suites)
-    return replace(wanted, flows=flows, suites=suites, tests=())
+def asked_of_own_jobs(pull: LivePull) -> Selection:
+    """Own jobs must run what the labels and the settings' rules ask for, and nothing else."""
+    asked, settings, paths = pull.asked, pull.settings, pull.paths
+    flows = set(asked.flows)
+    for pattern, rule in settings.path_rules().items():
+        if paths is None or any(path_matches(path, pattern) for path in paths):
+            flows.update(rule.flows)
+    suites = tuple(s for s in asked.suites if s != "composites" or s in settings.suites)
+    return replace(asked, flows=tuple(sorted(flows)), suites=suites)

@@ -98,7 +98,7 @@ def _result(pull: LivePull, shown: Result | None, report_url: str, recall: Recal
         if not is_planned(run)
     }
     progress = [run.progress for run in (*pull.runs.values(), *base_runs.values()) if run]
-    key = digest_of(progress, pull.merge_base, pull.selection, pull.settings, version("drpte"))
+    key = digest_of(progress, pull.merge_base, pull.asked, pull.settings, version("drpte"))
     if shown and shown.key == key:
         return PullStatus("result", result=shown)
     try:

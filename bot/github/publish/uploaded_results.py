@@ -15,10 +15,11 @@ from bot.core.usage import Usage
 from bot.core.words import in_full, listed, quote
 from bot.github.client.payloads import Artifact, WorkflowRun
 from bot.github.client.repository import ignoring
+from bot.github.jobs.plan_files import Subject
 from bot.github.jobs.uploads import JobUpload, Uploads, matching
 from bot.github.labels import RERUN
 from bot.github.live_pull import LivePull
-from bot.github.publish.own_jobs import as_own_jobs_can, is_variant, narrowed, skips_a_job
+from bot.github.publish.own_jobs import asked_of_own_jobs, is_variant, narrowed, skips_a_job
 
 TIME_OUT = "exceeded the maximum execution time"
 
@@ -42,6 +43,7 @@ class UploadedResults:
     base_gaps: list[Gap] = field(default_factory=list)
     base_only: dict[str, set[str]] = field(default_factory=dict)  # artifacts and flows, by workflow
     skipped: set[str] = field(default_factory=set)  # the workflows that skipped their tests
+    planned: Subject | None = None
 
     def __post_init__(self) -> None:
         self._uploads = Uploads(self.pull.repository, self.pull.settings.github.artifacts)
@@ -59,9 +61,10 @@ class UploadedResults:
             skipped = [f"{quote(workflow)} skipped its tests." for workflow in sorted(self.skipped)]
             reasons = [*(gap.detail for gap in self.gaps), *skipped]
             raise NoResult("failed", runs[0], " ".join(reasons[:3]))
-        wanted, why = self.pull.choice
-        if self.base_only:  # A repository's own jobs run what they run, whatever the diff.
-            wanted, why = as_own_jobs_can(wanted, self.pull.settings), ""
+        if self.planned and not self.base_only:
+            wanted, why = self.planned.selection, self.planned.why
+        else:  # A repository's own jobs run what they run, whatever the diff.
+            wanted, why = asked_of_own_jobs(self.pull), ""
         gaps = (*self._stopped(), *self.gaps, *_lost_jobs(wanted, self.head))
         head = merge_runs(self.head)
         if self.base:
@@ -77,18 +80,16 @@ class UploadedResults:
                 usage=Usage(),
             )
         base = replace(base, gaps=(*self.base_gaps, *base.gaps))
-        lost, notes = self._not_measured(set(head.selection.flows))
+        lost, notes = self._not_measured(set(head.selection.flows), wanted)
         found = compare(base, replace(head, gaps=(*gaps, *lost, *head.gaps)), self.pull.settings)
         report = replace(found.report, notes=(*filter(None, [why]), *notes, *found.report.notes))
         return Comparison(report, found.pairs, found.base, found.head)
 
     def _asks_for_more(self) -> bool:
         """A label or a rule of the settings can add to what every PR measures."""
-        settings = self.pull.settings
-        wanted, usual = as_own_jobs_can(self.pull.selection, settings), settings.selection()
-        return not ({*wanted.flows} <= {*usual.flows} and {*wanted.suites} <= {*usual.suites})
+        return not _covers(self.pull.settings.selection(), asked_of_own_jobs(self.pull))
 
-    def _not_measured(self, flows: set[str]) -> tuple[list[Gap], list[str]]:
+    def _not_measured(self, flows: set[str], wanted: Selection) -> tuple[list[Gap], list[str]]:
         gaps, notes = [], []
         for workflow in self.pull.settings.github.workflows:
             if workflow not in self.pull.runs:
@@ -96,7 +97,7 @@ class UploadedResults:
             if workflow in self.skipped:
                 notes.append(f"Not measured: {quote(workflow)}, which skipped its tests.")
             names = self.base_only.get(workflow, set()) - flows
-            extra = {name for name in names if is_variant(name, flows, self.pull.selection)}
+            extra = {name for name in names if is_variant(name, flows, wanted)}
             where = f"which {quote(workflow)} has for the merge base only"
             if lost := names - extra:
                 gaps.append(Gap("lost_job", f"Not measured: {listed(sorted(lost), 6)}, {where}."))
@@ -163,7 +164,9 @@ class UploadedResults:
             self._merge_base = subject.merge_base
         if subject.merge_base != self._merge_base:
             raise NoResult("stale", run, f"the merge base is now {quote(pull.merge_base[:7])}")
-        if subject.selection != pull.selection:
+        self.planned = self.planned or subject
+        is_as_asked = subject.request == pull.request and _covers(subject.selection, pull.asked)
+        if not is_as_asked or subject.selection != self.planned.selection:
             raise NoResult("stale", run, "the labels, paths and settings now select other tests")
         if upload.manifest.error:
             error = quote(upload.manifest.error, 600)
@@ -195,6 +198,11 @@ class UploadedResults:
             self.base_gaps.append(Gap("no_base", f"{problem}, so no failure is excused."))
         self.base += [narrowed(run, flows) for run in base]
         self.head += head
+
+
+def _covers(wide: Selection, narrow: Selection) -> bool:
+    has_all = {*wide.flows} >= {*narrow.flows} and {*wide.suites} >= {*narrow.suites}
+    return has_all and (wide.keyword, wide.export) == (narrow.keyword, narrow.export)
 
 
 def _lost_jobs(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:

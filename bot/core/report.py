@@ -88,6 +88,7 @@ class Report(Record, frozen=True):
     notes: tuple[str, ...]
     coverage: Coverage | None = None  # None: no product code is known to have changed
     bundle: Bundle | None = None  # None: the head has no exported file
+    not_compiled: tuple[Gap, ...] = ()  # changed native code that is uncovered, which is no gap
 
 
 @dataclass(frozen=True, slots=True)

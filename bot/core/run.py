@@ -219,15 +219,23 @@ class Pin(Record, frozen=True):
 
 
 class Sources(Record, frozen=True):
-    """Digests of parts of a commit. Two Runs then tell what changed between them."""
+    """Digests of parts of a commit. They tell what differs between Runs that have no Change."""
 
     # Native and build inputs, by area: "core", "application", or a folder of backends/.
     native: dict[str, str] = {}
     backends: dict[str, str] = {}  # all code, by folder of backends/
     suppliers: dict[FactName, str] = {}  # the code that supplies each fact
-    files: dict[str, dict[str, str]] | None = None  # each area's files, with their digests
-    essences: dict[str, str] = {}  # by path, for some: a digest without comments or formatting
+    files: dict[str, dict[str, str]] | None = None  # only format 1 lists each area's files
     pins: tuple[Pin, ...] | None = None
+
+
+class ChangedSources(Record, frozen=True):
+    """The parts of `Sources` that the head changes in more than comments."""
+
+    native: dict[str, tuple[str, ...]] = {}  # by area, the changed files
+    backends: tuple[str, ...] = ()
+    suppliers: tuple[FactName, ...] = ()
+    deleted: tuple[str, ...] = ()  # the native files that the head lacks
 
 
 class Shard(Record, frozen=True):
@@ -278,6 +286,7 @@ class Run(Record, frozen=True):
     # By path, the blocks of product code that the head changes.
     changes: dict[str, tuple[str, ...]] | None = None
     deleted: dict[str, tuple[str, ...]] = {}  # those of `changes` that the head no longer has
+    changed_sources: ChangedSources | None = None
     syntax_errors: dict[str, str] = {}  # by path, of the changed files that no longer compile
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()

@@ -2,19 +2,21 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot.core.run import Run
+from bot.core.compare.gaps.native_changes import differing
+from bot.core.run import ChangedSources, Run
 from bot.core.usage import TOP_LEVEL
 from bot.core.words import listed, named
 from bot.diff.choice import FLOW_FILE
 from bot.diff.comments import normalized
 from bot.diff.git import SUBMODULE, SYMLINK, Commit
+from bot.diff.native import by_backend_and_fact, native_files
 from bot.diff.paths import CODE, PathKind, kind_of
 from bot.diff.python import PythonEdit, python_edit, syntax_errors
 
@@ -83,6 +85,19 @@ class Change:
     def paths_with_effect(self) -> set[str]:
         return {file.path for file in self.files if not file.is_cosmetic}
 
+    @cached_property
+    def native(self) -> dict[str, tuple[str, ...]]:
+        """By area, the inputs of a build that differ in more than comments or formatting."""
+        old, new = native_files(self.base), native_files(self.head)
+        paths = differing(old, new)
+        before, after = (_without_comments(each, paths) for each in (self.base, self.head))
+        found: dict[str, tuple[str, ...]] = {}
+        for path in paths:
+            if before.get(path) is None or before[path] != after.get(path):
+                area = (new.get(path) or old[path]).area
+                found[area] = (*found.get(area, ()), path)
+        return dict(sorted(found.items()))
+
     def recorded_in(self, head: Run, python: Path) -> Run:
         """Gives the head's Run what a comparison needs, since the publisher has no commits."""
         product = [file for file in self.files if file.kind == "product" and any(file.blocks)]
@@ -94,8 +109,11 @@ class Change:
             changes[file.path] = tuple(sorted(before | after))
             if gone := before - after if file.modes[1] else before:
                 deleted[file.path] = tuple(sorted(gone))
+        lost = tuple(sorted(native_files(self.base).keys() - native_files(self.head).keys()))
+        backends, facts = by_backend_and_fact(self.head, sorted(self.paths_with_effect))
         return replace(
             head,
+            changed_sources=ChangedSources(self.native, tuple(backends), tuple(facts), lost),
             changes=changes,
             deleted=deleted,
             syntax_errors=self._new_syntax_errors(python),
@@ -123,7 +141,7 @@ class Change:
 @lru_cache(8)
 def change_between(base: Commit, head: Commit) -> Change:
     paths = sorted({path for path, _ in base.entries.items() ^ head.entries.items()})
-    old, new = (_sources(commit, paths) for commit in (base, head))
+    old, new = (_contents(commit, filter(CODE.search, paths)) for commit in (base, head))
     files = (
         FileChange(path, (_mode(base, path), _mode(head, path)), old.get(path), new.get(path))
         for path in paths
@@ -135,6 +153,11 @@ def _mode(commit: Commit, path: str) -> str | None:
     return commit.entries[path].mode if path in commit.entries else None
 
 
-def _sources(commit: Commit, paths: list[str]) -> dict[str, bytes | None]:
-    present = (path for path in paths if _mode(commit, path) not in (None, SYMLINK, SUBMODULE))
-    return dict(commit.read(list(filter(CODE.search, present))))
+def _contents(commit: Commit, paths: Iterable[str]) -> dict[str, bytes | None]:
+    present = [path for path in paths if _mode(commit, path) not in (None, SYMLINK, SUBMODULE)]
+    return dict(commit.read(present))
+
+
+def _without_comments(commit: Commit, paths: Iterable[str]) -> dict[str, str | None]:
+    contents = _contents(commit, paths).items()
+    return {path: normalized(path, text) for path, text in contents if text is not None}

@@ -1,19 +1,19 @@
-"""Digests a commit's files by what they affect: the binaries, a backend, or a fact."""
+"""Sorts a commit's files by what they affect: the binaries, a backend, or a fact."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-
-from msgspec.structs import replace
+from functools import lru_cache
+from itertools import filterfalse
+from typing import NamedTuple
 
 from bot.backends import all_backends, backend_of
 from bot.core.compare.catalogue import FACTS
-from bot.core.compare.gaps.native_changes import APPLICATION, CORE, NOT_BACKENDS, differing
+from bot.core.compare.gaps.native_changes import APPLICATION, CORE, NOT_BACKENDS
 from bot.core.digests import digest
 from bot.core.run import FactName, Sources
-from bot.diff.comments import normalized
-from bot.diff.git import SUBMODULE, SYMLINK, Commit
-from bot.diff.package_layout import PackageLayout
+from bot.diff.git import SUBMODULE, Commit
+from bot.diff.package_layout import layout_of
 from bot.diff.paths import COMPILED, INERT, kind_of
 
 # Read by the build as well as by Python.
@@ -41,8 +41,10 @@ MAYBE_NATIVE = re.compile(r"(^|/)(setup\.py|Makefile|BUILD(\.bazel)?|\w*(ops|fun
 MENTIONS_NATIVE = re.compile(rb"\.(c|cc|cpp|cu|o|pyx)\b|Extension\(|C(XX)?FLAGS|cmake|kernel_name")
 LANDMARK = "exir/__init__.py"
 
-# By path and blob. Commits that are measured one after another share nearly all their files.
-_essences: dict[tuple[str, str], str | None] = {}
+
+class NativeFile(NamedTuple):
+    area: str
+    object: str
 
 
 def backend_folder(path: str) -> str | None:
@@ -63,39 +65,54 @@ def native_area(path: str, mode: str) -> str | None:
     return backend_folder(path) or CORE
 
 
-def executorch_sources(commit: Commit, layout: PackageLayout) -> Sources:
-    native, backends = defaultdict(list), defaultdict(list)
-    files: dict[str, dict[str, str]] = defaultdict(dict)
+@lru_cache(4)
+def native_files(commit: Commit) -> dict[str, NativeFile]:
+    """By path. An application's include those of its submodules."""
+    if not (layout := layout_of(commit)):
+        return {path: NativeFile(area, blob) for area, path, blob in _application_files(commit)}
+    return {
+        path: NativeFile(area, entry.object)
+        for path, entry in commit.entries.items()
+        if (area := native_area(path.removeprefix(layout.root), entry.mode))
+    }
+
+
+def application_files(commit: Commit | None) -> list[str]:
+    files = native_files(commit) if commit else {}
+    return [path for path, file in files.items() if file.area == APPLICATION]
+
+
+def by_backend_and_fact(
+    commit: Commit, paths: Iterable[str]
+) -> tuple[dict[str, list[str]], dict[FactName, list[str]]]:
+    """Groups ExecuTorch's paths by their folder of backends/, and by the facts they supply."""
+    backends: dict[str, list[str]] = defaultdict(list)
     suppliers: dict[FactName, list[str]] = defaultdict(list)
-    for full_path, entry in commit.entries.items():
-        path = full_path.removeprefix(layout.root)
-        if INERT.search(path):
-            continue
-        line = f"{path} {entry.object}"
-        if area := native_area(path, entry.mode):
-            native[area].append(line)
-            files[area][full_path] = entry.object[:16]
-        if folder := backend_folder(path):
-            backends[folder].append(line)
-        for fact in FACTS:
-            if path.startswith(fact.suppliers) and kind_of(path) != "test":
-                suppliers[fact.name].append(line)
+    if layout := layout_of(commit):
+        for full_path in filterfalse(INERT.search, paths):
+            path = full_path.removeprefix(layout.root)
+            if folder := backend_folder(path):
+                backends[folder].append(full_path)
+            for fact in FACTS:
+                if path.startswith(fact.suppliers) and kind_of(path) != "test":
+                    suppliers[fact.name].append(full_path)
+    return backends, suppliers
+
+
+def sources_of(commit: Commit) -> Sources:
+    native: dict[str, list[str]] = {CORE: []}
+    for path, file in native_files(commit).items():
+        native.setdefault(file.area, []).append(f"{path} {file.object}")
+
+    def digest_of(paths: list[str]) -> str:
+        return digest(f"{path} {commit.entries[path].object}" for path in paths)
+
+    backends, suppliers = by_backend_and_fact(commit, commit.entries)
     return Sources(
         native={area: digest(lines) for area, lines in native.items()},
-        backends={folder: digest(lines) for folder, lines in backends.items()},
-        suppliers={fact: digest(lines) for fact, lines in suppliers.items()},
-        files=dict(files),
+        backends={folder: digest_of(paths) for folder, paths in backends.items()},
+        suppliers={fact: digest_of(paths) for fact, paths in suppliers.items()},
     )
-
-
-def sources_of(commit: Commit, layout: PackageLayout | None) -> Sources:
-    if layout:
-        return executorch_sources(commit, layout)
-    files: dict[str, dict[str, str]] = {CORE: {}}
-    for area, path, blob in _application_files(commit):
-        files.setdefault(area, {})[path] = blob
-    native = {area: digest(map(" ".join, found.items())) for area, found in files.items()}
-    return Sources(native=native, files=files)
 
 
 def _application_files(commit: Commit, prefix: str = "") -> Iterator[tuple[str, str, str]]:
@@ -117,25 +134,6 @@ def _application_files(commit: Commit, prefix: str = "") -> Iterator[tuple[str, 
             yield CORE, prefix + path, commit.entries[path].object
         else:
             yield from _application_files(submodule, f"{prefix}{path}/")
-
-
-def native_files(sources: Sources | None, area: str | None = None) -> dict[str, str]:
-    areas = (sources and sources.files) or {}
-    return {p: d for name in areas if area in (None, name) for p, d in areas[name].items()}
-
-
-def with_normalized_digests(sources: Sources, commit: Commit, other: Sources | None) -> Sources:
-    """Digests without comments each file that differs from the other side's, or else all."""
-    ours, theirs = native_files(sources), native_files(other)
-    paths = differing(ours, theirs) & (theirs if other else ours).keys() & commit.entries.keys()
-    regular = sorted(p for p in paths if commit.entries[p].mode not in (SUBMODULE, SYMLINK))
-    keys = {path: (path, commit.entries[path].object) for path in regular}
-    for path, text in commit.read([path for path in regular if keys[path] not in _essences]):
-        if text is not None:
-            code = normalized(path, text)
-            _essences[keys[path]] = None if code is None else digest([code])
-    found = {path: _essences.get(key) for path, key in keys.items()}
-    return replace(sources, essences={p: e for p, e in found.items() if e is not None})
 
 
 def areas_used_by(areas: Iterable[str], flows: Sequence[str]) -> set[str]:

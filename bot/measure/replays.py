@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from bot.core.compare.comparison import compare
 from bot.core.compare.facts.replay import has_run, is_model, is_only_exported
-from bot.core.compare.gaps.native_changes import native_changes
 from bot.core.kernel_files import op_of_file, ops_called
-from bot.core.run import Case, Replay, Run
+from bot.core.run import Case, Replay
 from bot.core.settings import Settings
+from bot.diff.change import change_between
+from bot.diff.git import Commit
 from bot.measure.reuse.results import Results
 from bot.measure.side.diagnoses import short_error
 from bot.measure.side.playback import Playback
@@ -40,7 +41,8 @@ def with_replays(before: Results, after: Results, settings: Settings) -> Results
     is_elsewhere = base.environment.digest != head.environment.digest
     pairs = [both for both in ran if is_model(both[1]) and (is_elsewhere or _differ(*both))]
     if has_other_kernels:
-        pairs += _on_changed_kernels([both for both in ran if not is_model(both[1])], base, head)
+        stock = [both for both in ran if not is_model(both[1])]
+        pairs += _on_changed_kernels(stock, base_side.target.commit, head_side.target.commit)
     for results, cases in zip((before, after), zip(*pairs, strict=True), strict=False):
         results.side.playback.start()
         # A reused result left no program on disk.
@@ -70,14 +72,14 @@ def _differ(old: Case, new: Case) -> bool:
     return (old.pte and old.pte.digest) != (new.pte and new.pte.digest)
 
 
-def _on_changed_kernels(pairs: Pairs, base: Run, head: Run) -> Pairs:
+def _on_changed_kernels(pairs: Pairs, base: Commit | None, head: Commit | None) -> Pairs:
     """If only kernels' own files changed, their callers are timed. Otherwise every case is."""
     pairs = [
         (old, new)
         for old, new in pairs
         if new.delegate_kernels is not None or "kernels" in new.unavailable
     ]
-    changes = native_changes(base.sources, head.sources) if base.sources and head.sources else {}
+    changes = change_between(base, head).native if base and head else {}
     changed = {op_of_file(file) for files in changes.values() for file in files}
     called = [ops_called(new) for _, new in pairs]
     if not changed or not changed <= set().union(*called):

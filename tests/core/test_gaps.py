@@ -1,7 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
+from bot.core.compare.comparison import compare
 from bot.core.run import Flow, Gap, Selection, Shard, Sources
+from bot.core.settings import Settings
 from tests.builders import (
     ENVIRONMENT,
     bare,
@@ -191,7 +193,10 @@ def with_sources(version, backend, built, **changed):
 def test_native_changes(backend, folder, built, gaps):
     base = with_sources("old", backend, built[0], native=[folder])
     head = with_sources("new", backend, built[1], native=[folder])
-    assert gap_kinds(comparison(base, head)) == gaps
+    assert gap_kinds(compare(base, head, Settings(build="make"))) == gaps
+    report = comparison(base, head).report
+    assert ([each.kind for each in report.not_compiled], report.gaps) == (gaps, ())
+    assert report.verdict == ("uncovered" if gaps else "clean")
 
 
 def test_other_backends_and_changed_suppliers_are_named():

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from bot.core.binary import Binary
 from bot.core.compare.comparison import compare
-from bot.core.run import Flow, Replay, Sources
-from bot.core.settings import Settings
+from bot.core.run import ChangedSources, Flow, Replay, Sources
+from bot.core.settings import FlowSettings, Settings
 from bot.diff.native import native_area
 from bot.report.text.comment import render_comment
 from tests.builders import ENVIRONMENT, case, failed, kinds, run, undelegated
@@ -30,8 +30,12 @@ def test_a_kernels_file_counts_as_run_only_if_a_case_called_it():
     files = dict.fromkeys(
         ["kernels/portable/cpu/op_add.cpp", "kernels/portable/cpu/op_floor.cpp"], ""
     )
-    base = run(undelegated(), flows=BUILT, sources=Sources(files={"core": files}))
-    head = replace(base, changes=dict.fromkeys(files, ("",)))
+    base = run(undelegated(), flows=BUILT)
+    head = replace(
+        base,
+        changes=dict.fromkeys(files, ("",)),
+        changed_sources=ChangedSources({"core": tuple(files)}),
+    )
     coverage = compare(base, head, Settings()).report.coverage
     assert (coverage.run, coverage.not_run) == (1, ("kernels/portable/cpu/op_floor.cpp",))
 
@@ -59,3 +63,22 @@ def test_what_differs_between_two_stand_in_wheels_is_not_blamed_on_the_pr(flows,
     assert "test_abs" in visible(render_comment(compared))
     assert "New Failure" in render_comment(compared).partition("\n")[0]
     assert "within limits" not in render_comment(compared)
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(2048, "uncovered"), (1000, "changed")])
+def test_code_that_was_not_compiled_is_never_a_green_and_says_how_to_build(size, verdict):
+    head = run(case(size=size), changed_sources=ChangedSources({"core": ("pyproject.toml",)}))
+    compared = compare(run(case(size=2048)), head, Settings())
+    assert (compared.report.verdict, compared.report.gaps) == (verdict, ())
+    comment = visible(render_comment(compared))
+    assert "⚪" in comment and "✅" not in comment and "No Failures" not in comment
+    assert all(each in comment for each in ("not compiled", "Set `build`", "pyproject.toml"))
+
+
+def test_only_a_flow_that_has_a_build_can_lack_one():
+    flows = {"xnnpack": Flow("xnnpack"), "vulkan": Flow("vulkan")}
+    base = run(case(), case("test_abs", flow="vulkan"), flows=flows)
+    head = replace(base, changed_sources=ChangedSources({"core": ("a.cpp",)}))
+    report = compare(base, head, Settings(flow={"vulkan": FlowSettings(build="make")})).report
+    assert [each.flow for each in (*report.gaps, *report.not_compiled)] == ["vulkan", "xnnpack"]
+    assert report.verdict == "inconclusive"

@@ -7,6 +7,7 @@ from bot.core.compare.comparison import compare
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Selection
 from bot.core.settings import Settings
 from bot.core.usage import Usage, with_commands
+from bot.diff.change import change_between
 from bot.measure.env.targets import resolve_targets
 from bot.system.host import Host
 
@@ -41,6 +42,17 @@ def gaps_of(base, head):
 
 def gaps(app, head, **options):
     return gaps_of(*targets(app, "main", head, **options))
+
+
+def runs_of(base, head):
+    """As `drpte run` gives them, with the Change."""
+    change = change_between(base.commit, head.commit)
+    return run_of(base), change.recorded_in(run_of(head), head.install.python)
+
+
+def report_of(app, head, build=""):
+    runs = runs_of(*targets(app, "main", head, build=build))
+    return compare(*runs, Settings(build=build)).report
 
 
 def write_wheel(folder, name, version, text="", module=None, needs=(), files=()):

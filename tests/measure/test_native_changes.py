@@ -1,4 +1,4 @@
-"""Native code that a PR changes is a gap, unless something compiled it."""
+"""Native code that a PR changes is uncovered, unless something compiled it."""
 
 import shutil
 import subprocess
@@ -8,12 +8,13 @@ from importlib.metadata import distribution
 import pytest
 from msgspec.structs import replace
 
-from bot.core.compare.gaps.native_changes import native_gaps
+from bot.core.compare.comparison import compare
 from bot.core.pte import Pte
 from bot.core.run import Case, Flow
+from bot.core.settings import Settings
 from bot.measure.env.install import Install
 from bot.system.file_access import files_read
-from tests.measure.sides import gaps, gaps_of, run_of, targets
+from tests.measure.sides import report_of, run_of, runs_of, targets
 from tests.scratch import Scratch
 
 pytestmark = pytest.mark.suite
@@ -41,27 +42,36 @@ EXECUTORCH = {
 APPLICATION = {"native/op.c": "int a;", "native/other.c": "int b;", "Makefile": "lint:"}
 
 
-def test_the_gap_names_the_files_that_bear_on_the_flow(tmp_path):
+def test_the_report_names_the_files_that_bear_on_the_flow(tmp_path):
     repo = Scratch.application(tmp_path, EXECUTORCH)
     change = {"backends/xnnpack/runtime/a.cpp": None, "runtime/b.cpp": "long b;"}
-    (gap,) = gaps(repo, repo.commit({**change, "backends/arm/c.cpp": "int c;"}))
-    assert gap.files == ("runtime/b.cpp", "backends/xnnpack/runtime/a.cpp")
+    report = report_of(repo, repo.commit({**change, "backends/arm/c.cpp": "int c;"}))
+    assert (report.verdict, report.gaps, report.unmeasured_backends) == ("uncovered", (), ("arm",))
+    assert report.not_compiled[0].files == ("runtime/b.cpp", "backends/xnnpack/runtime/a.cpp")
 
 
-def test_comments_are_no_gap_whether_measured_together_or_apart(tmp_path):
-    repo = Scratch.application(tmp_path, EXECUTORCH)
+def test_comments_need_no_build(tmp_path):
+    repo = Scratch.application(tmp_path, {**EXECUTORCH, "backends/arm/a.py": "a = 1"})
     comments = {"schema/program.fbs": " // why", "pyproject.toml": "\n# why\n[tool.ruff]\na = 1"}
-    head = repo.commit(append=comments)
-    assert gaps(repo, head) == ()
-    assert gaps_of(*targets(repo, "main"), *targets(repo, head)) == ()
+    report = report_of(repo, repo.commit(append={**comments, "backends/arm/a.py": "  # why"}))
+    assert (report.verdict, report.not_compiled, report.unmeasured_backends) == ("clean", (), ())
 
 
-def test_a_run_from_an_older_release_still_compares(tmp_path):
-    repo = Scratch.application(tmp_path, EXECUTORCH)
-    base, head = map(run_of, targets(repo, "main", repo.commit({"runtime/b.cpp": "long b;"})))
-    old = replace(base, sources=replace(base.sources, files=None, essences={}, pins=None))
-    assert list(native_gaps(old, base)) == []
-    assert [gap.kind for gap in native_gaps(old, head)] == ["native_not_built"]
+def test_a_flag_of_an_install_script_fails_nothing(tmp_path):
+    repo = Scratch.application(tmp_path, {**EXECUTORCH, "install_executorch.py": "pip('-v')"})
+    report = report_of(repo, repo.commit({"install_executorch.py": "pip()"}))
+    assert (report.verdict, report.gaps) == ("uncovered", ())
+
+
+@pytest.mark.parametrize(
+    ("files", "path"), [(EXECUTORCH, "runtime/b.cpp"), (APPLICATION, "native/op.c")]
+)
+def test_runs_that_were_measured_apart_show_the_change(tmp_path, files, path):
+    repo = Scratch.application(tmp_path, files)
+    commits = "main", repo.commit({"README.md": "a"}), repo.commit({path: "long b;"})
+    base, same, other = (run_of(*targets(repo, each)) for each in commits)
+    assert compare(base, same, Settings()).report.verdict == "clean"
+    assert compare(base, other, Settings()).report.verdict == "uncovered"
 
 
 def test_a_flow_under_another_name_still_uses_its_backend(tmp_path):
@@ -69,15 +79,15 @@ def test_a_flow_under_another_name_still_uses_its_backend(tmp_path):
     head = repo.commit({"backends/xnnpack/runtime/a.cpp": "long a;"})
     case = Case("test_a", 0, "ours", "passed", pte=Pte(1, delegate_calls={"XnnpackBackend": 1}))
     runs = [
-        replace(run_of(side), flows={"ours": Flow("ours")}, cases=(case,))
-        for side in targets(repo, "main", head)
+        replace(run, flows={"ours": Flow("ours")}, cases=(case,))
+        for run in runs_of(*targets(repo, "main", head))
     ]
-    assert [gap.flow for gap in native_gaps(*runs)] == ["ours"]
+    assert [each.flow for each in compare(*runs, Settings()).report.not_compiled] == ["ours"]
 
 
 def test_a_build_that_only_installs_a_wheel_has_not_built_executorch(tmp_path):
     repo = Scratch.application(tmp_path, EXECUTORCH)
-    (gap,) = gaps(repo, repo.commit({"runtime/b.cpp": "long b;"}), build=INSTALL)
+    (gap,) = report_of(repo, repo.commit({"runtime/b.cpp": "long b;"}), build=INSTALL).gaps
     assert gap.files == ("runtime/b.cpp",)
 
 
@@ -93,13 +103,15 @@ def test_a_build_that_only_installs_a_wheel_has_not_built_executorch(tmp_path):
 )
 def test_an_applications_own_code(tmp_path, change, files):
     app = Scratch.application(tmp_path, APPLICATION)
-    assert [file for gap in gaps(app, app.commit(change)) for file in gap.files] == files
+    report = report_of(app, app.commit(change))
+    assert [file for each in report.not_compiled for file in each.files] == files
+    assert report.verdict == "uncovered" or not files
 
 
 def test_build_excuses_only_what_it_compiled(tmp_path):
     app = Scratch.application(tmp_path, APPLICATION)
     head = app.commit({"native/op.c": "long a;", "native/other.c": "long b;"})
-    (gap,) = gaps(app, head, build=f"git status; {COMPILE}; {INSTALL}")
+    (gap,) = report_of(app, head, build=f"git status; {COMPILE}; {INSTALL}").not_compiled
     assert gap.files == ("native/other.c",)
 
 
@@ -111,8 +123,8 @@ def test_export_excuses_only_what_it_compiled_even_from_the_cache(tmp_path):
     head = app.commit({"native/op.c": "long a;", "native/other.c": "long b;"})
     for _ in range(2):
         result = app.drpte("run", "main", head)
-        assert result.status == 3
-        assert [gap["files"] for gap in result.report["gaps"]] == [["native/other.c"]]
+        assert (result.status, result.report["verdict"]) == (0, "uncovered")
+        assert [gap["files"] for gap in result.report["not_compiled"]] == [["native/other.c"]]
 
 
 @pytest.mark.parametrize("command", ["cp -r native copy", "grep -r int .", "ls -lR"])

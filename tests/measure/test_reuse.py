@@ -107,10 +107,11 @@ def test_a_pr_elsewhere_runs_nothing(executorch, base, base_run):
     assert result.report["unmeasured_backends"] == ["nxp", "vulkan"]
 
 
-def test_native_code_that_was_not_built_runs_nothing_and_is_a_gap(executorch, base, base_run):
+def test_native_code_that_was_not_built_runs_nothing_and_is_uncovered(executorch, base, base_run):
     head = executorch.commit({"backends/xnnpack/runtime/XNNCompiler.cpp": "int a;"}, parent=base)
     result = executorch.drpte("run", base, head, "-k", KEYWORD)
-    assert [gap["kind"] for gap in result.report["gaps"]] == ["native_not_built"]
+    assert (result.status, result.report["verdict"]) == (0, "uncovered")
+    assert "was not compiled" in result.comment
     assert result.run("head").reused_cases == len(base_run.cases)
 
 

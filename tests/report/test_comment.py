@@ -76,7 +76,7 @@ FILTERED = run(STEADY[0], selection=Selection(("xnnpack",), ("operators",), "one
         (
             run(case(), sources=Sources(native={"core": "a"})),
             run(case(), sources=Sources(native={"core": "b"})),
-            "The runtime was not measured",
+            "was not compiled",
         ),
     ],
 )

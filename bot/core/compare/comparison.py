@@ -11,7 +11,12 @@ from bot.core.compare.facts.budgets import bundle_bytes, over_bundle_budget
 from bot.core.compare.facts.syntax import syntax_findings
 from bot.core.compare.gaps.finder import find_gaps
 from bot.core.compare.gaps.missing_facts import find_caveats
-from bot.core.compare.gaps.native_changes import has_other_stand_ins, unmeasured_backends
+from bot.core.compare.gaps.native_changes import (
+    has_other_stand_ins,
+    native_gaps,
+    not_compiled,
+    unmeasured_backends,
+)
 from bot.core.compare.gaps.unread_files import with_unread_named
 from bot.core.compare.matching.absences import flow_names, idle_flows, is_file
 from bot.core.compare.matching.native_files import with_new_names
@@ -57,7 +62,8 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         pairs = tuple(pair.revised(excuse) for pair in pairs)
     findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
     gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
-    gaps += tuple(unread)
+    gaps += (*native_gaps(base, head, settings), *unread)
+    uncompiled = tuple(not_compiled(base, head, settings))
     if _has_lost_every_flow(base, head):  # as when its build fails, which explains all the rest
         gaps, coverage = (*head.gaps, *base.gaps), None
     matched = [(pair.base, pair.head) for pair in pairs if pair.base and pair.head]
@@ -71,7 +77,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     ]
     report = Report(
         schema=REPORT_SCHEMA,
-        verdict=_verdict(findings, gaps, coverage),
+        verdict=_verdict(findings, gaps, coverage, uncompiled),
         findings=findings,
         gaps=gaps,
         base=_side(base, [old for old, _ in with_ops], [old for old, _ in sized]),
@@ -83,6 +89,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         notes=tuple(find_notes(base, head, pairing)),
         coverage=coverage,
         bundle=bundle,
+        not_compiled=uncompiled,
     )
     return Comparison(report, pairs, base, head)
 
@@ -122,7 +129,10 @@ def _unchecked(head: Run, pairing: Pairing) -> dict[FactName, str]:
 
 
 def _verdict(
-    findings: Sequence[Finding], gaps: Sequence[Gap], coverage: Coverage | None
+    findings: Sequence[Finding],
+    gaps: Sequence[Gap],
+    coverage: Coverage | None,
+    uncompiled: Sequence[Gap],
 ) -> Verdict:
     if any(finding.severity == "regressed" for finding in findings):
         return "regressed"
@@ -130,7 +140,7 @@ def _verdict(
         return "inconclusive"
     changes = {finding.kind for finding in findings if finding.severity == "changed"}
     # A new test or a flake shows nothing about code that it did not run.
-    if coverage and not coverage.run and changes <= {"added", "flaky"}:
+    if (uncompiled or (coverage and not coverage.run)) and changes <= {"added", "flaky"}:
         return "uncovered"
     return "changed" if changes else "clean"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bot.core.compare.gaps.native_changes import CORE, folders
+from bot.core.compare.gaps.native_changes import CORE, changed_sources, folders
 from bot.core.kernel_files import op_of_file, ops_called
 from bot.core.report import Coverage
 from bot.core.run import Run
@@ -13,7 +13,7 @@ EXECUTING = ("run", "compare", "crash")
 def coverage_of(base: Run, head: Run) -> Coverage | None:
     if not head.changes:
         return None
-    on_base, on_head = _has_run(base), _has_run(head)
+    on_base, on_head = (_has_run(run, changed_sources(base, head).native) for run in (base, head))
     run, not_run = 0, []
     for file, blocks in head.changes.items():
         for block in blocks:
@@ -25,14 +25,13 @@ def coverage_of(base: Run, head: Run) -> Coverage | None:
     return Coverage(run, tuple(not_run))
 
 
-def _has_run(run: Run) -> Callable[[str, str], bool]:
+def _has_run(run: Run, native: dict[str, tuple[str, ...]]) -> Callable[[str, str], bool]:
     """Native code is not traced, so what went into a flow's binaries counts as run.
 
     A kernel's own file counts only if a case called that kernel.
     """
     built = {name: flow for name, flow in run.flows.items() if flow.built and flow.state == "runs"}
     areas = {area for name, flow in built.items() for area in (CORE, *folders(name, flow))}
-    native = (run.sources and run.sources.files) or {}
     compiled = {file for area in areas for file in native.get(area, ())}
     ran = (case for case in run.cases if case.outcome == "passed" or case.stage in EXECUTING)
     called = {None, *(op for case in ran for op in ops_called(case))}

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from bot.core.compare.gaps.native_changes import APPLICATION, native_changes
 from bot.core.errors import InputError
 from bot.core.run import Gap, Sources
 from bot.core.settings import Settings
 from bot.diff import native
+from bot.diff.change import change_between
 from bot.diff.git import Commit
 from bot.diff.package_layout import PackageLayout, layout_of
 from bot.diff.paths import COMPILED
@@ -45,18 +45,16 @@ class Inspected:
     def target(self, install: Install, read: Sequence[str] = (), by_uv: bool = False) -> Target:
         """`read` has the files that `build` read, and `by_uv` says that uv installed the pins."""
         pins = self.pins.recorded(install.versions, installed=by_uv, read=read)
-        compiled = tuple(sorted(native.native_files(self.sources, APPLICATION).keys() & read))
+        compiled = tuple(sorted({*native.application_files(self.commit)} & {*read}))
         sources = msgspec.structs.replace(self.sources, pins=pins)
         return Target(install, self.commit, self.layout, sources, compiled=compiled)
 
 
 def inspect_commits(commits: list[Commit]) -> list[Inspected]:
-    layouts = list(map(layout_of, commits))
-    pins = list(map(pins_of, commits, layouts))
-    sources = list(map(native.sources_of, commits, layouts))
-    others = sources[::-1] if len(sources) > 1 else [None]
-    sources = list(map(native.with_normalized_digests, sources, commits, others))
-    return list(map(Inspected, commits, layouts, pins, sources))
+    return [
+        Inspected(each, layout_of(each), pins_of(each, layout_of(each)), native.sources_of(each))
+        for each in commits
+    ]
 
 
 @dataclass(frozen=True)
@@ -74,17 +72,17 @@ class Chooser:
         flows = self.environments.selection.flows
         if not (command := settings.build_for(flows)):
             return self._installed()
-        base, head = self.sides[0].sources, self.sides[-1].sources
-        areas = native.areas_used_by({*base.native, *head.native}, flows)
+        changed = change_between(self.sides[0].commit, self.sides[-1].commit).native
         # If only comments changed in native code, the head uses the base's build.
-        shared = None if areas & native_changes(base, head).keys() else self.sides[0]
+        areas = {*changed, *self.sides[0].sources.native}
+        shared = None if native.areas_used_by(areas, flows) & {*changed} else self.sides[0]
         return [self._built(side, command, settings.build_timeout, shared) for side in self.sides]
 
     def _built(
         self, side: Inspected, command: str, seconds: float, shared: Inspected | None
     ) -> Target:
         pin_files = list({file for file, _ in side.pins.wanted + side.pins.noticed})
-        native_files = native.native_files(side.sources)
+        native_files = native.native_files(side.commit)
         # ExecuTorch's install scripts are native code, whose comments do not count.
         scripts = shared.commit if shared and side.layout else side.commit
         installs = install_inputs(side.commit, command, [file for file, _ in side.pins.wanted])

@@ -13,10 +13,11 @@ from packaging.version import VERSION_PATTERN
 
 from bot.backends import backend_of
 from bot.core.compare.gaps.moved_pins import moved_pins
-from bot.core.compare.gaps.native_changes import CORE, native_changes
+from bot.core.compare.gaps.native_changes import CORE
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Selection
 from bot.core.settings import Settings
+from bot.diff.change import change_between
 from bot.diff.git import GitRepository
 from bot.measure.commits.revisions import RELEASE
 from bot.measure.env.chooser import Chooser, Inspected, inspect_commits
@@ -94,7 +95,7 @@ def _refuse_stock_suites_alone(
     base: Inspected, head: Inspected, selection: Selection, settings: Settings
 ) -> None:
     """The stock suites import none of an application's code, so they miss what its PR breaks."""
-    if base.layout or head.layout or CORE in native_changes(base.sources, head.sources):
+    if base.layout or head.layout or CORE in change_between(base.commit, head.commit).native:
         return
     old, new, repo = base.pins, head.pins, base.commit.repository.root
     if moved_pins(old.recorded({}), new.recorded({})) or old.requirements != new.requirements:

@@ -42,8 +42,7 @@ def forecast(
     stands = is_current and is_storable(run) and is_unchanged(run.usage.outside, environ)
     if not (stands and run.sources) or settings.runtime != AppRuntime():
         return Forecast()
-    # It is paired with itself, since a lone commit would have every native file normalized.
-    known, sides = inspect_commits([earlier, earlier])[0], inspect_commits(commits)
+    known, *sides = inspect_commits([earlier, *commits])
     reuses = list(filter(None, (_reuse(run, known, side, settings) for side in sides)))
     if len(reuses) < len(sides):
         return Forecast()

@@ -9,12 +9,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from bot.core.compare.gaps.native_changes import APPLICATION
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.run import Case, Flow, Run
 from bot.core.usage import with_commands
-from bot.diff.native import native_files
+from bot.diff.native import application_files
 from bot.formats.pte.file_cases import grouped, is_data, is_program
 from bot.measure.env.install import PROBE_FOLDER
 from bot.measure.side.diagnoses import (
@@ -42,7 +41,7 @@ def with_export(run: Run, playback: Playback) -> Run:
     workspace, task = playback.workspace, f"{playback.workspace.role}: export"
     workspace.host.progress(task, 0, None)
     workspace.prepare()
-    with files_read(workspace.tree, native_files(run.sources, APPLICATION)) as compiled:
+    with files_read(workspace.tree, application_files(workspace.target.commit)) as compiled:
         # The exported files are not known in advance, so the first shard takes them all.
         cases = _export_cases(playback) if workspace.setup.tuning.shard == 1 else ()
     workspace.host.progress(task, 1, 1)

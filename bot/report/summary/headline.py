@@ -36,7 +36,11 @@ def tone(comparison: Comparison, causes: Sequence[Cause]) -> Verdict:
     doubtful = any(_is_excused_failure(cause) and not cause.heading.folded for cause in causes)
     if report.verdict == "inconclusive" or doubtful or 2 * _dropped(comparison) > report.base.cases:
         return "inconclusive"
-    if report.unmeasured_backends or (report.coverage and not report.coverage.run):
+    if (
+        report.unmeasured_backends
+        or report.not_compiled
+        or (report.coverage and not report.coverage.run)
+    ):
         return "uncovered"
     return report.verdict
 
@@ -55,6 +59,8 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     counts = [*_regression_counts(regressed), *by_noun(filter(_is_excused_failure, causes))]
     if report.verdict == "inconclusive":
         counts.insert(0, "Inconclusive")
+    elif report.verdict == "uncovered" and report.not_compiled:
+        counts = ["Not Covered, as its native code was not compiled", *by_noun(causes)]
     elif report.verdict == "uncovered" and report.coverage:
         files = (name.partition("::")[0] for name in report.coverage.not_run)
         places = dict.fromkeys("/".join(file.split("/")[:2]) for file in files)
@@ -78,7 +84,7 @@ def _all_clear(comparison: Comparison, excused_failures: bool) -> str:
         for case in comparison.head.cases
     )
     partial = report.lowered_only or report.unmeasured_backends or report.caveats
-    unrun = report.coverage and report.coverage.not_run
+    unrun = report.not_compiled or (report.coverage and report.coverage.not_run)
     unselected = any(pair.head is None and not pair.findings for pair in comparison.pairs)
     left_out = unselected or _dropped(comparison)
     is_suite = comparison.head.origin == "suite"
@@ -158,6 +164,7 @@ def _binaries(side: SideTotals) -> str:
 def limits(comparison: Comparison) -> Iterator[str]:
     """The backends and flows that the verdict does not fully cover."""
     report = comparison.report
+    yield from (each.sentence for each in report.not_compiled)
     if report.unmeasured_backends:
         yield f"Not measured: {', '.join(map(_with_its_need, report.unmeasured_backends))}"
     if report.lowered_only and comparison.head.origin != "files":

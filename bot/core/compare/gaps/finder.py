@@ -8,7 +8,6 @@ from bot.core.compare.figures import some
 from bot.core.compare.gaps.missing_access import access_gaps
 from bot.core.compare.gaps.missing_facts import fact_gaps
 from bot.core.compare.gaps.moved_pins import pin_gaps
-from bot.core.compare.gaps.native_changes import native_gaps
 from bot.core.compare.matching.absences import flow_names, idle_flows, is_file, is_lone_shard
 from bot.core.compare.matching.shifts import delegates
 from bot.core.compare.pairing import Pairing
@@ -37,7 +36,6 @@ def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
     if base.origin == head.origin == "suite" and base.seed != head.seed:
         seeds = f"The seeds differ ({base.seed} and {head.seed})"
         yield Gap("seed", f"{seeds}, so the two sides had other weights and inputs.")
-    yield from native_gaps(base, head)
     yield from pin_gaps(base, head)
 
 

@@ -7,6 +7,7 @@ from bot.core.attempts import can_pass
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Fact
 from bot.core.compare.figures import some
+from bot.core.compare.gaps.native_changes import changed_sources
 from bot.core.ids import EXPORT_FLOW
 from bot.core.report import Pair
 from bot.core.run import Case, FactName, Gap, Run
@@ -33,7 +34,6 @@ def find_caveats(base: Run, head: Run, pairs: Iterable[Pair]) -> dict[FactName, 
             if fact.name in case.unavailable or fact.is_missing(case, other):
                 lacking[fact].append(case)
                 break
-    before, after = (run.sources.suppliers if run.sources else {} for run in (base, head))
     caveats: dict[FactName, str] = {}
     for fact in FACTS:
         sentences = []
@@ -42,7 +42,7 @@ def find_caveats(base: Run, head: Run, pairs: Iterable[Pair]) -> dict[FactName, 
             files = [case.test for case in cases if case.flow == EXPORT_FLOW]
             where = in_full(files) if len(files) == len(cases) else count
             sentences.append(f"Not measured in {where}: {fact.words}{_because(fact, cases)}.")
-        if base.sources and head.sources and before.get(fact.name) != after.get(fact.name):
+        if fact.name in changed_sources(base, head).suppliers:
             sentences.append(f"The code that reports {fact.words} differs between the two sides.")
         if sentences:
             caveats[fact.name] = " ".join(sentences)

@@ -2,34 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from bot.backends import backend_of
-from bot.core.run import Flow, Gap, Run, Sources
+from bot.core.run import ChangedSources, Flow, Gap, Run
+from bot.core.settings import Settings
 from bot.core.words import listed
 
 CORE, APPLICATION = "core", "application"
 NOT_BACKENDS = {"test", "transforms"}  # the suite's harness, and passes that every backend shares
+Key = TypeVar("Key", bound=str)
 
 
 def folders(name: str, flow: Flow) -> tuple[str, ...]:
     return backend_of(flow.backend or name).folders
 
 
-def differing(before: Mapping[str, str], after: Mapping[str, str]) -> set[str]:
-    return {key for key in {*before, *after} if before.get(key) != after.get(key)}
+def changed_sources(base: Run, head: Run) -> ChangedSources:
+    """Runs that were measured apart have only digests, in which comments count too."""
+    old, new = base.sources, head.sources
+    if head.changed_sources or not (old and new):
+        return head.changed_sources or ChangedSources()
+    before, after = (old.files, new.files) if old.files and new.files else ({}, {})
+    areas = differing(old.native, new.native)
+    return ChangedSources(
+        {area: differing(before.get(area, {}), after.get(area, {})) for area in areas},
+        differing(old.backends, new.backends),
+        differing(old.suppliers, new.suppliers),
+    )
 
 
-def native_changes(base: Sources, head: Sources) -> dict[str, list[str]]:
-    """By area, the files whose code differs. An older Run tells the area alone."""
-    areas = sorted(differing(base.native, head.native))
-    if base.files is None or head.files is None:
-        return {area: [] for area in areas}
-    alike = {path for path, _ in base.essences.items() & head.essences.items()}
-    changes = {
-        area: sorted(differing(base.files.get(area, {}), head.files.get(area, {})) - alike)
-        for area in areas
-    }
-    return {area: files for area, files in changes.items() if files}
+def differing(before: Mapping[Key, object], after: Mapping[Key, object]) -> tuple[Key, ...]:
+    return tuple(sorted(key for key in {*before, *after} if before.get(key) != after.get(key)))
 
 
 def has_other_stand_ins(base: Run, head: Run) -> bool:
@@ -42,18 +46,45 @@ def has_other_stand_ins(base: Run, head: Run) -> bool:
     return are_unbuilt and len(wheels) > 1 and "" not in wheels
 
 
-def native_gaps(base: Run, head: Run) -> Iterator[Gap]:
-    if not (base.sources and head.sources):
-        return
+def native_gaps(base: Run, head: Run, settings: Settings) -> Iterator[Gap]:
     if has_other_stand_ins(base, head):
         yield Gap(
             "native_not_built",
             "No released wheel suits both sides, so any difference may come from the wheels, and "
             "none counts as a regression. Set `build` to a command that compiles each.",
         )
-    changes = native_changes(base.sources, head.sources)
+    with_build = [name for name in head.flows if settings.build_for([name])]
+    yield from _unbuilt(base, head, with_build, "Have `build` compile it.")
+
+
+def not_compiled(base: Run, head: Run, settings: Settings) -> Iterator[Gap]:
+    """The changed native code that nothing was meant to compile. It is uncovered, and no gap."""
+    without_build = [name for name in head.flows if not settings.build_for([name])]
+    yield from _unbuilt(base, head, without_build, "Set `build` to a command that compiles it.")
+    changed = changed_sources(base, head)
+    if (files := changed.native.get(APPLICATION)) is None:
+        return
+    # A deleted file can only have been compiled on the base.
+    compiled = head.usage.used_by_commands | (base.usage.used_by_commands & {*changed.deleted})
+    if missed := tuple(file for file in files if file not in compiled):
+        detail = (
+            "The application's native code changed and was not compiled. Set `build` or `export` "
+            "to a command that compiles it."
+        )
+        yield Gap("native_not_built", detail, files=missed)
+    elif not files:
+        detail = (
+            "The application's native code changed, and may not have been compiled. `drpte run` "
+            "can tell, if `build` or `export` compiles it."
+        )
+        yield Gap("native_not_built", detail)
+
+
+def _unbuilt(base: Run, head: Run, names: Iterable[str], cure: str) -> Iterator[Gap]:
+    changes = changed_sources(base, head).native
     by_areas = defaultdict(list)
-    for name, flow in sorted(head.flows.items()):
+    for name in sorted(names):
+        flow = head.flows[name]
         if not (flow.built and base.flows.get(name, flow).built):
             used = {CORE, *folders(name, flow), *_delegated_to(head, name, changes)}
             by_areas[tuple(area for area in changes if area in used)].append(name)
@@ -61,22 +92,11 @@ def native_gaps(base: Run, head: Run) -> Iterator[Gap]:
         if areas:
             yield Gap(
                 "native_not_built",
-                f"The runtime was not measured for {listed(flows)}: native code changed in "
-                f"{listed(areas)} and was not built. Set `build` to a command that compiles it.",
+                f"Native code changed in {listed(areas)} and was not compiled, so "
+                f"{listed(flows)} ran without that change. {cure}",
                 flows[0] if len(flows) == 1 else "",
                 tuple(file for area in areas for file in changes[area]),
             )
-    if APPLICATION in changes:
-        kept = (head.sources.files or {}).get(APPLICATION, {})
-        # A deleted file can only have been compiled on the base.
-        compiled = head.usage.used_by_commands | (base.usage.used_by_commands - kept.keys())
-        missed = tuple(file for file in changes[APPLICATION] if file not in compiled)
-        if missed or not changes[APPLICATION]:
-            detail = (
-                "The application's native code changed, and neither `build` nor `export` compiled "
-                "it. Have one of them do so."
-            )
-            yield Gap("native_not_built", detail, files=missed)
 
 
 def _delegated_to(run: Run, flow: str, areas: Iterable[str]) -> set[str]:
@@ -87,10 +107,8 @@ def _delegated_to(run: Run, flow: str, areas: Iterable[str]) -> set[str]:
 
 
 def unmeasured_backends(base: Run, head: Run) -> tuple[str, ...]:
-    if not (base.sources and head.sources):
-        return ()
+    changed = changed_sources(base, head)
     tested = {case.test.split("/")[1] for case in head.cases if case.test.startswith("backends/")}
-    changed = differing(base.sources.backends, head.sources.backends) - tested
-    changed |= native_changes(base.sources, head.sources).keys() - {CORE, APPLICATION}
     used = {folder for name, flow in head.flows.items() for folder in folders(name, flow)}
-    return tuple(sorted(changed - used - NOT_BACKENDS))
+    backends = {*changed.backends} - tested | changed.native.keys() - {CORE, APPLICATION}
+    return tuple(sorted(backends - used - NOT_BACKENDS))

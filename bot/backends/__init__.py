@@ -2,7 +2,8 @@
 
 import importlib
 import pkgutil
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -15,8 +16,7 @@ class Backend:
     borrowed: tuple[str, ...] = ()  # other backends' Python that it imports, as shared code
     shared_code_flows: tuple[str, ...] = ()  # those that a change to backends/transforms adds
     quantizer_flows: tuple[str, ...] = ()  # those that a change to exir's quantization adds
-    tests: tuple[str, ...] = ()  # folders of ExecuTorch's own tests, for one that has no flow
-    packages: tuple[str, ...] = ()  # what its flows need from pip
+    packages: tuple[str, ...] = ()  # what its flows and its unit tests need from pip
     variables: Mapping[str, str] = field(default_factory=dict)  # such as to turn telemetry off
     sdk: str = ""  # what its flows need that pip cannot supply
     sdk_variable: str = ""  # unless this is set, importing the backend would download the SDK
@@ -47,6 +47,17 @@ def backend_of(flow: str) -> Backend:
 @cache
 def _undeclared(name: str) -> Backend:
     return Backend(name, (name,))
+
+
+def backends_at(path: str) -> tuple[Backend, ...]:
+    """The backends whose folder holds this path of ExecuTorch's repository."""
+    folder = re.match(r"(?:(?:src/)?executorch/)?backends/([^/]+)", path)
+    return tuple(each for each in all_backends() if folder and folder[1] in each.folders)
+
+
+def backends_of(flows: Iterable[str], tests: Iterable[str]) -> list[Backend]:
+    """The backends whose packages and variables these flows and test files need."""
+    return [*map(backend_of, flows), *(each for test in tests for each in backends_at(test))]
 
 
 def pip_flows() -> tuple[str, ...]:

@@ -1,3 +1,3 @@
 from bot.backends import Backend
 
-BACKEND = Backend("cadence", folders=("cadence",), tests=("backends/cadence/aot/tests",))
+BACKEND = Backend("cadence", folders=("cadence",))

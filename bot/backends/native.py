@@ -1,3 +1,3 @@
 from bot.backends import Backend
 
-BACKEND = Backend("native", folders=("native",), tests=("backends/native/test",))
+BACKEND = Backend("native", folders=("native",))

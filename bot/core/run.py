@@ -51,6 +51,7 @@ FactName = Literal[
     "replay",
     "loading",
 ]
+OnBase = Literal["passed", "failed", "unimportable"]
 Precision = Literal["float32", "int16", "float16", "bfloat16", "int8", "int4"]
 GapKind = Literal[
     "native_not_built",
@@ -172,6 +173,7 @@ class Case(Record, frozen=True):
     release_refusal: str | None = None  # why the app's release cannot load it; "" if it can
     # Like `snr_db`, without the outputs that chance or rounding moves as far in the float model.
     steady_snr_db: float | None = None
+    on_base: OnBase | None = None  # how a new unit test ended on the base's code
 
     @property
     def id(self) -> str:

@@ -13,13 +13,13 @@ from bot.core.compare.gaps.native_changes import differing
 from bot.core.run import ChangedSources, Run
 from bot.core.usage import TOP_LEVEL
 from bot.core.words import listed, named
-from bot.diff.choice import FLOW_FILE
 from bot.diff.comments import normalized
 from bot.diff.git import SUBMODULE, SYMLINK, Commit
 from bot.diff.native import by_backend_and_fact, native_files
 from bot.diff.paths import CODE, PathKind, kind_of
 from bot.diff.python import PythonEdit, python_edit, syntax_errors
 
+FLOW_FILE = re.compile(r"backends/test/suite/flows/(\w+)\.py")
 FLOW_CONSTANT = re.compile(rb"(?m)^(\w+_FLOW)\b[^=\n]*=")
 
 

@@ -1,100 +1,120 @@
 """Adds the flows and tests that a diff calls for, and groups what can run together."""
 
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.backends import Backend, all_backends, backend_of, pip_flows
+from bot.backends import Backend, all_backends, backend_of, backends_at
 from bot.core.patterns import path_matches
 from bot.core.run import STOCK_SUITES, Selection
 from bot.core.settings import FlowSettings, PathRule, Settings
-from bot.core.words import in_full
-from bot.diff.paths import kind_of
+from bot.core.words import counted, in_full, listed
+from bot.diff.change import FLOW_FILE, Change, FileChange
+from bot.diff.package_layout import layout_of
+from bot.diff.unit_tests import SourceFile, UnitTests, choose_unit_tests
 
 PACKAGE_ROOT = re.compile(r"^(src/)?executorch/")
-FLOW_FILE = re.compile(r"backends/test/suite/flows/(\w+)\.py")
 SHARED_PASSES = "backends/transforms"
 SHARED_QUANTIZATION = re.compile(r"^exir/.*quant")
-# Code that has no flow, but has tests that lower models and need only pip.
-TESTS_OF_FOLDER = {
-    SHARED_PASSES: "backends/transforms/test",
-    "export": "export/tests",
-    # No flow writes weights to a separate file, or a .ptn package.
-    "exir/_serialize/_ptn.py": "exir/native/test",
-    **{f"exir/{n}": f"exir/{n}/test" for n in ("_serialize", "native")},
-    **{f"devtools/{n}": f"devtools/{n}/tests" for n in ("etrecord", "inspector")},
-    **{
-        f"extension/llm/{n}": f"extension/llm/{n}"
-        for n in ("cache", "custom_ops", "export", "modules")
-    },
-}
 
 
 class Choice(NamedTuple):
+    """Each reason can follow the word "since"."""
+
     selection: Selection
-    why: str = ""  # a sentence for the report, if the diff added anything
+    why: str  # sentences for the report, if the diff added or left out anything
+    reasons: Mapping[str, str]  # for each flow, suite and test path that the diff added
+    left_out: Mapping[str, str]  # for each test file that the diff calls for and that does not run
 
 
-def choose(selection: Selection, settings: Settings, paths: Collection[str] | None) -> Choice:
-    """`paths` are those that the PR changes, or None if they are too many to list."""
-    reasons: dict[str, PathRule] = {}
-    for place, rule in _rules(selection, settings, paths):
-        known = reasons.get(place, PathRule())
-        reasons[place] = PathRule(known.flows + rule.flows, known.tests + rule.tests)
-    flows = {f for rule in reasons.values() for f in rule.flows} - {*selection.flows}
-    flows = flows if selection.suites else set()
-    tests = {test for rule in reasons.values() for test in rule.tests} - {*selection.suites}
-    if not (flows or tests):
-        return Choice(selection)
-    places = [
-        place for place, rule in reasons.items() if {*rule.flows, *rule.tests} & (flows | tests)
-    ]
+def choose(selection: Selection, settings: Settings, change: Change) -> Choice:
+    files = [file for file in change.files if not file.is_cosmetic]
+    rules, files = _own_rules(settings, files)
+    unit_tests = UnitTests()
+    # An application's folders say nothing about ExecuTorch's backends.
+    if set(selection.suites) & set(STOCK_SUITES):
+        rules += [each for file in files for each in _built_in_rules(file, settings)]
+        if layout := layout_of(change.head):
+            unit_tests = choose_unit_tests(change, files, layout, partial(_lack_of, selection))
+    places: dict[str, set[str]] = defaultdict(set)  # of the changes that call for each addition
+    for place, rule in rules:
+        for name in {*rule.flows} - {*selection.flows} if selection.suites else ():
+            places[name].add(place)
+        for name in {*rule.tests} - {*selection.suites}:
+            places[name].add(place)
+    flows = places.keys() & {flow for _, rule in rules for flow in rule.flows}
+    by_rules = places.keys() - flows
+    whole = [*by_rules, *selection.suites]
+    tests = {
+        path: why
+        for path, why in unit_tests.chosen.items()
+        if not any(path_matches(path, each) for each in whole)
+    }
     widened = replace(
         selection,
         flows=tuple(sorted({*selection.flows, *flows})),
-        tests=tuple(sorted(tests)),
+        tests=tuple(sorted({*by_rules, *tests})),
         optional=tuple(sorted(flows)),
     )
-    added, changed = in_full([*widened.optional, *widened.tests]), in_full(sorted(places))
-    return Choice(widened, f"Also selected {added}, since the PR changes {changed}.")
+    reasons = {name: f"the PR changes {listed(sorted(places[name]))}" for name in sorted(places)}
+    why = " ".join(_sentences(places, tests, unit_tests.left_out))
+    return Choice(widened, why, reasons | tests, unit_tests.left_out)
 
 
-def _rules(
-    selection: Selection, settings: Settings, paths: Collection[str] | None
-) -> Iterator[tuple[str, PathRule]]:
-    """Each rule that applies, with the place that it is about."""
-    rest = set(paths or ())
+def _sentences(
+    places: Mapping[str, set[str]], tests: Collection[str], left_out: Mapping[str, str]
+) -> Iterator[str]:
+    if places:
+        changed = in_full(sorted(set().union(*places.values())))
+        yield f"Also selected {in_full(sorted(places))}, since the PR changes {changed}."
+    if tests:
+        yield f"Unit tests: {in_full(map(posixpath.basename, tests))}."
+    for why in dict.fromkeys(left_out.values()):
+        names = [posixpath.basename(path) for path in left_out if left_out[path] == why]
+        yield f"Left out {counted(len(names), 'test file')}, since {why}: {in_full(names)}."
+
+
+def _own_rules(
+    settings: Settings, files: list[FileChange]
+) -> tuple[list[tuple[str, PathRule]], list[FileChange]]:
+    """The rules of the settings that apply, and the files that they leave to the built-in ones."""
+    rules, replaced = [], set()
     for pattern, rule in settings.path_rules().items():
-        matching = {path for path in paths or () if path_matches(path, pattern)}
-        if matching or paths is None:
-            yield pattern, rule
-        if rule.replace:
-            rest -= matching
-    if not set(selection.suites) & set(STOCK_SUITES):
-        return  # an application's folders say nothing about ExecuTorch's backends
-    if paths is None:
-        yield "too many files to list", PathRule(pip_flows())
-    for path in sorted(rest):
-        yield from _built_in_rules(PACKAGE_ROOT.sub("", path), settings)
+        if matching := {file.path for file in files if path_matches(file.path, pattern)}:
+            rules.append((pattern, rule))
+            replaced |= matching if rule.replace else set()
+    return rules, [file for file in files if file.path not in replaced]
 
 
-def _built_in_rules(path: str, settings: Settings) -> Iterator[tuple[str, PathRule]]:
-    backends, is_product = all_backends(), kind_of(path) == "product"
+def _lack_of(selection: Selection, test: SourceFile) -> str:
+    """Whoever selects a vendor's flow has its SDK, and so gets its unit tests too."""
+    selected = set(map(backend_of, selection.flows))
+    for backend in backends_at(test.path):
+        if backend.sdk and backend not in selected:
+            return f"{backend.name} needs {backend.sdk}"
+    # Starting pytest takes long, so a file that holds no word of -k is not even imported.
+    words = set(re.findall(r"\w+", selection.keyword.lower())) - {"and", "or"}
+    text = f"{test.path} {test.text}".lower() if words else ""
+    if words and "not" not in words and not any(word in text for word in words):
+        return "-k matches nothing there"
+    return ""
+
+
+def _built_in_rules(file: FileChange, settings: Settings) -> Iterator[tuple[str, PathRule]]:
+    """Each rule that applies, with the place that it is about."""
+    path, backends = PACKAGE_ROOT.sub("", file.path), all_backends()
     if module := FLOW_FILE.fullmatch(path):
         yield path, PathRule(backend_of(module[1]).flows)
-    for backend in backends:
-        for folder in (f"backends/{name}" for name in backend.folders):
-            if is_product and path_matches(path, folder):
-                yield folder, _rule_of(backend, path, settings)
-    if not path.endswith(".py"):
+    if file.kind != "product":
         return
-    for tests in (*TESTS_OF_FOLDER.values(), *(each for b in backends for each in b.tests)):
-        if path_matches(path, tests):
-            yield tests, PathRule(tests=(tests,))
-    if not is_product:
+    for backend in backends_at(path):
+        yield "/".join(path.split("/")[:2]), _rule_of(backend, path, settings)
+    if not path.endswith(".py"):
         return
     for backend in backends:
         for place in (f"backends/{each}" for each in backend.borrowed):
@@ -104,14 +124,11 @@ def _built_in_rules(path: str, settings: Settings) -> Iterator[tuple[str, PathRu
         yield SHARED_PASSES, PathRule(tuple(f for b in backends for f in b.shared_code_flows))
     if SHARED_QUANTIZATION.search(path):
         yield path, PathRule(tuple(f for b in backends for f in b.quantizer_flows))
-    for folder, tests in TESTS_OF_FOLDER.items():
-        if path_matches(path, folder):
-            yield folder, PathRule(tests=(tests,))
 
 
 def _rule_of(backend: Backend, path: str, settings: Settings) -> PathRule:
     if path.endswith((".py", ".fbs")):
-        return PathRule(backend.flows, backend.tests)
+        return PathRule(backend.flows)
     # Without a build, no flow would run the native code that changed.
     return PathRule(tuple(flow for flow in backend.flows if settings.build_for([flow])))
 
@@ -135,8 +152,11 @@ def split(selection: Selection, settings: Settings, usual: Collection[str]) -> l
         )
         for _, names in sorted(groups.items())
     ]
-    if selection.tests:
-        parts.append(Selection(keyword=selection.keyword, tests=selection.tests))
+    # A backend's tests need its packages, and its conftest must not break another's tests.
+    tests: dict[tuple[Backend, ...], list[str]] = defaultdict(list)
+    for path in selection.tests:
+        tests[backends_at(path)].append(path)
+    parts += [Selection(keyword=selection.keyword, tests=tuple(each)) for each in tests.values()]
     if selection.export:
         parts.append(Selection(keyword=selection.keyword, export=selection.export))
     return parts

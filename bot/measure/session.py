@@ -18,6 +18,7 @@ from bot.measure.binaries import with_binaries
 from bot.measure.early_alert import likeliest_first
 from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
+from bot.measure.new_tests import with_outcomes_on_base
 from bot.measure.replays import with_replays
 from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse.cache import RunCache
@@ -65,7 +66,9 @@ class Session:
             self._store(baseline, *pair)
             before, after = map(_with_export, pair)
             base_run, head_run = self._finished(before, with_replays(before, after, self.settings))
-            if self.reads_diff and (change := _change_of(sides)):
+            if change := _change_of(sides):
+                head_run = with_outcomes_on_base(base_run, head_run, sides[0], change)
+            if change and self.reads_diff:
                 head_run = change.recorded_in(head_run, sides[1].target.install.python)
             return base_run, head_run
 

@@ -26,6 +26,7 @@ class Config(NamedTuple):
     weight_hooks: list[str]  # likewise, of what is called with each node whose weight it stores
     definitions: dict[str, str]  # a team's own flows, as "module:NAME"
     suites: list[str]  # absolute paths
+    has_unit_tests: bool  # whether the suites are files of ExecuTorch that the diff called for
     keyword: str
     seed: int
     replays_all: bool  # whether even the default suites keep their programs and inputs

@@ -125,7 +125,7 @@ def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Pla
     with commits_as_data(job) as fetched:
         if is_due and subject.pull:
             change = change_between(*fetched(subject.merge_base, subject.head))
-            selection, why = choose(subject.selection, settings, change.paths_with_effect)
+            selection, why, *_ = choose(subject.selection, settings, change)
             subject = replace(subject, selection=selection, why=why)
         if is_due:
             made, baselines = plan_run(job, repository, settings, event.repository, subject)

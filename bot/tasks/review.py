@@ -54,7 +54,7 @@ def review(
     if follows_diff and not (RELEASE.fullmatch(before.name) or RELEASE.fullmatch(after.name)):
         repository = GitRepository.at(session.host.repo, session.host.environ)
         change = change_between(repository.commit(before.name), repository.commit(after.name))
-        selection, why = choose(session.selection, session.settings, change.paths_with_effect)
+        selection, why, *_ = choose(session.selection, session.settings, change)
         session = dataclasses.replace(session, selection=selection)
         after = dataclasses.replace(after, notes=(*filter(None, [why]), *after.notes))
     session = dataclasses.replace(session, host=dataclasses.replace(session.host, alert=alert))

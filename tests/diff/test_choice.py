@@ -2,17 +2,17 @@
 
 import pytest
 
-from bot.diff.choice import choose, split
+from bot.diff.choice import split
 from bot.diff.paths import kind_of
 from bot.github.settings import parse_settings
+from tests.diff.changes import choice_for
 
 ARM = {"arm_ethos_u55", "arm_ethos_u85", "arm_tosa_fp", "arm_tosa_int", "cortex_m"}
 DYNAMIC, STATIC = "xnnpack_dynamic_int8_per_channel", "xnnpack_static_int8_per_channel"
 
 
 def chosen(paths, text=""):
-    settings = parse_settings(text.encode())
-    return choose(settings.selection(), settings, paths)
+    return choice_for(dict.fromkeys(paths, "a = 1"), text=text)
 
 
 def added(*paths, text=""):
@@ -30,13 +30,6 @@ def added(*paths, text=""):
         ("backends/apple/coreml/a.py", {"coreml", "coreml_static_int8"}),
         ("backends/test/suite/flows/openvino.py", {"openvino", "openvino_int8"}),
         ("exir/passes/quant_fusion_pass.py", {"arm_tosa_int", DYNAMIC, STATIC}),
-        ("exir/native/native.py", {"exir/native/test"}),
-        ("exir/_serialize/_cord.py", {"exir/_serialize/test"}),
-        ("exir/_serialize/_ptn.py", {"exir/_serialize/test", "exir/native/test"}),
-        ("devtools/etrecord/_etrecord.py", {"devtools/etrecord/tests"}),
-        ("backends/cadence/aot/a.py", {"backends/cadence/aot/tests"}),
-        ("extension/llm/export/builder.py", {"extension/llm/export"}),
-        ("backends/transforms/test/common.py", {"backends/transforms/test"}),
         ("backends/arm/README.md", set()),
         ("backends/arm/test/ops/test_add.py", set()),
         ("backends/arm/runtime/backend.cpp", set()),
@@ -50,7 +43,7 @@ def test_built_in_rules(path, wanted):
 
 
 def test_shared_passes_add_the_backends_that_use_them():
-    wanted = {"arm_tosa_fp", "vulkan", STATIC, "backends/transforms/test"}
+    wanted = {"arm_tosa_fp", "vulkan", STATIC}
     assert wanted <= added("backends/transforms/fuse.py")
 
 

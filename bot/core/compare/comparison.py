@@ -16,6 +16,7 @@ from bot.core.compare.gaps.native_changes import (
     native_gaps,
     not_compiled,
     unmeasured_backends,
+    uses_unbuilt_code,
 )
 from bot.core.compare.gaps.unread_files import with_unread_named
 from bot.core.compare.matching.absences import flow_names, idle_flows, is_file
@@ -24,6 +25,7 @@ from bot.core.compare.matching.shifts import delegates, has_ops
 from bot.core.compare.notes import find_notes
 from bot.core.compare.outcomes.dropped_tests import without_left_out
 from bot.core.compare.outcomes.kinds import ADDED, NEW_FAILURE, RENAMED
+from bot.core.compare.outcomes.unit_tests import UnitTestJudge
 from bot.core.compare.pairing import Pairing, excused
 from bot.core.ids import DIRECT_FLOW
 from bot.core.patterns import Patterns
@@ -44,6 +46,8 @@ from bot.core.words import named, quote
 
 def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     base, head = without_left_out(*_without_absent_options(base, head))
+    unit_tests = UnitTestJudge(base, head, partial(uses_unbuilt_code, base, head))
+    base, head = unit_tests.without_left_out()
     base, renames = with_new_names(base, head)
     base, head, unread = with_unread_named(base, head)
     coverage = coverage_of(base, head)
@@ -60,6 +64,8 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     if has_other_stand_ins(base, head):
         excuse = partial(excused, why="which may come from the wheels")
         pairs = tuple(pair.revised(excuse) for pair in pairs)
+    excuse = partial(excused, why="in a test that the PR edits")
+    pairs = tuple(pair.revised(excuse) if unit_tests.is_excused(pair) else pair for pair in pairs)
     findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
     gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
     gaps += (*native_gaps(base, head, settings), *unread)

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from bot.core.compare.figures import some
+from bot.core.compare.outcomes.unit_tests import note_on_new_tests
 from bot.core.compare.pairing import Pairing
 from bot.core.run import Case, Run
 from bot.core.words import counted, in_full, named
 
 
 def find_notes(base: Run, head: Run, pairing: Pairing) -> Iterator[str]:
+    yield from note_on_new_tests(head)
     yield from dict.fromkeys((*base.notes, *head.notes))
     origins = {base.origin, head.origin}
     if "upstream" in origins:

@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import VERSION_PATTERN
 
-from bot.backends import backend_of
+from bot.backends import backends_of
 from bot.core.compare.gaps.moved_pins import moved_pins
 from bot.core.compare.gaps.native_changes import CORE
 from bot.core.errors import InputError
@@ -68,7 +68,8 @@ def resolve_targets(
 
 def _with_packages(target: Target, selection: Selection, environments: Environments) -> Target:
     """Adds what the flows and tests need from pip."""
-    packages = sorted({each for flow in selection.flows for each in backend_of(flow).packages})
+    backends = backends_of(selection.flows, selection.tests)
+    packages = sorted({each for backend in backends for each in backend.packages})
     packages += TEST_PACKAGES if selection.tests else []
     if not packages or target.build_error:
         return target

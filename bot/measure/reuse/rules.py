@@ -76,6 +76,8 @@ def _files_in_use(run: Run, change: Change, is_stock: bool) -> list[FileChange]:
 
     def is_in_use(file: FileChange) -> bool:
         path = file.path
+        if path in run.selection.tests:  # A new test file was selected, though never looked for.
+            return True
         if path in read or found & _with_folders([path]) or file.is_link:
             return True
         if INERT.search(path) or READ_ONLY_BY_PYTHON.search(path):

@@ -35,6 +35,7 @@ def probe_config(workspace: Workspace, setup: str = "") -> protocol.Config:
             for suite in workspace.suites
             if suite.name in STOCK_SUITES or workspace.path_of(suite).exists()
         ],
+        has_unit_tests=bool(selection.tests and workspace.target.layout),
         keyword=selection.keyword,
         seed=workspace.setup.seed,
         replays_all=workspace.setup.times_every_case,

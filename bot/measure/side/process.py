@@ -145,6 +145,9 @@ class SuiteProcess:
         if not isinstance(event, Collected):
             error = event.error if isinstance(event, protocol.SuiteBroken) else self._why_gone()
             collection.error = tidy(error)
+            # These tests have no flow that could carry the error.
+            for path in self._workspace.setup.selection.tests:
+                collection.uncollected.append(Case(path, 0, "", "failed", "collect", tidy(error)))
             return collection
         self._note(IMPORTING, event.touched)
         self._ids = _without_secrets(event.tests, self._workspace.redact)

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -95,7 +97,8 @@ class Side:
         target = dataclasses.replace(
             self.target, commit=commit, layout=layout_of(commit), sources=sources
         )
-        folder = self.workspace.folder.with_name(f"{self.workspace.folder.name}0")
+        folders = (Path(f"{self.workspace.folder}{number}") for number in count())
+        folder = next(each for each in folders if not each.exists())
         workspace = dataclasses.replace(
             self.workspace, folder=folder, target=target, role="earlier", kits={}
         )

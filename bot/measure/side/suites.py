@@ -10,7 +10,7 @@ from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES
 from bot.core.usage import SMOKE
 from bot.diff.comments import normalized
-from bot.diff.paths import TEST_MODULE
+from bot.diff.paths import TEST_MODULE, kind_of
 from bot.measure.env.target import Target
 
 LARGEST_HASHED_BYTES = 2**20
@@ -73,6 +73,10 @@ def _support_files(suite: str, path: Path, stock: Path) -> Iterator[Path]:
         files = list(stock.rglob("*.py"))  # the flows, and their lists of skips
     elif path.is_dir() and "test" in suite:
         files = [file for file in path.rglob("*") if "__pycache__" not in file.parts]
+    elif path.is_file() and kind_of(f"{Path(suite).parent}/") == "test":
+        # One file of a folder of tests takes its helpers from the folders above it.
+        depth = sum(kind_of(f"{each}/") == "test" for each in Path(suite).parents)
+        files = [file for folder in path.parents[:depth] for file in folder.glob("*.py")]
     else:  # the tests sit among the product's code, which must not count
         files = [*path.rglob("conftest.py"), path.parent / "conftest.py"]
     return (file for file in files if file.is_file() and not _is_test(file))

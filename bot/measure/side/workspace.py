@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from bot.backends import backend_of
+from bot.backends import backends_of
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Gap, Run, Selection
 from bot.core.shards import ShardPlan
@@ -159,8 +159,8 @@ class Workspace:
         environ = activated(self.target.install.python, self.host.environ)
         if layer:
             environ["PATH"] = f"{layer / 'bin'}{os.pathsep}{environ['PATH']}"
-        for flow in self.setup.selection.flows:
-            environ |= backend_of(flow).variables
+        for backend in backends_of(self.setup.selection.flows, self.setup.selection.tests):
+            environ |= backend.variables
         return {
             **environ,
             "PYTHONPATH": os.pathsep.join(str(entry) for entry in python_path if entry),

@@ -20,6 +20,7 @@ from ..trace import calls
 from ..trace.caches import is_any_cached
 from ..trace.reads import ReadLog
 from ..watch import direct
+from . import unit_tests
 from .flows import load_flows
 from .one_test import OneTest, debug_if_first, seed_everything
 from .pool import Pool
@@ -47,11 +48,13 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
         *("-c", "/dev/null", f"--rootdir={root}", f"--confcutdir={root}", "--capture=no", "-q"),
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:warnings"),
         *(("-p", "no:logging", "--assert=plain") if is_stock else ()),
+        *(unit_tests.OPTIONS if config.has_unit_tests else ()),
         f"--basetemp={config.scratch}/pytest",
         f"-k={config.keyword}",
         *map(str, [SMOKE_FILE, *plugin.suite_paths]),
     ]
-    raise SystemExit(pytest.main(arguments, plugins=[plugin]))
+    plugins = [plugin, unit_tests] if config.has_unit_tests else [plugin]
+    raise SystemExit(pytest.main(arguments, plugins=plugins))
 
 
 class Plugin:
@@ -172,7 +175,9 @@ class Plugin:
         with calls.counting(request.checked) as counts:
             passed = one_test.run()
         flow = self._config.flows.get(getattr(_flow_of(item), "name", ""), FlowConfig())
-        ended = TestEnded(test, passed, self._touched(), flow.needs_fresh_workers)
+        # A unit test can leave any state behind, and its successor differs from run to run.
+        spoils_worker = flow.needs_fresh_workers or self._config.has_unit_tests
+        ended = TestEnded(test, passed, self._touched(), spoils_worker)
         if counts:
             send(protocol.Untimed())
             again = self._one_test(test, request, send=lambda _: None)

@@ -10,6 +10,7 @@ from bot.core.compare.gaps.missing_facts import fact_gaps
 from bot.core.compare.gaps.moved_pins import pin_gaps
 from bot.core.compare.matching.absences import flow_names, idle_flows, is_file, is_lone_shard
 from bot.core.compare.matching.shifts import delegates
+from bot.core.compare.outcomes.unit_tests import is_unit_test
 from bot.core.compare.pairing import Pairing
 from bot.core.ids import DIRECT_FLOW
 from bot.core.report import Pair
@@ -22,6 +23,8 @@ def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
     gaps = [*head.gaps, *base.gaps, *_run_gaps(base, head), *_flow_gaps(base, head)]
     gaps += access_gaps(head, pairs)
     gaps += [*_absent(base, head, pairing), *_nothing_to_judge(base, head, pairs)]
+    # A unit test is judged by its own assertions, and need not lower anything.
+    pairs = tuple(pair for pair in pairs if pair.head and not is_unit_test(pair.head, head))
     gaps += [*_missing_facts(base, head, pairs), *fact_gaps(base, head, pairs)]
     return tuple(dict.fromkeys(gaps))
 
@@ -91,7 +94,7 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
             continue
         both_broken = pair.base.outcome in BROKEN and pair.head.outcome in BROKEN
         if pair.head.stage == "collect":
-            uncollected += [pair.head] if both_broken else []
+            uncollected += [pair.head] if both_broken and not is_unit_test(pair.head, head) else []
             continue
         common[pair.head.flow] += 1
         enabled[pair.head.flow] += pair.head.outcome != "disabled"
@@ -100,7 +103,10 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
         yield Gap("not_collected", f"Neither side could collect {some(uncollected, 'file')}.")
     new_flows = {name for name, flow in base.flows.items() if flow.state == "missing"}
     has_only_binaries = head.origin == "files" and base.binaries.keys() & head.binaries.keys()
-    if not (common or has_only_binaries) and not (head.cases and flow_names(head) <= new_flows):
+    has_new_tests = any(is_unit_test(case, head) for case in head.cases)
+    if not (common or has_only_binaries or has_new_tests) and not (
+        head.cases and flow_names(head) <= new_flows
+    ):
         yield Gap("nothing_compared", "The two sides have no case in common.")
     running = {case.flow for case in head.cases if case.outcome != "disabled"}
     # Coverage, not a share of failures, tells what a team's unit tests were good for.

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from bot.backends import backend_of
-from bot.core.run import ChangedSources, Flow, Gap, Run
+from bot.backends import backend_of, backends_at
+from bot.core.run import Case, ChangedSources, Flow, Gap, Run
 from bot.core.settings import Settings
 from bot.core.words import listed
 
@@ -104,6 +104,13 @@ def _delegated_to(run: Run, flow: str, areas: Iterable[str]) -> set[str]:
     ran = (case for case in run.cases if case.flow == flow and case.outcome == "passed")
     ids = {each.lower() for case in ran if case.pte for each in case.pte.delegate_calls or ()}
     return {area for area in areas if f"{area}backend" in ids}
+
+
+def uses_unbuilt_code(base: Run, head: Run, test: Case) -> bool:
+    """Whether a unit test ran on binaries that lack the PR's change to its backend or the core."""
+    changed = changed_sources(base, head).native
+    used = {CORE, *(folder for backend in backends_at(test.test) for folder in backend.folders)}
+    return bool(used & changed.keys()) and not any(flow.built for flow in head.flows.values())
 
 
 def unmeasured_backends(base: Run, head: Run) -> tuple[str, ...]:

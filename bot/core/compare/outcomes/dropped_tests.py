@@ -102,7 +102,7 @@ def _without(run: Run, files: list[str]) -> Run:
 
 
 def _unimportable(run: Run) -> dict[str, str]:
-    """The tests that a diff calls for can need more than pip supplies."""
+    """The folders of tests that a team's rule adds can need more than pip supplies."""
     folders = tuple(f"{path}/" for path in run.selection.tests)
     cases = (case for case in run.cases if case.stage == "collect" and case.outcome == "failed")
     return {case.test: signature(case.error) for case in cases if case.test.startswith(folders)}

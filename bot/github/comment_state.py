@@ -44,6 +44,7 @@ class Result(Record, frozen=True):
     format: int = 1  # of the concerns
     notes: tuple[LineNote, ...] = ()
     url: str = ""  # of the run that has its report
+    has_news: bool = True
 
 
 class CommentState(Record, frozen=True):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.run import Selection
+from bot.diff.paths import kind_of
 from bot.github import labels
 from bot.github.client import payloads
 from bot.github.client.payloads import Comment, IssueEvent, Pull, WorkflowRun, login_of
@@ -87,6 +88,10 @@ class LivePull:
         if (files := self.files) is None:
             return None
         return {path for file in files for path in (file.filename, file.previous_filename) if path}
+
+    @property
+    def touches_code(self) -> bool:
+        return self.paths is None or any(kind_of(p) in ("product", "test") for p in self.paths)
 
     @cached_property
     def settings_fault(self) -> str:

@@ -201,6 +201,10 @@ class Hub(StandIn):
     def heading(self, number):
         return re.search(r"^## .*", self.text(number), re.MULTILINE)[0]
 
+    def summary(self):
+        """The text of the latest check, which a PR with no comment has too."""
+        return self.checks[max(self.checks)]["output"]["summary"]
+
     def replies(self, number):
         return [c["body"] for c in self.bot_comments(number) if not c["body"].startswith(MARKER)]
 

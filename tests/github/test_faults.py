@@ -52,11 +52,12 @@ def test_a_5xx_or_a_time_out_duplicates_nothing(hub, when, status, verb, path):
 )
 def test_a_rate_limit_is_waited_out(hub, status, headers, message, wait):
     number = hub.open_pull()
+    hub.finish(number)
     start = hub.now
     hub.before = once(status, "POST", "1/comments", headers, message)
     hub.deliver()
     assert wait <= (hub.now - start).total_seconds() < wait + 10  # on the stand-in's clock
-    assert "Pending" in hub.heading(number)
+    assert "No Failures" in hub.heading(number)
 
 
 def test_one_failing_pr_does_not_hold_up_the_others(hub):

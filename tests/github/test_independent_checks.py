@@ -162,8 +162,8 @@ def test_comments_labels_and_checks_work_against_emulate(hub, emulated):
         both = Both(emulated.api, emulated.downloads, NAME)
         publisher = Publisher(both, settings, "", lambda *report: None, pytest.fail)
         for cases, heading, labels, conclusion in [
-            (None, "Pending", set(), None),
             (failing, "1 New Failure", {"drpte: new-failures"}, "failure"),
+            (None, "Pending", {"drpte: new-failures"}, None),
             (passing, "No Failures", set(), "success"),
         ]:
             branch = {"ref": "fix", "sha": head.sha, "repo": {"id": head.repo.id}}
@@ -175,7 +175,7 @@ def test_comments_labels_and_checks_work_against_emulate(hub, emulated):
             [comment] = emulated.comments(number)[101:]
             assert heading in comment.body
             assert emulated.pull(number).label_names == {"bug", *labels}
-            [check] = emulated.checks(head.sha, "Dr. PTE")
+            check = max(emulated.checks(head.sha, "Dr. PTE"), key=lambda each: each.id)
             assert check.conclusion == conclusion
 
 

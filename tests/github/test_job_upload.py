@@ -53,7 +53,7 @@ def test_a_real_job_covers_a_suite_behind_a_link(hub, monkeypatch):
     hub.upload(run, "drpte-job-1-0-1", files)
     hub.end(run, "success")
     hub.deliver()
-    assert hub.check(number) == "success", hub.text(number)
+    assert hub.check(number) == "success", hub.summary()
 
 
 def test_a_fork_does_not_choose_the_python_of_a_command(hub):

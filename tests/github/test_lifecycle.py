@@ -11,8 +11,7 @@ def test_pending_then_the_result_then_a_fix(hub):
     number = hub.open_pull()
     hub.set_label(number, "module: xnnpack")
     hub.deliver()
-    assert "Pending" in hub.heading(number)
-    assert hub.check(number) == "in_progress"
+    assert (hub.comments, hub.check(number)) == ({}, "in_progress")
 
     hub.finish(number, failing)
     step = hub.deliver()
@@ -66,8 +65,8 @@ def test_each_result_has_its_label(hub, first_case, labels, conclusion):
     ],
 )
 def test_a_run_with_no_result_is_a_named_state(hub, conclusion, heading, check):
-    number = hub.open_pull()
-    hub.end(hub.latest_run(number), conclusion)
+    number = hub.published()
+    hub.end(hub.push(number), conclusion)
     hub.deliver()
     assert heading in hub.heading(number)
     assert hub.check(number) == check
@@ -174,7 +173,9 @@ def test_release_notes_from_paths(hub, mode, labels):
     )
     hub.configure(f'{ONE_JOB}release_notes = "{mode}"\n{paths}')
     hub.labels["release notes: x"] = {"name": "release notes: x"}
-    number = hub.published(files={"backends/x/a": "", "backends/x/b/c": "", "docs/d": ""})
+    number = hub.published(
+        files={"backends/x/a": "", "backends/x/b/c": "", "docs/d": "", "e.py": ""}
+    )
     assert hub.labels_of(number) == labels
     assert ('label "release notes: x"' in hub.text(number)) == (mode == "suggest")
 

@@ -147,10 +147,10 @@ def test_old_prs_do_not_hold_up_a_new_one(hub):
     hub.remaining = 200
     hub.reset = hub.now.replace(year=2031)
     hub.deliver()
-    assert [comment["pull"] for comment in hub.comments.values()] == [number]
+    assert [each for each in hub.pulls if hub.status(each)] == [number]
     hub.remaining = 1000
     hub.tick()
-    assert len(hub.comments) == 6
+    assert len(hub.comments) == 5 and all(map(hub.status, hub.pulls))
 
 
 def test_a_fork_is_told_of_the_secrets_that_it_lacked(hub):

@@ -103,7 +103,7 @@ def test_main_has_moved_on(hub):
     assert hub.finish(number).subject.merge_base == fork_point
     hub.commit("main", {"code.py": "and again"})
     hub.deliver()
-    assert "No Failures" in hub.heading(number)
+    assert "No Failures" in hub.summary()
     assert not hub.labels_of(number)
 
 

@@ -187,4 +187,4 @@ def test_a_change_that_no_case_ran_has_a_neutral_check(hub):
     hub.finish(number, tamper=with_changes)
     hub.deliver()
     assert (hub.check(number), hub.labels_of(number)) == ("neutral", set())
-    assert "Not Covered" in hub.heading(number) and "✅" not in hub.text(number)
+    assert "Not Covered" in hub.summary() and "✅" not in hub.summary()

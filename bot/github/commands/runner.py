@@ -62,6 +62,10 @@ class CommandRunner:
                 carried_out += 1
             self.state = replace(self.state, obeyed=comment.id)
 
+    def thumb_up(self) -> None:
+        for comment in self.to_thumb_up:
+            self.pull.repository.thumb_up(comment)
+
     def _answer(self, comment: Comment, commands: Sequence[Command]) -> None:
         replies = []
         if comment.updated_at != comment.created_at:

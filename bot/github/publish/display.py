@@ -82,21 +82,32 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
             wanted = _labels_of(state.result, acceptance)
     else:
         wanted = set() if status == "skipped" else {labels.INCONCLUSIVE}
-    quiet = status in ("clean", "uncovered", "pending", "awaiting_approval", "skipped")
     wants_status = status != "no_run" or pull.expects_a_run
     is_early = status == "no_run" and may_yet_start(pull)
-    is_silent = github.silent_when_clean and quiet and not notes
     return Display(
         status=status,
         text=text.strip(),
         key=digest_of(status, result.key if result else text, acceptance, notes),
         labels=frozenset(wanted),
         conclusion=None if status in WAITING else CONCLUSIONS.get(status, "failure"),
-        wants_comment=wants_status and not is_early and not is_silent,
+        wants_comment=wants_status
+        and not is_early
+        and bool(notes or _is_news(pull, status, result)),
         wants_status=wants_status,
         line_notes=result.notes if result else (),
         url=result.url if result else pull_status.run.html_url if pull_status.run else "",
     )
+
+
+def _is_news(pull: LivePull, status: str, result: Result | None) -> bool:
+    """A run that is under way is no news, since its result may turn out to be none."""
+    if status in ("pending", "awaiting_approval"):
+        return False
+    if pull.settings.github.silent_when_clean and status in ("clean", "uncovered", "skipped"):
+        return False
+    if status in ("no_run", "conflict", "skipped"):
+        return pull.touches_code
+    return not result or result.has_news
 
 
 def may_yet_start(pull: LivePull) -> bool:

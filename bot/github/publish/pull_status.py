@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
+from bot.core.compare.news import has_news
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.report import Comparison
@@ -17,7 +18,7 @@ from bot.github.comment_state import CommentState, Result, state_line
 from bot.github.labels import report_labels
 from bot.github.live_pull import LivePull, is_planned
 from bot.github.publish.annotations import line_notes
-from bot.github.publish.uploaded_results import NoResult, UploadedResults
+from bot.github.publish.uploaded_results import EXPIRED, NoResult, UploadedResults
 from bot.report.text.comment import render_comment
 
 # The rest of a comment is for the notes, and for an acceptance, which can take 22,000 characters.
@@ -77,7 +78,7 @@ def assess(
     except Refused as error:
         if error.status != 410:
             raise
-        return _rerun(pull, runs, "its artifacts have expired")
+        return _rerun(pull, runs, EXPIRED)
 
 
 def cannot_rerun(run: WorkflowRun, reason: str, obstacle: str) -> PullStatus:
@@ -114,7 +115,7 @@ def _fitted(pull: LivePull, key: str, comparison: Comparison, report_url: str) -
     """The comment holds a result's text twice: to be seen, and packed in the state."""
     report, found = comparison.report, concerns(comparison, pull.patch)
     result = Result(key, pull.head, report.verdict, report_labels(report), found)
-    result = replace(result, format=CONCERNS_FORMAT, url=report_url)
+    result = replace(result, format=CONCERNS_FORMAT, url=report_url, has_news=has_news(comparison))
     # In the merge queue, the commit and its line numbers are not the PR's.
     number = None if pull.is_queued else pull.number
     notes = line_notes(comparison, pull.files or ()) if number else ()

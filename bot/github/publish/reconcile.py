@@ -11,14 +11,16 @@ from bot.core.report import Comparison
 from bot.github import labels
 from bot.github.client.api import Refused, Unavailable
 from bot.github.client.payloads import Pull, WorkflowRun, login_of
-from bot.github.client.repository import Repository
+from bot.github.client.repository import Repository, ignoring
 from bot.github.commands.runner import CommandRunner
-from bot.github.comment_state import CommentState
+from bot.github.comment_state import CommentState, Posted
 from bot.github.live_pull import LivePull
 from bot.github.publish.acceptance_migration import migrated
+from bot.github.publish.commit_status import CONTEXT
 from bot.github.publish.display import Display, display_for, may_yet_start
 from bot.github.publish.merge_queue import explain_failure, has_verdict, held, hold_on
 from bot.github.publish.pull_status import WAITING, PullStatus, Recall, assess, cannot_rerun
+from bot.github.publish.uploaded_results import EXPIRED
 from bot.github.publish.writes import Writes
 from bot.github.queued_pull import in_merge_queue
 from bot.github.settings import ACTIONS_BOT, FileSettings
@@ -99,7 +101,7 @@ class Reconciliation:
                 return self
             pull.adopt(own_run)
         posted = pull.posted(known_comment)
-        if not pull.is_open and (not pull.runs or posted.state.settled == _runs_digest(pull)):
+        if not pull.is_open and (not pull.runs or _is_published(pull, posted)):
             return self
 
         commands = CommandRunner(pull, posted.state)
@@ -107,6 +109,11 @@ class Reconciliation:
             with writes.needing("pull-requests", "answer commands"):
                 commands.carry_out_all()
         status = self._assess(pull, commands.state)
+        # With no comment to hold its result, a PR that has passed outlasts its artifacts this way.
+        has_expired = status.phase == "stale" and EXPIRED in status.detail
+        if has_expired and not posted.comment and _is_published(pull, posted):
+            commands.thumb_up()
+            return self
         state = replace(commands.state, result=status.result or commands.state.result)
         if status.comparison and state.acceptance and state.acceptance.format == 1:
             shown = commands.state.result.text if commands.state.result else ""
@@ -121,8 +128,7 @@ class Reconciliation:
         settled = "" if is_due else _runs_digest(pull)
         with writes.needing("pull-requests", "comment"):
             self.comment = writes.comment(posted, replace(state, settled=settled), display)
-            for comment in commands.to_thumb_up:
-                self._repository.thumb_up(comment)
+            commands.thumb_up()
         if not own_run:
             with writes.needing("statuses", "answer the merge queue"):
                 self._answer_merge_queue(state, is_retry)
@@ -188,6 +194,17 @@ def _is_unsettled(pull: LivePull) -> bool:
     """A PR with no run may still get one, or turn out to have a conflict."""
     is_recent = pull.data.updated_at > pull.repository.api.ago(MERGEABILITY_WAIT)
     return (is_recent and pull.data.mergeable is None) or may_yet_start(pull)
+
+
+def _is_published(pull: LivePull, posted: Posted) -> bool:
+    """Whether the PR shows how its runs ended. If it has no comment, its status tells."""
+    if posted.comment:
+        return posted.state.settled == _runs_digest(pull)
+    with ignoring(403):
+        status, runs = pull.repository.status(pull.head, CONTEXT), pull.runs.values()
+        if status and status.state == "success":
+            return all(not r.under_way and r.updated_at <= status.created_at for r in runs)
+    return False
 
 
 def _runs_digest(pull: LivePull) -> str:

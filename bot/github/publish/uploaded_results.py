@@ -22,6 +22,7 @@ from bot.github.live_pull import LivePull
 from bot.github.publish.own_jobs import asked_of_own_jobs, is_variant, narrowed, skips_a_job
 
 TIME_OUT = "exceeded the maximum execution time"
+EXPIRED = "its artifacts have expired"
 
 
 @dataclass
@@ -67,6 +68,8 @@ class UploadedResults:
             wanted, why = asked_of_own_jobs(self.pull), ""
         gaps = (*self._stopped(), *self.gaps, *_lost_jobs(wanted, self.head))
         head = merge_runs(self.head)
+        if head.changes is None and not self.pull.touches_code:  # Own jobs read no diff.
+            head = replace(head, changes={})
         if self.base:
             base = merge_runs(self.base)
         else:
@@ -138,7 +141,7 @@ class UploadedResults:
     def _add(self, workflow: str, run: WorkflowRun) -> None:
         jobs, others = (self._current(run, each) for each in self._uploads.listed(run.id))
         if any(artifact.expired for artifact in jobs + others):
-            raise NoResult("stale", run, "its artifacts have expired")
+            raise NoResult("stale", run, EXPIRED)
         for artifact in jobs:
             self._add_job(run, self._uploads.of_job(artifact))
         if others:

@@ -136,7 +136,7 @@ def test_only_a_real_move_counts(tmp_path, change, kinds):
 def test_executorchs_own_torch_pin(tmp_path):
     files = {"exir/a.py": "", "backends/a.py": "", "torch_pin.py": 'TORCH_VERSION = "2.0.0"'}
     repo = Scratch.application(tmp_path, files)
-    native, pin = gaps(repo, repo.commit({"torch_pin.py": 'TORCH_VERSION = "2.1.0"'}))
-    assert native.files == pin.files == ("torch_pin.py",)
+    (pin,) = gaps(repo, repo.commit({"torch_pin.py": 'TORCH_VERSION = "2.1.0"'}))
+    assert pin.files == ("torch_pin.py",)
     assert "moves `torch==2.0.0` to `torch==2.1.0`" in pin.detail
     assert f"Both sides ran with `torch {version('torch')}`" in pin.detail

@@ -171,3 +171,13 @@ def test_a_rerun_that_the_token_may_not_start_fails_the_job_and_heals(hub, capsy
     hub.before = lambda request: None
     hub.tick()
     assert (hub.latest_run(number)["run_attempt"], hub.status(number)) == (2, "pending")
+
+
+@pytest.mark.parametrize("author", ["author", "dependabot[bot]"])
+def test_a_failure_in_the_queue_is_told_to_a_branch_of_a_repository_with_secrets(hub, author):
+    hub.configure(ONE_JOB + 'secrets = ["HF_TOKEN"]')
+    number = hub.published(fork=False)
+    hub.pulls[number]["user"]["login"] = author
+    conclude(hub, run := hub.enqueue(number, {"1.py": ""}), failing)
+    assert states(hub, [run]) == ["failure"]
+    assert ("--app dependabot" in hub.replies(number)[0]) == (author != "author")

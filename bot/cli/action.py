@@ -48,22 +48,22 @@ def action(
                 else:
                     measure(actions_job, job, python, progress)
             return
-        with connect(actions_job, time.sleep) as repository:
-            from bot.tasks.plan import fetch, plan
-            from bot.tasks.publish import link, publish, wait
-            from bot.tasks.record import record
+        repository = connect(actions_job, time.sleep)
+        from bot.tasks.plan import fetch, plan
+        from bot.tasks.publish import link, publish, wait
+        from bot.tasks.record import record
 
-            if mode == "publish":
-                sys.exit(publish(actions_job, repository, fail_on_regression))
-            elif mode == "link":
-                link(actions_job, repository)
-            elif mode == "wait":
-                wait(actions_job, repository, awaited)
-            elif mode == "record":
-                record(actions_job, repository)
-            elif mode == "plan":
-                plan(actions_job, repository)
-            else:
-                fetch(actions_job, repository, job, to_build=mode == "fetch-build")
+        if mode == "publish":
+            sys.exit(publish(actions_job, repository, fail_on_regression))
+        elif mode == "link":
+            link(actions_job, repository)
+        elif mode == "wait":
+            wait(actions_job, repository, awaited)
+        elif mode == "record":
+            record(actions_job, repository)
+        elif mode == "plan":
+            plan(actions_job, repository)
+        else:
+            fetch(actions_job, repository, job, to_build=mode == "fetch-build")
     except ApiError as error:
         raise InputError(f"{error}. Check the job's `permissions`, or run it again.") from None

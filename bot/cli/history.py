@@ -23,7 +23,7 @@ def history(span: str, measure: bool, output_format: str, **flags: Any) -> None:
     import msgspec
 
     from bot.cli.printing import progress_bars, show_sentences, tell
-    from bot.history.badge import trunk_badge
+    from bot.history.badge import render_badge
     from bot.history.page import render_history
     from bot.tasks.history import measure_history, read_history
 
@@ -42,4 +42,5 @@ def history(span: str, measure: bool, output_format: str, **flags: Any) -> None:
     elif output_format == "html":
         sys.stdout.buffer.write(render_history(overview).encode())
     else:
-        sys.stdout.buffer.write(trunk_badge(overview.timeline).encode())
+        badge = render_badge(overview.timeline, is_behind=bool(overview.timeline.unrecorded))
+        sys.stdout.buffer.write(badge.encode())

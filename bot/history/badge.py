@@ -13,20 +13,14 @@ RED, AMBER, GREEN = "#b8202e", "#855a00", "#16702f"
 LETTER_WIDTH, MARGIN = 6.4, 6
 
 
-def trunk_badge(timeline: Timeline) -> str:
-    is_behind = timeline.recorded[-1].commit.sha != timeline.end.sha
-    return render_badge(timeline.latest(), timeline, is_behind=is_behind)
-
-
-def render_badge(
-    snapshot: Snapshot, past: Timeline | None = None, *, is_behind: bool = False
-) -> str:
-    """`is_behind` says that a later commit has no result."""
+def render_badge(timeline: Timeline, *, is_behind: bool) -> str:
+    """`is_behind` says that a commit after the last entry has no result."""
+    snapshot = timeline.latest()
     readings, conditions = snapshot.readings, snapshot.conditions
     cases = [each for (flow, _), each in readings.items() if flow != BINARIES]
     failing = sum(each.outcome == "failed" for each in cases)
     words = [f"{failing:,} failing"] if failing else []
-    if lost := _newly_skipped(snapshot, past) if past else 0:
+    if lost := _newly_skipped(snapshot, timeline):
         words.append(f"{lost:,} no longer exporting")
     if is_behind:
         words.append("latest commit not measured")

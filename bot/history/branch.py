@@ -8,7 +8,6 @@ from pathlib import Path
 
 from bot.core.errors import InputError
 from bot.diff.git import GitRepository
-from bot.history.commits import DEPTH, Logged, trunk_up_to
 from bot.history.entries import Snapshot
 from bot.history.ledger import BRANCH, Ledger
 
@@ -30,7 +29,7 @@ def bare_repository(folder: Path, environ: Mapping[str, str]) -> GitRepository:
 
 @dataclass
 class DataBranch:
-    """With no `url`, the record is the repository's own."""
+    """`url` can name a remote. With none, the record is the repository's own."""
 
     repository: GitRepository
     url: str = ""
@@ -80,11 +79,3 @@ class DataBranch:
         if self.url:
             self.repository.git("push", "--quiet", "--no-verify", self.url, f"{new}:{REF}")
         self.repository.git("update-ref", REF, new, *(() if self.url else (old,)))
-
-
-def fetched_trunk(repository: GitRepository, url: str, revision: str) -> list[Logged]:
-    """Fetches a server's latest commits up to a branch or commit, without their files."""
-    repository.git("config", "remote.origin.url", url)
-    limits = (f"--depth={DEPTH}", "--filter=tree:0")
-    repository.git(*FETCH, *limits, "origin", f"+{revision}:refs/trunk")
-    return trunk_up_to(repository, "refs/trunk")

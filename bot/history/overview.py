@@ -52,7 +52,7 @@ class Overview:
         recorded, last = timeline.recorded, timeline.recorded[-1]
         if count := last.number + 1 - recorded[0].number - len(recorded):
             yield f"No entry for {counted(count, 'commit')} between these. A step can span them."
-        if count := timeline.line_length - 1 - last.number:
+        if count := timeline.unrecorded:
             yield f"The record ends {counted(count, 'commit')} before the latest."
         if troubled := [each for each in recorded if each.conditions.trouble]:
             yield (

@@ -1,6 +1,6 @@
 """The history as one HTML file that needs no network."""
 
-from bot.history.entries import BINARIES, Reading
+from bot.history.entries import BINARIES
 from bot.history.overview import Overview, day
 from bot.history.trends import ALL_FLOWS, METRICS, MOST_STEPS
 from bot.report.html.offline_page import packed, render_page
@@ -17,13 +17,14 @@ MOST_CREPT = 50
 def render_history(overview: Overview) -> str:
     recorded, cases = overview.timeline.recorded, overview.timeline.cases
     readings = list(cases.values())
+    latest = (each[-1][1] for each in readings)
     summary = {
         "commits": [
             (c.sha, day(c.time), c.subject[:200], number, each.environment, each.trouble)
             for c, number, each in recorded
         ],
         "names": list(cases),
-        "failing": [at for at, each in enumerate(readings) if _fails(each[-1][1])],
+        "failing": [at for at, each in enumerate(latest) if each and each.outcome == "failed"],
         "flows": overview.trends,
         "crept": overview.crept[:MOST_CREPT],
     }
@@ -50,7 +51,3 @@ def render_history(overview: Overview) -> str:
         crept_count=len(overview.crept),
         most_crept=MOST_CREPT,
     )
-
-
-def _fails(reading: Reading | None) -> bool:
-    return reading is not None and reading.outcome == "failed"

@@ -26,14 +26,18 @@ class Recorded(NamedTuple):
 class Timeline:
     recorded: list[Recorded]  # oldest first; a place is an index of this
     cases: dict[CaseKey, Readings]
-    line_length: int
-    end: Logged  # of the line, whether it has an entry or not
+    line: Sequence[Logged]  # with the commits that have no entry
     unreadable: int = 0  # entries
 
     @cached_property
     def whole(self) -> list[int]:
         """Lists the places at which every case has a result."""
         return [at for at, each in enumerate(self.recorded) if not each.conditions.trouble]
+
+    @property
+    def unrecorded(self) -> int:
+        """Counts the commits after the last entry."""
+        return len(self.line) - 1 - self.recorded[-1].number
 
     def next_whole(self, place: int) -> int:
         found = bisect_left(self.whole, place)
@@ -83,9 +87,7 @@ def timeline_of(ledger: Ledger, line: Sequence[Logged]) -> Timeline:
         recorded.append(Recorded(commit, number, conditions))
         previous = order
     follow_renames(cases, {at for at, each in enumerate(recorded) if each.conditions.trouble})
-    return Timeline(
-        recorded, dict(sorted(cases.items())), len(line), line[-1], len(ledger.unreadable)
-    )
+    return Timeline(recorded, dict(sorted(cases.items())), line, len(ledger.unreadable))
 
 
 def _as_of(readings: Readings, order: int) -> Reading | None:

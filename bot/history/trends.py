@@ -5,13 +5,14 @@ its nearest one, so that a lost result or a new test is never a step.
 """
 
 import heapq
-from collections import defaultdict
-from collections.abc import Iterable
-from copy import copy
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.core.compare.figures import is_past
 from bot.core.settings import Thresholds
@@ -22,7 +23,7 @@ from bot.history.timeline import Timeline
 ALL_FLOWS = "*"
 MOST_STEPS = 10
 
-Values = Iterable[tuple[int, int | None]]  # each holds from its place, and None was not measured
+Values = list[tuple[int, int | None]]  # each holds from its place, and None was not measured
 
 
 @dataclass(frozen=True)
@@ -82,50 +83,17 @@ class Turnover(Struct):
     change: int  # its size, which is negative if it went
 
 
-@dataclass
-class _Sum:
-    start: int = 0
-    cases: int = 0
-    changes: dict[int, int] = field(default_factory=lambda: defaultdict(int))
-    jumps: dict[int, Jump] = field(default_factory=dict)
+class _Course(NamedTuple):
+    """One case's figures. A case that is not summed still shows among the steps."""
 
-    def trend(self) -> Trend:
-        places = sorted(place for place, change in self.changes.items() if change)
-        values = accumulate((self.changes[place] for place in places), initial=self.start)
-        steps = heapq.nlargest(MOST_STEPS, self.jumps.values(), lambda j: (j.moved, j.place))
-        return Trend(self.cases, list(zip([0, *places], values, strict=True)), steps)
-
-    def add(self, case: str, values: Values, timeline: Timeline, is_summed: bool) -> None:
-        """A case that is not summed still shows among the steps."""
-        known, lost_at = None, None
-        for place, value in values:
-            if value is None:
-                lost_at = place if lost_at is None else lost_at
-                continue
-            if known is None:
-                self.start += value * is_summed
-                self.cases += is_summed
-            elif change := value - known:
-                self.changes[place] += change * is_summed
-                commits = timeline.commits_between((lost_at or place) - 1, place)
-                self.include(Jump(place, case, known, value, commits, change, abs(change), 1))
-            known, lost_at = value, None
-
-    def include(self, jump: Jump) -> None:
-        if (own := self.jumps.get(jump.place)) is None:
-            self.jumps[jump.place] = copy(jump)
-            return
-        if abs(jump.after - jump.before) > abs(own.after - own.before):
-            own.case, own.commits = jump.case, jump.commits
-            own.before, own.after = jump.before, jump.after
-        own.change += jump.change
-        own.moved += jump.moved
-        own.cases += jump.cases
+    first: int
+    jumps: list[Jump]
+    is_summed: bool
 
 
 def trends_of(timeline: Timeline) -> dict[str, dict[str, Trend]]:
     """Returns trends by flow and metric. A metric for which no case has a figure is left out."""
-    sums: dict[tuple[str, str], _Sum] = defaultdict(_Sum)
+    courses: dict[tuple[str, str], list[_Course]] = defaultdict(list)
     for (flow, case), readings in timeline.cases.items():
         place, last = readings[-1]
         is_current = last is not None or timeline.next_whole(place) == len(timeline.recorded)
@@ -134,22 +102,50 @@ def trends_of(timeline: Timeline) -> dict[str, dict[str, Trend]]:
                 values = list(_counted(readings, metric, timeline))
             else:
                 values = [(at, getattr(each, metric.field, None)) for at, each in readings]
-            sums[flow, metric.name].add(case, values, timeline, is_current or metric.counts_cases)
-    for (_, name), part in list(sums.items()):
-        total = sums[ALL_FLOWS, name]
-        total.start, total.cases = total.start + part.start, total.cases + part.cases
-        for place, change in part.changes.items():
-            total.changes[place] += change
-        for jump in part.jumps.values():
-            total.include(jump)
+            if course := _course(case, values, timeline, is_current or metric.counts_cases):
+                for name in {flow, ALL_FLOWS} - {"", BINARIES}:
+                    courses[name, metric.name].append(course)
     trends: dict[str, dict[str, Trend]] = defaultdict(dict)
-    for (flow, name), each in sorted(sums.items()):
-        if each.cases and flow not in ("", BINARIES):
-            trends[flow][name] = each.trend()
+    for flow, name in sorted(courses):
+        if (trend := _sum(courses[flow, name])).cases:
+            trends[flow][name] = trend
     return dict(trends)
 
 
-def _counted(readings: Readings, metric: Metric, timeline: Timeline) -> Values:
+def _course(case: str, values: Values, timeline: Timeline, is_summed: bool) -> _Course | None:
+    known = [(place, value, at) for at, (place, value) in enumerate(values) if value is not None]
+    jumps = []
+    for (_, before, at), (place, after, _) in pairwise(known):
+        if change := after - before:
+            # Any commit since the last figure stopped holding can have moved the case.
+            commits = timeline.commits_between(values[at + 1][0] - 1, place)
+            jumps.append(Jump(place, case, before, after, commits, change, abs(change), 1))
+    return _Course(known[0][1], jumps, is_summed) if known else None
+
+
+def _sum(courses: list[_Course]) -> Trend:
+    changes, by_place = Counter[int](), defaultdict(list)
+    for course in courses:
+        for jump in course.jumps:
+            changes[jump.place] += jump.change * course.is_summed
+            by_place[jump.place].append(jump)
+    firsts = [course.first for course in courses if course.is_summed]
+    places = sorted(place for place, change in changes.items() if change)
+    values = accumulate((changes[place] for place in places), initial=sum(firsts))
+    steps = heapq.nlargest(
+        MOST_STEPS, map(_joined, by_place.values()), lambda j: (j.moved, j.place)
+    )
+    return Trend(len(firsts), list(zip([0, *places], values, strict=True)), steps)
+
+
+def _joined(jumps: list[Jump]) -> Jump:
+    change, moved = sum(each.change for each in jumps), sum(each.moved for each in jumps)
+    return replace(max(jumps, key=lambda j: j.moved), change=change, moved=moved, cases=len(jumps))
+
+
+def _counted(
+    readings: Readings, metric: Metric, timeline: Timeline
+) -> Iterator[tuple[int, int | None]]:
     """A case with no result is gone only once a run without trouble lacks it."""
     if readings[0][0]:
         yield 0, 0

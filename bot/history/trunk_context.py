@@ -1,17 +1,20 @@
 """Adds what the trunk's record knows to a comparison. It adds words, and changes no severity."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from bot.core.compare.figures import byte_change
+from bot.core.errors import InputError
 from bot.core.report import Comparison, Finding
 from bot.core.run import Case
 from bot.core.settings import Thresholds
 from bot.core.words import case_name, counted, size
+from bot.history.commits import Logged
 from bot.history.entries import BINARIES, reading_of
-from bot.history.timeline import Timeline
+from bot.history.ledger import Ledger
+from bot.history.timeline import Timeline, timeline_of
 from bot.history.trends import has_grown, quiet_stretches
 
 RECENT_DAYS = 30
@@ -19,9 +22,23 @@ MOST_CREEP_NOTES = 3
 GROWTH = ("size_grew", "binary_grew")
 
 
-def has_use_for_history(comparison: Comparison) -> bool:
+def recalled(
+    comparison: Comparison,
+    limits: Thresholds,
+    record: Callable[[], Ledger],
+    trunk: Callable[[str], list[Logged]],
+    warn: Callable[[str], None],
+) -> Comparison:
+    """Reads the record only if it can add words. A comparison is right without it."""
     kinds = {finding.kind for finding in comparison.report.findings}
-    return bool(comparison.base.commit and kinds & {"broken_trunk", "flaky", *GROWTH})
+    has_use = comparison.base.commit and kinds & {"broken_trunk", "flaky", *GROWTH}
+    try:
+        if has_use and (ledger := record()).tip:
+            timeline = timeline_of(ledger, trunk(comparison.base.commit))
+            return with_history(comparison, timeline, limits)
+    except InputError as error:
+        warn(f"The comment leaves out the trunk's history. {error}")
+    return comparison
 
 
 def with_history(comparison: Comparison, timeline: Timeline, limits: Thresholds) -> Comparison:
@@ -39,7 +56,7 @@ def with_history(comparison: Comparison, timeline: Timeline, limits: Thresholds)
 
 
 def _first_recent_place(timeline: Timeline) -> int:
-    start = timeline.end.time - RECENT_DAYS * 86400
+    start = timeline.line[-1].time - RECENT_DAYS * 86400
     older = (at for at, each in enumerate(timeline.recorded) if each.commit.time < start)
     return max(older, default=-1) + 1
 

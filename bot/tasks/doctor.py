@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 from bot.core.errors import InputError
 from bot.diff.git import GitRepository
-from bot.github.client.api import ApiError, Refused
+from bot.github.client.api import Api, ApiError, Refused
 from bot.github.client.repository import Repository, ignoring
 from bot.github.doctor import repository_settings, workflows
 from bot.github.doctor.installation import Installation, Problem
 from bot.github.doctor.suites import missing_suites
-from bot.github.jobs.actions_job import ActionsJob, connect
 from bot.github.settings import GitHubSettings
 
 PUBLIC_API = "https://api.github.com"
@@ -44,11 +43,9 @@ def examine(folder: Path, name: str | None, environ: Mapping[str, str]) -> Itera
     name = name or _origin(folder, environ)
     if not re.fullmatch(NAME, name, re.ASCII):
         raise InputError(f"{name!r} is not of the form OWNER/REPO.")
-    url = environ.get("GITHUB_API_URL") or PUBLIC_API
-    variables = {"GITHUB_API_URL": url, "GITHUB_REPOSITORY": name, "GITHUB_TOKEN": _token(environ)}
+    api = Api(environ.get("GITHUB_API_URL") or PUBLIC_API, _token(environ), time.sleep)
     try:
-        with connect(ActionsJob(variables), time.sleep) as repository:
-            yield from _examine(repository)
+        yield from _examine(Repository(api, name))
     except ApiError as error:
         raise InputError(
             f"{error}. Check the name {name}, and that the token can read it."

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -21,7 +22,7 @@ from bot.history.ledger import BRANCH, Ledger
 from bot.history.overview import Overview
 from bot.history.settings_drift import settings_caveats
 from bot.history.timeline import timeline_of
-from bot.history.trunk_context import has_use_for_history, with_history
+from bot.history.trunk_context import recalled
 from bot.measure.commits.revisions import REMOTES, default_branch
 from bot.measure.parts import measure_one
 from bot.measure.session import Session
@@ -93,17 +94,12 @@ def _read_inputs(file: Path) -> dict[str, str] | None:
 
 def with_fetched_history(comparison: Comparison, session: Session) -> Comparison:
     """Adds the trunk's history to a comparison, if the clone has the record's branch."""
-    if not has_use_for_history(comparison):
-        return comparison
-    try:
-        repository = GitRepository.at(session.host.repo, session.host.environ)
-        if not (ledger := fetched_record(repository)).tip:
-            return comparison
-        timeline = timeline_of(ledger, trunk_up_to(repository, comparison.base.commit, DEPTH))
-    except InputError as error:
-        log.debug("the record was left out: %s", error)
-        return comparison
-    return with_history(comparison, timeline, session.settings.thresholds)
+    repository = GitRepository(session.host.repo, session.host.environ)
+    record, trunk = (
+        partial(fetched_record, repository),
+        partial(trunk_up_to, repository, most=DEPTH),
+    )
+    return recalled(comparison, session.settings.thresholds, record, trunk, log.debug)
 
 
 def _overview(

@@ -26,7 +26,8 @@ from bot.github.jobs.planning import Baselines, plan_run, subject_of
 from bot.measure.commits.fetch import fetch_commits
 from bot.measure.env.environments import FOLDER, companions_of
 from bot.measure.env.releases import series_for
-from bot.tasks.plan_reuse import commits_as_data, narrowed
+from bot.tasks.plan_reuse import narrowed
+from bot.tasks.record import Server
 from bot.tasks.surroundings import cache_dir
 
 
@@ -122,15 +123,14 @@ def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Pla
         settings = replace(settings, github=replace(settings.github, max_shards=1))
     subject, is_due = subject_of(job, repository, settings, event)
     made, baselines = Plan(subject, settings, job.attempt, ()), Baselines()
-    with commits_as_data(job) as fetched:
-        if is_due and subject.pull:
-            change = change_between(*fetched(subject.merge_base, subject.head))
-            selection, why, *_ = choose(subject.selection, settings, change)
-            subject = replace(subject, selection=selection, why=why)
-        if is_due:
-            made, baselines = plan_run(job, repository, settings, event.repository, subject)
-        if sharded and not subject.fresh:
-            made = narrowed(job, made, baselines, fetched)
+    if is_due and subject.pull:
+        change = change_between(*Server(job).commits(subject.merge_base, subject.head))
+        selection, why, *_ = choose(subject.selection, settings, change)
+        subject = replace(subject, selection=selection, why=why)
+    if is_due:
+        made, baselines = plan_run(job, repository, settings, event.repository, subject)
+    if sharded and not subject.fresh:
+        made = narrowed(job, made, baselines)
     write_whole(job.folder / "plan/plan.json", msgspec.json.encode(made))
     for index, group in enumerate(made.groups):
         if group.selection in baselines and not group.is_answered:

@@ -1,33 +1,25 @@
 """Takes from a plan the work that its baselines have done already."""
 
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-
 import msgspec
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.shards import ShardPlan
-from bot.diff.git import Commit, GitRepository
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
 from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Manifest, Plan
 from bot.github.jobs.planning import Baselines
-from bot.measure.commits.fetch import fetch_commits
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.measure.reuse.forecast import forecast
 from bot.measure.reuse.rules import is_storable
+from bot.tasks.record import Server
 from bot.tasks.surroundings import measured_environ
 
 ANSWERS = 9999  # the number of the job that the plan's own upload stands for
 
 
-def narrowed(
-    job: ActionsJob, plan: Plan, baselines: Baselines, fetched: Callable[..., list[Commit]]
-) -> Plan:
+def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
     """Writes the Runs of each group that needs no job. One that needs little gets one job."""
     usable = {
         selection: run
@@ -38,7 +30,8 @@ def narrowed(
     if not usable.keys() & {group.selection for group in plan.groups}:
         return plan
     try:
-        earlier, *commits = fetched(plan.earlier, plan.subject.merge_base, plan.subject.head)
+        names = plan.earlier, plan.subject.merge_base, plan.subject.head
+        earlier, *commits = Server(job).commits(*names)
         environ = measured_environ()
         forecasts = {
             s: forecast(r, earlier, commits, plan.settings, environ) for s, r in usable.items()
@@ -62,18 +55,3 @@ def narrowed(
         )
         job.set_outputs(answers=f"drpte-job-{plan.attempt}-{ANSWERS}-{job.attempt}")
     return replace(plan, groups=tuple(groups))
-
-
-@contextmanager
-def commits_as_data(job: ActionsJob) -> Iterator[Callable[..., list[Commit]]]:
-    """Gives a function that fetches commits by name. They are never checked out."""
-    with tempfile.TemporaryDirectory(dir=job["RUNNER_TEMP"]) as folder:
-        repository, server = GitRepository(Path(folder), job.variables), job["GITHUB_SERVER_URL"]
-        repository.git("init", "--quiet", "--bare")
-        repository.git("remote", "add", "origin", f"{server}/{job['GITHUB_REPOSITORY']}")
-
-        def fetched(*names: str) -> list[Commit]:
-            fetch_commits(repository, names, server, job["GITHUB_TOKEN"])
-            return [repository.commit(name) for name in names if name]
-
-        yield fetched

@@ -22,7 +22,7 @@ from bot.github.publish.reconcile import Publisher, Reconciliation
 from bot.github.publish.report_links import MAX_PAGES, link_pages
 from bot.github.publish.sweep import Sweep
 from bot.tasks.outputs import EXIT_STATUS, write_outputs
-from bot.tasks.record import ServerRecord
+from bot.tasks.record import Server
 
 
 def publish(job: ActionsJob, repository: Repository, fail_on_regression: bool) -> int:
@@ -119,7 +119,7 @@ def _publisher(
             write_whole(page, (folder / "report.html").read_bytes())
             job.set_outputs(**{f"page-{slot}": str(page)})
 
-    recall = partial(ServerRecord(job).recall, settings)
+    recall = partial(Server(job).recall, settings)
     url = f"{job.url}#artifacts"
     return Publisher(repository, settings, url, keep_report, warn, recall, fault, own_run)
 

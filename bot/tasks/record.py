@@ -7,7 +7,7 @@ from functools import cached_property
 from bot.core.compare.comparison import compare
 from bot.core.errors import InputError
 from bot.core.report import Comparison
-from bot.diff.git import GitRepository
+from bot.diff.git import Commit, GitRepository
 from bot.github.client.api import Refused
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, warn
@@ -24,13 +24,13 @@ from bot.github.trunk.after_merge import (
 )
 from bot.github.trunk.pushed_runs import PushedRuns
 from bot.history.badge import BADGE_FILE, render_badge
-from bot.history.branch import DataBranch, bare_repository, fetched_trunk
-from bot.history.commits import Logged
+from bot.history.branch import FETCH, DataBranch, bare_repository
+from bot.history.commits import DEPTH, Logged, trunk_up_to
 from bot.history.entries import Snapshot
 from bot.history.ledger import Ledger
 from bot.history.timeline import timeline_of
-from bot.history.trunk_context import has_use_for_history, with_history
-from bot.measure.commits.fetch import with_token
+from bot.history.trunk_context import recalled
+from bot.measure.commits.fetch import fetch_commits, with_token
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.report.text.comment import render_comment
 from bot.tasks.surroundings import measured_environ
@@ -42,38 +42,41 @@ PATIENCE = {"GIT_HTTP_LOW_SPEED_LIMIT": "1000", "GIT_HTTP_LOW_SPEED_TIME": "30"}
 
 
 @dataclass
-class ServerRecord:
-    """The record and the trunk, as the job's own repository has them."""
+class Server:
+    """The job's own repository, which is fetched as data and never checked out."""
 
     job: ActionsJob
 
     @cached_property
     def branch(self) -> DataBranch:
-        return DataBranch(self._bare("record"), self._url)
+        return DataBranch(with_token(self._bare("record"), *self._access), "origin")
 
     def trunk(self, revision: str) -> list[Logged]:
-        return fetched_trunk(self._bare("trunk"), self._url, revision)
+        """Fetches the latest commits up to a branch or commit, without their files."""
+        repository = with_token(self._bare("trunk"), *self._access)
+        limits = f"--depth={DEPTH}", "--filter=tree:0"
+        repository.git(*FETCH, *limits, "origin", f"+{revision}:refs/trunk")
+        return trunk_up_to(repository, "refs/trunk")
+
+    def commits(self, *names: str) -> list[Commit]:
+        repository = self._bare("commits")
+        fetch_commits(repository, names, *self._access)
+        return [repository.commit(name) for name in names if name]
 
     def recall(self, settings: FileSettings, comparison: Comparison) -> Comparison:
-        """The comment is right without the record, so a fault in reading it only warns."""
-        if not (settings.github.history and has_use_for_history(comparison)):
+        if not settings.github.history:
             return comparison
-        try:
-            if not (ledger := self.branch.read()).tip:
-                return comparison
-            timeline = timeline_of(ledger, self.trunk(comparison.base.commit))
-        except InputError as error:
-            warn(f"The comment leaves out the trunk's history. {error}")
-            return comparison
-        return with_history(comparison, timeline, settings.thresholds)
+        return recalled(comparison, settings.thresholds, self.branch.read, self.trunk, warn)
 
     @property
-    def _url(self) -> str:
-        return f"{self.job['GITHUB_SERVER_URL']}/{self.job['GITHUB_REPOSITORY']}.git"
+    def _access(self) -> tuple[str, str]:
+        return self.job["GITHUB_SERVER_URL"], self.job["GITHUB_TOKEN"]
 
     def _bare(self, name: str) -> GitRepository:
-        repository = bare_repository(self.job.folder / name, measured_environ() | PATIENCE)
-        return with_token(repository, self.job["GITHUB_SERVER_URL"], self.job["GITHUB_TOKEN"])
+        job, server = self.job, self.job["GITHUB_SERVER_URL"]
+        repository = bare_repository(job.folder / name, measured_environ() | PATIENCE)
+        repository.git("config", "remote.origin.url", f"{server}/{job['GITHUB_REPOSITORY']}.git")
+        return repository
 
 
 def record(job: ActionsJob, repository: Repository) -> None:
@@ -85,9 +88,9 @@ def record(job: ActionsJob, repository: Repository) -> None:
         warn(f"Nothing is recorded, as `history` is not set under [github] in {SETTINGS_PATH}.")
         return
     runs = PushedRuns(repository, settings.github, event.repository or repository.home())
-    if event.workflow_run and not runs.is_of_the_trunk(event.workflow_run):
+    if event.workflow_run and not event.workflow_run.is_of_the_trunk(runs.home):
         return
-    server = ServerRecord(job)
+    server = Server(job)
     recorder = _Recorder(job, settings, runs, server)
     if event.workflow_run:
         repository.remember(event.workflow_run)
@@ -106,7 +109,7 @@ class _Recorder:
     job: ActionsJob
     settings: FileSettings
     runs: PushedRuns
-    server: ServerRecord
+    server: Server
 
     def __post_init__(self) -> None:
         self._fetch_line()
@@ -140,9 +143,8 @@ class _Recorder:
         self._fetch_line()  # The line must have each commit that the ledger has.
         if not (timeline := timeline_of(ledger, self.line)).recorded:
             return {}
-        latest, tip = timeline.latest(), timeline.end.sha
-        is_behind = tip != latest.commit and self.runs.has_ended_empty(tip)
-        return {BADGE_FILE: render_badge(latest, timeline, is_behind=is_behind).encode()}
+        is_behind = bool(timeline.unrecorded) and self.runs.has_ended_empty(self.line[-1].sha)
+        return {BADGE_FILE: render_badge(timeline, is_behind=is_behind).encode()}
 
     def _steps_around(self, commit: str, recorded: set[str]) -> Iterator[list[str]]:
         """Yields the stretch from the last recorded commit to this one, and that to the next."""

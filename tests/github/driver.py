@@ -101,8 +101,8 @@ class Hub(StandIn):
 
     def step(self, job, function, *arguments):
         first = len(self.requests)
-        with connect(job, self.wait, self.timeout) as repository:
-            status = function(job, repository, *arguments)
+        repository = connect(job, self.wait, self.timeout)
+        status = function(job, repository, *arguments)
         return Step(job, status, self.requests[first:])
 
     def plan(self, run):
@@ -165,8 +165,8 @@ class Hub(StandIn):
                 meanwhile()
 
             self.outbox = []
-            with connect(self.last_job, sleep) as repository:
-                publishing.wait(self.last_job, repository, awaited)
+            repository = connect(self.last_job, sleep)
+            publishing.wait(self.last_job, repository, awaited)
             self.deliver()
         return bool(awaited)
 

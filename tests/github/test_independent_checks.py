@@ -40,14 +40,14 @@ def use_every_endpoint(hub):
     hub.follow_up(lambda: hub.finish(number))
     hub.tick()
     run = hub.latest_run(number)
-    with connect(hub.job_in(run), hub.wait) as repository:
-        assert repository.home().id == 1
-        assert repository.run(run["id"]).id == run["id"]
-        hub.end_job(run, "cancelled")
-        assert repository.annotations(repository.jobs(run["id"])[0].id)
-        assert repository.pulls_with(run["head_sha"]) == []
-        assert repository.pulls_from("author", "fix")
-        assert repository.settings(run["head_sha"])
+    repository = connect(hub.job_in(run), hub.wait)
+    assert repository.home().id == 1
+    assert repository.run(run["id"]).id == run["id"]
+    hub.end_job(run, "cancelled")
+    assert repository.annotations(repository.jobs(run["id"])[0].id)
+    assert repository.pulls_with(run["head_sha"]) == []
+    assert repository.pulls_from("author", "fix")
+    assert repository.settings(run["head_sha"])
     install_soundly(hub)
     assert run_doctor(hub).exit_code == 0
 
@@ -118,10 +118,10 @@ def emulated():
     with subprocess.Popen(command, cwd=TOOLS / "node", stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout.readline() == b"ready\n"
-            with connect(
+            repository = connect(
                 ActionsJob(variables | {"GITHUB_REPOSITORY": NAME}), lambda _: None
-            ) as repository:
-                yield repository
+            )
+            yield repository
         finally:
             server.terminate()
 
@@ -145,38 +145,38 @@ def test_comments_labels_and_checks_work_against_emulate(hub, emulated):
     subject = Subject(FORMAT, head.sha, settings.selection(), number, base, request=request)
     plan = Plan(subject, settings, 1, plan_groups([subject.selection], settings, {}))
 
-    with connect(hub.job_in(hub.push_event()), hub.wait) as stand_in:
+    stand_in = connect(hub.job_in(hub.push_event()), hub.wait)
 
-        class Both(Repository):
-            runs, artifacts = stand_in.runs, stand_in.artifacts
-            open_artifact = stand_in.open_artifact
+    class Both(Repository):
+        runs, artifacts = stand_in.runs, stand_in.artifacts
+        open_artifact = stand_in.open_artifact
 
-            status = stand_in.status
+        status = stand_in.status
 
-            def events(self, number):
-                return []
+        def events(self, number):
+            return []
 
-            def add_status(self, commit, fields):
-                hub.statuses.append(fields | {"sha": commit, "created_at": hub.stamp()})
+        def add_status(self, commit, fields):
+            hub.statuses.append(fields | {"sha": commit, "created_at": hub.stamp()})
 
-        both = Both(emulated.api, emulated.downloads, NAME)
-        publisher = Publisher(both, settings, "", lambda *report: None, pytest.fail)
-        for cases, heading, labels, conclusion in [
-            (failing, "1 New Failure", {"drpte: new-failures"}, "failure"),
-            (None, "Pending", {"drpte: new-failures"}, None),
-            (passing, "No Failures", set(), "success"),
-        ]:
-            branch = {"ref": "fix", "sha": head.sha, "repo": {"id": head.repo.id}}
-            run = hub.start("drpte.yml", "pull_request", branch, f"Dr. PTE #{number}")
-            if cases:
-                hub.measure(run, cases, planned=plan)
-                hub.end(run)
-            publisher.reconcile(number)
-            [comment] = emulated.comments(number)[101:]
-            assert heading in comment.body
-            assert emulated.pull(number).label_names == {"bug", *labels}
-            check = max(emulated.checks(head.sha, "Dr. PTE"), key=lambda each: each.id)
-            assert check.conclusion == conclusion
+    both = Both(emulated.api, NAME)
+    publisher = Publisher(both, settings, "", lambda *report: None, pytest.fail)
+    for cases, heading, labels, conclusion in [
+        (failing, "1 New Failure", {"drpte: new-failures"}, "failure"),
+        (None, "Pending", {"drpte: new-failures"}, None),
+        (passing, "No Failures", set(), "success"),
+    ]:
+        branch = {"ref": "fix", "sha": head.sha, "repo": {"id": head.repo.id}}
+        run = hub.start("drpte.yml", "pull_request", branch, f"Dr. PTE #{number}")
+        if cases:
+            hub.measure(run, cases, planned=plan)
+            hub.end(run)
+        publisher.reconcile(number)
+        [comment] = emulated.comments(number)[101:]
+        assert heading in comment.body
+        assert emulated.pull(number).label_names == {"bug", *labels}
+        check = max(emulated.checks(head.sha, "Dr. PTE"), key=lambda each: each.id)
+        assert check.conclusion == conclusion
 
 
 def lint(folder, *more):

@@ -1,9 +1,12 @@
 """Sums over time, in which a missing result is never good news."""
 
+import tempfile
+from pathlib import Path
+
 from bot.core.binary import Binary
 from bot.core.run import Flow, Gap
 from bot.core.settings import Thresholds
-from bot.history.badge import GREEN, render_badge, trunk_badge
+from bot.history.badge import GREEN, render_badge
 from bot.history.overview import Overview
 from tests.builders import bare, case, failed, run, undelegated
 from tests.history.records import recorded, snapshot
@@ -79,24 +82,29 @@ def test_creep_is_growth_in_steps_that_nobody_was_told_of(tmp_path):
     assert ("crept" in crept.case, crept.before, crept.after, crept.steps) == (True, 3000, 4200, 3)
 
 
-def test_the_badge_says_no_failures_only_of_a_whole_run():
-    assert "no failures · 50% delegated" in render_badge(snapshot(0, case(), undelegated("b")))
-    assert "1 failing" in render_badge(snapshot(0, case(), failed("b")))
-    for troubled in (snapshot(0, case(), gaps=LOST), snapshot(0, flows=MISSING), snapshot(0)):
-        assert ">incomplete<" in render_badge(troubled)
+def badge(folder, *runs):
+    timeline = recorded(Path(tempfile.mkdtemp(dir=folder)), runs)
+    return render_badge(timeline, is_behind=bool(timeline.unrecorded))
 
 
-def test_the_badge_does_not_take_a_skip_for_a_pass():
+def test_the_badge_says_no_failures_only_of_a_whole_run(tmp_path):
+    assert "no failures · 50% delegated" in badge(tmp_path, [case(), undelegated("b")])
+    assert "1 failing" in badge(tmp_path, [case(), failed("b")])
+    for troubled in (run(case(), gaps=LOST), run(flows=MISSING), run()):
+        assert ">incomplete<" in badge(tmp_path, troubled)
+
+
+def test_the_badge_does_not_take_a_skip_for_a_pass(tmp_path):
     skipped = bare("test_b", outcome="skipped", stage="export")
-    assert "1 skipped" in render_badge(snapshot(0, case(), skipped))
-    assert ">incomplete<" in render_badge(snapshot(0, skipped, bare(outcome="disabled")))
+    assert "1 skipped" in badge(tmp_path, [case(), skipped])
+    assert ">incomplete<" in badge(tmp_path, [skipped, bare(outcome="disabled")])
 
 
 def test_the_badge_is_green_only_of_the_tip_and_with_no_new_skip(tmp_path):
     old, new = (bare(name, outcome="skipped", stage="export") for name in ("test_old", "test_b"))
     sound = [case(), case("test_b"), old]
     lines = [sound, sound], [sound, None], [sound, [case(), new, old]]
-    badges = [trunk_badge(recorded(tmp_path / str(n), runs)) for n, runs in enumerate(lines)]
+    badges = [badge(tmp_path, *runs) for runs in lines]
     assert [GREEN in each for each in badges] == [True, False, False]
 
 

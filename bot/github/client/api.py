@@ -54,7 +54,7 @@ class Api:
             seconds_between_requests=None,
             seconds_between_writes=None,
         ).requester
-        self.sleep = sleep
+        self.sleep, self.timeout = sleep, timeout
         self.now = datetime.now(timezone.utc)  # GitHub's clock, once it has answered
         self.remaining: int | None = None
 

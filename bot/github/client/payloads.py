@@ -108,6 +108,11 @@ class WorkflowRun(Payload, frozen=True):
         source = self.head_repository
         return bool(repository and source and source.id == repository.id)
 
+    def is_of_the_trunk(self, home: Repo) -> bool:
+        """Only a push to the repository itself speaks for a commit of its default branch."""
+        is_on_trunk = self.comes_from(home) and self.head_branch == home.default_branch
+        return self.event == "push" and is_on_trunk
+
     @property
     def awaits_approval(self) -> bool:
         return "action_required" in (self.status, self.conclusion)

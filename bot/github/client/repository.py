@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-import httpx
-
 from bot.core.errors import InputError
 from bot.github.client import payloads
 from bot.github.client.api import Api, Refused
@@ -29,7 +27,6 @@ def ignoring(*statuses: int) -> Iterator[None]:
 @dataclass(frozen=True)
 class Repository:
     api: Api
-    downloads: httpx.Client
     name: str  # "owner/name"
     # By workflow and id: the freshest view of each run that has come by.
     known_runs: dict[str, dict[int, WorkflowRun]] = field(default_factory=lambda: defaultdict(dict))
@@ -199,6 +196,12 @@ class Repository:
         found = (run for run in known if (run.event, run.head_sha) == (event, commit))
         return sorted(found, key=lambda run: (run.created_at, run.id), reverse=True)
 
+    def passed_pushes(self, workflow: str, home: payloads.Repo) -> list[WorkflowRun]:
+        """Lists the trunk's latest runs that succeeded, newest first."""
+        query = {"event": "push", "status": "success", "branch": home.default_branch}
+        runs = next(self.run_pages(workflow, 1, **query), [])
+        return [run for run in runs if run.is_of_the_trunk(home)]
+
     def dispatch(self, workflow: str, branch: str) -> None:
         path = f"{self.path}/actions/workflows/{workflow}/dispatches"
         self.api.request("POST", path, {"ref": branch})
@@ -224,4 +227,4 @@ class Repository:
                 return self.api.redirect(f"{self.path}/actions/artifacts/{artifact}/zip")
             raise Refused(410, f"The artifact {artifact} was deleted")
 
-        return RemoteFile(self.downloads, locate, count)
+        return RemoteFile(locate, count, self.api.timeout)

@@ -1,12 +1,9 @@
 """The Actions job that we run in: its event, its API clients, and the files it reports through."""
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-import httpx
 
 from bot.core.errors import InputError
 from bot.core.words import plain
@@ -88,14 +85,9 @@ class ActionsJob:
                 file.write(content)
 
 
-@contextmanager
-def connect(
-    job: ActionsJob, sleep: Callable[[float], None], timeout: int = 20
-) -> Iterator[Repository]:
-    url, token = job["GITHUB_API_URL"], job["GITHUB_TOKEN"]
-    # Artifacts come from another host, so the client that downloads them never has the token.
-    with httpx.Client(timeout=timeout, follow_redirects=True) as downloads:
-        yield Repository(Api(url, token, sleep, timeout), downloads, job["GITHUB_REPOSITORY"])
+def connect(job: ActionsJob, sleep: Callable[[float], None], timeout: int = 20) -> Repository:
+    api = Api(job["GITHUB_API_URL"], job["GITHUB_TOKEN"], sleep, timeout)
+    return Repository(api, job["GITHUB_REPOSITORY"])
 
 
 def warn(message: str) -> None:

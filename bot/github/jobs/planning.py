@@ -11,7 +11,7 @@ from bot.core.run import Run, Selection
 from bot.core.words import quote
 from bot.diff.choice import split
 from bot.github.client.api import ApiError
-from bot.github.client.payloads import Repo, WorkflowRun
+from bot.github.client.payloads import Repo
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, WebhookEvent, warn
 from bot.github.jobs.matrix import plan_groups
@@ -32,14 +32,10 @@ def plan_run(
     runs = _trunk_runs(repository, home, job.workflow, subject.merge_base)
     parts = split(subject.selection, settings, usual=settings.selection().flows)
     baselines = {part: run for part in parts if (run := assembled(runs, part))}
-    groups = plan_groups(parts, settings, baselines)
-    if subject.fresh:
-        # Nothing builds on them, but they still tell which cases fail even with the secrets.
-        return Plan(subject, settings, job.attempt, groups), (
-            baselines if settings.github.secrets else {}
-        )
-    earlier = next((run.commit for run in baselines.values()), "")
-    return Plan(subject, settings, job.attempt, groups, earlier), baselines
+    earlier = "" if subject.fresh else next((run.commit for run in baselines.values()), "")
+    plan = Plan(subject, settings, job.attempt, plan_groups(parts, settings, baselines), earlier)
+    # A fresh run builds on none, but they still tell which cases fail even with the secrets.
+    return plan, baselines if settings.github.secrets or not subject.fresh else {}
 
 
 def subject_of(
@@ -63,18 +59,13 @@ def subject_of(
 
 def _trunk_runs(repository: Repository, home: Repo, workflow: str, commit: str) -> list[Run]:
     """The commit's own Runs, or else the latest, whose durations still balance the shards."""
-
-    def first_whole(runs: list[WorkflowRun]) -> int | None:
-        trunk = (r for r in runs if r.comes_from(home) and r.head_branch == home.default_branch)
-        return next((run.id for run in trunk if run.conclusion == "success"), None)
-
     try:
-        run = first_whole(repository.runs(workflow, "push", commit)) if commit else None
-        query = {"event": "push", "status": "success", "branch": home.default_branch}
-        run = run or first_whole(next(repository.run_pages(workflow, 1, **query), []))
+        own = repository.runs(workflow, "push", commit) if commit else []
+        own = [run for run in own if run.is_of_the_trunk(home) and run.conclusion == "success"]
+        runs = own or repository.passed_pushes(workflow, home)
         uploads = Uploads(repository)
         shards = defaultdict(list)
-        for artifact in job_artifacts(repository.artifacts(run)) if run else ():
+        for artifact in job_artifacts(repository.artifacts(runs[0].id)) if runs else ():
             for shard in uploads.of_job(artifact).head:
                 shards[shard.selection].append(shard)
         merged = list(map(merge_runs, shards.values()))

@@ -25,17 +25,11 @@ class PushedRuns:
     home: Repo
     _read: dict[str, Run | None] = field(default_factory=dict)
 
-    def is_of_the_trunk(self, run: WorkflowRun) -> bool:
-        is_on_trunk = run.comes_from(self.home) and run.head_branch == self.home.default_branch
-        return run.event == "push" and is_on_trunk
-
     def settled_commits(self) -> list[str]:
         """Lists the latest pushed commits whose runs succeeded a while ago, newest first."""
         ended = self.repository.api.ago(OWN_JOB_TIME)
-        query = {"event": "push", "status": "success", "branch": self.home.default_branch}
-        runs = next(self.repository.run_pages(self.settings.workflows[0], 1, **query), [])
-        settled = (run for run in runs if self.is_of_the_trunk(run) and run.updated_at < ended)
-        return list(dict.fromkeys(run.head_sha for run in settled))
+        runs = self.repository.passed_pushes(self.settings.workflows[0], self.home)
+        return list(dict.fromkeys(run.head_sha for run in runs if run.updated_at < ended))
 
     def run_of(self, commit: str) -> Run | None:
         """Returns None while the commit is being measured, or if its uploads are gone."""
@@ -56,7 +50,7 @@ class PushedRuns:
     def _latest(self, commit: str) -> Iterator[tuple[str, WorkflowRun | None]]:
         for name in self.settings.workflows:
             runs = self.repository.runs(name, "push", commit)
-            yield name, next(filter(self.is_of_the_trunk, runs), None)
+            yield name, next((run for run in runs if run.is_of_the_trunk(self.home)), None)
 
     def _merged(self, commit: str) -> Run | None:
         latest = dict(self._latest(commit))

@@ -50,7 +50,7 @@ output_flags = _together(
 )
 
 PYTHON_HELP = "The environment that holds torch and executorch. Default: the active one."
-SUITE_HELP = "operators, composites or models. Default: the first two."
+SUITE_HELP = "operators, composites, models or llm. Default: the first two."
 
 selecting_flags = _together(
     repo_flag("The git checkout. Default: the current folder."),

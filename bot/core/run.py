@@ -12,7 +12,8 @@ from bot.core.usage import Usage
 from bot.core.words import listed
 
 RUN_SCHEMA = 2
-STOCK_SUITES = ("operators", "composites", "models")
+LLM_SUITE = "llm"  # it uses no flow, so a Selection holds it among its `tests`
+STOCK_SUITES = ("operators", "composites", "models", LLM_SUITE)
 DEFAULT_SUITES = ("composites", "operators")
 
 
@@ -66,6 +67,7 @@ GapKind = Literal[
     "nothing_compared",
     "not_collected",
     "unmeasured",
+    "other_interface",
     "lost_shard",
     "lone_shard",
     "no_head_result",

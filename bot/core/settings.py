@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from bot.core.errors import InputError
-from bot.core.run import DEFAULT_SUITES, STOCK_SUITES, Selection
+from bot.core.run import DEFAULT_SUITES, LLM_SUITE, STOCK_SUITES, Selection
 
 UNITS = {"b": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 
@@ -92,9 +92,11 @@ class Settings(Table, frozen=True):
     ) -> Selection:
         """What to measure. Each argument that is given replaces its setting."""
         suites = suites or self.suites or (() if self.export else DEFAULT_SUITES)
+        in_flows = set(map(suite_name, suites)) - {LLM_SUITE}
         return Selection(
-            flows=tuple(sorted(set(flows or self.flows))) if suites else (),
-            suites=tuple(sorted(set(map(suite_name, suites)))),
+            flows=tuple(sorted(set(flows or self.flows))) if in_flows else (),
+            suites=tuple(sorted(in_flows)),
+            tests=(LLM_SUITE,) if LLM_SUITE in suites else (),
             keyword=self.keyword if keyword is None else keyword,
             export=self.export,
         )

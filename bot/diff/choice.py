@@ -58,7 +58,7 @@ def choose(selection: Selection, settings: Settings, change: Change) -> Choice:
     widened = replace(
         selection,
         flows=tuple(sorted({*selection.flows, *flows})),
-        tests=tuple(sorted({*by_rules, *tests})),
+        tests=tuple(sorted({*selection.tests, *by_rules, *tests})),
         optional=tuple(sorted(flows)),
     )
     reasons = {name: f"the PR changes {listed(sorted(places[name]))}" for name in sorted(places)}

@@ -80,10 +80,14 @@ class Session:
             targets = resolve_targets(list(revisions.values()), selection, settings, host, stack)
             # `export` runs in a commit's checkout, which a release or a bare install does not have.
             if selection.export and not all(target.commit for target in targets):
-                chosen = selection.flows, selection.suites, selection.keyword
+                chosen = selection.flows, selection.suites + selection.tests, selection.keyword
                 selection = replace(settings, export="").selection(*chosen)
             commits = [target.commit for target in targets if target.commit]
-            tests = tuple(path for path in selection.tests if any(c.has(path) for c in commits))
+            tests = tuple(
+                path
+                for path in selection.tests
+                if path in STOCK_SUITES or any(c.has(path) for c in commits)
+            )
             suites = locate_suites(selection.suites + tests, host.repo, targets)
             definitions = settings.definitions()
             setup = SuiteSetup(

@@ -101,8 +101,8 @@ def _refuse_stock_suites_alone(
     old, new, repo = base.pins, head.pins, base.commit.repository.root
     if moved_pins(old.recorded({}), new.recorded({})) or old.requirements != new.requirements:
         return  # The stock suites do test a change of ExecuTorch's version.
-    is_stock = set(selection.suites) <= set(STOCK_SUITES)
-    if is_stock and not selection.tests and not settings.definitions() and not selection.export:
+    is_stock = {*selection.suites, *selection.tests} <= set(STOCK_SUITES)
+    if is_stock and not settings.definitions() and not selection.export:
         raise InputError(
             f"{repo} is not ExecuTorch's repository, so the stock suites do not test it. "
             "Name its tests with --suite PATH, or run `drpte init`."

@@ -54,6 +54,7 @@ class SuiteSetup:
 logger = logging.getLogger(__name__)
 
 SUITE_FOLDER = "backends/test/suite"
+OUR_SUITES = ("composites", "llm")  # the stock suites that come with drpte
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ class Workspace:
             with contextlib.suppress(OSError):  # an unwritable log is reported when it is opened
                 self.log(step).unlink()
         shutil.copytree(PROBE_FOLDER, self.probe)
-        shutil.copytree(PACKAGE / "suites/composites", self.probe / "composites")
+        for name in OUR_SUITES:
+            shutil.copytree(PACKAGE / "suites" / name, self.probe / name)
         commit = self.target.commit
         if commit and self.target.layout:
             lay_over(commit, self.target.layout, self.target.install, self.package)
@@ -172,7 +174,7 @@ class Workspace:
         }
 
     def path_of(self, suite: Suite) -> Path:
-        if suite.name == "composites":
+        if suite.name in OUR_SUITES:
             return self.probe / suite.name
         if suite.name in STOCK_SUITES:
             return self.package / SUITE_FOLDER / suite.name

@@ -143,7 +143,9 @@ class OneTest:
         error = describe_error(self._error) if self._error else report.longreprtext
         if report.failed and not self._error and any(each.excused for each in self._lowerings):
             return  # a strict xfail that "passes" only because its runtime is absent
-        if report.failed:
+        if error.startswith("OtherInterface:"):  # the suite `llm` cannot call this commit's export
+            case = {"outcome": "unmeasured"}
+        elif report.failed:
             case = {"outcome": "failed", "stage": "test"}
         elif "could not import" in error:  # a PR can cause this skip, so it is not "disabled"
             case = {"outcome": "skipped", "stage": "test"}

@@ -17,6 +17,8 @@ from bot.core.report import Pair
 from bot.core.run import Case, Flow, Gap, Run
 from bot.core.words import counted, named
 
+OTHER_INTERFACE = "OtherInterface: "  # the exception that the suite `llm` raises
+
 
 def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
     pairs = pairing.pairs
@@ -34,7 +36,12 @@ def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
         if run.shard and is_lone_shard(run):
             part = f"Shard {run.shard.index} of {run.shard.count}"
             yield Gap("lone_shard", f"{part} covers only part of the selection.")
-        if stopped := [case for case in run.cases if case.outcome == "unmeasured"]:
+        unmeasured = [case for case in run.cases if case.outcome == "unmeasured"]
+        if refused := [case for case in unmeasured if case.error.startswith(OTHER_INTERFACE)]:
+            why = named(refused[0].error.removeprefix(OTHER_INTERFACE))
+            words = f"The {side}'s LLM export has an interface that drpte does not know"
+            yield Gap("other_interface", f"{words}, so it left out {some(refused)}: {why}.")
+        if stopped := [case for case in unmeasured if case not in refused]:
             yield Gap("unmeasured", f"The {side}'s run stopped before {some(stopped)}.")
     if base.origin == head.origin == "suite" and base.seed != head.seed:
         seeds = f"The seeds differ ({base.seed} and {head.seed})"

@@ -1,0 +1,1 @@
+"""The suite `llm`: ExecuTorch's own LLM export, on a small random Llama."""

@@ -48,7 +48,8 @@ class Watch:
 
     def __init__(self, config: Config, add_case: AddCase) -> None:
         self._config, self._add_case = config, add_case
-        self._unserialized: dict[int, Any] = {}  # managers, by their id
+        # For each lowering that is not yet serialized, its manager and those transformed from it.
+        self._unserialized: list[list[Any]] = []
         self.is_busy = False  # ExecuTorch's own calls of these functions are no cases
 
     def describe(self, methods: dict[str, Any], facts: Collecting) -> Fields:
@@ -58,8 +59,8 @@ class Watch:
     def keep(self, program: Any, facts: Collecting) -> None:
         facts.save(program)
 
-    def note_lowered(self, manager: Any) -> None:
-        self._unserialized[id(manager)] = manager
+    def note_lowered(self, *managers: Any) -> None:
+        self._unserialized.append([*managers])
 
     def to_edge(self, call: Callable[[], Any], programs: Any) -> Any:
         lineage = self._begin(programs)
@@ -85,10 +86,11 @@ class Watch:
         return program
 
     def transform(self, call: Callable[[], Any], source: Any) -> Any:
-        manager, was_lowered = call(), id(source) in self._unserialized
+        manager = call()
+        earlier = [each for chain in self._unserialized if source in chain for each in chain]
         _carrying(manager, self._take(source))
-        if was_lowered:
-            self.note_lowered(manager)
+        if earlier:
+            self.note_lowered(*earlier, manager)
         return manager
 
     def serialize(self, call: Callable[[], Any], manager: Any) -> Any:
@@ -108,7 +110,7 @@ class Watch:
     def finish(self) -> None:
         """Serializes what the test only partitioned, to have its size."""
         self.is_busy = True
-        for manager in list(self._unserialized.values()):
+        for *_, manager in list(self._unserialized):
             # Serializing rewrites a graph, which a later test may need as it is.
             with contextlib.suppress(Exception):  # the test never asked for this step
                 self.serialize(copy.deepcopy(manager).to_executorch, manager)
@@ -127,7 +129,7 @@ class Watch:
         return manager
 
     def _take(self, manager: Any) -> Lineage:
-        self._unserialized.pop(id(manager), None)
+        self._unserialized = [chain for chain in self._unserialized if manager not in chain]
         known = Carried.on(vars(manager))
         return Lineage(known.case, known.facts.branch()) if known else self._blank()
 

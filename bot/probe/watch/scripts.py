@@ -44,7 +44,7 @@ class ScriptWatch(Watch):
             digests = [_digest(each.write_to_file) for each in parts]
             facts.seen.journal({"digests": digests, "libraries": [*torch.ops.loaded_libraries]})
 
-    def note_lowered(self, manager: Any) -> None:
+    def note_lowered(self, *managers: Any) -> None:
         """A program that the script never serializes does not ship."""
 
     def lower_program(self, call: Callable[[], Any], source: Any) -> Any:

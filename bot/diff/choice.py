@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.backends import Backend, all_backends, backend_of, backends_at
 from bot.core.patterns import path_matches
-from bot.core.run import STOCK_SUITES, Selection
+from bot.core.run import LLM_SUITE, STOCK_SUITES, Selection
 from bot.core.settings import FlowSettings, PathRule, Settings
 from bot.core.words import counted, in_full, listed
 from bot.diff.change import FLOW_FILE, Change, FileChange
@@ -21,6 +21,11 @@ from bot.diff.unit_tests import SourceFile, UnitTests, choose_unit_tests
 PACKAGE_ROOT = re.compile(r"^(src/)?executorch/")
 SHARED_PASSES = "backends/transforms"
 SHARED_QUANTIZATION = re.compile(r"^exir/.*quant")
+# The Python that the LLM export runs. Its runners and evaluation scripts only use what it writes.
+LLM_EXPORT = re.compile(
+    r"(examples/models/llama(?!/(runner/|eval|experimental/))|extension/llm/(export|custom_ops)"
+    r"|examples/models(?=/(checkpoint|model_base|model_factory)\.py))/.*\.py"
+)
 
 
 class Choice(NamedTuple):
@@ -45,7 +50,7 @@ def choose(selection: Selection, settings: Settings, change: Change) -> Choice:
     for place, rule in rules:
         for name in {*rule.flows} - {*selection.flows} if selection.suites else ():
             places[name].add(place)
-        for name in {*rule.tests} - {*selection.suites}:
+        for name in {*rule.tests} - {*selection.suites, *selection.tests}:
             places[name].add(place)
     flows = places.keys() & {flow for _, rule in rules for flow in rule.flows}
     by_rules = places.keys() - flows
@@ -110,6 +115,8 @@ def _built_in_rules(file: FileChange, settings: Settings) -> Iterator[tuple[str,
     path, backends = PACKAGE_ROOT.sub("", file.path), all_backends()
     if module := FLOW_FILE.fullmatch(path):
         yield path, PathRule(backend_of(module[1]).flows)
+    if file.kind != "test" and (folder := LLM_EXPORT.fullmatch(path)):
+        yield folder[1], PathRule(tests=(LLM_SUITE,))
     if file.kind != "product":
         return
     for backend in backends_at(path):
@@ -153,9 +160,9 @@ def split(selection: Selection, settings: Settings, usual: Collection[str]) -> l
         for _, names in sorted(groups.items())
     ]
     # A backend's tests need its packages, and its conftest must not break another's tests.
-    tests: dict[tuple[Backend, ...], list[str]] = defaultdict(list)
+    tests: dict[object, list[str]] = defaultdict(list)
     for path in selection.tests:
-        tests[backends_at(path)].append(path)
+        tests[path if path == LLM_SUITE else backends_at(path)].append(path)
     parts += [Selection(keyword=selection.keyword, tests=tuple(each)) for each in tests.values()]
     if selection.export:
         parts.append(Selection(keyword=selection.keyword, export=selection.export))

@@ -36,6 +36,13 @@ def added(*paths, text=""):
         ("backends/armature/a.py", set()),
         ("backends/qualcomm/builders/op_add.py", set()),
         ("exir/emit/_emitter.py", set()),
+        ("examples/models/llama/export_llama_lib.py", {"llm"}),
+        ("examples/models/llama/source_transformation/sdpa.py", {"llm"}),
+        ("examples/models/checkpoint.py", {"llm"}),
+        ("extension/llm/export/builder.py", {"llm"}),
+        ("examples/models/llama/runner/native.py", set()),
+        ("examples/models/llama/tests/helpers.py", set()),
+        ("examples/models/llama/README.md", set()),
     ],
 )
 def test_built_in_rules(path, wanted):

@@ -70,7 +70,7 @@ def _with_packages(target: Target, selection: Selection, environments: Environme
     """Adds what the flows and tests need from pip."""
     backends = backends_of(selection.flows, selection.tests)
     packages = sorted({each for backend in backends for each in backend.packages})
-    packages += TEST_PACKAGES if selection.tests else []
+    packages += TEST_PACKAGES if set(selection.tests) - set(STOCK_SUITES) else []
     if not packages or target.build_error:
         return target
     install = target.install

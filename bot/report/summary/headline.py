@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from bot.backends import all_backends
 from bot.core.compare.facts.size import is_negligible
 from bot.core.compare.outcomes.kinds import BROKEN_TRUNK
-from bot.core.ids import EXPORT_FLOW
+from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
 from bot.core.report import Comparison, SideTotals, Verdict
 from bot.core.run import Outcome
 from bot.core.words import counted, in_full, listed, quote
@@ -140,6 +140,9 @@ def _case_count(comparison: Comparison) -> str:
         outcomes[None] += len(binaries) - len(head.binaries)
     else:
         words = counted(len(pairs), "case")
+        # A test that lowers a model itself also runs it itself, if it wants to.
+        heads = (pair.head for pair in pairs if pair.head and pair.head.flow == DIRECT_FLOW)
+        outcomes["lowered"] -= sum(case.outcome == "lowered" for case in heads)
         unrun = [f"{outcomes[key]:,} {text}" for key, text in NOT_RUN.items() if outcomes[key]]
     unrun += [f"{outcomes[None]:,} only on the base"] if outcomes[None] else []
     return f"{words} ({', '.join(unrun)})" if unrun else words

@@ -16,14 +16,13 @@ import torch
 import torch.nn.functional as F
 
 COMMAND = "executorch.extension.llm.export.export_llm"
-DIM, HIDDEN, HEADS, KV_HEADS, LAYERS, VOCABULARY = 64, 192, 4, 2, 2, 128
+DIM, HIDDEN, HEADS, KV_HEADS, VOCABULARY = 64, 192, 4, 2, 128
 HEAD, EPSILON, ROPE_BASE = DIM // HEADS, 1e-5, 10_000
 PARAMS = {
     "dim": DIM,
     "multiple_of": 32,
     "n_heads": HEADS,
     "n_kv_heads": KV_HEADS,
-    "n_layers": LAYERS,
     "norm_eps": EPSILON,
     "vocab_size": VOCABULARY,
 }
@@ -36,12 +35,13 @@ OPTIONS = [
     "export.max_seq_length=16",
     "export.max_context_length=16",
 ]
-# Each recipe has its own options, and the least signal to noise, in decibels, that it must reach.
+# Each recipe has its options, its layers, and the least signal to noise that it must reach, in dB.
+# A wrong mask within the prompt shows only with a second layer, which doubles the export's time.
 RECIPES = {
-    "float32": (["model.dtype_override=fp32"], 80),
-    "bfloat16": (["model.dtype_override=bf16"], 25),
-    "8da4w": (["quantization.qmode=8da4w", "quantization.group_size=32"], 20),
-    "custom_sdpa": (["model.use_sdpa_with_kv_cache=True"], 80),
+    "float32": (["model.dtype_override=fp32"], 2, 80),
+    "bfloat16": (["model.dtype_override=bf16"], 1, 25),
+    "8da4w": (["quantization.qmode=8da4w", "quantization.group_size=32"], 1, 22),
+    "custom_sdpa": (["model.use_sdpa_with_kv_cache=True"], 2, 80),
 }
 
 
@@ -51,11 +51,11 @@ class OtherInterface(Exception):
 
 def check(recipe: str) -> float:
     """Returns the signal to noise of the worst step's logits."""
-    options, least_db = RECIPES[recipe]
+    options, layers, least_db = RECIPES[recipe]
     torch.manual_seed(0)
-    weights, tokens = checkpoint(), torch.randint(VOCABULARY, (PROMPT + DECODED,))
-    expected = reference(weights, tokens)[PROMPT - 1 :]
-    actual = decode(export(weights, options), tokens)
+    weights, tokens = checkpoint(layers), torch.randint(VOCABULARY, (PROMPT + DECODED,))
+    expected = reference(weights, layers, tokens)[PROMPT - 1 :]
+    actual = decode(export(weights, layers, options), tokens)
     ratios = 20 * (expected.norm(dim=1) / (actual - expected).norm(dim=1)).log10()
     for step, decibels in enumerate(ratios.tolist()):
         where = "the cached tokens" if step else "the prompt"
@@ -64,7 +64,7 @@ def check(recipe: str) -> float:
     return float(ratios.min())
 
 
-def checkpoint() -> dict[str, Any]:
+def checkpoint(layers: int) -> dict[str, Any]:
     """Random weights, named as in Meta's checkpoints."""
     layer = {
         "attention.wq": (DIM, DIM),
@@ -78,7 +78,7 @@ def checkpoint() -> dict[str, Any]:
         "ffn_norm": (DIM,),
     }
     shapes = {"tok_embeddings": (VOCABULARY, DIM), "norm": (DIM,), "output": (VOCABULARY, DIM)}
-    shapes |= {f"layers.{n}.{name}": each for n in range(LAYERS) for name, each in layer.items()}
+    shapes |= {f"layers.{n}.{name}": each for n in range(layers) for name, each in layer.items()}
     return {f"{name}.weight": _weight(*shape) for name, shape in shapes.items()}
 
 
@@ -89,7 +89,7 @@ def _weight(rows: int, columns: int = 0) -> Any:
     return torch.where(torch.rand(rows, columns) < 1 / 3, -1, 0.5) * (2 / columns) ** 0.5
 
 
-def reference(weights: dict[str, Any], tokens: Any) -> Any:
+def reference(weights: dict[str, Any], layers: int, tokens: Any) -> Any:
     """The logits after each token."""
     angles = torch.arange(len(tokens))[:, None] * ROPE_BASE ** -(torch.arange(0, HEAD, 2) / HEAD)
 
@@ -107,7 +107,7 @@ def reference(weights: dict[str, Any], tokens: Any) -> Any:
         return torch.view_as_real(pairs * (1j * angles).exp()).flatten(2)
 
     x = weights["tok_embeddings.weight"][tokens]
-    for layer in (f"layers.{n}" for n in range(LAYERS)):
+    for layer in (f"layers.{n}" for n in range(layers)):
         y = norm(x, f"{layer}.attention_norm")
         q, k, v = (heads(y, f"{layer}.attention.w{each}") for each in "qkv")
         y = F.scaled_dot_product_attention(
@@ -133,11 +133,11 @@ def command() -> Any:
     return module.main
 
 
-def export(weights: dict[str, Any], options: list[str]) -> bytes:
+def export(weights: dict[str, Any], layers: int, options: list[str]) -> bytes:
     main = command()
     with tempfile.TemporaryDirectory() as folder:
         torch.save(weights, f"{folder}/llama.pth")
-        Path(folder, "params.json").write_text(json.dumps(PARAMS))
+        Path(folder, "params.json").write_text(json.dumps(PARAMS | {"n_layers": layers}))
         files = [
             f"base.checkpoint='{folder}/llama.pth'",
             f"base.params='{folder}/params.json'",

@@ -41,6 +41,7 @@ Stage = Literal[
 FactName = Literal[
     "delegation",
     "reasons",
+    "graph",
     "parts",
     "kernels",
     "handles",
@@ -110,6 +111,16 @@ class Step(Struct, frozen=True, array_like=True, gc=False):
     debug_data: str = ""
 
 
+class GraphLine(Struct, frozen=True, array_like=True, gc=False):
+    """A line of a lowered graph. A method or a delegate call comes before the ops in it."""
+
+    # An "edge" op quantizes one of the program's inputs, or dequantizes one of its outputs.
+    kind: Literal["method", "delegate", "delegated", "portable", "edge", "backend_kernel"]
+    name: str
+    dtype: str = ""  # of its first input, and then of its result if that differs
+    shape: str = ""  # of its result
+
+
 class Failure(Record, frozen=True):
     """How one attempt at a case went wrong."""
 
@@ -176,6 +187,8 @@ class Case(Record, frozen=True):
     # Like `snr_db`, without the outputs that chance or rounding moves as far in the float model.
     steady_snr_db: float | None = None
     on_base: OnBase | None = None  # how a new unit test ended on the base's code
+    graph: tuple[GraphLine, ...] | None = None
+    carried_from: str = ""  # the tree that gave this result, if it was reused for another
 
     @property
     def id(self) -> str:

@@ -54,4 +54,8 @@ def from_format_1(run: Run, old: Format1) -> Run:
         name: replace(each, in_wheel=name.startswith("executorch/"))
         for name, each in run.binaries.items()
     }
-    return replace(run, schema=RUN_SCHEMA, usage=usage, binaries=binaries)
+    # It did not say which of its results were reused, so any of them can have been.
+    cases = (
+        tuple(replace(case, carried_from="?") for case in run.cases) if run.reused else run.cases
+    )
+    return replace(run, schema=RUN_SCHEMA, usage=usage, binaries=binaries, cases=cases)

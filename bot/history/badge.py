@@ -31,7 +31,7 @@ def render_badge(timeline: Timeline, *, is_behind: bool) -> str:
         if skipped := sum(each.outcome == "skipped" for each in cases) - lost:
             words.append(f"{skipped:,} skipped")
         delegated = sum(each.delegated or 0 for each in cases)
-        if ops := delegated + sum(each.portable or 0 for each in cases):
+        if ops := delegated + sum(max(0, (each.portable or 0) - each.at_edge) for each in cases):
             words.append(f"{100 * delegated // ops}% delegated")
         if shipped := sum(r.size or 0 for (flow, _), r in readings.items() if flow == EXPORT_FLOW):
             words.append(size(shipped))

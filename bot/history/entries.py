@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from bot.core.attempts import BROKEN, signature
+from bot.core.compare.matching.shifts import edge_ops
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_FLOW
@@ -36,6 +37,7 @@ class Reading(Struct, frozen=True, array_like=True, gc=False):
     model: str = ""  # a digest of a test's model
     failure: str = ""  # a digest of how it failed
     flaked: bool = False  # its attempts ended differently
+    at_edge: Count = 0  # those of `portable` that quantize an input or dequantize an output
 
 
 class Conditions(Record, frozen=True):
@@ -97,6 +99,7 @@ def reading_of(case: Case) -> Reading:
         digest_of(case.fingerprint)[:4] if case.fingerprint and case.flow != EXPORT_FLOW else "",
         digest_of(case.stage, signature(case.error))[:8] if is_broken else "",
         len({outcome in BROKEN for outcome in attempts}) > 1,
+        edge_ops(case).total(),
     )
 
 

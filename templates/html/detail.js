@@ -124,6 +124,7 @@ function caseView(pair) {
       data.source && el("p.caveat", sentence(data.source)),
     ),
     section("Outcome", bySide(pair, outcomeView)),
+    loweredGraphSection(pair),
     section("Bytes", treemap(modelTiles(pair), wideShape()), bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),
     graphSections(pair, notes),
     pair.model ? section("Weights", weightsView(pair.model), notes("tensors")) : null,

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from bot.formats.run_file import read_run
 
-BY_CHANCE = {"seconds", "reruns", "rerun_failures", "diagnosis", "replays"}
+BY_CHANCE = {"seconds", "reruns", "rerun_failures", "diagnosis", "replays", "carried_from"}
 
 
 def differences(first, second):

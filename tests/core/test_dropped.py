@@ -49,7 +49,7 @@ def test_other_parameters_are_no_loss():
 
 def test_the_heading_counts_them():
     compared = comparison(map(case, NAMES), [case(NAMES[0])])
-    assert render_comment(compared).startswith("## ❌ Dr. PTE (`xnnpack`): 899 Cases Vanished\n")
+    assert render_comment(compared).startswith("## ❌ Dr. PTE: 899 Cases Vanished\n")
 
 
 def test_an_edited_helper_does_not_excuse_most_of_a_small_suite():

@@ -21,11 +21,12 @@ def commands(text):
     return [shlex.split(each) for each in re.findall(r"`(drpte run [^`]*)`", text)]
 
 
-def test_a_clean_pr_gets_two_lines():
+def test_a_clean_pr_gets_three_lines():
     assert comment(STEADY, STEADY, pr_number=7, report_url="https://example.com/a b") == (
-        "## ✅ Dr. PTE (`xnnpack`): No Failures\n"
-        "As of commit `0733d17` with merge base `f888bdf` · 2 cases · binaries from `abc1234`"
-        " · [full report](https://example.com/a%20b)\n"
+        "## ✅ Dr. PTE: No Failures\n"
+        "As of commit `0733d17` with merge base `f888bdf` · 2 cases on `xnnpack` · only `operators`"
+        " · binaries from `abc1234` · [full report](https://example.com/a%20b)\n\n"
+        "All 2 PTEs are byte-identical.\n"
     )
 
 
@@ -172,7 +173,7 @@ def test_thousands_of_findings_fit_and_say_what_was_left_out(thousands, limit):
 @pytest.mark.parametrize("rest", [[], [bare(name, outcome="disabled") for name in "abc"]])
 def test_dropped_cases_are_not_good_news(rest):
     text = comment([*STEADY, case("a"), case("b"), failed("c")], [*STEADY, *rest])
-    assert text.startswith("## ⚠️ Dr. PTE (`xnnpack`): No Regressions, 3 ")
+    assert text.startswith("## ⚠️ Dr. PTE: No Regressions, 3 ")
     assert "+ Failing" not in text
 
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from bot.core.binary import Binary
 from bot.core.pte import Weight
-from bot.core.run import Fallback, Step
+from bot.core.run import Fallback, GraphLine, Step
 from bot.report.html.graph_order import stretches
 from tests.builders import ADD, HEAD_COMMIT, case, pte, run
 from tests.report.pages import open_case
@@ -168,3 +168,21 @@ def test_a_program_of_several_methods_takes_its_ops_from_the_handles():
     )
     kernels = {ops[3]: 1, "executorch_prim::mul": 1}
     assert stretches(traced) == [(BACKEND, {LINEAR: 1}), (None, kernels)]
+
+
+def test_the_lowered_graph_is_a_diff_that_folds_what_stayed(show):
+    def graph(*middle):
+        same = [GraphLine("delegated", f"op{at}", "int8", "2") for at in range(20)]
+        return GraphLine("method", "forward"), GraphLine("delegate", BACKEND), *same, *middle
+
+    add, erf = GraphLine("delegated", ADD, "int8", "2"), GraphLine("delegated", ERF, "int8", "2")
+    after = graph(GraphLine("portable", ERF, "int8", "2"), GraphLine("delegate", BACKEND), add)
+    base = [case(graph=graph(erf, add, erf)), case("same", graph=graph())]
+    page = show(base, [case(graph=after), base[1]], "show=all", width=360)
+    diff = open_case(page, "test_add")("Lowered graph")
+    expect(diff.locator("del")).to_have_text([f"- │ {ERF} int8 [2]"] * 2)
+    expect(diff.locator("ins")).to_have_text([f"+ {ERF} int8 [2]", f"+ delegate {BACKEND}:"])
+    expect(diff.locator("summary")).to_have_text("16 unchanged lines")
+    page.keyboard.press("Escape")
+    same = open_case(page, "same")("Lowered graph")
+    expect(same).to_have_text("Lowered graphIt is the same on both sides.")

@@ -18,7 +18,7 @@ from bot.core.compare.matching.cases import (
     model_changed,
     renamed_files,
 )
-from bot.core.compare.matching.shifts import delegates, delegation_shift
+from bot.core.compare.matching.shifts import delegates, delegation_shift, without_edges
 from bot.core.compare.outcomes import kinds
 from bot.core.compare.outcomes.dropped_tests import with_lost_tests
 from bot.core.compare.outcomes.transitions import newly_broken, outcome_finding
@@ -61,6 +61,7 @@ class Pairing:
             for test in sorted(base_tests.keys() | head_tests.keys())
             for pair in self._pair_test(base_tests.get(test, []), head_tests.get(test, []))
         ]
+        pairs = [Pair(p.id, *without_edges(p.base, p.head), p.findings) for p in pairs]
         self.pairs = with_lost_tests(pairs, base, head)
 
     def _pair_test(self, bases: list[Case], heads: list[Case]) -> Iterator[Pair]:

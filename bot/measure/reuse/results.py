@@ -37,10 +37,12 @@ class Results(NamedTuple):
 
 def carried_over(run: Run, onto: Run, changed: Collection[Block], why: str) -> Run:
     """The results of `run` under the identity of `onto`."""
+    origin = "" if run.tree == onto.tree else run.tree
+    cases = (replace(case, carried_from=case.carried_from or origin) for case in run.cases)
     return replace(
         onto,
         flows=run.flows,
-        cases=tuple(map(_without_needless_reruns, run.cases)),
+        cases=tuple(map(_without_needless_reruns, cases)),
         # Only the new commit's own tests can show that it runs a changed function.
         usage=run.usage.without(changed) if changed else run.usage,
         test_files=run.test_files,

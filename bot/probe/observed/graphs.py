@@ -16,10 +16,10 @@ def op_name(node: Any) -> str:
     return str(name() if callable(name) else getattr(node.target, "__name__", node.target))
 
 
-def _calls(graph_module: Any) -> Iterator[Any]:
+def calls(graph_module: Any) -> Iterator[Any]:
     """Every op call, including those in the branches and bodies of control flow."""
     if isinstance(graph_module, dict):  # the exported program of each method
-        yield from (node for each in graph_module.values() for node in _calls(each.graph_module))
+        yield from (node for each in graph_module.values() for node in calls(each.graph_module))
         return
     for node in graph_module.graph.nodes:
         if node.op == "call_function" and node.target is not operator.getitem:
@@ -27,19 +27,22 @@ def _calls(graph_module: Any) -> Iterator[Any]:
         elif node.op == "get_attr":
             child = operator.attrgetter(node.target)(graph_module)
             if isinstance(child, torch.fx.GraphModule):
-                yield from _calls(child)
+                yield from calls(child)
 
 
 def portable_nodes(graph_module: Any) -> list[Any]:
-    return [node for node in _calls(graph_module) if op_name(node) != DELEGATE_CALL]
+    return [node for node in calls(graph_module) if op_name(node) != DELEGATE_CALL]
 
 
 def partitions_of(graph_module: Any) -> Iterator[list[Any]]:
     """The ops in each delegate. Diffing the graphs would also count ops that a pass removed."""
-    for node in _calls(graph_module):
+    for node in calls(graph_module):
         if op_name(node) == DELEGATE_CALL:
-            lowered = getattr(node.graph.owning_module, node.args[0].target)
-            yield list(_calls(lowered.original_module.graph_module))
+            yield list(calls(delegate_of(node).original_module.graph_module))
+
+
+def delegate_of(call: Any) -> Any:
+    return getattr(call.graph.owning_module, call.args[0].target)
 
 
 def all_nodes(graph_module: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from bot.core.advice import advice_on
 from bot.core.compare.matching.shifts import kernels_inside
 from bot.core.pte import Pte, Slot, Weight
 from bot.core.report import Comparison, Pair
-from bot.core.run import Case
+from bot.core.run import Case, GraphLine
 from bot.core.weights import (
     by_dtype,
     by_layer,
@@ -43,6 +43,7 @@ def _pair_data(comparison: Comparison, pair: Pair) -> dict[str, object]:
         "findings": [replace(finding, case="", flow="") for finding in pair.findings],
         "sides": [base] if base == head else [base, head],
         "model": _model(pair),
+        "graphs": _graphs(pair),
         "command": first_command(comparison, [pair])[0] if pair.head and pair.findings else "",
     }
 
@@ -58,10 +59,20 @@ def _side(case: Case | None) -> tuple[Case, object] | None:
         pte=case.pte and replace(case.pte, digest="", methods=None, tensors=None),
         delegate_kernels=kernels_inside(case),
         trace=(),
+        graph=None,
+        carried_from="",
         source_ops={},
         seconds=0.0,
     )
     return trimmed, stretches(case)
+
+
+def _graphs(pair: Pair) -> list[tuple[GraphLine, ...] | None] | None:
+    """Each distinct graph. A case in which nothing moved has none, to keep the page small."""
+    old, new = (case.graph if case else None for case in (pair.base, pair.head))
+    if old == new:
+        return ([new] if pair.findings else []) if new else None
+    return [old, new]
 
 
 def _model(pair: Pair) -> dict[str, object] | None:

@@ -14,6 +14,7 @@ from bot.report.html.offline_page import render_page
 from bot.report.summary import headline
 from bot.report.summary.causes import Cause, causes
 from bot.report.summary.reproduce import first_command
+from bot.report.summary.sameness import DIFFERENT, sameness, sameness_of
 from bot.report.summary.sections import with_short_lists
 from bot.report.summary.shipped import link_option, shipped_pairs
 from bot.report.summary.totals import fails_on_head, total_rows
@@ -21,7 +22,16 @@ from bot.report.summary.totals import fails_on_head, total_rows
 STYLES = ("page.css", "cases.css", "pictures.css")
 SCRIPTS = (
     *("elements.js", "unpack.js", "data.js", "address.js", "treemap.js", "bytes.js"),
-    *("weights.js", "binaries.js", "graph.js", "detail.js", "search.js", "cases.js", "controls.js"),
+    *(
+        "weights.js",
+        "binaries.js",
+        "graph.js",
+        "graph_diff.js",
+        "detail.js",
+        "search.js",
+        "cases.js",
+        "controls.js",
+    ),
 )
 MOST_CAUSES = 200
 SOURCES = {
@@ -46,6 +56,7 @@ def render_html(comparison: Comparison) -> str:
         provenance=headline.provenance(comparison, None),
         names=headline.side_names(comparison),
         limits=list(headline.limits(comparison)),
+        sameness=sameness(comparison),
         totals=total_rows(comparison),
         causes=ranked[:MOST_CAUSES],
         causes_left_out=len(ranked[MOST_CAUSES:]),
@@ -86,6 +97,8 @@ def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> dict[str, o
             is_counted = title.startswith(f"{len(cases):,} ")
             words = title if is_counted else f"{title} ({counted(len(cases), 'case')})"
             filters.append((key, words, cases))
+    if cases := positions(p for p in comparison.pairs if sameness_of(p, comparison) == DIFFERENT):
+        filters.append(("other-bytes", f"Other bytes ({counted(len(cases), 'case')})", cases))
     origins = comparison.head.origin, comparison.base.origin
     return {
         "packs": list(packed_cases(comparison)),

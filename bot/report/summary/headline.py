@@ -8,7 +8,7 @@ from bot.core.compare.facts.size import is_negligible
 from bot.core.compare.outcomes.kinds import BROKEN_TRUNK
 from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
 from bot.core.report import Comparison, SideTotals, Verdict
-from bot.core.run import Outcome
+from bot.core.run import DEFAULT_SUITES, Outcome
 from bot.core.words import counted, in_full, listed, quote
 from bot.report.summary.causes import Cause
 
@@ -53,8 +53,6 @@ def _dropped(comparison: Comparison) -> int:
 
 def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     report = comparison.report
-    names = listed(report.flows, 5) if len(report.flows) <= 5 else f"{len(report.flows)} flows"
-    flows = f" ({names})" if report.flows and comparison.head.origin != "files" else ""
     regressed = [cause for cause in causes if cause.is_regression]
     counts = [*_regression_counts(regressed), *by_noun(filter(_is_excused_failure, causes))]
     if report.verdict == "inconclusive":
@@ -71,7 +69,7 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
         if report.verdict == "changed" and len(counts) == 1:
             changed = sum(f.severity == "changed" and not is_negligible(f) for f in report.findings)
             counts += [counted(changed, "Change")] if changed else []
-    words = f"Dr. PTE{flows}: {', '.join(counts)}"
+    words = f"Dr. PTE: {', '.join(counts)}"
     unrelated = sum(len(cause.findings) for cause in causes if cause.kind is BROKEN_TRUNK)
     return f"{words} ({counted(unrelated, 'Unrelated Failure')})" if unrelated else words
 
@@ -121,6 +119,10 @@ def provenance(comparison: Comparison, pr_number: int | None) -> str:
     if base.commit and head.commit and not (base.label or head.label):
         sides = f"As of commit {head_name} with {'merge base' if pr_number else 'base'} {base_name}"
     pieces = [sides, _case_count(comparison)]
+    if comparison.report.flows and head.origin != "files":
+        pieces[-1] += f" on {listed(comparison.report.flows, 5)}"
+    if head.selection.suites and not set(DEFAULT_SUITES) <= set(head.selection.suites):
+        pieces.append(f"only {listed(head.selection.suites)}")
     if all(run.commit and run.environment.binaries_commit == run.commit for run in (base, head)):
         pieces.append("binaries from each side's own commit")
     elif head.origin == "suite":
@@ -165,9 +167,11 @@ def _binaries(side: SideTotals) -> str:
 
 
 def limits(comparison: Comparison) -> Iterator[str]:
-    """The backends and flows that the verdict does not fully cover."""
+    """The tests, backends and flows that the verdict does not fully cover."""
     report = comparison.report
     yield from (each.sentence for each in report.not_compiled)
+    if keyword := quote(comparison.head.selection.keyword, 80):
+        yield f"Narrowed to the tests that match {keyword}"
     if report.unmeasured_backends:
         yield f"Not measured: {', '.join(map(_with_its_need, report.unmeasured_backends))}"
     if report.lowered_only and comparison.head.origin != "files":

@@ -43,13 +43,15 @@ class Section:
     columns: tuple[str, ...] = ()  # empty if the rows are a list, not a table
     folded: bool = False
     caveats: tuple[str, ...] = ()
+    is_whole: bool = False  # whether all its rows stay in view
 
     def left_out(self, shown: int) -> int:
         return self.count - sum(row.count for row in self.rows[:shown])
 
     def rows_in_view(self, room: int) -> int:
         """How many come before the fold, which never hides a single row."""
-        return len(self.rows) if len(self.rows) <= max(room + 1, FEW_ROWS) else room
+        fits = self.is_whole or len(self.rows) <= max(room + 1, FEW_ROWS)
+        return len(self.rows) if fits else room
 
     def in_brief(self) -> "Section":
         rows = (replace(row, cells=tuple(map(with_short_lists, row.cells))) for row in self.rows)

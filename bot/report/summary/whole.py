@@ -7,6 +7,7 @@ from itertools import islice
 
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import NO_HEADING, Heading
+from bot.core.compare.facts.delegation import DELEGATION_GAINED
 from bot.core.compare.facts.program import KERNELS_LINKED
 from bot.core.compare.facts.size import steepest, where
 from bot.core.compare.figures import byte_change, byte_totals
@@ -16,6 +17,7 @@ from bot.core.words import case_name, counted, in_full, quote, size
 from bot.report.summary import headline
 from bot.report.summary.causes import FEW_CASES, Cause, causes, qualifiers
 from bot.report.summary.reproduce import commands, first_command
+from bot.report.summary.sameness import sameness
 from bot.report.summary.sections import LONGEST_LIST, MOST_ROWS, Row, Section, with_short_lists
 from bot.report.summary.shipped import shipped_section
 from bot.report.summary.totals import totals
@@ -28,6 +30,7 @@ class Summary:
     headline: str
     provenance: str
     limits: tuple[str, ...]
+    sameness: str
     totals: tuple[str, ...]
     sections: tuple[Section, ...]
     notes: tuple[str, ...]
@@ -63,7 +66,7 @@ def _op_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
             cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
         op, nodes = quote(cause.subject, 100), cause.findings[0].ops.get(cause.subject, 0)
         cases += f"; {nodes:,} nodes there" if nodes > 1 else ""
-        yield Row((op, cases, cause.detail), 1)
+        yield Row((op, cases, cause.detail or "not recorded"), 1)
 
 
 def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -164,6 +167,7 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
         headline=headline.headline(comparison, ranked),
         provenance=headline.provenance(comparison, pr_number),
         limits=tuple(map(with_short_lists, headline.limits(comparison))),
+        sameness=sameness(comparison),
         totals=tuple(totals(comparison, pr_number)),
         sections=tuple(section.in_brief() for section in sections),
         notes=tuple(map(with_short_lists, (*caveats.values(), *report.notes))),
@@ -173,12 +177,14 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
 def _section(comparison: Comparison, group: Sequence[Cause]) -> Section:
     kind, heading = group[0].kind, group[0].heading
     count = sum(cause.count for cause in group)
+    is_gain = kind is DELEGATION_GAINED  # The op that the author did not mean can be the last.
     return Section(
         title=heading.section or counted(count, *heading.noun.split("|")).partition(" ")[2].upper(),
         subtitle=_subtitle(group),
         rows=tuple(islice(ROWS[kind.rows](comparison, group), MOST_ROWS)),
         count=count,
-        columns=COLUMNS.get(kind.rows, ()),
+        columns=("Op", "Cases", "Dtype") if is_gain else COLUMNS.get(kind.rows, ()),
+        is_whole=is_gain,
         folded=heading.folded,
     )
 
@@ -195,6 +201,7 @@ def _subtitle(group: Sequence[Cause]) -> str:
         words = "passes on the base" if passed else declared
         return f"{words}, failed again on a rerun" if again else words
     cases = (case for pair in pairs for case in (pair.base, pair.head))
-    if kind.rows == "ops" and all(case and case.outcome == "passed" and case.pte for case in cases):
+    is_loss = kind.rows == "ops" and kind is not DELEGATION_GAINED
+    if is_loss and all(case and case.outcome == "passed" and case.pte for case in cases):
         return f"still passes, {declared}"
     return declared

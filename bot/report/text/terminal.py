@@ -25,6 +25,8 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     print_sentence(console, summary.provenance, "dim")
     for limit in summary.limits:
         print_sentence(console, limit, "bold yellow")
+    if summary.sameness:
+        print_sentence(console, summary.sameness)
     if summary.totals:
         console.print()
     for line in summary.totals:
@@ -81,7 +83,7 @@ def _print_section(section: Section, console: Console) -> None:
     title = f"{section.title} ({section.count:,})" if section.folded else section.title
     lead = Text.assemble((title, "bold"), " - " if section.subtitle else "")
     print_sentence(console, section.subtitle, lead=lead)
-    shown = FOLDED_ROWS if section.folded else ROWS
+    shown = FOLDED_ROWS if section.folded else section.rows_in_view(ROWS)
     rows = section.rows[:shown]
     table = _table(section.columns, rows) if section.columns else []
     if table and max(line.cell_len for line in table) <= console.width:

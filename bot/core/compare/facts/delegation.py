@@ -71,6 +71,17 @@ def _describe_total_loss(alike: Alike) -> str:
     return f"{words}. The commonest reason: {quote(commonest)}" if commonest else words
 
 
+def _describe_gain(alike: Alike) -> str:
+    """The dtypes in which the op ran on portable kernels, and no longer does."""
+
+    def portable(case: Case | None) -> Counter[str]:
+        nodes = (node for node in (case and case.graph) or () if node.name == alike.subject)
+        return Counter(node.dtype for node in nodes if node.kind in ("portable", "edge"))
+
+    known = (pair for pair in alike.pairs if pair.head and pair.head.graph is not None)
+    return in_full(filter(None, total(portable(p.base) - portable(p.head) for p in known)))
+
+
 _kind = partial(FindingKind, rows="ops", subjects=_ops)
 _LOST = "Op Lost Delegation|Ops Lost Delegation"
 DELEGATION_LOST = _kind(
@@ -92,9 +103,13 @@ DELEGATION_LOST = _kind(
     ),
 )
 # A gain explains the sizes and kernels that move with it, so it ranks ahead of them.
-_GAINED = Heading("Op Gained Delegation|Ops Gained Delegation", label="improved")
+_GAINED = "Op Gained Delegation|Ops Gained Delegation"
 DELEGATION_GAINED = _kind(
-    "delegation_gained", "{subject} is newly delegated in {cases}", 120, as_change=_GAINED
+    "delegation_gained",
+    "{subject} is newly delegated in {cases}",
+    120,
+    as_change=Heading(_GAINED, "check that each is meant", "NEWLY DELEGATED", label="improved"),
+    describe=_describe_gain,
 )
 
 
@@ -119,3 +134,4 @@ DELEGATION = _fact(
 REASONS = _fact(
     "reasons", "the partitioner's reasons", order=11, suppliers=("exir/backend/utils.py",)
 )
+GRAPH = _fact("graph", "the lowered graph", order=12)

@@ -28,7 +28,8 @@ def _describe(alike: Alike) -> str:
 
 
 _kind = partial(FindingKind, describe=_describe)
-_MORE = Heading("Kernel Regression", "more work for the same model", "KERNELS")
+_NOUN = "Model Runs More Kernels|Models Run More Kernels"
+_MORE = Heading(_NOUN, "for the same model, as when a fusion is lost", "MORE KERNELS")
 KERNELS_GREW = _kind("kernels_grew", "More kernels run in {cases}", 230, _MORE)
 KERNELS_SHRANK = _kind("kernels_shrank", "Fewer kernels run in {cases}", 620)
 

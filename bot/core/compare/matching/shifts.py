@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.core.compare.matching.cases import left_a_backend, method_pairs, model_changed
 from bot.core.pte import Method, Pte
 from bot.core.run import Case
@@ -34,6 +36,26 @@ def has_ops(case: Case) -> bool:
     return case.delegated is not None and case.undelegated is not None
 
 
+def edge_ops(case: Case) -> Counter[str]:
+    return Counter(node.name for node in case.graph or () if node.kind == "edge")
+
+
+def without_edges(base: Case | None, head: Case | None) -> tuple[Case | None, Case | None]:
+    """Most backends leave it to portable kernels to quantize inputs and to dequantize outputs.
+
+    Those ops are no fallbacks. If one side's Run cannot tell them, both sides still count them.
+    """
+    if any(case and case.undelegated and case.graph is None for case in (base, head)):
+        return base, head
+
+    def without(case: Case | None) -> Case | None:
+        if case and (edges := edge_ops(case)):
+            return replace(case, undelegated=dict(Counter(case.undelegated) - edges))
+        return case
+
+    return without(base), without(head)
+
+
 def delegation_shift(base: Case, head: Case, *, by_subtraction: bool = False) -> Shift:
     """`by_subtraction`: any op that left the graph was counted as delegated, as upstream does."""
     if not (has_ops(base) and has_ops(head)):
@@ -49,7 +71,9 @@ def delegation_shift(base: Case, head: Case, *, by_subtraction: bool = False) ->
 
     # What is left changed its name on the way: linear is delegated whole, or else is decomposed.
     # An op that moved the same way on both sides of the delegate was renamed or removed by a pass.
-    appeared, vanished = more_portable - lost, less_portable - gained
+    # An op at the graph's edge comes and goes with quantization, and stands for no other op.
+    appeared = more_portable - lost - (edge_ops(head) - edge_ops(base))
+    vanished = less_portable - gained - (edge_ops(base) - edge_ops(head))
     left = _computing(less_delegated - lost, unless=less_portable)
     entered = _computing(more_delegated - gained, unless=more_portable)
     if model_changed(base, head):

@@ -12,7 +12,11 @@ from bot.core.words import in_full, quote
 # These follow whichever quantized op they surround.
 COMPANION = re.compile(r"quantize_(?:per|affine)|choose_qparams|getitem")
 # Cases that one fault breaks differ in their shapes and counts, but not in their error code.
-NUMBER = re.compile(r"(?<!0x:)\b\d+\b")
+# `signature` leaves the underscore before a node's number.
+NUMBER = re.compile(r"(?<!0x:)\b\d+\b|_\b")
+# Any such word can be a node's name. An op's name or a dtype has a dot or a colon in it.
+BARE_WORD = re.compile(r"(?<![\w.])(?<!::)[a-z_]\w*\b(?!\.\w|::)")
+IN_A_TEST = re.compile(r"(^|/)test")
 MOST_SUSPECT_OPS = 3
 STAGES: dict[Stage | None, str] = {
     "collect": "cannot be collected",
@@ -66,7 +70,7 @@ def shared_error(finding: Finding, pair: Pair) -> list[str]:
     if not head or head.outcome not in BROKEN:
         return [f"{finding.detail} {_why_not_run(pair)}"]
     error = _suspect_ops(head) if head.stage == "compare" else _error_and_place(head)
-    return [NUMBER.sub("", f"{head.outcome} {head.stage} {error} {finding.detail}")]
+    return [f"{head.outcome} {head.stage} {error} {NUMBER.sub('', finding.detail)}"]
 
 
 def _why_not_run(pair: Pair) -> str:
@@ -91,9 +95,25 @@ def _suspect_ops(case: Case) -> str:
 def _error_and_place(case: Case) -> str:
     """The same words, such as "error: 0x12", can come from two faults."""
     diagnosis = case.diagnosis or Diagnosis()
-    # Past lowering the place is the test's own line, which differs for every test.
-    place = diagnosis.location if case.stage in LOWERING_STAGES else ""
-    return signature(f"{error_line(case.error)} {diagnosis.runtime_message} {place}")
+    line, place = _gist(error_line(case.error)), diagnosis.location
+    if case.stage in (*LOWERING_STAGES, "test") and place and not IN_A_TEST.search(place):
+        # One line of the product raises one sentence, whichever nodes it names there.
+        line = BARE_WORD.sub("?", line)
+    else:  # Past lowering the place is the test's own line, which differs for every test.
+        place = _gist(place) if case.stage in LOWERING_STAGES else ""
+    return f"{line} {_gist(diagnosis.runtime_message)} {place}"
+
+
+def _gist(text: str) -> str:
+    return NUMBER.sub("", signature(text))
+
+
+def _other_names(alike: Alike, shown: Case) -> str:
+    """The words in which the other errors of a cause differ from the one that is shown."""
+    heads = [pair.head for pair in alike.pairs if pair.head and pair.head.stage != "compare"]
+    known, *rest = (BARE_WORD.findall(_gist(error_line(case.error))) for case in (shown, *heads))
+    others = dict.fromkeys(word for words in rest for word in words if word not in known)
+    return f". The others name {in_full(others)}" if others else ""
 
 
 def describe_failures(alike: Alike) -> str:
@@ -103,5 +123,7 @@ def describe_failures(alike: Alike) -> str:
         return ": ".join(filter(None, (finding.detail, _why_not_run(pair))))
     words = failure_words(pair.head)
     if finding.kind == "changed_failure" and pair.base:
-        return f"{words} (on the base, {failure_words(pair.base)})"
-    return f"{words} ({finding.detail})" if finding.detail else words
+        words += f" (on the base, {failure_words(pair.base)})"
+    elif finding.detail:
+        words += f" ({finding.detail})"
+    return words + _other_names(alike, pair.head)

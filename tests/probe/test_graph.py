@@ -9,6 +9,7 @@ pytestmark = pytest.mark.suite
 
 def test_a_graph_has_its_delegates_dtypes_and_edges_in_order():
     import torch
+    from executorch.backends.xnnpack.partition.config import SigmoidConfig
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
     from executorch.exir import to_edge_transform_and_lower
     from torch.ao.quantization.fx._decomposed import quantized_decomposed_lib  # noqa: F401
@@ -24,14 +25,16 @@ def test_a_graph_has_its_delegates_dtypes_and_edges_in_order():
             return rounded(rounded(x).cumsum(0)), y.sigmoid().double()
 
     program = torch.export.export(Model(), (torch.ones(2, 3), torch.ones(4)))
-    lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
+    lowered = to_edge_transform_and_lower(
+        program, partitioner=[XnnpackPartitioner([SigmoidConfig])]
+    )
     methods, flow = {"forward": lowered.exported_program()}, SimpleNamespace(kernel_namespace="")
     graph = Graph(SimpleNamespace(methods=methods, flow=flow)).after_lowering()["graph"]
     assert [(kind, name.rpartition("::")[2], *rest) for kind, name, *rest in graph] == [
         ("method", "forward"),
         ("edge", "quantize_per_tensor", "float32 → int8", "2, 3"),
         ("portable", "dequantize_per_tensor", "int8 → float32", "2, 3"),
-        ("portable", "cumsum", "int8", "2, 3"),
+        ("portable", "cumsum", "float32", "2, 3"),
         ("portable", "quantize_per_tensor", "float32 → int8", "2, 3"),
         ("edge", "dequantize_per_tensor", "int8 → float32", "2, 3"),
         ("delegate", "XnnpackBackend"),

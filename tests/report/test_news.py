@@ -129,3 +129,10 @@ def test_an_edge_op_is_lost_only_if_a_delegate_had_it():
     assert kinds(comparison([had], [QUANTIZED])) == ["delegation_lost"]
     other = case(delegated={"aten::sub.Tensor": 1}, graph=(), fingerprint="float")
     assert kinds(comparison([other], [QUANTIZED])) == []
+
+
+def test_an_op_that_enters_a_delegate_under_another_name_shows_that_name():
+    base = undelegated(op="aten::addmm", graph=())
+    linear = GraphLine("delegated", "aten::linear", "int8")
+    head = case(delegated={linear.name: 1}, graph=(linear,))
+    assert "| `int8, as aten::linear` |" in comment([base], [head])

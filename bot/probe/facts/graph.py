@@ -44,8 +44,8 @@ def _is_at_edge(node: Any, program: Any) -> bool:
 def _line(kind: str, node: Any) -> list[str]:
     source = next((each for each in node.all_input_nodes if _tensor(each) is not None), node)
     dtypes = dict.fromkeys((_dtype(source), _dtype(node)))
-    # In a quantized graph, an op on integers is written as a float op after a dequantize.
-    if "::dequantize_" in op_name(source) and "quantize_" not in op_name(node):
+    # A delegate is given an op on integers as a float op that follows a dequantize.
+    if kind == "delegated" and "::dequantize_" in op_name(source) and "quant" not in op_name(node):
         dtypes = {_dtype(source.all_input_nodes[0]): None}
     sizes = getattr(_tensor(node), "shape", ())
     shape = ", ".join(str(size) if isinstance(size, int) else "?" for size in sizes)

@@ -72,14 +72,20 @@ def _describe_total_loss(alike: Alike) -> str:
 
 
 def _describe_gain(alike: Alike) -> str:
-    """The dtypes in which the op ran on portable kernels, and no longer does."""
+    """The dtypes in which a delegate now has the op, or else the ops that stand for it there."""
 
-    def portable(case: Case | None) -> Counter[str]:
-        nodes = (node for node in (case and case.graph) or () if node.name == alike.subject)
-        return Counter(node.dtype for node in nodes if node.kind in ("portable", "edge"))
+    def inside(case: Case) -> Counter[tuple[str, str]]:
+        lines = (each for each in case.graph or () if each.kind in ("delegated", "backend_kernel"))
+        return Counter((each.name, each.dtype) for each in lines)
 
-    known = (pair for pair in alike.pairs if pair.head and pair.head.graph is not None)
-    return in_full(filter(None, total(portable(p.base) - portable(p.head) for p in known)))
+    words: list[str] = []
+    for base, head in ((pair.base, pair.head) for pair in alike.pairs):
+        if base and head and base.graph is not None:
+            entered = inside(head) - inside(base)
+            words += [dtype for op, dtype in entered if op == alike.subject] or [
+                f"{dtype}, as {op}" for op, dtype in entered if not COMPANION.search(op)
+            ]
+    return in_full(dict.fromkeys(words))
 
 
 _kind = partial(FindingKind, rows="ops", subjects=_ops)

@@ -115,6 +115,8 @@ def test_base64_that_holds_a_secret_is_hidden_at_any_alignment(user, encode):
         ("Port could not be cast to integer value as '{}'", SECRET),
         ("cannot reach https://{}@a.invalid/x", f"ci:{SECRET}/a+b"),
         ("{{'username': 'me', 'key': '{}'}}", "5d41402abc4b2a76" * 2),
+        ("wandb.login(key='{}')", "5d41402abc" * 4),
+        ("get(auth=('ci', '{}'))", SECRET),
         ("{{'X-JFrog-Art-Api': '{}'}}", f"AKCp{SECRET}"),
         ("cannot parse '{}'", KEY.strip()),
         ("{}\n", (SECRET * 3)[:64]),  # A log is redacted a line at a time.
@@ -141,6 +143,7 @@ def test_a_secret_that_no_variable_holds_is_known_by_its_form(text, secret):
         "login(password=password, token=os.environ['HF_TOKEN'])",
         "Basic quantization failed in BasicBlock. Bearer authentication is needed.",
         "Authorization: required",
+        "key='model.layers.0.mlp.Linear_1', pass='FuseBatchNormWithConv2dPass'",
         "columns ['password', 'username'], ['docker', '-u', '1000:1000', '--user', 'root:root']",
         "https://a.invalid:8080/ours.git@v1 http://[::1]:80/@a https://a.invalid:${PORT}/a@b",
         "invalid literal for int() with base 10: 'batch_size_16'",

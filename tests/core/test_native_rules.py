@@ -82,3 +82,10 @@ def test_only_a_flow_that_has_a_build_can_lack_one():
     report = compare(base, head, Settings(flow={"vulkan": FlowSettings(build="make")})).report
     assert [each.flow for each in (*report.gaps, *report.not_compiled)] == ["vulkan", "xnnpack"]
     assert report.verdict == "inconclusive"
+
+
+def test_two_stand_in_wheels_fail_nothing_if_they_excuse_nothing():
+    head = run(case(), sources=Sources(backends={"xnnpack": "a"}))
+    base = replace(head, environment=replace(ENVIRONMENT, executorch="1.4.1"))
+    report = compare(base, head, Settings()).report
+    assert (report.verdict, report.gaps) == ("uncovered", ())

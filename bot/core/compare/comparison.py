@@ -12,6 +12,7 @@ from bot.core.compare.facts.syntax import syntax_findings
 from bot.core.compare.gaps.finder import find_gaps
 from bot.core.compare.gaps.missing_facts import find_caveats
 from bot.core.compare.gaps.native_changes import (
+    OTHER_STAND_INS,
     has_other_stand_ins,
     native_gaps,
     not_compiled,
@@ -61,15 +62,18 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         *(RENAMED.of(as_case(new), detail=f"was {named(old)}") for old, new in renames.items()),
     ]
     of_runs += _binary_findings(base, head, pairing, settings)
-    if has_other_stand_ins(base, head):
+    # Two wheels leave a PR uncovered. They make a gap only if they excuse a regression.
+    wheels = (OTHER_STAND_INS,) if has_other_stand_ins(base, head) else ()
+    is_in_doubt = any(each.severity == "regressed" for pair in pairs for each in pair.findings)
+    if wheels:
         excuse = partial(excused, why="which may come from the wheels")
         pairs = tuple(pair.revised(excuse) for pair in pairs)
     excuse = partial(excused, why="in a test that the PR edits")
     pairs = tuple(pair.revised(excuse) if unit_tests.is_excused(pair) else pair for pair in pairs)
     findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
     gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
-    gaps += (*native_gaps(base, head, settings), *unread)
-    uncompiled = tuple(not_compiled(base, head, settings))
+    gaps += (*native_gaps(base, head, settings), *(wheels if is_in_doubt else ()), *unread)
+    uncompiled = (*not_compiled(base, head, settings), *(() if is_in_doubt else wheels))
     if _has_lost_every_flow(base, head):  # as when its build fails, which explains all the rest
         gaps, coverage = (*head.gaps, *base.gaps), None
     matched = [(pair.base, pair.head) for pair in pairs if pair.base and pair.head]

@@ -11,6 +11,11 @@ from bot.core.words import listed
 
 CORE, APPLICATION = "core", "application"
 NOT_BACKENDS = {"test", "transforms"}  # the suite's harness, and passes that every backend shares
+OTHER_STAND_INS = Gap(
+    "native_not_built",
+    "No released wheel suits both sides, so any difference may come from the wheels, and none "
+    "counts as a regression. Set `build` to a command that compiles each.",
+)
 Key = TypeVar("Key", bound=str)
 
 
@@ -47,12 +52,6 @@ def has_other_stand_ins(base: Run, head: Run) -> bool:
 
 
 def native_gaps(base: Run, head: Run, settings: Settings) -> Iterator[Gap]:
-    if has_other_stand_ins(base, head):
-        yield Gap(
-            "native_not_built",
-            "No released wheel suits both sides, so any difference may come from the wheels, and "
-            "none counts as a regression. Set `build` to a command that compiles each.",
-        )
     with_build = [name for name in head.flows if settings.build_for([name])]
     yield from _unbuilt(base, head, with_build, "Have `build` compile it.")
 

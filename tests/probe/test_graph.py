@@ -21,10 +21,10 @@ def test_a_graph_has_its_delegates_dtypes_and_edges_in_order():
         return ops.dequantize_per_tensor(ops.quantize_per_tensor(x, *how), *how)
 
     class Model(torch.nn.Module):
-        def forward(self, x, y):
-            return rounded(rounded(x).cumsum(0)), y.sigmoid().double()
+        def forward(self, x):
+            return rounded(rounded(x).cumsum(0).sigmoid().sum(0))
 
-    program = torch.export.export(Model(), (torch.ones(2, 3), torch.ones(4)))
+    program = torch.export.export(Model(), (torch.ones(2, 3),))
     lowered = to_edge_transform_and_lower(
         program, partitioner=[XnnpackPartitioner([SigmoidConfig])]
     )
@@ -35,9 +35,9 @@ def test_a_graph_has_its_delegates_dtypes_and_edges_in_order():
         ("edge", "quantize_per_tensor", "float32 → int8", "2, 3"),
         ("portable", "dequantize_per_tensor", "int8 → float32", "2, 3"),
         ("portable", "cumsum", "float32", "2, 3"),
-        ("portable", "quantize_per_tensor", "float32 → int8", "2, 3"),
-        ("edge", "dequantize_per_tensor", "int8 → float32", "2, 3"),
         ("delegate", "XnnpackBackend"),
-        ("delegated", "sigmoid", "float32", "4"),
-        ("portable", "_to_dim_order_copy", "float32 → float64", "4"),
+        ("delegated", "sigmoid", "float32", "2, 3"),
+        ("portable", "sum.dim_IntList", "float32", "3"),
+        ("portable", "quantize_per_tensor", "float32 → int8", "3"),
+        ("edge", "dequantize_per_tensor", "int8 → float32", "3"),
     ]

@@ -36,7 +36,7 @@ KNOWN_TOKEN = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 # A model can have a token's prefix too, as hf_BertForMaskedLM does.
-CLASS_NAME = re.compile(r"(?=.*[a-z]{5})(?:[A-Z][A-Z0-9]{0,4}[a-z]{2,}(?:\d\d?d?)?)+[A-Z]{0,4}")
+CLASS_NAME = re.compile(r"(?=.*[a-z]{5})(?:[A-Z][A-Z0-9]{0,4}[a-z]{2,}\d{0,2})+[A-Z]{0,4}")
 QUERY_NAME = re.compile(r"(?:[?&]|&amp;|\\u0026|%3F|%26)([\w-]+)(?:=|%3D)")
 QUERY_VALUE = re.compile(r"(?:(?!%26)[^\s&#'\"\\<>)\]])*")
 HEADER = re.compile(
@@ -50,8 +50,11 @@ ASSIGNED = re.compile(
     ((?(1)[^\s'"]+|[^\s'",;&()\[\]{}]+))(?![^\s'",;&)\]}])""",
     re.VERBOSE,
 )
-# After a doubtful name, only one quoted word counts. It can be the second half of a login.
-QUOTED_WORD = re.compile(r"""['"]? ?[=:] ?(?:\(['"][^'"\s]*['"], ?)?b?['"]([A-Za-z0-9]+)['"]""")
+# These names are common, so only one quoted word counts. It can be the second half of a login.
+QUOTED_KEY = re.compile(
+    r"""(?<![a-z])(?:key|auth)['"]? ?[=:] ?(?:\(['"][^'"\s]*['"], ?)?b?['"]([a-z0-9]+)['"]""",
+    re.IGNORECASE,
+)
 LOGIN_OPTION = re.compile(r"""(?<![\w-])(?:-u|--(?:proxy-)?user)[ =,'"]+[\w.@-]*:([^\s'"]+)""")
 # Code and graphs are full of names such as `next_token`, so the value must be no identifier.
 GENERATED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=-]{16,}")
@@ -79,9 +82,7 @@ def secrets_in(text: str) -> Iterator[Place]:
         if match[2] or (RANDOM.match(match[1]) and not _is_identifier(match[1])):
             yield match.span(2 if match[2] else 1)
     yield from (match.span(1) for match in LOGIN_OPTION.finditer(text) if RANDOM.match(match[1]))
-    for name in DOUBTFUL_NAME.finditer(text):
-        if (value := QUOTED_WORD.match(text, name.end())) and _is_generated(value[1]):
-            yield value.span(1)
+    yield from (match.span(1) for match in QUOTED_KEY.finditer(text) if _is_generated(match[1]))
     for name in SECRET_NAME.finditer(text):
         if (value := ASSIGNED.match(text, name.end())) and not ORDINARY.fullmatch(value[2]):
             # A password need not look random, but the words after "password " are prose.

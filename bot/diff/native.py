@@ -11,7 +11,7 @@ from bot.backends import all_backends, backend_of
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.gaps.native_changes import APPLICATION, CORE, NOT_BACKENDS
 from bot.core.digests import digest
-from bot.core.run import FactName, Sources
+from bot.core.run import FactName, Pin, Sources
 from bot.diff.git import SUBMODULE, Commit
 from bot.diff.package_layout import layout_of
 from bot.diff.paths import COMPILED, INERT, kind_of
@@ -99,7 +99,7 @@ def by_backend_and_fact(
     return backends, suppliers
 
 
-def sources_of(commit: Commit) -> Sources:
+def sources_of(commit: Commit, pins: tuple[Pin, ...] | None) -> Sources:
     native: dict[str, list[str]] = {CORE: []}
     for path, file in native_files(commit).items():
         native.setdefault(file.area, []).append(f"{path} {file.object}")
@@ -112,6 +112,7 @@ def sources_of(commit: Commit) -> Sources:
         native={area: digest(lines) for area, lines in native.items()},
         backends={folder: digest_of(paths) for folder, paths in backends.items()},
         suppliers={fact: digest_of(paths) for fact, paths in suppliers.items()},
+        pins=pins,
     )
 
 
@@ -146,6 +147,8 @@ def areas_used_by(areas: Iterable[str], flows: Sequence[str]) -> set[str]:
     return used & areas
 
 
-def native_digests(sources: Sources | None, flows: Sequence[str]) -> list[str]:
-    native = sources.native if sources else {}
-    return [f"{area} {native[area]}" for area in sorted(areas_used_by(native, flows))]
+def native_inputs(commit: Commit, flows: Sequence[str]) -> dict[str, str]:
+    """The files that go into the flows' binaries, each with its digest."""
+    files = native_files(commit)
+    areas = areas_used_by((file.area for file in files.values()), flows)
+    return {path: file.object for path, file in files.items() if file.area in areas}

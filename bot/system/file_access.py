@@ -11,8 +11,8 @@ DECOY = ".drpte-decoy"
 @contextmanager
 def files_read(
     tree: Path, paths: Iterable[str], copies_count: Collection[str] = ()
-) -> Iterator[list[str]]:
-    """Yields a list that is filled on exit. It stays empty if no access times are kept.
+) -> Iterator[set[str]]:
+    """Yields a set that is filled on exit. It stays empty if no access times are kept.
 
     Of `paths`, only `copies_count` are listed if they were merely copied with their folder.
     """
@@ -33,14 +33,14 @@ def files_read(
             return status.st_atime_ns > (0 if file in watched else status.st_mtime_ns)
         return False
 
-    read: list[str] = []
+    read: set[str] = set()
     try:
         yield read
-        read += [
+        read |= {
             path
             for path, file in files.items()
             if was_read(file) and (path in copies_count or not was_read(file.parent / DECOY))
-        ]
+        }
     finally:
         for decoy in decoys:
             decoy.unlink(missing_ok=True)

@@ -152,7 +152,10 @@ def end_of(log: Path, start: int = 0) -> str:
 
 def run_logged(command: Arguments, folder: Path, environ: Mapping[str, str], log: Path) -> str:
     """Returns how the command failed, with its last lines, or "" if it did not."""
-    failure, output = run_to_end(command, folder, environ, log, None)
+    return with_last_lines(*run_to_end(command, folder, environ, log, None))
+
+
+def with_last_lines(failure: str, output: str) -> str:
     last_lines = "\n".join(line[:1000] for line in output.splitlines()[-LINES_OF_AN_ERROR:])
     return f"{failure}: {last_lines}" if failure and last_lines else failure
 

@@ -15,7 +15,6 @@ from bot.core.errors import InputError
 from bot.diff.change import change_between
 from bot.diff.choice import choose
 from bot.diff.git import GitRepository
-from bot.diff.package_layout import layout_of
 from bot.diff.pins.wanted import pins_of
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
@@ -83,9 +82,8 @@ def _about_environments(
     if made.settings.github.python or all(map(made.build_of, groups)):
         return {}
     base = checkout.commit(made.subject.merge_base or made.subject.head)
-    layout = layout_of(base)
     try:
-        wanted = series_for(base, layout) if layout else pins_of(base).requirements
+        wanted = series_for(base) or pins_of(base).requirements
     except InputError:
         return {}  # The measuring step reports it.
     companions = sorted({each for group in groups for each in companions_of(group.selection)})

@@ -12,12 +12,11 @@ import pytest
 
 from bot.core.errors import InputError
 from bot.formats.load import load_run
-from bot.formats.native.reader import read_binary
 from bot.formats.run_file import decode_run, encode_run
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
 from bot.tasks.files import compare_files
-from tests.formats.test_native import ASSEMBLY, library, output
+from tests.formats.test_native import ASSEMBLY, library, output, read_binary
 from tests.programs import needs
 from tests.scratch import DRPTE, tiny_program
 

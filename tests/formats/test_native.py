@@ -8,8 +8,9 @@ from collections import Counter
 import pytest
 
 from bot.core.errors import InputError
+from bot.formats.native.containers import content_of
 from bot.formats.native.names import group_of
-from bot.formats.native.reader import read_binary
+from bot.formats.native.reader import measure_binary
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
 from bot.tasks.files import compare_files
@@ -42,6 +43,10 @@ __ZN7kernelsL5tableE: .space {table}, 1
 .section __DWARF,__debug_info,regular,debug
 .space 5000
 """
+
+
+def read_binary(path):
+    return measure_binary(content_of(path), path)
 
 
 def output(*command):

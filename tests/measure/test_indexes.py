@@ -17,9 +17,8 @@ from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.diff.pins.wanted import pins_of
 from bot.measure.env import environments
-from bot.measure.env.chooser import Chooser, inspect_commits
+from bot.measure.env.chooser import choose_targets
 from bot.measure.env.indexes import can_take_cpu_torch, uv_environ
-from bot.measure.env.install import Install
 from bot.measure.env.user_indexes import PYPI, UserIndexes
 from bot.system.host import Host
 from bot.system.redaction import DECLARED
@@ -274,8 +273,8 @@ def test_a_pin_that_cannot_be_installed_is_said_to_be_the_bases(tmp_path, index,
     app = application(tmp_path, index, {"requirements.txt": "executorch==7.6"})
     base = app.repository.commit("HEAD")
     head = app.commit({"requirements.txt": f"executorch=={pin}\n"}, parent=None)
-    sides, python = inspect_commits([base, app.repository.commit(head)]), Path(sys.executable)
+    sides, python = [base, app.repository.commit(head)], Path(sys.executable)
     host = Host(app.root, app.home / "cache", app.environ)
     with ExitStack() as stack, pytest.raises(InputError, match=f"The base's pins .*{cure}"):
         made = environments.Environments(host, XNNPACK, python, stack)
-        Chooser(sides, Install.of(python, app.environ), made).targets(Settings())
+        choose_targets(sides, Settings(), made)

@@ -132,7 +132,7 @@ def test_to_copy_or_search_a_folder_is_not_to_compile_it(tmp_path, command):
     app = Scratch.application(tmp_path, APPLICATION)
     with files_read(app.root, ["native/op.c"]) as read:
         subprocess.run(command.split(), cwd=app.root, check=True, capture_output=True)
-    assert read == []
+    assert not read
 
 
 def test_an_own_package_is_known_whichever_tool_built_it(tmp_path):

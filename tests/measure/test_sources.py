@@ -1,7 +1,7 @@
 import pytest
 
-from bot.core.run import Selection, Sources
-from bot.diff.native import native_area, native_digests
+from bot.core.run import Selection
+from bot.diff.native import areas_used_by, native_area
 from bot.system.host import GIB, jobs_for
 
 
@@ -39,8 +39,7 @@ def test_native_area(path, area):
     ],
 )
 def test_what_bears_on_a_flow(flow, areas):
-    sources = Sources(native=dict.fromkeys(["core", "qualcomm", "xnnpack"], "0"))
-    assert [line.split()[0] for line in native_digests(sources, [flow])] == areas
+    assert sorted(areas_used_by(["core", "qualcomm", "xnnpack"], [flow])) == areas
 
 
 def test_workers_fit_in_memory():

@@ -5,13 +5,14 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from bot.core.run import Pin
 from bot.diff.git import Commit
 from bot.diff.native import BUILD_SCRIPTS
-from bot.diff.package_layout import PackageLayout
+from bot.diff.package_layout import layout_of
 from bot.diff.pins.requirements import (
     NEVER_LOOKED_UP,
     OTHER_MANIFEST,
@@ -43,6 +44,10 @@ class Pins:
         """The options keep their order, since the first index that has a name gives it."""
         lines = dict.fromkeys(line for _, line in self.wanted)
         return tuple(sorted(lines, key=lambda line: "" if line.option else repr(line)))
+
+    @property
+    def files(self) -> list[str]:
+        return sorted({file for file, _ in self.wanted + self.noticed})
 
     def met_by(self, versions: Mapping[str, str]) -> bool:
         return all(_admits(line, versions) for line in self.requirements)
@@ -82,8 +87,9 @@ def _admits(line: Line, versions: Mapping[str, str]) -> bool:
     return False
 
 
-def pins_of(commit: Commit, layout: PackageLayout | None = None) -> Pins:
-    patterns = (MANIFEST, OTHER_MANIFEST, LOCK_FILE, VERSION_FILE)
+@lru_cache(4)
+def pins_of(commit: Commit) -> Pins:
+    layout, patterns = layout_of(commit), (MANIFEST, OTHER_MANIFEST, LOCK_FILE, VERSION_FILE)
     paths = [p for p in commit.entries if not layout or BUILD_SCRIPTS.match(p, len(layout.root))]
     paths = [path for path in paths if any(pattern.search(path) for pattern in patterns)]
     texts = {path: text_of(content) for path, content in commit.read(paths)}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from bot.core.binary import STRINGS, Binary
 from bot.core.errors import InputError
-from bot.formats.native.containers import UNIVERSAL, content_of, damaged, objects, unsupported
+from bot.formats.native.containers import UNIVERSAL, damaged, objects, unsupported
 from bot.formats.native.names import group_of
 
 ELF, MACH_O = re.compile(rb"\x7fELF"), re.compile(rb"[\xce\xcf]\xfa\xed\xfe")
@@ -44,10 +44,6 @@ class Piece(NamedTuple):
     section: str
     size: int
     symbol: str = ""  # demangled; empty for a whole section
-
-
-def read_binary(path: Path) -> Binary:
-    return measure_binary(content_of(path), path)
 
 
 def measure_binary(content: bytes, path: Path, depth: int = 0) -> Binary:

@@ -32,6 +32,7 @@ class Environments:
     def __init__(self, host: Host, selection: Selection, python: Path, stack: ExitStack) -> None:
         self.host, self.selection, self.user = host, selection, UserIndexes(python, host.environ)
         self.store = Store(host.cache / FOLDER, host.progress, stack)
+        self.active = Install.of(python, host.environ)
 
     def with_packages(self, lines: Sequence[Line], commit: Commit | None = None) -> Install:
         """Installs `lines` with uv. `commit` holds any wheels that they name by path."""

@@ -5,7 +5,7 @@ import re
 from packaging.version import InvalidVersion, Version
 
 from bot.diff.git import Commit
-from bot.diff.package_layout import PackageLayout
+from bot.diff.package_layout import layout_of
 from bot.measure.env.install import Install
 
 DEFAULT_RELEASE = "1.5.1"
@@ -18,8 +18,10 @@ TORCH_MINOR_OF_1_0 = 9
 Series = tuple[int, int]
 
 
-def series_for(commit: Commit, layout: PackageLayout) -> Series | None:
+def series_for(commit: Commit) -> Series | None:
     """A commit gets the series in its version.txt, unless it imports the old extension."""
+    if not (layout := layout_of(commit)):
+        return None
     paths = [path for path in ("version.txt", layout.root + BINDINGS) if path in commit.entries]
     files = dict(commit.read(paths))
     series = series_of((files.get("version.txt") or b"").decode(errors="replace"))

@@ -7,14 +7,16 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 from bot.diff.git import Commit
+from bot.diff.pins.wanted import pins_of
 
 INSTALLS = re.compile(r"(requirements|constraints)[^/]*\.txt|[^/]*\.(sh|lock|toml|cfg)|setup\.py")
 # A build may install ExecuTorch from an index, and then replace its binaries.
 NEVER_SHARED = ("executorch",)
 
 
-def install_inputs(commit: Commit, command: str, pin_files: list[str]) -> dict[str, str]:
+def install_inputs(commit: Commit, command: str) -> dict[str, str]:
     """The files that decide which packages a build installs, each with its digest."""
+    pin_files = {file for file, _ in pins_of(commit).wanted}
     named = {word.removeprefix("./") for word in re.findall(r"[\w./+-]+", command)}
     return {
         path: entry.object

@@ -1,12 +1,14 @@
 """Describes one side: its commit, and the environment that runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.run import Gap, Sources
 from bot.diff.git import Commit
-from bot.diff.package_layout import PackageLayout
+from bot.diff.native import application_files, sources_of
+from bot.diff.package_layout import PackageLayout, layout_of
+from bot.diff.pins.wanted import pins_of
 from bot.measure.env.install import Install
 
 
@@ -23,6 +25,15 @@ class Target:
     build_folder: Path | None = None
     notes: tuple[str, ...] = ()
     compiled: tuple[str, ...] = ()  # the application's native files that `build` read
+
+    @classmethod
+    def of(
+        cls, commit: Commit, install: Install, read: Collection[str] = (), by_uv: bool = False
+    ) -> "Target":
+        """`read` has the files that `build` read, and `by_uv` says that uv installed the pins."""
+        pins = pins_of(commit).recorded(install.versions, installed=by_uv, read=read)
+        compiled = tuple(sorted({*application_files(commit)} & {*read}))
+        return cls(install, commit, layout_of(commit), sources_of(commit, pins), compiled=compiled)
 
 
 def have_other_binaries(targets: Sequence[Target]) -> bool:

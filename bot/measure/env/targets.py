@@ -18,11 +18,12 @@ from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES, Selection
 from bot.core.settings import Settings
 from bot.diff.change import change_between
-from bot.diff.git import GitRepository
+from bot.diff.git import Commit, GitRepository
+from bot.diff.package_layout import layout_of
+from bot.diff.pins.wanted import pins_of
 from bot.measure.commits.revisions import RELEASE
-from bot.measure.env.chooser import Chooser, Inspected, inspect_commits
+from bot.measure.env.chooser import choose_targets
 from bot.measure.env.environments import Environments
-from bot.measure.env.install import Install
 from bot.measure.env.target import Target
 from bot.system.host import Host
 
@@ -45,19 +46,17 @@ def resolve_targets(
             raise InputError(f"{revision!r} names no release. Write it as in executorch==1.5.1.")
     python = host.python or Path(sys.executable)
     python = (python / "bin/python" if python.is_dir() else python).absolute()
-    active = Install.of(python, host.environ)
     environments = Environments(host, selection, python, stack)
     names = [name for name in revisions if name is not None and not RELEASE.fullmatch(name)]
     targets: dict[str | None, Target] = {}
     if names:
         repository = GitRepository.at(host.repo, host.environ)
-        sides = inspect_commits([repository.commit(name) for name in names])
-        _refuse_stock_suites_alone(sides[0], sides[-1], selection, settings)
-        chooser = Chooser(sides, active, environments)
-        targets.update(zip(names, chooser.targets(settings), strict=True))
+        commits = [repository.commit(name) for name in names]
+        _refuse_stock_suites_alone(commits[0], commits[-1], selection, settings)
+        targets.update(zip(names, choose_targets(commits, settings, environments), strict=True))
     for name in revisions:
         if name is None:
-            targets[name] = Target(active.require_complete(), built=True)
+            targets[name] = Target(environments.active.require_complete(), built=True)
         elif name not in targets:
             text = name.replace(" ", "")
             install = environments.with_release(text.partition("==")[2])
@@ -93,12 +92,12 @@ def _with_packages(target: Target, selection: Selection, environments: Environme
 
 
 def _refuse_stock_suites_alone(
-    base: Inspected, head: Inspected, selection: Selection, settings: Settings
+    base: Commit, head: Commit, selection: Selection, settings: Settings
 ) -> None:
     """The stock suites import none of an application's code, so they miss what its PR breaks."""
-    if base.layout or head.layout or CORE in change_between(base.commit, head.commit).native:
+    if layout_of(base) or layout_of(head) or CORE in change_between(base, head).native:
         return
-    old, new, repo = base.pins, head.pins, base.commit.repository.root
+    old, new, repo = pins_of(base), pins_of(head), base.repository.root
     if moved_pins(old.recorded({}), new.recorded({})) or old.requirements != new.requirements:
         return  # The stock suites do test a change of ExecuTorch's version.
     is_stock = {*selection.suites, *selection.tests} <= set(STOCK_SUITES)

@@ -14,9 +14,10 @@ from bot.core.settings import AppRuntime, Settings
 from bot.core.shards import durations
 from bot.diff.change import change_between
 from bot.diff.git import Commit
-from bot.diff.native import native_digests
+from bot.diff.native import native_inputs, sources_of
+from bot.diff.package_layout import layout_of
 from bot.diff.paths import INERT
-from bot.measure.env.chooser import Inspected, inspect_commits
+from bot.diff.pins.wanted import pins_of
 from bot.measure.env.releases import series_for, series_of
 from bot.measure.env.shared_packages import install_inputs
 from bot.measure.reuse.results import AS_THE_BASE, carried_over, why_stored
@@ -42,9 +43,8 @@ def forecast(
     stands = is_current and is_storable(run) and is_unchanged(run.usage.outside, environ)
     if not (stands and run.sources) or settings.runtime != AppRuntime():
         return Forecast()
-    known, *sides = inspect_commits([earlier, *commits])
-    reuses = list(filter(None, (_reuse(run, known, side, settings) for side in sides)))
-    if len(reuses) < len(sides):
+    reuses = list(filter(None, (_reuse(run, earlier, commit, settings) for commit in commits)))
+    if len(reuses) < len(commits):
         return Forecast()
     change, seconds = change_between(commits[0], commits[-1]), durations(run)
     # Only the job's own Python can say whether a file compiles there.
@@ -53,9 +53,9 @@ def forecast(
     if stale or (not is_our_python and any(file.python for file in change.files)):
         return Forecast(seconds=sum(seconds.get(test, 0) for test in stale))
     runs: list[Run] = []
-    for side, reuse in zip(sides, reuses, strict=True):
-        sources, tree = replace(side.sources, pins=run.sources.pins), side.commit.tree
-        onto = replace(run, commit=side.commit.sha, tree=tree, sources=sources)
+    for commit, reuse in zip(commits, reuses, strict=True):
+        sources, tree = sources_of(commit, run.sources.pins), commit.tree
+        onto = replace(run, commit=commit.sha, tree=tree, sources=sources)
         why = AS_THE_BASE if runs else why_stored(run, tree, "a stored baseline.")
         runs.append(
             replace(carried_over(run, onto, reuse.blocks, why), reused_cases=len(run.cases))
@@ -64,19 +64,18 @@ def forecast(
     return Forecast(runs, 0)
 
 
-def _reuse(run: Run, known: Inspected, side: Inspected, settings: Settings) -> Reuse | None:
-    flows, change = run.selection.flows, change_between(known.commit, side.commit)
+def _reuse(run: Run, earlier: Commit, commit: Commit, settings: Settings) -> Reuse | None:
+    flows, change = run.selection.flows, change_between(earlier, commit)
     command, changed = settings.build_for(flows), [file.path for file in change.files]
 
-    def environment(each: Inspected) -> object:
-        wheel = each.layout and series_for(each.commit, each.layout)
-        native = command and native_digests(each.sources, flows)
-        return each.pins, wheel, native, command and install_inputs(each.commit, command, [])
+    def environment(each: Commit) -> object:
+        built_from = command and (native_inputs(each, flows), install_inputs(each, command))
+        return pins_of(each), series_for(each), built_from
 
-    if environment(known) != environment(side) or any(map(SET_UP.match, changed)):
+    if environment(earlier) != environment(commit) or any(map(SET_UP.match, changed)):
         return None
     # Only the build itself knows what else it read.
-    is_package = side.layout.in_package if side.layout else lambda _: None
+    is_package = layout.in_package if (layout := layout_of(commit)) else lambda _: None
     if command and not all(
         INERT.search(p) or (p.endswith(".py") and is_package(p)) for p in changed
     ):

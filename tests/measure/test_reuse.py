@@ -101,7 +101,9 @@ def test_a_pr_elsewhere_runs_nothing(executorch, base, base_run):
     result = executorch.drpte("run", base, head, "-k", KEYWORD)
 
     assert (result.status, result.report["verdict"]) == (0, "uncovered")
-    assert result.run("head").cases == base_run.cases  # down to the seconds that each took
+    carried = tuple(replace(case, carried_from=base_run.tree) for case in base_run.cases)
+    assert result.run("head").cases == carried  # down to the seconds that each took
+    assert "byte-identical" not in result.comment
     assert result.run("head").commit == head
     assert "Head reused 2 of 2 cases: they ran nothing that the PR changes" in result.comment
     assert result.report["unmeasured_backends"] == ["nxp", "vulkan"]
@@ -123,7 +125,7 @@ def test_a_baseline_is_confirmed_where_the_head_fails(executorch, base, base_run
 
     assert ("stored baseline" in before.reused, before.reused_cases) == (True, 1)
     assert [case.outcome for case in after.cases] == ["failed", "passed"]
-    assert after.cases[1] == base_run.cases[1]
+    assert after.cases[1] == replace(base_run.cases[1], carried_from=base_run.tree)
 
 
 def test_a_flow_that_was_measured_serves_any_selection_that_has_it(executorch, base, base_run):

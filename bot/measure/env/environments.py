@@ -23,6 +23,7 @@ from bot.system.processes import end_of, run_logged
 from bot.system.redaction import without_passwords
 
 FOLDER = "environments"
+SITE_PACKAGES = "lib/*/site-packages"
 TREE = "tree"  # uv starts in this folder, which holds the commit while it installs from it.
 
 logger = logging.getLogger(__name__)
@@ -67,15 +68,18 @@ class Environments:
 
         def fill(folder: Path) -> None:
             (folder / TREE).mkdir()
-            flags = [f"--target={folder}/site", *self.user.flags_for_public_names]
+            (folder / "lib").mkdir()
+            (folder / "lib64").symlink_to("lib")  # Some systems put compiled packages there.
+            # With --target, a script would overwrite the program that it starts from its own bin/.
+            flags = [f"--prefix={folder}", *self.user.flags_for_public_names]
             if error := self._install(
                 list(map(Line, wanted)), folder, *flags, python=install.python
             ):
                 raise InputError(f"Cannot install {' '.join(wanted)} ({error}).")
 
-        inputs = ["layer", install.description.python, *wanted]
+        inputs = ["prefix", install.description.python, *wanted]
         folder = self._filled(f"installing {' '.join(wanted)}", inputs, fill)
-        return Install.of(install.python, self.host.environ, folder / "site")
+        return Install.of(install.python, self.host.environ, next(folder.glob(SITE_PACKAGES)))
 
     def newest_release_below(self, bound: str) -> str:
         """Asks the package index, and returns nothing if it cannot be reached."""

@@ -62,7 +62,7 @@ class Description(msgspec.Struct):
 class Install:
     python: Path
     description: Description
-    layer: Path | None = None  # a folder of drpte's own, with the packages that a flow adds
+    layer: Path | None = None  # a site-packages of drpte's own, with what a flow or test adds
 
     @classmethod
     def of(cls, python: Path, environ: Mapping[str, str], layer: Path | None = None) -> "Install":

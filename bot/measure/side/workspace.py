@@ -160,7 +160,7 @@ class Workspace:
         python_path = [*first, self.folder / "site", layer, self.host.environ.get("PYTHONPATH")]
         environ = activated(self.target.install.python, self.host.environ)
         if layer:
-            environ["PATH"] = f"{layer / 'bin'}{os.pathsep}{environ['PATH']}"
+            environ["PATH"] = f"{layer.parents[2] / 'bin'}{os.pathsep}{environ['PATH']}"
         for backend in backends_of(self.setup.selection.flows, self.setup.selection.tests):
             environ |= backend.variables
         return {

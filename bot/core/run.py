@@ -207,6 +207,10 @@ class Selection(Record, frozen=True):
     tests: tuple[str, ...] = ()  # paths that the diff called for; they run once, with no flow
     optional: tuple[str, ...] = ()  # the flows that the diff called for, which a commit may lack
 
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return self.suites + self.tests
+
 
 class Flow(Record, frozen=True):
     backend: str = ""

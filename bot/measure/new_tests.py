@@ -14,7 +14,7 @@ from bot.measure.side.side import Side, Work
 
 
 def with_outcomes_on_base(base: Run, head: Run, side: Side, change: Change) -> Run:
-    """`side` is the base's. A test that the head does not pass would prove nothing by failing."""
+    """`side` is the base's. A test that fails on the head would prove nothing by failing again."""
     product = (file for file in change.files if file.kind == "product" and not file.is_cosmetic)
     # Where only unbuilt native code changed, both sides run the same code.
     differs = any(file.python or side.target.built for file in product)
@@ -25,15 +25,21 @@ def with_outcomes_on_base(base: Run, head: Run, side: Side, change: Change) -> R
     new = {
         test
         for test in unknown
-        if TestId.parse(test).file in edited and all(c.outcome in SERIALIZED for c in tests[test])
+        if TestId.parse(test).file in edited and _has_worked(tests[test])
     }
     if not new:
         return head
     mixed = side.at(_base_with_the_heads_tests(change), side.target.sources)
-    work = Work(done=tests.keys() - new, task="the PR's new tests")
+    work = Work(edited, "the PR's new tests", done=tests.keys() - new)
     results = by_test(mixed.run(work).cases)
     cases = (replace(c, on_base=_outcome(c, results)) if c.test in new else c for c in head.cases)
     return replace(head, cases=tuple(cases))
+
+
+def _has_worked(cases: list[Case]) -> bool:
+    """A test that checks its lowering and then stops for a simulator can fail on the base too."""
+    outcomes = {case.outcome for case in cases}
+    return bool(outcomes & {*SERIALIZED}) and outcomes <= {*SERIALIZED, "disabled"}
 
 
 def _base_with_the_heads_tests(change: Change) -> Commit:

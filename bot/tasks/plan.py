@@ -6,6 +6,7 @@ import sys
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from posixpath import commonpath
 
 import msgspec
 from msgspec.structs import replace
@@ -37,7 +38,8 @@ def plan(job: ActionsJob, repository: Repository) -> None:
     for number, (index, shard) in enumerate(made.jobs):
         group = made.groups[index]
         part = f" {shard}/{group.shards.count}" if group.shards.count > 1 else ""
-        name = (", ".join(group.selection.flows + group.selection.tests) or "export") + part
+        flows, tests = group.selection.flows, group.selection.tests
+        name = ((commonpath(tests) or "tests") if tests else ", ".join(flows) or "export") + part
         matrix.append({"plan": artifact, "job": number, "runner": group.runner, "name": name})
     builds = [
         {"plan": artifact, "job": number, "runner": runner}

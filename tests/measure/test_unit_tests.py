@@ -1,8 +1,14 @@
 """ExecuTorch's own unit tests, from the diff to the comment."""
 
 import socket
+from contextlib import ExitStack
 
 import pytest
+
+from bot.core.run import Selection
+from bot.core.settings import Settings
+from bot.measure.env.targets import resolve_targets
+from bot.system.host import Host
 
 pytestmark = pytest.mark.suite
 
@@ -72,3 +78,14 @@ def test_what_needs_more_is_named_and_never_reaches_the_network(result, server):
     assert "needing what this machine lacks: 3 tests in `test_halving.py`" in result.comment
     with pytest.raises(BlockingIOError):
         server.accept()
+
+
+@pytest.mark.parametrize("how", ["tests", "suites"])
+def test_arms_tests_get_arms_packages_with_their_programs_whole(executorch, how):
+    host = Host(executorch.root, executorch.home / "cache/drpte", executorch.environ)
+    selection = Selection(**{how: ("backends/arm/test/ops/test_flip.py",)})
+    with ExitStack() as stack:
+        [target] = resolve_targets(["main"], selection, Settings(), host, stack)
+        assert (target.install.layer / "tosa_serializer").is_dir()
+        # A script in its place would start itself without end.
+        assert not (target.install.layer / "bin/flatc").read_bytes().startswith(b"#!")

@@ -67,7 +67,7 @@ def resolve_targets(
 
 def _with_packages(target: Target, selection: Selection, environments: Environments) -> Target:
     """Adds what the flows and tests need from pip."""
-    backends = backends_of(selection.flows, selection.tests)
+    backends = backends_of(selection.flows, selection.paths if target.layout else ())
     packages = sorted({each for backend in backends for each in backend.packages})
     packages += TEST_PACKAGES if set(selection.tests) - set(STOCK_SUITES) else []
     if not packages or target.build_error:

@@ -161,7 +161,7 @@ class Workspace:
         environ = activated(self.target.install.python, self.host.environ)
         if layer:
             environ["PATH"] = f"{layer.parents[2] / 'bin'}{os.pathsep}{environ['PATH']}"
-        for backend in backends_of(self.setup.selection.flows, self.setup.selection.tests):
+        for backend in backends_of(self.setup.selection.flows, self.setup.selection.paths):
             environ |= backend.variables
         return {
             **environ,

@@ -29,6 +29,8 @@ from .unimportable import could_select, describe_missing_packages
 
 DIRECT_FLOW = "direct"
 COMPOSITES = Path(__file__).parents[1] / "composites"
+# Two folders named `test` would otherwise be imported as one package.
+NAMESPACES = ("-o", "consider_namespace_packages=true")
 SMOKE_FILE = Path(__file__).with_name("smoke.py")
 
 
@@ -41,6 +43,7 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
     plugin = Plugin(config, channel, send, reads)
     is_stock = all(map(plugin.is_stock, plugin.suite_paths))
     root = config.tree if config.tree and not is_stock else plugin.stock_folder
+    own = [path for path in plugin.suite_paths if not plugin.is_stock(path)]
     if not is_stock:
         direct.install()
         reads.expect_own_tests()
@@ -48,7 +51,7 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
         *("-c", "/dev/null", f"--rootdir={root}", f"--confcutdir={root}", "--capture=no", "-q"),
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:warnings"),
         *(("-p", "no:logging", "--assert=plain") if is_stock else ()),
-        *(unit_tests.OPTIONS if config.has_unit_tests else ()),
+        *(NAMESPACES if any(each.is_relative_to(config.package) for each in own) else ()),
         f"--basetemp={config.scratch}/pytest",
         f"-k={config.keyword}",
         *map(str, [SMOKE_FILE, *plugin.suite_paths]),

@@ -10,8 +10,6 @@ import pytest
 
 # Upstream runs these apart, or with retries. Here they would cost hours, or fail by chance.
 UNFIT_MARKS = {"slow", "xlarge", "flaky"}
-# Two folders named `test` would otherwise be imported as one package.
-OPTIONS = ("-o", "consider_namespace_packages=true")
 IMPORTS_FROM_THE_ROOT = re.compile(rb"(?m)^\s*(from|import) (backends|examples|exir)\b")
 
 

@@ -2,10 +2,12 @@
 
 import importlib
 import pkgutil
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+
+# Where a repository can hold backends/, exir/ and the rest of the package.
+PACKAGE_ROOTS = ("", "executorch/", "src/executorch/")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +53,12 @@ def _undeclared(name: str) -> Backend:
 
 def backends_at(path: str) -> tuple[Backend, ...]:
     """The backends whose folder holds this path of ExecuTorch's repository."""
-    folder = re.match(r"(?:(?:src/)?executorch/)?backends/([^/]+)", path)
-    return tuple(each for each in all_backends() if folder and folder[1] in each.folders)
+    return tuple(
+        backend
+        for backend in all_backends()
+        for folder in backend.folders
+        if f"{path}/".startswith(tuple(f"{root}backends/{folder}/" for root in PACKAGE_ROOTS))
+    )
 
 
 def backends_of(flows: Iterable[str], tests: Iterable[str]) -> list[Backend]:

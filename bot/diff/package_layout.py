@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from bot.backends import PACKAGE_ROOTS
 from bot.diff.git import SYMLINK, Commit
 
-PACKAGE_ROOTS = ("", "executorch/", "src/executorch/")
 LANDMARK = "backends/test/"
 LINKS = "src/executorch/"
 

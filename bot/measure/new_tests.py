@@ -23,9 +23,7 @@ def with_outcomes_on_base(base: Run, head: Run, side: Side, change: Change) -> R
     tests, edited = by_test(head.cases), dict(head.test_files.items() - base.test_files.items())
     unknown = tests.keys() - follow_moves(by_test(base.cases), tests).keys()
     new = {
-        test
-        for test in unknown
-        if TestId.parse(test).file in edited and _has_worked(tests[test])
+        test for test in unknown if TestId.parse(test).file in edited and _has_worked(tests[test])
     }
     if not new:
         return head

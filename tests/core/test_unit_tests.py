@@ -4,7 +4,17 @@ import pytest
 from msgspec.structs import replace
 
 from bot.core.run import Case, ChangedSources, Selection
-from tests.builders import HEAD_COMMIT, bare, case, comparison, gap_kinds, kinds, run, undelegated
+from tests.builders import (
+    HEAD_COMMIT,
+    bare,
+    case,
+    comparison,
+    failed,
+    gap_kinds,
+    kinds,
+    run,
+    undelegated,
+)
 
 FILE = "backends/arm/test/test_a.py"
 TEST = {"test": f"{FILE}::test_a", "flow": "direct"}
@@ -108,6 +118,12 @@ def test_what_a_test_lowers_before_it_needs_a_simulator_is_compared():
     result = compared(before, after)
     assert result.report.verdict == "regressed" and left_out(result)
     assert compared(before, after, edited=True).report.verdict == "changed"
+
+
+def test_a_stock_test_is_not_taken_for_a_unit_test_whose_path_ends_alike():
+    selection = Selection(("xnnpack",), ("operators",), tests=("exir/test/operators/test_ops.py",))
+    side = run(case(), failed("test_sub"), case("test_mul"), selection=selection)
+    assert kinds(comparison(side, side)) == ["broken_trunk"]
 
 
 def test_an_edited_test_may_stop_lowering():

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from bot.backends import PACKAGE_ROOTS
 from bot.core.attempts import BROKEN, recovers, signature
 from bot.core.compare.matching.cases import by_test, follow_moves
 from bot.core.compare.outcomes.failures import error_line
@@ -35,7 +36,8 @@ NOT_BUILT = "failing without the PR's native code, which was not built"
 
 def is_unit_test(case: Case, run: Run) -> bool:
     """drpte picks single files. A team's own rule names a folder, and vouches for its tests."""
-    return any(f"/{path}".endswith(f"/{case.test_id.file}") for path in run.selection.tests)
+    file = case.test_id.file
+    return any(root + file in run.selection.tests for root in PACKAGE_ROOTS)
 
 
 class UnitTestJudge:

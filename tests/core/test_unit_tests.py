@@ -56,6 +56,7 @@ def left_out(result):
     [
         ([fails(NO_PACKAGE)], [fails(NO_PACKAGE)], {}),
         ([fails(WRONG)], [fails(WRONG)], {}),
+        ([fails("RuntimeError: the old kernel failed")], [fails(NO_OP)], {}),
         ([fails("no FVP", outcome="disabled")], [fails("no FVP", outcome="disabled")], {}),
         ([unimportable(NO_PACKAGE)], [unimportable(NO_OP)], {}),
         ([], [fails("Skipped: it needs the network", outcome="disabled")], {}),

@@ -79,7 +79,7 @@ class UnitTestJudge:
         case, bad_before = bad[0], _not_passed(before)
         if any(map(recovers, [*bad, *bad_before])):
             return ""  # It can pass here, so it is a flake.
-        if bad_before and all(map(_lacks_something, [*bad_before, *bad])):
+        if bad_before and all(map(_lacks_something, bad)):
             return NEEDS_MORE
         if bad_before:
             return FAILS_ANYWAY if _errors(bad) == _errors(bad_before) else ""

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import accumulate, chain, zip_longest
 
 from bot.backends import backends_at
 from bot.core.words import named
@@ -96,6 +96,9 @@ class ImportGraph:
             # Importing a module also imports the package that holds it.
             for imported in (*file.imports, file.module.rpartition(".")[0]):
                 self._importers[imported].add(file.module)
+        for test in self.tests:  # pytest imports these for it.
+            for package in accumulate(test.module.split("."), "{}.{}".format):
+                self._importers[f"{package}.conftest"].add(test.module)
 
     def distances_to(self, module: str) -> dict[str, int]:
         """How many imports lie between this module and each one that imports it."""

@@ -61,6 +61,11 @@ def test_a_helper_that_changes_or_goes_calls_for_its_users(text):
     assert choice_for({helper: text}, base).selection.tests == (user,)
 
 
+def test_a_conftest_calls_for_a_test_below_it():
+    choice = choice_for({"exir/tests/conftest.py": "a = 1"}, BASE)
+    assert choice.selection.tests == ("exir/tests/test_unrelated.py",)
+
+
 def test_the_stock_suite_runs_as_flows_and_not_as_unit_tests():
     assert choice_for({"backends/test/suite/operators/test_a.py": TEST}).selection.tests == ()
 

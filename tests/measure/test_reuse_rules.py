@@ -101,3 +101,10 @@ def test_a_docstring_is_code_if_anything_in_use_reads_one(repo):
 def test_a_module_that_was_also_run_from_its_text_has_no_confined_edit(repo):
     ran = RAN | {(PASS, WHOLE_FILE): ["executed"]}
     assert rerun(repo, edited("return 1", "return 3"), ran=ran) is EVERYTHING
+
+
+def test_a_new_unit_test_file_runs_though_the_base_never_looked_for_it(repo):
+    new = "exir/tests/test_new.py"
+    measured = run(selection=Selection(tests=(new,)), usage=replace(usage({}), is_complete=True))
+    commits = map(repo.repository.commit, ("main", repo.commit({new: "def test_it(): pass"})))
+    assert plan_reuse(measured, change_between(*commits)) is EVERYTHING

@@ -8,6 +8,7 @@ import pytest
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.measure.env.targets import resolve_targets
+from bot.measure.session import Session
 from bot.system.host import Host
 
 pytestmark = pytest.mark.suite
@@ -89,3 +90,10 @@ def test_arms_tests_get_arms_packages_with_their_programs_whole(executorch, how)
         assert (target.install.layer / "tosa_serializer").is_dir()
         # A script in its place would start itself without end.
         assert not (target.install.layer / "bin/flatc").read_bytes().startswith(b"#!")
+
+
+def test_a_conftest_that_stops_pytest_fails_each_file(executorch):
+    head = executorch.commit({OLD: "def test_it(): pass", "exir/tests/conftest.py": "assert False"})
+    host = Host(executorch.root, executorch.home / "cache/drpte", executorch.environ)
+    run = Session(Selection(tests=(OLD,)), Settings(), host).measure_one(head)
+    assert [(case.test, case.outcome) for case in run.cases] == [(OLD, "failed")]

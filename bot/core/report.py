@@ -11,7 +11,7 @@ from bot.core.advice import Advice
 from bot.core.binary import Binary
 from bot.core.pte import Pte
 from bot.core.record import Record
-from bot.core.run import Case, Environment, FactName, Gap, Run
+from bot.core.run import Case, Environment, FactName, Gap, Outcome, Run
 
 INSPECTION_SCHEMA = 1
 REPORT_SCHEMA = 1
@@ -100,8 +100,20 @@ class Pair:
     head: Case | None
     findings: tuple[Finding, ...]
 
-    def revised(self, revise: Callable[[Finding], Finding]) -> "Pair":
-        return Pair(self.id, self.base, self.head, tuple(map(revise, self.findings)))
+    @property
+    def flow(self) -> str:
+        return next((case.flow for case in (self.head, self.base) if case), "")
+
+    @property
+    def kinds(self) -> set[str]:
+        return {finding.kind for finding in self.findings}
+
+    @property
+    def outcomes(self) -> tuple[Outcome | None, Outcome | None]:
+        return self.base.outcome if self.base else None, self.head.outcome if self.head else None
+
+    def revised(self, revise: Callable[[Finding], Finding | None]) -> "Pair":
+        return Pair(self.id, self.base, self.head, tuple(filter(None, map(revise, self.findings))))
 
 
 @dataclass(frozen=True)
@@ -115,12 +127,9 @@ class Comparison:
 
     def revised(self, revise: Callable[[Finding], Finding | None], **fields: Any) -> "Comparison":
         """Replaces or drops each finding, in the pairs too, and sets `fields` of the report."""
-
-        def revised(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
-            return tuple(filter(None, map(revise, findings)))
-
-        report = replace(self.report, findings=revised(self.report.findings), **fields)
-        pairs = tuple(Pair(p.id, p.base, p.head, revised(p.findings)) for p in self.pairs)
+        findings = tuple(filter(None, map(revise, self.report.findings)))
+        report = replace(self.report, findings=findings, **fields)
+        pairs = tuple(pair.revised(revise) for pair in self.pairs)
         return Comparison(report, pairs, self.base, self.head)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from bot.core.binary import Binary, Unread
-from bot.core.ids import TestId
+from bot.core.ids import EXPORT_FLOW, FILES_FLOW, TestId
 from bot.core.pte import Pte
 from bot.core.record import Count, Counts, Record
 from bot.core.usage import Usage
@@ -197,6 +197,11 @@ class Case(Record, frozen=True):
     @property
     def test_id(self) -> TestId:
         return TestId.parse(self.test)
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is a file that ships, rather than a test's program."""
+        return self.flow in (EXPORT_FLOW, FILES_FLOW)
 
 
 class Selection(Record, frozen=True):

@@ -20,7 +20,7 @@ from bot.core.compare.gaps.native_changes import (
     uses_unbuilt_code,
 )
 from bot.core.compare.gaps.unread_files import with_unread_named
-from bot.core.compare.matching.absences import flow_names, idle_flows, is_file
+from bot.core.compare.matching.absences import flow_names, idle_flows
 from bot.core.compare.matching.native_files import with_new_names
 from bot.core.compare.matching.shifts import delegates, has_ops
 from bot.core.compare.notes import find_notes
@@ -80,11 +80,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     sized = [both for both in matched if both[0].pte and both[1].pte]
     with_ops = [both for both in matched if has_ops(both[0]) and has_ops(both[1])]
     # A new file adds to what ships. One that is gone is a gap, and no saving.
-    new_files = [
-        pair.head
-        for pair in pairs
-        if pair.head and is_file(pair.head, head) and any(f.kind == "added" for f in pair.findings)
-    ]
+    new_files = [p.head for p in pairs if p.head and p.head.is_file and "added" in p.kinds]
     report = Report(
         schema=REPORT_SCHEMA,
         verdict=_verdict(findings, gaps, coverage, uncompiled),
@@ -112,7 +108,7 @@ def _has_lost_every_flow(base: Run, head: Run) -> bool:
 
 
 def _files(run: Run) -> list[Case]:
-    return [case for case in run.cases if is_file(case, run)]
+    return [case for case in run.cases if case.is_file]
 
 
 def _bundle(base: Run, head: Run, pairing: Pairing, settings: Settings) -> Bundle | None:

@@ -78,7 +78,6 @@ class Match(NamedTuple):
     thresholds: Thresholds
     is_cured: bool  # it failed on the base, and passes
     is_seeded: bool
-    is_shipped: bool  # an exported file, rather than a test's program
     head_files: Container[str]  # the path of each exported file that is a case on the head
 
 

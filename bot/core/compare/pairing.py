@@ -10,7 +10,7 @@ from bot.core.compare.declarations import Match
 from bot.core.compare.facts.accuracy import WrongOutputs
 from bot.core.compare.facts.budgets import OVER_BUDGET, OVER_MEMORY_BUDGET, Budgets
 from bot.core.compare.facts.loading import Loading
-from bot.core.compare.matching.absences import Absence, Absences, is_file, source_of
+from bot.core.compare.matching.absences import Absence, Absences, source_of
 from bot.core.compare.matching.cases import (
     by_test,
     follow_moves,
@@ -43,7 +43,7 @@ class Pairing:
         self.loading = Loading(settings.runtime, base, head)
         self._upstream = "upstream" in (base.origin, head.origin)
         self._head_files = set(map(source_of, head.cases))
-        self._shipped = {case.test for case in head.cases if is_file(case, head)}
+        self._shipped = {case.test for case in head.cases if case.is_file}
         self._wrong_outputs = WrongOutputs(base, settings.thresholds)
         # The cases that only one side has, by the reason that the other lacks them.
         self.base_only: dict[Absence, list[Case]] = defaultdict(list)
@@ -51,10 +51,7 @@ class Pairing:
         base_tests, head_tests = by_test(base.cases), by_test(head.cases)
         if not self._upstream:  # Upstream's reports cannot prove that a test left its file.
             base_tests = follow_moves(base_tests, head_tests)
-        renames = renamed_files(
-            _files_only_in(base_tests, head_tests, base),
-            _files_only_in(head_tests, base_tests, head),
-        )
+        renames = renamed_files(_files_only_in(base, head), _files_only_in(head, base))
         base_tests = {renames.get(test, test): cases for test, cases in base_tests.items()}
         pairs = [
             pair
@@ -76,13 +73,10 @@ class Pairing:
                 found = list(self._new(head, bases, head.index > last_head))
             is_known = base.outcome != "unmeasured" if base else "added" in (f.kind for f in found)
             can_blame = is_known and not self._upstream
-            is_shipped = is_file(head, self._head)
-            if wrong := self._wrong_outputs.check(
-                base, head, can_blame=can_blame, is_shipped=is_shipped
-            ):
+            if wrong := self._wrong_outputs.check(base, head, can_blame=can_blame):
                 found = [*(each for each in found if each.kind != "fixed"), wrong]
             found += [*self.size_budgets.check(base, head), *self.memory_budgets.check(base, head)]
-            found += self.loading.check(base, head) if is_shipped else ()
+            found += self.loading.check(base, head) if head.is_file else ()
             if found and base and model_changed(base, head):
                 found = [replace(each, model_changed=True) for each in found]
             if found and self._unstable.matching(head):
@@ -100,12 +94,11 @@ class Pairing:
             head = replace(head, outcome="lowered")
         if outcome := outcome_finding(base, head, shift):
             yield outcome
-        if base.test != head.test and is_file(head, self._head):
+        if base.test != head.test and head.is_file:
             yield kinds.RENAMED.of(head, detail=f"was {named(base.test)}")
         is_cured = outcome is not None and outcome.kind == "fixed" and head.outcome == "passed"
-        is_shipped = is_file(head, self._head)
         is_seeded, limits = not self._upstream, self._thresholds
-        both = Match(base, head, shift, limits, is_cured, is_seeded, is_shipped, self._shipped)
+        both = Match(base, head, shift, limits, is_cured, is_seeded, self._shipped)
         for fact in FACTS:
             yield from fact.compare(both)
 
@@ -123,7 +116,7 @@ class Pairing:
         elif failed and (why == "broken_flow" or (head.stage == "collect" and why != "unselected")):
             yield kinds.NEW_FAILURE.of(head, detail="no result on the base")
         elif why == "absent" or (why == "no_flow" and failed):
-            size = head.pte.size if head.pte and is_file(head, self._head) else None
+            size = head.pte.size if head.pte and head.is_file else None
             yield kinds.ADDED.of(head, head_bytes=size)
         elif failed:
             yield kinds.UNMATCHED_FAILURE.of(head)
@@ -141,11 +134,10 @@ class Pairing:
             yield kinds.FIXED.of(base) if cured else kinds.REMOVED.of(base, excused=True)
 
 
-def _files_only_in(
-    tests: dict[str, list[Case]], others: dict[str, list[Case]], run: Run
-) -> dict[str, str]:
-    only = (tests[test][0] for test in sorted(tests.keys() - others.keys()))
-    return {case.test: case.pte.digest if case.pte else "" for case in only if is_file(case, run)}
+def _files_only_in(run: Run, other: Run) -> dict[str, str]:
+    shared = {case.test for case in other.cases}
+    only = (case for case in run.cases if case.is_file and case.test not in shared)
+    return {case.test: case.pte.digest if case.pte else "" for case in only}
 
 
 def _outside_lowering(case: Case) -> bool:

@@ -22,7 +22,7 @@ from bot.report.html.graph_order import stretches
 from bot.report.html.offline_page import packed
 from bot.report.summary.causes import is_shipped
 from bot.report.summary.reproduce import first_command
-from bot.report.tables.rows import flow_of, severity_of
+from bot.report.tables.rows import severity_of
 
 CASES_A_PACK, MOST_TENSORS = 1000, 500
 
@@ -38,7 +38,7 @@ def _pair_data(comparison: Comparison, pair: Pair) -> dict[str, object]:
     base, head = _side(pair.base), _side(pair.head)
     return {
         "id": pair.id,
-        "flow": flow_of(pair),
+        "flow": pair.flow,
         "severity": severity_of(pair),
         "findings": [replace(finding, case="", flow="") for finding in pair.findings],
         "sides": [base] if base == head else [base, head],

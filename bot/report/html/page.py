@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from bot.core.compare.matching.absences import is_file
 from bot.core.linking import backends_to_link, kernels_to_link
 from bot.core.report import Comparison, Pair
 from bot.core.words import counted
@@ -72,9 +71,7 @@ def _to_link(comparison: Comparison) -> dict[str, object] | None:
     programs = [p.head.pte for p in shipped_pairs(comparison) if p.head and p.head.pte]
     if not any(pte.methods for pte in programs):
         return None
-    old = [
-        case.pte for case in comparison.base.cases if case.pte and is_file(case, comparison.base)
-    ]
+    old = [case.pte for case in comparison.base.cases if case.pte and case.is_file]
     kernels = kernels_to_link(programs)
     names = [*backends_to_link(programs), *kernels]
     return {

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-from bot.core.compare.matching.absences import is_file
 from bot.core.pte import Pte
 from bot.core.report import Bundle, Comparison, Pair
 from bot.core.run import Case
@@ -23,11 +22,7 @@ def growth_of(pair: Pair) -> int:
 
 def shipped_pairs(comparison: Comparison) -> list[Pair]:
     """Files that changed come first, by their change in size, and then files with a budget."""
-    pairs = [
-        pair
-        for pair in comparison.pairs
-        if pair.head and pair.head.pte and is_file(pair.head, comparison.head)
-    ]
+    pairs = [pair for pair in comparison.pairs if pair.head and pair.head.pte and pair.head.is_file]
     budgets = comparison.report.bundle.budgets if comparison.report.bundle else {}
     return sorted(pairs, key=lambda p: (not p.findings, -abs(growth_of(p)), p.id not in budgets))
 

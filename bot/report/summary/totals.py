@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from bot.core.compare.matching.absences import is_file
 from bot.core.compare.matching.shifts import has_ops
 from bot.core.report import Comparison, Pair
-from bot.core.run import Case, Outcome
+from bot.core.run import Case
 from bot.core.words import percent_change, signed_size, size
-from bot.report.tables.rows import flow_of
 
 
 class Total(NamedTuple):
@@ -47,40 +45,20 @@ def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
 
 def fails_on_head(pair: Pair) -> bool:
     """A case that can no longer run is a new failure, so it counts as failing."""
-    return _has_outcome(pair.head, "failed") or "new_failure" in _kinds(pair)
-
-
-def _has_outcome(case: Case | None, outcome: Outcome) -> bool:
-    return case is not None and case.outcome == outcome
-
-
-def _kinds(pair: Pair) -> set[str]:
-    return {finding.kind for finding in pair.findings}
+    return pair.outcomes[1] == "failed" or "new_failure" in pair.kinds
 
 
 def _rows_of_cases(comparison: Comparison) -> Iterator[Total]:
     lost = {name for name, flow in comparison.head.flows.items() if flow.state == "missing"}
-    pairs = [
-        pair
-        for pair in comparison.pairs
-        if _counts_in_totals(pair) or (_has_outcome(pair.base, "passed") and flow_of(pair) in lost)
-    ]
-    passed = sum(_has_outcome(pair.base, "passed") for pair in pairs)
-    passing = sum(_has_outcome(pair.head, "passed") for pair in pairs)
-    failed = sum(_has_outcome(pair.base, "failed") or "fixed" in _kinds(pair) for pair in pairs)
-    failing = sum(map(fails_on_head, pairs))
-    for name, before, after, good in (
-        ("Passing", passed, passing, 1),
-        ("Failing", failed, failing, -1),
-    ):
+    pairs = [pair for pair in comparison.pairs if _counts_in_totals(pair, lost)]
+    passes = [sum(pair.outcomes[side] == "passed" for pair in pairs) for side in (0, 1)]
+    failed = sum(pair.outcomes[0] == "failed" or "fixed" in pair.kinds for pair in pairs)
+    failures = failed, sum(map(fails_on_head, pairs))
+    for name, (before, after), good in (("Passing", passes, 1), ("Failing", failures, -1)):
         if before or after:
             yield _row(name, before, after, good, "{:,}".format, f"{after - before:+,}")
     # Shipped files have rows of their own, and are not pooled with tests.
-    tests = [
-        (pair.base, pair.head)
-        for pair in comparison.pairs
-        if pair.base and pair.head and not is_file(pair.head, comparison.head)
-    ]
+    tests = [(p.base, p.head) for p in comparison.pairs if p.base and p.head and not p.head.is_file]
     with_ops = [both for both in tests if all(map(has_ops, both))]
     old, new = (delegated_percent(both[side] for both in with_ops) for side in (0, 1))
     if old is not None and new is not None:
@@ -102,9 +80,10 @@ def _size_row(name: str, before: int, after: int) -> Total:
     return _row(name, before, after, -1, lambda n: size(int(n)), change)
 
 
-def _counts_in_totals(pair: Pair) -> bool:
-    before, after = (case and case.outcome for case in (pair.base, pair.head))
-    kinds = _kinds(pair)
+def _counts_in_totals(pair: Pair, lost_flows: set[str]) -> bool:
+    (before, after), kinds = pair.outcomes, pair.kinds
+    if before == "passed" and pair.flow in lost_flows:
+        return True
     if not kinds and (not (before and after) or "unmeasured" in (before, after)):
         return False  # One side never tried the case.
     if before == "failed" and not (fails_on_head(pair) or after == "passed" or "fixed" in kinds):

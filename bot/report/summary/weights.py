@@ -79,7 +79,7 @@ def _savings(pairs: list[Pair]) -> Iterator[Section]:
     for pair in pairs:
         before, after = (advice_on(c.pte) if c and c.pte else [] for c in (pair.base, pair.head))
         known = {each.kind for each in before}
-        if not (_has_moved(pair) or any(each.kind == "memory_grew" for each in pair.findings)):
+        if not (_has_moved(pair) or "memory_grew" in pair.kinds):
             after = [each for each in after if each.kind not in known]
         rows += [(each.kind in known, f"{case_name(pair.id)}: {each.sentence}") for each in after]
         is_new = is_new or any(each.kind not in known for each in after)

@@ -73,17 +73,12 @@ CASE_COLUMNS = (
 )
 
 
-def flow_of(pair: Pair) -> str:
-    case = pair.head or pair.base
-    return case.flow if case else ""
-
-
 def severity_of(pair: Pair) -> str:
     """Gives the pair its worst finding's. A case that was not measured is never called clean."""
     severities = {finding.severity for finding in pair.findings}
     if "regressed" in severities:
         return "regressed"
-    if any(case and case.outcome == "unmeasured" for case in (pair.base, pair.head)):
+    if "unmeasured" in pair.outcomes:
         return "unmeasured"
     if "changed" in severities:
         return "changed"
@@ -100,7 +95,7 @@ def case_rows(comparison: Comparison) -> Iterator[tuple[Cell, ...]]:
             for column, cell in SIDE_CELLS.items()
             for case in (pair.base, pair.head)
         )
-        yield (pair.id, flow_of(pair), severity_of(pair), kinds, change, *sides)
+        yield (pair.id, pair.flow, severity_of(pair), kinds, change, *sides)
 
 
 def step_rows(comparison: Comparison) -> Iterator[StepRow]:
@@ -145,7 +140,7 @@ def _total(counts: Mapping[str, int] | None) -> int | None:
 
 def _side_rows(pair: Pair, side: str, case: Case | None) -> list[StepRow]:
     if case is None:
-        return [StepRow(pair.id, flow_of(pair), side, note="the case is absent")]
+        return [StepRow(pair.id, pair.flow, side, note="the case is absent")]
     if not case.trace:
         why = case.unavailable.get("handles") or ("" if case.pte else "the case has no PTE")
         return [StepRow(pair.id, case.flow, side, note=_because("no steps were recorded", why))]

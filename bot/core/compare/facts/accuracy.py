@@ -79,12 +79,10 @@ class WrongOutputs:
             if case.fingerprint:
                 self._by_model[case.flow, case.fingerprint].append(case)
 
-    def check(
-        self, base: Case | None, head: Case, *, can_blame: bool, is_shipped: bool
-    ) -> Finding | None:
+    def check(self, base: Case | None, head: Case, *, can_blame: bool) -> Finding | None:
         decibels = head.snr_db if head.steady_snr_db is None else head.steady_snr_db
         # Either the example or the calibration is unlike real data, and only the team knows which.
-        if is_doubtful := is_shipped and (decibels or 0) >= _poor_db(head):
+        if is_doubtful := head.is_file and (decibels or 0) >= _poor_db(head):
             decibels = head.snr_db
         if head.outcome != "passed" or decibels is None or decibels >= _poor_db(head):
             return None
@@ -129,7 +127,7 @@ def _compare(match: Match) -> Iterator[Finding]:
         return
     why = _explanation(base, head, fall - limits.snr_db) if fall > 0 else ""
     is_poor = after < EXPECTED[new].poor_db
-    is_unsteady = head.steady_snr_db == NO_NOISE_DB and not match.is_shipped
+    is_unsteady = head.steady_snr_db == NO_NOISE_DB and not head.is_file
     if fall > 0 and is_unsteady and model_changed(base, head):
         why, is_poor = "the new model is as noisy on its own", False
     yield (ACCURACY_LOST if fall > 0 else ACCURACY_GAINED).of(

@@ -8,7 +8,7 @@ from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Mat
 from bot.core.compare.figures import total
 from bot.core.compare.matching.shifts import delegates
 from bot.core.compare.outcomes.failures import COMPANION
-from bot.core.ids import EXPORT_FLOW, FILES_FLOW
+from bot.core.ids import FILES_FLOW
 from bot.core.report import Finding, Pair
 from bot.core.run import Case, Fallback
 from bot.core.words import counted, in_full, quote
@@ -60,7 +60,7 @@ def _is_total_loss(finding: Finding, pair: Pair) -> bool:
     """For a test of one op or a few, the ops' names say more."""
     if not pair.head or delegates(pair.head):
         return False
-    return pair.head.flow in (EXPORT_FLOW, FILES_FLOW) or len(_ops(finding, pair)) > FEW_OPS
+    return pair.head.is_file or len(_ops(finding, pair)) > FEW_OPS
 
 
 def _describe_total_loss(alike: Alike) -> str:

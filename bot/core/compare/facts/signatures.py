@@ -43,7 +43,7 @@ def _compare(match: Match) -> Iterator[Finding]:
     if not (base.pte and head.pte):
         return
     # A test that the PR edits may choose other inputs, since no app calls it.
-    is_own_choice = not match.is_shipped and model_changed(base, head)
+    is_own_choice = not head.is_file and model_changed(base, head)
     found: list[Difference] = []
     if base.pte != head.pte:
         found += _of_program(base.pte, head.pte)

@@ -8,7 +8,7 @@ from bot.core.compare.figures import some
 from bot.core.compare.gaps.missing_access import access_gaps
 from bot.core.compare.gaps.missing_facts import fact_gaps
 from bot.core.compare.gaps.moved_pins import pin_gaps
-from bot.core.compare.matching.absences import flow_names, idle_flows, is_file, is_lone_shard
+from bot.core.compare.matching.absences import flow_names, idle_flows, is_lone_shard
 from bot.core.compare.matching.shifts import delegates
 from bot.core.compare.outcomes.unit_tests import is_unit_test
 from bot.core.compare.pairing import Pairing
@@ -87,7 +87,7 @@ def _absent(base: Run, head: Run, pairing: Pairing) -> Iterator[Gap]:
         yield Gap("no_base_result", f"The base's report lacks most of the head's: {some(cases)}.")
     elif broken := [case for case in cases if case.outcome in BROKEN]:
         yield Gap("no_base_result", f"The base's report lacks {some(broken)}, broken on the head.")
-    if files := [case for case in pairing.base_only["absent"] if is_file(case, base)]:
+    if files := [case for case in pairing.base_only["absent"] if case.is_file]:
         yield Gap("file_missing", f"The head lacks {some(files, 'file')} that the base has.")
 
 
@@ -139,7 +139,7 @@ def _missing_facts(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[Gap]
             continue
         if _lacks_size(old, base, new, pair) or _lacks_size(new, head, old, pair):
             no_size.append(new)
-        if _lacks_ops(old, base, new) or _lacks_ops(new, head, old):
+        if _lacks_ops(old, new) or _lacks_ops(new, old):
             no_ops.append(new)
     if stopped:
         yield Gap("size_missing", f"Only the base lowers a program in {some(stopped)}.")
@@ -168,7 +168,7 @@ def _has_calls(case: Case) -> bool:
     return case.pte is not None and case.pte.kernel_calls is not None
 
 
-def _lacks_ops(case: Case, run: Run, other: Case) -> bool:
-    if is_file(case, run):  # one that holds only weights has no calls on either side
+def _lacks_ops(case: Case, other: Case) -> bool:
+    if case.is_file:  # one that holds only weights has no calls on either side
         return _has_calls(other) and not _has_calls(case)
     return case.delegated is None or case.undelegated is None

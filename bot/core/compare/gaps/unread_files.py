@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from bot.core.compare.matching.absences import is_file
 from bot.core.compare.matching.native_files import parents_of
 from bot.core.run import Gap, Run, Selection
 from bot.core.words import named, quote, size
@@ -63,7 +62,7 @@ def _without(run: Run, names: set[str]) -> Run:
     def is_read(name: str) -> bool:
         return names.isdisjoint((name, *parents_of(name)))
 
-    cases = tuple(case for case in run.cases if not is_file(case, run) or is_read(case.test))
+    cases = tuple(case for case in run.cases if not case.is_file or is_read(case.test))
     if run.origin == "files" and not cases:
         run = replace(run, flows={}, selection=Selection())
     binaries = {name: each for name, each in run.binaries.items() if is_read(name)}

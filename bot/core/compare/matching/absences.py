@@ -15,10 +15,6 @@ Absence = Literal[
 ]
 
 
-def is_file(case: Case, run: Run) -> bool:
-    return run.origin == "files" or case.flow == EXPORT_FLOW
-
-
 def source_of(case: Case) -> str:
     """The test file that the case comes from, or the export command."""
     return EXPORT_COMMAND if case.flow == EXPORT_FLOW else case.test_id.file

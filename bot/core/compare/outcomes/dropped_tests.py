@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from bot.core.attempts import signature
-from bot.core.compare.matching.absences import is_file, source_of
+from bot.core.compare.matching.absences import source_of
 from bot.core.report import Finding, Pair
 from bot.core.run import STOCK_SUITES, Case, Run
 from bot.core.words import in_full, listed, named
@@ -52,7 +52,7 @@ def _unedited(dropped: list[Pair], pairs: Sequence[Pair], base: Run, head: Run) 
     for pair in dropped:
         case = _case(pair)
         before, after = (run.test_files.get(source_of(case)) for run in (base, head))
-        if is_file(case, base) or (pair.base and pair.base.outcome == "disabled"):
+        if case.is_file or (pair.base and pair.base.outcome == "disabled"):
             continue
         if base.test_files and head.test_files and before != after:
             continue

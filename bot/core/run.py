@@ -41,7 +41,6 @@ Stage = Literal[
 FactName = Literal[
     "delegation",
     "reasons",
-    "graph",
     "parts",
     "kernels",
     "handles",

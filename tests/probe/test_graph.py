@@ -14,7 +14,7 @@ def test_a_graph_has_its_delegates_dtypes_and_edges_in_order():
     from executorch.exir import to_edge_transform_and_lower
     from torch.ao.quantization.fx._decomposed import quantized_decomposed_lib  # noqa: F401
 
-    from bot.probe.facts.graph import Graph
+    from bot.probe.facts.delegation import Delegation
 
     def rounded(x):
         ops, how = torch.ops.quantized_decomposed, (0.1, 0, -128, 127, torch.int8)
@@ -29,7 +29,10 @@ def test_a_graph_has_its_delegates_dtypes_and_edges_in_order():
         program, partitioner=[XnnpackPartitioner([SigmoidConfig])]
     )
     methods, flow = {"forward": lowered.exported_program()}, SimpleNamespace(kernel_namespace="")
-    graph = Graph(SimpleNamespace(methods=methods, flow=flow)).after_lowering()["graph"]
+    found = Delegation(SimpleNamespace(methods=methods, flow=flow)).after_lowering()
+    assert found["partitions"] == [found["delegated"]] == [{"aten::sigmoid": 1}]
+    assert sum(found["undelegated"].values()) == 6
+    graph = found["graph"]
     assert [(kind, name.rpartition("::")[2], *rest) for kind, name, *rest in graph] == [
         ("method", "forward"),
         ("edge", "quantize_per_tensor", "float32 → int8", "2, 3"),

@@ -34,19 +34,14 @@ def portable_nodes(graph_module: Any) -> list[Any]:
     return [node for node in calls(graph_module) if op_name(node) != DELEGATE_CALL]
 
 
-def partitions_of(graph_module: Any) -> Iterator[list[Any]]:
-    """The ops in each delegate. Diffing the graphs would also count ops that a pass removed."""
-    for node in calls(graph_module):
-        if op_name(node) == DELEGATE_CALL:
-            yield list(calls(delegate_of(node).original_module.graph_module))
-
-
 def delegate_of(call: Any) -> Any:
+    """It holds the ops that it was given. Diffing the graphs would count those a pass removed."""
     return getattr(call.graph.owning_module, call.args[0].target)
 
 
 def all_nodes(graph_module: Any) -> list[Any]:
-    delegated = (node for partition in partitions_of(graph_module) for node in partition)
+    delegates = (delegate_of(n) for n in calls(graph_module) if op_name(n) == DELEGATE_CALL)
+    delegated = (node for each in delegates for node in calls(each.original_module.graph_module))
     return [*delegated, *portable_nodes(graph_module)]
 
 

@@ -140,4 +140,3 @@ DELEGATION = _fact(
 REASONS = _fact(
     "reasons", "the partitioner's reasons", order=11, suppliers=("exir/backend/utils.py",)
 )
-GRAPH = _fact("graph", "the lowered graph", order=12)

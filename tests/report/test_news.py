@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from bot.core.binary import Unread
 from bot.core.run import Diagnosis, Gap, GraphLine, Selection
 from bot.history.badge import render_badge
-from bot.history.entries import Snapshot, reading_of
+from bot.history.entries import reading_of
 from bot.measure.reuse.results import carried_over
 from bot.report.summary.causes import causes
 from bot.report.summary.sameness import sameness
@@ -22,6 +22,7 @@ from tests.builders import (
     run,
     undelegated,
 )
+from tests.history.records import recorded
 from tests.report.comments import comment, visible
 
 A, B = case("a"), case("b")
@@ -114,14 +115,16 @@ EDGES = {"quantized_decomposed::quantize_per_tensor": 1}
 QUANTIZED = case(undelegated=EDGES, graph=(GraphLine("edge", *EDGES), GraphLine("delegated", ADD)))
 
 
-def test_quantizing_at_the_edge_is_no_fallback_and_an_older_run_makes_no_step():
+def test_quantizing_at_the_edge_is_no_fallback_and_an_older_run_makes_no_step(tmp_path):
     older = replace(QUANTIZED, graph=None)
     for base, expected in ((QUANTIZED, 0), (older, 1)):
         report = comparison([base], [QUANTIZED]).report
         assert report.base.undelegated_ops == report.head.undelegated_ops == expected
         assert report.verdict == "clean"
     assert reading_of(QUANTIZED).portable == reading_of(older).portable
-    assert "100% delegated" in render_badge(Snapshot.of(run(QUANTIZED)))
+    assert "100% delegated" in render_badge(
+        recorded(tmp_path, [[older], [QUANTIZED]]), is_behind=False
+    )
 
 
 def test_an_edge_op_is_lost_only_if_a_delegate_had_it():

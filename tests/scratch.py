@@ -61,6 +61,12 @@ class Result:
     def comment(self):
         return (self.out / "comment.md").read_text()
 
+    def script(self, kind):
+        """The text of the one repro script for this kind of finding, which the comment names."""
+        [file] = self.out.glob(f"repro/{kind}_*.py")
+        assert f"repro/{file.name}" in self.comment
+        return file.read_text()
+
     def run(self, side):
         return read_run(self.out / f"{side}.json")
 

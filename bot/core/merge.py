@@ -46,6 +46,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         app_kernels=next((run.app_kernels for run in runs if run.app_kernels is not None), None),
         binaries={name: each for run in runs for name, each in run.binaries.items()},
         unread={name: each for run in runs for name, each in run.unread.items()},
+        scripts=_union(run.scripts for run in runs),
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),

@@ -324,6 +324,7 @@ class Run(Record, frozen=True):
     app_kernels: tuple[str, ...] | None = None  # those in the file that `runtime.kernels` names
     binaries: dict[str, Binary] = {}  # by path
     unread: dict[str, Unread] = {}  # by path
+    scripts: tuple[str, ...] = ()  # the names of the repro scripts that were written beside it
 
     @property
     def name(self) -> str:

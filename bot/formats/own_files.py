@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from bot.core.errors import InputError
+from bot.core.ids import SCRIPTS
 from bot.formats.files import reading, start_of
 
 LOGS = "logs"
@@ -17,6 +18,7 @@ OUTPUT_STARTS = {
     "comment.md": rb"## \S+ Dr\. PTE[ :]",
     "report.html": rb"(?s)\s*<!doctype html>.*Content-Security-Policy.*<title>Dr\. PTE[ :]",
 }
+SCRIPT_START = rb'"""Dr\. PTE wrote this script\.'
 START_BYTES = 2048
 
 
@@ -33,8 +35,15 @@ def require_replaceable(path: Path, pattern: bytes) -> None:
             )
 
 
+def is_script(path: Path) -> bool:
+    """Whether a file is a repro script, or the data beside one."""
+    is_in_place = path.parent.name == SCRIPTS and path.suffix in (".py", ".pt")
+    return is_in_place and starts_like(path.with_suffix(".py"), SCRIPT_START)
+
+
 def is_output(path: Path) -> bool:
     """Whether a file is part of an output folder of `drpte run`."""
     if path.name in OUTPUT_STARTS and starts_like(path, OUTPUT_STARTS[path.name]):
         return starts_like(path.with_name("report.json"), OUTPUT_STARTS["report.json"])
-    return any(folder.name == LOGS and (folder / LOG_LIST).exists() for folder in path.parents)
+    is_log = any(folder.name == LOGS and (folder / LOG_LIST).exists() for folder in path.parents)
+    return is_log or is_script(path)

@@ -20,6 +20,7 @@ from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
 from bot.measure.new_tests import with_outcomes_on_base
 from bot.measure.replays import with_replays
+from bot.measure.repro.scripts import with_scripts
 from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse.cache import RunCache
 from bot.measure.reuse.confirming import confirmed_pair
@@ -70,7 +71,7 @@ class Session:
                 head_run = with_outcomes_on_base(base_run, head_run, sides[0], change)
             if change and self.reads_diff:
                 head_run = change.recorded_in(head_run, sides[1].target.install.python)
-            return base_run, head_run
+            return base_run, with_scripts(sides, base_run, head_run, self.settings)
 
     @contextmanager
     def _sides(self, revisions: dict[str, str | None]) -> Iterator[list[Side]]:

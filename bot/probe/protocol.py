@@ -69,7 +69,7 @@ class Kit(NamedTuple):
 class Order(NamedTuple):
     """The player calls its method of this name, and answers with Fields."""
 
-    action: Literal["check", "trace", "record", "replay", "compare_exports", "time"]
+    action: Literal["check", "trace", "record", "replay", "compare_exports", "time", "run_script"]
     kit: Kit
     arguments: tuple[Any, ...] = ()
 
@@ -80,6 +80,7 @@ class Request(NamedTuple):
     etdump: bool = True
     # Functions to check for a cache, which would hide them from the record of later tests.
     checked: Sequence[str] = ()
+    are_scripts: bool = False  # whether `tests` are the paths of scripts
 
 
 class Touched(NamedTuple):

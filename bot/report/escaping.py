@@ -49,3 +49,8 @@ def spans(sentence: str, limit: int = 1000) -> Iterator[tuple[str, bool]]:
 def prose(sentence: str) -> str:
     """Markdown for any sentence: ordinary words as they are, and the rest as code."""
     return "".join(code(text) if is_code else text for text, is_code in spans(sentence))
+
+
+def remark(text: str) -> str:
+    """Text for a comment in a Python script, which no character of it can end."""
+    return ascii(shorten(text, 400))[1:-1]

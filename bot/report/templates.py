@@ -25,6 +25,8 @@ def environment() -> Environment:
         plain=plain,
         prose=escaping.prose,
         in_table=escaping.in_table,
+        python=ascii,
+        remark=escaping.remark,
     )
     return jinja
 

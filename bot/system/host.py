@@ -34,6 +34,7 @@ class Host:
     builds: Path | None = None  # where builds are kept, if not in the cache
     may_install: bool = False  # whether to install executorch if the active environment has none
     alert: Alert | None = None
+    scripts: Path | None = None  # the folder for repro scripts, if any are wanted
 
 
 def default_jobs(selection: Selection) -> int:

@@ -1,5 +1,6 @@
 """The action's steps that run the PR's code. They have no token."""
 
+import dataclasses
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
+from bot.core.ids import SCRIPTS
 from bot.core.run import Run
 from bot.core.words import listed, plain
 from bot.diff.change import change_between
@@ -92,6 +94,7 @@ def _measure(
 ) -> None:
     subject, group = plan.subject, plan.groups[index]
     host = _host(job, plan, python, job.folder / f"upload/{LOGS}/{index}-{shard}", progress)
+    host = dataclasses.replace(host, scripts=job.folder / "upload" / SCRIPTS)
     shards = group.shards if group.shards.count > 1 else None
     stored = job.folder / f"plan/baseline-{index}.json"
     trunk = read_run(stored) if stored.exists() else None

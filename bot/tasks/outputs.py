@@ -12,9 +12,10 @@ from typing import get_args
 import msgspec
 
 from bot.core.errors import InputError
+from bot.core.ids import SCRIPTS
 from bot.core.report import Comparison, Verdict
 from bot.formats.files import name_of, require_writable, write_whole
-from bot.formats.own_files import LOG_LIST, LOGS, OUTPUT_STARTS, require_replaceable
+from bot.formats.own_files import LOG_LIST, LOGS, OUTPUT_STARTS, is_script, require_replaceable
 from bot.formats.run_file import encode_run
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
@@ -54,6 +55,8 @@ def out_folder(chosen: Path | None, cache: Path) -> Iterator[Path]:
         with _own_logs(folder / LOGS):
             for name in OUTPUT_STARTS:
                 (folder / name).unlink(missing_ok=True)
+            for file in list(filter(is_script, folder.glob(f"{SCRIPTS}/*"))):
+                file.unlink()
             log.debug("writing under %s", folder)
             yield folder
 

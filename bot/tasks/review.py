@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.core.compare.comparison import compare
+from bot.core.ids import SCRIPTS
 from bot.core.report import Comparison
 from bot.core.run import Run
 from bot.diff.change import change_between
@@ -57,8 +58,9 @@ def review(
         selection, why, *_ = choose(session.selection, session.settings, change)
         session = dataclasses.replace(session, selection=selection)
         after = dataclasses.replace(after, notes=(*filter(None, [why]), *after.notes))
-    session = dataclasses.replace(session, host=dataclasses.replace(session.host, alert=alert))
     with out_folder(out, session.host.cache) as folder:
+        host = dataclasses.replace(session.host, alert=alert, scripts=folder / SCRIPTS)
+        session = dataclasses.replace(session, host=host)
         runs = measure_pair(reporting_to(session, folder / LOGS, progress), before.name, after.name)
         base_run = replace(before.describe(runs[0]), flags=flags)
         head_run = replace(after.describe(runs[1]), flags=flags)

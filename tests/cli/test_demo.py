@@ -1,11 +1,17 @@
 """The demo's three edits, by the real suite."""
 
 import os
+import re
+import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from bot import api
+from bot.measure.env.install import Install
+from bot.tasks.demo import APP_EDITS, EDITS
 from tests.scratch import DRPTE, Result
 
 pytestmark = pytest.mark.suite
@@ -81,3 +87,67 @@ def test_the_app_is_told_what_breaks_moves_and_grows(demo):
     assert app.findings("delegation_lost").keys() == {"classifier.pte#0"}
     assert "`words.weight`" in app.comment
     assert "1 Breaking Change" in demo.output
+
+
+def run_on_both_sides(script, sides, *arguments):
+    """Each side is a folder to start in and to import from. Returns the head's last line."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    started = [
+        subprocess.Popen(
+            [sys.executable, script, *arguments],
+            cwd=side,
+            env={**os.environ, "PATH": path, "PYTHONPATH": str(side)},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for side in sides
+    ]
+    errors = [process.communicate()[1] for process in started]
+    assert [process.returncode for process in started] == [0, 1], (script, errors)
+    return re.findall(r"(?m)^\w*Error.*", errors[1])[-1]
+
+
+def scripts_in(result):
+    """Maps each kind of finding to its script. The comment names those that exist, and no other."""
+    files = sorted(result.out.glob("repro/*.py"))
+    assert sorted(re.findall(r"repro/(\w+\.py)", result.comment)) == [f.name for f in files]
+    return {"_".join(file.name.split("_")[:2]): file for file in files}
+
+
+def test_each_script_for_executorch_passes_on_the_base_and_fails_on_the_head(demo, tmp_path):
+    base, head = tmp_path / "base", tmp_path / "head"
+    base.mkdir()
+    package = head / "executorch"
+    shutil.copytree(Install.of(Path(sys.executable), {}).package, package)
+    (package / "__init__.py").touch()
+    for edit in EDITS.values():
+        edit.apply(package)
+    scripts = scripts_in(demo)
+    assert {kind: run_on_both_sides(file, [base, head]) for kind, file in scripts.items()} == {
+        "new_failure": "AssertionError: Output 0 does not match reference output.",
+        "delegation_lost": "AssertionError: these run outside the delegate: ['aten::sigmoid']",
+        "size_grew": "AssertionError: it takes 4,464 bytes",
+    }
+    for file in scripts.values():
+        imported = set(re.findall(r"(?m)^(?:import|from) (\w+)", file.read_text()))
+        assert imported == {"torch", "executorch"}
+        assert len(file.read_text().splitlines()) < 50
+    assert not list(demo.out.glob("repro/*.pt"))
+
+
+def test_each_script_for_the_app_passes_on_the_base_and_fails_on_the_head(demo, tmp_path):
+    sides = [tmp_path / "base", tmp_path / "head"]
+    for side in sides:
+        side.mkdir()
+        shutil.copy(Path(__file__).parents[2] / "templates/demo/export.py", side)
+    for edit in APP_EDITS:
+        edit.apply(sides[1])
+    scripts = scripts_in(Result(0, "", demo.out / "app"))
+    # One script exports, and the others check the files that it left.
+    assert "signal to noise is" in run_on_both_sides(scripts.pop("output_changed"), sides)
+    errors = {kind: run_on_both_sides(f, sides, "--no-export") for kind, f in scripts.items()}
+    assert errors.keys() == {"signature_changed", "delegation_lost", "size_grew"}
+    assert "torch.int64[64]" in errors["signature_changed"]
+    assert "aten::atan" in errors["delegation_lost"]
+    assert "it takes 772," in errors["size_grew"]

@@ -107,3 +107,5 @@ def test_real_bugs_show(executorch):
     assert [case.outcome for case in result.run("base").cases] == ["passed"] * 4
     failures = [f["case"] for f in result.report["findings"] if f["kind"] == "new_failure"]
     assert {case.partition("::")[2].removesuffix("#0") for case in failures} == set(BUGS)
+    scripts = [file.read_text() for file in result.out.glob("repro/new_failure_*.py")]
+    assert ["class Model" in text and "pytest" not in text for text in scripts] == [True] * 3

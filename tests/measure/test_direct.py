@@ -129,6 +129,8 @@ def test_each_lowering_is_a_case_and_any_other_test_can_fail(app):
     failures = {"test_lowers_nothing#0", "test_subtests#1", "test_old_subtests#0"}
     assert set(result.findings("new_failure")) == failures
     assert "XnnpackPartitioner has no config for this op" in result.comment
+    assert "to_executorch = keep" in result.script("delegation_lost")
+    assert any(name.startswith("new_failure") for name in result.run("head").scripts)
     assert (result.report["coverage"], result.report["gaps"]) == ({"run": 1, "not_run": []}, [])
 
 

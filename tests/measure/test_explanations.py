@@ -122,3 +122,9 @@ def test_a_commit_that_registers_no_selected_flow_still_gives_a_run(executorch):
     result = executorch.drpte("measure", head, "-k", "test_select_dtype")
     assert result.status == 3
     assert (result.run("head").flows["xnnpack"].state, result.run("head").cases) == ("missing", ())
+
+
+def test_each_cause_has_a_script_that_holds_its_model(result):
+    assert ".detach().clone()" in result.script("size_grew")
+    assert "assert len(kernels) <= 3" in result.script("kernels_grew")
+    assert "torch.ops.aten.avg_pool2d" in result.script("delegation_lost")

@@ -37,6 +37,7 @@ def test_exported_files_feed_sizes_and_budgets(app):
     assert result.status == 1
     assert result.findings("size_grew").keys() == {"out/net.pte#0"}
     assert result.findings("over_budget").keys() == {"out/net.pte#0"}
+    assert "assert size <= 10240" in result.script("over_budget")
     assert not (app.root / "out").exists()
 
 
@@ -52,7 +53,7 @@ def test_an_export_that_ships_nothing_is_a_failure(app, script, words):
     result = app.drpte("run", "main", app.commit({"export.py": script}))
     assert result.status == 1
     assert words in result.cases("head")["export command#0"].error
-    assert result.findings("new_failure")
+    assert "'python export.py'" in result.script("new_failure")
 
 
 @pytest.mark.parametrize(

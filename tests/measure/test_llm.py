@@ -39,6 +39,7 @@ def test_a_pr_that_breaks_the_cache_gets_the_suite_and_fails_its_loosest_recipe(
     result = executorch.drpte("run", base, head, "-k", "test_llama and 8da4w")
     assert result.findings("new_failure").keys() == {"test_llama#1"}, result.output
     assert "wrong logits after the cached tokens" in result.comment
+    assert result.script("new_failure").endswith("check('8da4w')\n")
 
 
 def test_a_wrong_rope_fails(executorch):

@@ -189,3 +189,11 @@ def test_only_a_declared_skip_is_excused(result):
 
 def test_measured_code_gets_no_token(result):
     assert result.cases("head")["test_no_token#0"].outcome == "passed"
+
+
+def test_a_script_gets_a_model_that_the_pr_changes_from_its_test(result):
+    script = result.script("size_grew")
+    assert "pytest.main" in script and "our_flow:OURS" in script
+    names = " ".join(result.run("head").scripts)
+    assert all(f"new_failure_{name}" in names for name in ("export", "segfault", "other_py"))
+    assert all(kind in names for kind in ("newly_skipped", "disabled", "compute_grew"))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import get_args
 
 import msgspec
@@ -82,6 +83,16 @@ class SuiteProcess:
         untraced = self._request(request._replace(tests=again, etdump=False), lambda _: None)
         usage = usage_of(self._touched, self._workspace, self._started_ns)
         return journal.finished | untraced.finished, usage
+
+    def run_script(self, script: Path, limit: float) -> str:
+        """Runs it in a worker, which has imported torch already. Returns its error, if any."""
+        request = protocol.Request({str(script): limit}, 1, are_scripts=True)
+        error = self.collection.error or "it crashed or timed out"
+        with contextlib.suppress(OSError):  # a dead probe is noticed by the next read
+            self._channel.send_bytes(encode(request))
+        while isinstance(event := self._receive(limit + 60), CaseUpdate | TestEnded | TestDied):
+            error = event.fields.get("error", "") if isinstance(event, CaseUpdate) else error
+        return error
 
     def _in_probe(self, blocks: Iterable[Block]) -> Iterator[str]:
         """The probe names a function by its file, which can lie in the package or the checkout."""

@@ -14,6 +14,7 @@ import torch
 
 from ..errors import describe_error
 from ..protocol import Fields, Kit
+from ..repro.trial import run_script
 from ..runtime import delegate_events, kernel_counts, use_one_thread
 from .distance import EXACT_DB, furthest, noisiest_db, tensors_of
 from .examples import Example, Examples
@@ -28,6 +29,8 @@ LEAST_SECONDS_A_TURN, MOST_CALLS_A_TURN = 0.01, 30
 
 class Player:
     """Each public method is an Order's action."""
+
+    run_script = staticmethod(run_script)
 
     def __init__(self, kit: Kit, scratch: str) -> None:
         self.loadable, self._scratch = Loadable(kit), scratch

@@ -15,6 +15,7 @@ import pytest
 from .. import protocol, shortcuts
 from ..errors import describe_error, format_traceback
 from ..protocol import CaseUpdate, Config, Event, Fields, FlowConfig, Request, Send, TestEnded
+from ..repro.trial import run_script
 from ..runtime import use_one_thread
 from ..trace import calls
 from ..trace.caches import is_any_cached
@@ -172,6 +173,9 @@ class Plugin:
 
     def _run_test(self, test: str, request: Request, send: Send) -> TestEnded:
         use_one_thread()
+        if request.are_scripts:
+            send(CaseUpdate(test, 0, run_script(test)))
+            return TestEnded(test, False, self._touched())
         item, start = self._items[test], time.monotonic()
         self._reads.drain(), calls.drain()  # drops what the warm-up and our forks left
         one_test = self._one_test(test, request, send)

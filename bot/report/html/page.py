@@ -12,7 +12,7 @@ from bot.report.html.cases import packed_cases
 from bot.report.html.offline_page import render_page
 from bot.report.summary import headline
 from bot.report.summary.causes import Cause, causes
-from bot.report.summary.reproduce import first_command
+from bot.report.summary.reproduce import first_command, script_of
 from bot.report.summary.sameness import DIFFERENT, sameness, sameness_of
 from bot.report.summary.sections import with_short_lists
 from bot.report.summary.shipped import link_option, shipped_pairs
@@ -63,6 +63,7 @@ def render_html(comparison: Comparison) -> str:
         compared=list(checked.compared(comparison)),
         to_link=_to_link(comparison),
         first_command=lambda cause: first_command(comparison, cause.pairs),
+        script_of=lambda cause: script_of(comparison, cause),
         with_short_lists=with_short_lists,
     )
 

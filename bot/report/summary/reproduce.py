@@ -1,4 +1,4 @@
-"""The command that reproduces failures."""
+"""The script that shows a cause, and the command that reproduces failures."""
 
 import re
 import shlex
@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from bot.core.compare.matching.absences import source_of
-from bot.core.ids import DIRECT_FLOW, EXPORT_COMMAND, EXPORT_FLOW, WORKING_TREE
-from bot.core.report import Comparison, Pair
+from bot.core.digests import digest
+from bot.core.ids import DIRECT_FLOW, EXPORT_COMMAND, EXPORT_FLOW, SCRIPTS, WORKING_TREE, TestId
+from bot.core.report import Comparison, Finding, Pair
 from bot.core.run import Case, Run, Selection
 from bot.core.words import plain
+from bot.report.summary.causes import Cause
 
 MAX_COMMAND_LENGTH = 1000
 MOST_TESTS = 6
@@ -20,6 +22,21 @@ RELEASE = re.compile(r"executorch==[\w.+!-]+")
 KEYWORD = re.compile(r"\w[\w.+\[\]-]*")  # what pytest's -k takes as one name
 SWITCHES = ("--exact", "--no-shortcuts")
 PATH_FLAGS = ("--repo", "--python")
+
+
+def script_name(cause: Cause, finding: Finding) -> str:
+    """The name is made here, from a few safe letters, so that a Run cannot choose it."""
+    test = TestId.parse(finding.case.partition("#")[0]).function.rpartition("/")[2]
+    words = re.findall("[a-z0-9]+", test.lower().removeprefix("test_"))
+    mark = digest([finding.kind, finding.case, cause.subject])[:4]
+    return f"{finding.kind}_{'_'.join(words)[:30]}_{mark}.py"
+
+
+def script_of(comparison: Comparison, cause: Cause) -> str:
+    """The path of the cause's script, or "" if none was written."""
+    written = set(comparison.head.scripts)
+    names = (script_name(cause, each) for each in cause.findings if written and cause.is_regression)
+    return next((f"{SCRIPTS}/{name}" for name in names if name in written), "")
 
 
 def commands(comparison: Comparison, pairs: Sequence[Pair]) -> Iterator[tuple[str, list[Pair]]]:

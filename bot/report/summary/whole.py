@@ -16,7 +16,7 @@ from bot.core.report import Comparison, Finding, Pair, Verdict
 from bot.core.words import case_name, counted, in_full, quote, size
 from bot.report.summary import headline
 from bot.report.summary.causes import FEW_CASES, Cause, causes, qualifiers
-from bot.report.summary.reproduce import commands, first_command
+from bot.report.summary.reproduce import commands, first_command, script_of
 from bot.report.summary.sameness import sameness
 from bot.report.summary.sections import LONGEST_LIST, MOST_ROWS, Row, Section, with_short_lists
 from bot.report.summary.shipped import shipped_section
@@ -43,7 +43,16 @@ class Summary:
 def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         command = first_command(comparison, () if cause.heading.folded else cause.pairs)
+        if script := script_of(comparison, cause):
+            command = f"python {script}", "reproduce"
         yield Row((f"{cause.cases} - {cause.detail}",), len(cause.pairs), *command)
+
+
+def _pointing(row: Row, comparison: Comparison, cause: Cause) -> Row:
+    """Names the cause's script at the end of its row."""
+    if not (script := script_of(comparison, cause)):
+        return row
+    return replace(row, cells=(*row.cells[:-1], f"{row.cells[-1]} · `{script}`"))
 
 
 def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Section]:
@@ -66,7 +75,7 @@ def _op_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
             cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
         op, nodes = quote(cause.subject, 100), cause.findings[0].ops.get(cause.subject, 0)
         cases += f"; {nodes:,} nodes there" if nodes > 1 else ""
-        yield Row((op, cases, cause.detail or "not recorded"), 1)
+        yield _pointing(Row((op, cases, cause.detail or "not recorded"), 1), comparison, cause)
 
 
 def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -79,11 +88,12 @@ def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
     for cause in group:
         if few or len(cause.findings) == 1:
             for each, pair in zip(cause.findings, cause.pairs, strict=True):
-                yield row(case_name(each.case), [each], pair)
+                one = row(case_name(each.case), [each], pair)
+                yield _pointing(one, comparison, replace(cause, findings=(each,)))
         else:
             most = case_name(cause.findings[0].case) + steepest(cause.findings)
             name = f"{cause.title} (sum of {len(cause.pairs):,}; most in {most})"
-            yield row(name, cause.findings, cause.pairs[0])
+            yield _pointing(row(name, cause.findings, cause.pairs[0]), comparison, cause)
 
 
 def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -93,7 +103,11 @@ def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]
         is_said = cause.heading.subtitle is not None and "{subject}" not in str(title)
         text = cause.qualified_title + (f" ({cause.examples})" if cause.examples else "")
         text = cause.cases if is_said and cause.has_cases else text
-        yield Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs))
+        yield _pointing(
+            Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs)),
+            comparison,
+            cause,
+        )
 
 
 def _kernels_to_link(group: Sequence[Cause]) -> Iterator[Section]:

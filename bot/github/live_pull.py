@@ -1,7 +1,7 @@
 """A PR as it is now. Each fact is fetched once, and only if something asks for it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from bot.core.run import Selection
 from bot.diff.paths import kind_of
 from bot.github import labels
 from bot.github.client import payloads
-from bot.github.client.payloads import Comment, IssueEvent, Pull, WorkflowRun, login_of
+from bot.github.client.payloads import Comment, IssueEvent, Named, Pull, WorkflowRun, login_of
 from bot.github.client.repository import Repository, ignoring
 from bot.github.comment_state import MAX_COMMENT, Posted, cut_to, find_posted, marked
 from bot.github.settings import MEASURER, SETTINGS_PATH, WORKFLOWS, FileSettings
@@ -25,6 +25,7 @@ MAX_ATTEMPTS = 50
 HUNK_HEADER = re.compile(r"^@@.*", re.MULTILINE)
 # The `run-name` of the measuring workflow. A fork's run names its PR in no other way.
 RUN_TITLE = re.compile(r"Dr\. PTE #(\d{1,9})( \(ignored\))?")
+CONTEXT = "Dr. PTE verdict"  # of the commit status
 QUEUE_TITLE = "Dr. PTE merge queue"
 
 
@@ -40,7 +41,6 @@ class LivePull:
     repository: Repository
     settings: FileSettings
     data: Pull
-    _just_added: dict[str, IssueEvent] = field(default_factory=dict)
     _within_run: bool = False
 
     def __post_init__(self) -> None:
@@ -158,23 +158,19 @@ class LivePull:
         name = label.lower()
         return [event for event in self._events if event.label and event.label.name.lower() == name]
 
-    def _last_event(self, label: str) -> IssueEvent | None:
-        return next(reversed(self._label_events(label)), None)
-
     def times_added(self, label: str) -> list[str]:
         return [event.created_at for event in self._label_events(label) if event.event == "labeled"]
 
     def added(self, label: str) -> IssueEvent | None:
-        if label not in self.labels:
-            return None
-        event = self._just_added.get(label) or self._last_event(label)
-        return event if event and event.event == "labeled" else None
+        events = self._label_events(label) if label in self.labels else []
+        return events[-1] if events and events[-1].event == "labeled" else None
 
     def removed_by_a_person(self, label: str, since: str = "") -> bool:
-        event = self._last_event(label)
-        if not event or event.event != "unlabeled":
-            return False
-        return event.created_at >= since and login_of(event.actor) != self.settings.github.login
+        return any(
+            (last.event == "unlabeled" and last.created_at >= since)
+            and login_of(last.actor) != self.settings.github.login
+            for last in self._label_events(label)[-1:]
+        )
 
     @cached_property
     def skipped_by(self) -> str:
@@ -194,12 +190,15 @@ class LivePull:
 
     def add_labels(self, names: set[str]) -> None:
         if missing := {name for name in names if name.lower() not in self.labels}:
+            # GitHub's list of events can lag behind the write, so the new ones are added here.
+            events = self._events
             self.repository.add_labels(self.number, missing)
-            # GitHub's list of events can lag behind the write.
-            event = IssueEvent(event="labeled", created_at=self.repository.api.ago())
-            for name in missing:
-                self.labels.add(name.lower())
-                self._just_added[name.lower()] = event
+            now = self.repository.api.ago()
+            events += (
+                IssueEvent(event="labeled", created_at=now, label=Named(name=name))
+                for name in missing
+            )
+            self.labels.update(map(str.lower, missing))
 
     def remove_label(self, name: str) -> None:
         self.repository.remove_label(self.number, name)
@@ -227,6 +226,14 @@ class LivePull:
     def pushed_at(self) -> str:
         runs = (run for runs in self._runs_by_workflow.values() for run in runs)
         return min((run.created_at for run in runs), default="")
+
+    def final_status(self) -> payloads.CommitStatus | None:
+        """Returns our status on the head, if it is a verdict that came after all the runs."""
+        posted = self.repository.status(self.head, CONTEXT)
+        if not posted or posted.state == "pending":
+            return None
+        ended = (not r.under_way and r.updated_at <= posted.created_at for r in self.runs.values())
+        return posted if all(ended) else None
 
     def merge_base_run(self, workflow: str) -> WorkflowRun | None:
         """Only a push to the repository itself may speak for the base."""

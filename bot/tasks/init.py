@@ -13,8 +13,7 @@ from bot.diff.git import GitRepository
 from bot.diff.package_layout import is_executorch
 from bot.formats.files import write_whole
 from bot.github import labels, workflow_files
-from bot.github.live_pull import QUEUE_TITLE
-from bot.github.publish.commit_status import CONTEXT
+from bot.github.live_pull import CONTEXT, QUEUE_TITLE
 from bot.github.settings import (
     MEASURER,
     PUBLISHER,

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from bot.github.doctor.installation import REWRITE, Installation, Problem
+from bot.github.live_pull import CONTEXT
 from bot.github.publish.check import NAME
-from bot.github.publish.commit_status import CONTEXT
 from bot.github.settings import MEASURER
 from bot.github.workflow_files import filters_paths, table, triggers
 

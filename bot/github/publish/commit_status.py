@@ -5,19 +5,40 @@ A commit has one status, so PRs that share a commit get the worst of their verdi
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from bot.github.client.payloads import CommitStatus
 from bot.github.client.repository import ignoring
-from bot.github.live_pull import RUN_TITLE, LivePull
+from bot.github.live_pull import CONTEXT, RUN_TITLE, LivePull
 from bot.github.publish.display import Display
 
-CONTEXT = "Dr. PTE verdict"
 WORST_FIRST = ("failure", "pending", "success")
 MAX_DESCRIPTION = 140
 
 
-def others_on_commit(
+def write_status(
+    pull: LivePull,
+    display: Display,
+    check_owner: int | None,
+    display_of: Callable[[LivePull], Display | None],
+) -> dict[int, int]:
+    """Maps each PR on the commit to the other PR that decides its status."""
+    posted, displays = pull.repository.status(pull.head, CONTEXT), {}
+    try:
+        for other in _others_on_commit(pull, posted, check_owner):
+            if (theirs := display_of(other)) and theirs.wants_status:
+                displays[other.number] = theirs
+    except Exception:
+        if pull.is_open and not display.passes:  # An old success must not stay.
+            _post(pull, posted, {pull.number: display})
+        raise
+    if not displays or (pull.is_open and display.wants_status):
+        displays[pull.number] = display
+    worst = _post(pull, posted, displays)
+    return dict.fromkeys(displays.keys() - {worst}, worst)
+
+
+def _others_on_commit(
     pull: LivePull, posted: CommitStatus | None, check_owner: int | None
 ) -> Iterator[LivePull]:
     """GitHub lists no fork's PR by commit, so the numbers come from runs, check and status."""
@@ -34,9 +55,7 @@ def others_on_commit(
                 yield other
 
 
-def write_status(
-    pull: LivePull, posted: CommitStatus | None, displays: Mapping[int, Display]
-) -> int:
+def _post(pull: LivePull, posted: CommitStatus | None, displays: Mapping[int, Display]) -> int:
     """`displays` has each PR that counts for this commit. Returns the number of the worst."""
     worst = min(displays, key=lambda number: (WORST_FIRST.index(displays[number].state), number))
     display, description = displays[worst], displays[worst].title

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 from bot.core.digests import digest_of
 from bot.github import labels
-from bot.github.acceptance import Acceptance
 from bot.github.comment_state import CommentState, LineNote, Result
 from bot.github.live_pull import LivePull
 from bot.github.publish.pull_notes import notes_on, withheld_secrets
@@ -13,7 +12,9 @@ from bot.github.publish.pull_status import WAITING, PullStatus
 from bot.report.templates import render
 
 # Branch protection takes "skipped" as a pass, which is what a maintainer's `drpte: skip` means.
-CONCLUSIONS = {
+# None leaves the check in progress, and a status that is not listed fails.
+CONCLUSIONS: dict[str, str | None] = {
+    **dict.fromkeys((*WAITING, "waiting_ahead")),
     "clean": "success",
     "changed": "success",
     "uncovered": "neutral",
@@ -36,7 +37,6 @@ class Display:
     text: str
     key: str  # changes with the text, except for its link to the publisher's run
     labels: frozenset[str]
-    conclusion: str | None  # It is None while the check is in progress.
     wants_comment: bool  # A comment that exists is kept up to date in any case.
     wants_status: bool  # A status or a check that exists is kept up to date too.
     line_notes: tuple[LineNote, ...]
@@ -45,6 +45,10 @@ class Display:
     @property
     def title(self) -> str:
         return TITLES.get(self.status) or self.status.replace("_", " ").capitalize()
+
+    @property
+    def conclusion(self) -> str | None:
+        return CONCLUSIONS.get(self.status, "failure")
 
     @property
     def state(self) -> str:
@@ -74,14 +78,11 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
         github=github,
         queued=pull.is_queued,
     )
-    if result:
-        wanted = _labels_of(result, acceptance)
-    elif pull_status.phase in WAITING:
-        wanted = set()
-        if state.result and state.result.head == head:  # A rerun leaves the labels as they were.
-            wanted = _labels_of(state.result, acceptance)
-    else:
-        wanted = set() if status == "skipped" else {labels.INCONCLUSIVE}
+    wanted = set() if status in (*WAITING, "skipped") else {labels.INCONCLUSIVE}
+    # A rerun leaves the labels as they were.
+    if (shown := state.result) and (result or (status in WAITING and shown.head == head)):
+        is_covered = acceptance and acceptance.covers(shown.concerns)
+        wanted = {*shown.labels, labels.ACCEPTED} if is_covered else set(shown.labels)
     wants_status = status != "no_run" or pull.expects_a_run
     is_early = status == "no_run" and may_yet_start(pull)
     return Display(
@@ -89,7 +90,6 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
         text=text.strip(),
         key=digest_of(status, result.key if result else text, acceptance, notes),
         labels=frozenset(wanted),
-        conclusion=None if status in WAITING else CONCLUSIONS.get(status, "failure"),
         wants_comment=wants_status
         and not is_early
         and bool(notes or _is_news(pull, status, result)),
@@ -113,8 +113,3 @@ def _is_news(pull: LivePull, status: str, result: Result | None) -> bool:
 def may_yet_start(pull: LivePull) -> bool:
     is_new = pull.data.updated_at > pull.repository.api.ago(START_DELAY)
     return is_new and pull.expects_a_run
-
-
-def _labels_of(result: Result, acceptance: Acceptance | None) -> set[str]:
-    is_accepted = acceptance and acceptance.covers(result.concerns)
-    return {*result.labels, labels.ACCEPTED} if is_accepted else set(result.labels)

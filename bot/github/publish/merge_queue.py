@@ -7,7 +7,7 @@ with the one ahead, and shows none of its regressions. So it passes only if that
 from dataclasses import replace
 
 from bot.core.digests import digest_of
-from bot.github.publish.commit_status import CONTEXT
+from bot.github.live_pull import CONTEXT
 from bot.github.publish.display import TITLES, Display
 from bot.github.queued_pull import QueuedPull
 from bot.report.templates import render
@@ -26,24 +26,16 @@ def hold_on(queued: QueuedPull) -> str:
 def held(display: Display, hold: str) -> Display:
     if not (hold and display.passes):
         return display
-    return replace(
-        display,
-        status=hold,
-        text=f"{TITLES[hold]}\n\n{display.text}",
-        key=digest_of(display.key, hold),
-        conclusion="failure" if hold == "failed_ahead" else None,
-    )
+    text = f"{TITLES[hold]}\n\n{display.text}"
+    return replace(display, status=hold, text=text, key=digest_of(display.key, hold))
 
 
 def has_verdict(queued: QueuedPull, hold: str) -> bool:
-    posted, runs = queued.repository.status(queued.head, CONTEXT), queued.runs.values()
-    if not posted or posted.state == "pending" or any(run.under_way for run in runs):
+    if not (posted := queued.final_status()):
         return False
-    if posted.state == "success" and hold:
-        return False
-    if posted.description == TITLES["failed_ahead"] and hold != "failed_ahead":
-        return False
-    return all(run.updated_at <= posted.created_at for run in runs)
+    if posted.state == "success":
+        return not hold
+    return posted.description != TITLES["failed_ahead"] or hold == "failed_ahead"
 
 
 def explain_failure(queued: QueuedPull, display: Display) -> None:

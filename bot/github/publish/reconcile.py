@@ -16,7 +16,6 @@ from bot.github.commands.runner import CommandRunner
 from bot.github.comment_state import CommentState, Posted
 from bot.github.live_pull import LivePull
 from bot.github.publish.acceptance_migration import migrated
-from bot.github.publish.commit_status import CONTEXT
 from bot.github.publish.display import Display, display_for, may_yet_start
 from bot.github.publish.merge_queue import explain_failure, has_verdict, held, hold_on
 from bot.github.publish.pull_status import WAITING, PullStatus, Recall, assess, cannot_rerun
@@ -201,9 +200,7 @@ def _is_published(pull: LivePull, posted: Posted) -> bool:
     if posted.comment:
         return posted.state.settled == _runs_digest(pull)
     with ignoring(403):
-        status, runs = pull.repository.status(pull.head, CONTEXT), pull.runs.values()
-        if status and status.state == "success":
-            return all(not r.under_way and r.updated_at <= status.created_at for r in runs)
+        return bool((status := pull.final_status()) and status.state == "success")
     return False
 
 

@@ -11,7 +11,7 @@ from bot.github.client.api import Refused, Unavailable
 from bot.github.comment_state import MARKER, CommentState, Posted, comment_body
 from bot.github.live_pull import LivePull
 from bot.github.publish.check import Checks
-from bot.github.publish.commit_status import CONTEXT, others_on_commit, write_status
+from bot.github.publish.commit_status import write_status
 from bot.github.publish.display import Display
 from bot.github.publish.pull_notes import missing_release_note
 from bot.github.publish.pull_status import WAITING, PullStatus
@@ -51,27 +51,12 @@ class Writes:
             checks = Checks(commit)
         owner = checks.owner if checks else None
         with self.needing("statuses", "set the commit status"):
-            self._status(commit, display, owner)
+            self.siblings |= write_status(commit, display, owner, self.display_of)
         if checks:
             if checks.is_yielded and commit.is_open:
                 self.siblings.setdefault(commit.number, checks.owner)
             with self.needing("checks", "set the check"):
                 checks.write(display)
-
-    def _status(self, commit: LivePull, display: Display, check_owner: int | None) -> None:
-        posted, displays = commit.repository.status(commit.head, CONTEXT), {}
-        try:
-            for other in others_on_commit(commit, posted, check_owner):
-                if (theirs := self.display_of(other)) and theirs.wants_status:
-                    displays[other.number] = theirs
-        except Exception:
-            if commit.is_open and not display.passes:  # An old success must not stay.
-                write_status(commit, posted, {commit.number: display})
-            raise
-        if not displays or (commit.is_open and display.wants_status):
-            displays[commit.number] = display
-        worst = write_status(commit, posted, displays)
-        self.siblings |= dict.fromkeys(displays.keys() - {worst}, worst)
 
     def labels(self, display: Display, status: PullStatus) -> None:
         with self.needing("pull-requests", "set labels"):

@@ -1,11 +1,11 @@
 """Lists commits in a line, oldest first. Git alone says in which order they came."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from bot.core.errors import InputError
 from bot.core.words import named, quote
-from bot.diff.git import GitRepository
+from bot.diff.git import Commit, Entry, GitRepository
 
 DEPTH = 3000  # how many commits a review looks back
 
@@ -50,6 +50,23 @@ def line_between(repository: GitRepository, older: str, newer: str) -> list[Logg
         line.append(between[last])
         last = next(each for each in line[-1].parents if each in between or each == first)
     return [*logged(repository, "-1", first), *reversed(line)]
+
+
+def commits_along(repository: GitRepository, line: Sequence[Logged]) -> Iterator[Commit]:
+    """Makes each commit from the one before, which is far quicker than listing all its files."""
+    yield (commit := repository.commit(line[0].sha))
+    options = ("-r", "-z", "--always", "--no-renames", "--ignore-submodules=none", "--format=%T")
+    for each in line[1:]:
+        pair = f"{each.sha} {commit.sha}\n".encode()
+        output = repository.git("diff-tree", "--stdin", *options, stdin=pair)
+        tree, *fields = output.decode(errors="surrogateescape").split("\0")[:-1]
+        entries = dict(commit.entries)
+        for meta, path in zip(fields[::2], fields[1::2], strict=True):
+            _, mode, _, name, status = meta.split()
+            entries[path] = Entry(mode, name)
+            if status == "D":
+                del entries[path]
+        yield (commit := Commit(repository, each.sha, tree, entries))
 
 
 def _cure(repository: GitRepository, first: str, last: str) -> str:

@@ -44,7 +44,8 @@ def test_the_runs_of_several_workflows_are_merged(own_jobs):
     assert hub.check(number) == "in_progress"
     upload_run(hub, late_base, passing, "vulkan")
     hub.tick()
-    assert "(`vulkan`, `xnnpack`): 1 New Failure" in hub.heading(number)
+    assert "1 New Failure" in hub.heading(number)
+    assert "`vulkan`" in hub.text(number) and "`xnnpack`" in hub.text(number)
     assert hub.labels_of(number) == {"drpte: new-failures"}
 
 

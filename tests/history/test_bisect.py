@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from bot.diff.change import change_between
-from bot.history.commits import line_between
+from bot.history.commits import commits_along, line_between
 from tests.history.apps import App
 from tests.scratch import DRPTE
 
@@ -105,6 +105,22 @@ def test_the_line_follows_first_parents_unless_the_start_is_on_a_branch(app):
     changes = map(change_between, commits, commits[1:])
     assert [[file.path for file in each.files] for each in changes] == [[], ["a b\n.txt"]]
     assert [e.sha for e in line_between(app.repository, side[0], "main")] == [*side, app.head]
+
+
+def test_commits_that_are_made_from_their_parents_are_as_git_lists_them(app):
+    app.git("checkout", "-qb", "side")
+    (app.root / "folder").mkdir()
+    start = app.change("Side", {"a b\n.txt": "1", "folder/file": "2"})
+    app.git("checkout", "-q", "main")
+    app.change("Trunk", {"trunk.txt": "3"})
+    app.git("merge", "-qm", "Merge", "side")
+    app.git("commit", "-qm", "Empty", "--allow-empty")
+    app.git("rm", "-qr", "folder", "trunk.txt")
+    app.change("A file in place of a folder", {"folder": "2"})
+    line = line_between(app.repository, start, "main")
+    listed = [app.repository.commit(each.sha) for each in line]
+    made = list(commits_along(app.repository, line))
+    assert [(each, each.entries) for each in made] == [(each, each.entries) for each in listed]
 
 
 @pytest.mark.parametrize(

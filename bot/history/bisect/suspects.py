@@ -8,7 +8,7 @@ from bot.diff.change import Change, change_between
 from bot.diff.git import GitRepository
 from bot.diff.paths import COMPILED, INERT
 from bot.history.bisect.symptom import Symptom
-from bot.history.commits import Logged
+from bot.history.commits import Logged, commits_along
 from bot.measure.reuse.rules import plan_reuse
 
 SHORTEST_CLUE = 3
@@ -22,7 +22,7 @@ class Suspects:
         self.repository, self.line = repository, line
         self._paths, can_affect = [set[str]()], [False]
         # A Change holds two whole trees, so only its paths are kept.
-        for parent, commit in pairwise(repository.commit(each.sha) for each in line):
+        for parent, commit in pairwise(commits_along(repository, line)):
             change = change_between(parent, commit)
             self._paths.append({file.path for file in change.files})
             can_affect.append(_can_affect(change, symptom))

@@ -3,9 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
+from bot.core.compare.news import has_news
+from bot.core.run import ChangedSources, Flow
 from bot.core.usage import Usage
 from bot.formats.run_file import decode_run, encode_run
-from tests.builders import having_run
+from tests.builders import case, comparison, having_run, run
 from tests.github.driver import failing, growing, passing
 
 DOCS = {"README.md": "Hello"}
@@ -14,8 +16,8 @@ TOOL = {"tools/a.py": ("main",)}
 
 def finish(hub, number, head=passing, **fields):
     def with_fields(files):
-        run = replace(decode_run(files["head-0.json"], "head"), **{"changes": {}} | fields)
-        return files | {"head-0.json": encode_run(run)}
+        made = replace(decode_run(files["head-0.json"], "head"), **{"changes": {}} | fields)
+        return files | {"head-0.json": encode_run(made)}
 
     hub.finish(number, head, tamper=with_fields)
     hub.deliver()
@@ -64,6 +66,15 @@ def test_no_comment_is_ever_posted(hub, files, changes, check):
 def test_news_gets_its_comment(hub, news):
     finish(hub, number := hub.open_pull(files=DOCS), **news)
     assert "Dr. PTE" in hub.heading(number)
+
+
+@pytest.mark.parametrize(("area", "is_news"), [("xnnpack", True), ("qualcomm", False)])
+def test_native_code_is_within_reach_if_a_flow_was_built_from_it(area, is_news):
+    path = f"backends/{area}/op_unused.cpp"
+    built = {"flows": {"xnnpack": Flow("xnnpack", built=True)}}
+    changed = {"changes": {path: ("",)}, "changed_sources": ChangedSources({area: (path,)})}
+    compared = comparison(run(case(), **built), run(case(), **built, **changed), build="make")
+    assert (compared.report.verdict, has_news(compared)) == ("uncovered", is_news)
 
 
 def test_a_comment_from_an_earlier_push_is_kept_current(hub):

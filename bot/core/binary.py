@@ -4,15 +4,15 @@ import re
 
 from bot.core.record import Count, Counts, Record
 
-STRINGS = re.compile(r"\.rodata|__cstring")  # the sections that hold them
-ZEROED = re.compile(r"(\.t?bss|__bss|__common|__thread_bss)$")  # these take memory, and no file
+STRINGS = re.compile(r"\.rodata|__cstring")  # the sections that hold strings
+ZEROED = re.compile(r"(\.t?bss|__bss|__common|__thread_bss)$")  # zeros, which take no disk space
 
 
 class Binary(Record, frozen=True):
     size: Count  # of the sections that ship, less the folders in build paths
     digest: str
     sections: Counts  # adds up to `size`
-    symbols: Counts | None = None  # so does this, in groups. None: it is stripped
+    symbols: Counts | None = None  # adds up to `size` too; None if the file is stripped
     file_size: Count = 0
     in_wheel: bool = False  # whether it is one of executorch's own libraries
 

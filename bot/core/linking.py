@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from bot.core.pte import Pte
 
-# Every runtime has these, and selective build takes no list of them.
+# Every runtime has the primitive ops, so a selective build need not list them.
 PRIM_OP = re.compile(r"executorch_prim::|aten::(sym_size|sym_numel|_local_scalar_dense)\b")
 STOCK_NAMESPACES = ("aten", "dim_order_ops", "executorch_prim", "llama", "quantized_decomposed")
 

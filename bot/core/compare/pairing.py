@@ -151,7 +151,7 @@ def _excuse(found: Finding) -> Finding:
 
 
 def excused(found: Finding, why: str) -> Finding:
-    """Lowers a regression to a change. A larger PTE says `why`, or it would read as in limits."""
+    """Lowers a regression to a change. A size finding gets `why`, lest it read "within limits"."""
     if found.severity != "regressed":
         return found
     detail = why if found.kind == "size_grew" else found.detail

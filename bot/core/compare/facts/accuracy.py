@@ -140,7 +140,7 @@ def _compare(match: Match) -> Iterator[Finding]:
 
 
 def _explanation(base: Case, head: Case, excess_db: float) -> str:
-    """What the PR chose that costs accuracy by its nature, if anything."""
+    """Names a choice of the PR that is bound to cost accuracy, such as a coarser precision."""
     old, new = _precision(base), _precision(head)
     order = list(EXPECTED)
     if order.index(new) > order.index(old):

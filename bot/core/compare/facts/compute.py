@@ -58,7 +58,7 @@ def _compare(match: Match) -> Iterator[Finding]:
 
 
 def _wider_inputs(old: Pte | None, new: Pte | None, name: str) -> float:
-    """How many times larger a dynamic input may now be. The old calls cost no more for that."""
+    """How many times larger a dynamic input may now be. A higher bound slows no existing call."""
     before, after = (((pte and pte.methods) or {}).get(name) for pte in (old, new))
     if not (before and after):
         return 1

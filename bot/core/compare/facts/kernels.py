@@ -63,7 +63,7 @@ def _growth(calls: Calls) -> int:
 
 
 def _explained(match: Match, old: Pte, new: Pte) -> float:
-    """How many more kernels the head may run. Another model may run any number."""
+    """How many more kernels the head may run. There is no limit if the PR changed the model."""
     base, head = match.base, match.head
     if base.delegated is None or head.delegated is None:
         # In a file, new kernels that split no partition can be steps that the PR appended.

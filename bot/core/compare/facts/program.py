@@ -66,7 +66,7 @@ def _compare_partitions(head: Case, methods: list[MethodPair]) -> Iterator[Findi
     def count(method: Method) -> int:
         return sum(method.delegate_calls.values())
 
-    # A first or last partition is no split or merge.
+    # A method that gains its first partition was not split, and one that loses all was not merged.
     split = [each for each in methods if 0 < count(each.old) < count(each.new)]
     merged = [each for each in methods if 0 < count(each.new) < count(each.old)]
     for kind, group in ((PARTITIONS_GREW, split), (PARTITIONS_SHRANK, merged)):

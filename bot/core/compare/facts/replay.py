@@ -68,7 +68,7 @@ def is_only_exported(case: Case) -> bool:
 
 
 def is_model(case: Case) -> bool:
-    """False in the default suites, whose calls are tiny and checked against a reference."""
+    """Whether a case is outside the default suites, whose tiny calls have a reference already."""
     return case.test.partition("/")[0] not in DEFAULT_SUITES or not case.test_id.name
 
 

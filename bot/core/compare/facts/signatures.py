@@ -20,7 +20,7 @@ LEAST_SHARE_MOVED = 1 / 16  # weights that move to another file can be quantized
 
 
 def _describe(alike: Alike) -> str:
-    """The finding holds every difference, so that an acceptance covers no other."""
+    """Shows the first few differences. The finding keeps all, since acceptances are keyed by it."""
     differences = alike.findings[0].detail.split("; ")
     more = [f"{len(differences) - MOST_SHOWN:,} more"] if len(differences) > MOST_SHOWN else []
     return "; ".join(differences[:MOST_SHOWN] + more)
@@ -167,7 +167,7 @@ def _takes_all_of(was: Slot, now: Slot) -> bool:
 
 
 def _of_state(old: Method, new: Method) -> Iterator[tuple[bool, str]]:
-    """A cache with one shorter dimension holds fewer positions. With more, it is another model."""
+    """Reports a buffer, such as a KV cache, in which just one dimension changed its length."""
     for name in sorted(old.state.keys() & new.state.keys()):
         was, now = old.state[name], new.state[name]
         moved = [b - a for a, b in zip(was, now, strict=False) if a != b]

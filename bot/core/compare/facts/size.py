@@ -48,7 +48,7 @@ def _why_no_parts(pair: Pair) -> str:
 
 
 def steepest(findings: Sequence[Finding]) -> str:
-    """Names the PTE that moved most for its size, if the first's figures would hide it."""
+    """Names the PTE that moved most in percent, if it moved far more than the first one did."""
 
     def share(finding: Finding) -> float:
         before, after = byte_totals([finding])

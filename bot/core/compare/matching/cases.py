@@ -147,5 +147,5 @@ def left_a_backend(method: MethodPair) -> bool:
 
 
 def replays_of(base: Case, head: Case) -> list[Replay]:
-    """A head's Run can be compared with any base, but its replays hold for one."""
+    """The head's replays that were made against this very PTE of the base."""
     return [each for each in head.replays if base.pte and each.base_digest == base.pte.digest]

@@ -69,7 +69,7 @@ def delegation_shift(base: Case, head: Case, *, by_subtraction: bool = False) ->
     lost = more_portable & less_delegated
     gained = less_portable & more_delegated
 
-    # What is left changed its name on the way: linear is delegated whole, or else is decomposed.
+    # The other ops can have changed names: linear is delegated whole, or else is decomposed.
     # An op that moved the same way on both sides of the delegate was renamed or removed by a pass.
     # An op at the graph's edge comes and goes with quantization, and stands for no other op.
     appeared = more_portable - lost - (edge_ops(head) - edge_ops(base))

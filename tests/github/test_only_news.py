@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from bot.core.compare.gaps.native_changes import CORE
 from bot.core.compare.news import has_news
 from bot.core.run import ChangedSources, Flow
 from bot.core.usage import Usage
@@ -68,9 +69,14 @@ def test_news_gets_its_comment(hub, news):
     assert "Dr. PTE" in hub.heading(number)
 
 
-@pytest.mark.parametrize(("area", "is_news"), [("xnnpack", True), ("qualcomm", False)])
-def test_native_code_is_within_reach_if_a_flow_was_built_from_it(area, is_news):
-    path = f"backends/{area}/op_unused.cpp"
+@pytest.mark.parametrize(
+    ("area", "path", "is_news"),
+    [
+        (CORE, "kernels/portable/cpu/op_unused.cpp", True),
+        ("qualcomm", "backends/qualcomm/a.cpp", False),
+    ],
+)
+def test_native_code_is_within_reach_if_a_flow_was_built_from_it(area, path, is_news):
     built = {"flows": {"xnnpack": Flow("xnnpack", built=True)}}
     changed = {"changes": {path: ("",)}, "changed_sources": ChangedSources({area: (path,)})}
     compared = comparison(run(case(), **built), run(case(), **built, **changed), build="make")

@@ -11,26 +11,18 @@ from bot.report.html.binaries import binaries_data
 from bot.report.html.cases import packed_cases
 from bot.report.html.offline_page import render_page
 from bot.report.summary import headline
-from bot.report.summary.causes import Cause, causes
+from bot.report.summary.causes import Cause
 from bot.report.summary.reproduce import first_command, script_of
-from bot.report.summary.sameness import DIFFERENT, sameness, sameness_of
+from bot.report.summary.sameness import DIFFERENT, sameness_of
 from bot.report.summary.sections import with_short_lists
 from bot.report.summary.shipped import link_option, shipped_pairs
 from bot.report.summary.totals import fails_on_head, total_rows
+from bot.report.summary.whole import Summary
 
-STYLES = ("page.css", "cases.css", "pictures.css")
+STYLES = ("page", "cases", "pictures")
 SCRIPTS = (
-    *("elements.js", "unpack.js", "data.js", "address.js", "treemap.js", "bytes.js"),
-    *(
-        "weights.js",
-        "binaries.js",
-        "graph.js",
-        "graph_diff.js",
-        "detail.js",
-        "search.js",
-        "cases.js",
-        "controls.js",
-    ),
+    *("elements", "unpack", "data", "address", "treemap", "bytes", "weights", "binaries"),
+    *("graph", "graph_diff", "detail", "search", "cases", "controls"),
 )
 MOST_CAUSES = 200
 SOURCES = {
@@ -42,20 +34,18 @@ SOURCES = {
 
 
 def render_html(comparison: Comparison) -> str:
-    ranked = causes(comparison)
+    summary = Summary(comparison)
+    ranked = summary.causes
     return render_page(
         "html/report.html.j2",
-        [f"html/{name}" for name in STYLES],
-        [f"html/{name}" for name in SCRIPTS],
+        [f"html/{name}.css" for name in STYLES],
+        [f"html/{name}.js" for name in SCRIPTS],
         _script_data(comparison, ranked),
         report=comparison.report,
         has_cases=bool(comparison.pairs),
-        tone=headline.tone(comparison, ranked),
-        headline=headline.headline(comparison, ranked),
-        provenance=headline.provenance(comparison, None),
+        summary=summary,
         names=headline.side_names(comparison),
         limits=list(headline.limits(comparison)),
-        sameness=sameness(comparison),
         totals=total_rows(comparison),
         causes=ranked[:MOST_CAUSES],
         causes_left_out=len(ranked[MOST_CAUSES:]),

@@ -1,6 +1,7 @@
 """The pieces that a summary is made of."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 MOST_ROWS = 25
@@ -29,7 +30,7 @@ def with_short_lists(sentence: str) -> str:
 @dataclass(frozen=True)
 class Row:
     cells: tuple[str, ...]
-    count: int  # of findings; in the table of lost delegation, of ops
+    count: int = 1  # of findings; in the table of lost delegation, of ops
     command: str = ""
     command_label: str = ""
 
@@ -38,8 +39,8 @@ class Row:
 class Section:
     title: str
     subtitle: str
-    rows: tuple[Row, ...]
-    count: int  # of findings, in these rows or not
+    rows: Sequence[Row]
+    count: int = 0  # of findings, if the rows do not hold them all
     columns: tuple[str, ...] = ()  # empty if the rows are a list, not a table
     folded: bool = False
     caveats: tuple[str, ...] = ()
@@ -54,5 +55,9 @@ class Section:
         return len(self.rows) if fits else room
 
     def in_brief(self) -> "Section":
-        rows = (replace(row, cells=tuple(map(with_short_lists, row.cells))) for row in self.rows)
-        return replace(self, rows=tuple(rows), caveats=tuple(map(with_short_lists, self.caveats)))
+        """Keeps the first rows, with their lists cut short, and counts all the findings."""
+        rows = [
+            replace(row, cells=tuple(map(with_short_lists, row.cells)))
+            for row in self.rows[:MOST_ROWS]
+        ]
+        return replace(self, rows=rows, count=self.count or sum(row.count for row in self.rows))

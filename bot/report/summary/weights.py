@@ -33,7 +33,7 @@ def weight_sections(comparison: Comparison) -> Iterator[Section]:
     for table, pairs in islice(alike.items(), MOST_TABLES):
         names = ", ".join(case_name(pair.id) for pair in pairs)
         yield replace(table, subtitle=f"in {with_short_lists(names)}, {table.subtitle}")
-    yield from _savings([pair for pair in shipped if pair.findings][:MOST_ROWS])
+    yield _savings([pair for pair in shipped if pair.findings][:MOST_ROWS])
 
 
 def _is_too_large(pair: Pair) -> bool:
@@ -73,7 +73,7 @@ def _dtypes(old: Pte, new: Pte) -> str:
     )
 
 
-def _savings(pairs: list[Pair]) -> Iterator[Section]:
+def _savings(pairs: list[Pair]) -> Section:
     """The section is folded unless the PR brought a way to save that the base lacked."""
     rows, is_new = [], False
     for pair in pairs:
@@ -83,6 +83,5 @@ def _savings(pairs: list[Pair]) -> Iterator[Section]:
             after = [each for each in after if each.kind not in known]
         rows += [(each.kind in known, f"{case_name(pair.id)}: {each.sentence}") for each in after]
         is_new = is_new or any(each.kind not in known for each in after)
-    if rows:
-        shown = tuple(Row((text,), 1) for _, text in sorted(rows, key=lambda row: row[0]))
-        yield Section("WAYS TO SAVE", "", shown[:MOST_ROWS], len(rows), folded=not is_new)
+    shown = [Row((text,)) for _, text in sorted(rows, key=lambda row: row[0])]
+    return Section("WAYS TO SAVE", "", shown, folded=not is_new)

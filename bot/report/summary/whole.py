@@ -1,8 +1,9 @@
-"""What the comment and the terminal both say. Each escapes these sentences when it prints them."""
+"""What a report says. Each renderer escapes these sentences when it prints them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 from bot.core.compare.catalogue import FACTS
@@ -12,7 +13,7 @@ from bot.core.compare.facts.program import KERNELS_LINKED
 from bot.core.compare.facts.size import steepest, where
 from bot.core.compare.figures import byte_change, byte_totals
 from bot.core.compare.outcomes.kinds import CHANGED_FAILURE, NEW_FAILURE
-from bot.core.report import Comparison, Finding, Pair, Verdict
+from bot.core.report import Comparison
 from bot.core.words import case_name, counted, in_full, quote, size
 from bot.report.summary import headline
 from bot.report.summary.causes import FEW_CASES, Cause, causes, qualifiers
@@ -24,20 +25,29 @@ from bot.report.summary.totals import totals
 from bot.report.summary.weights import weight_sections
 
 
-@dataclass(frozen=True)
 class Summary:
-    tone: Verdict
-    headline: str
-    provenance: str
-    limits: tuple[str, ...]
-    sameness: str
-    totals: tuple[str, ...]
-    sections: tuple[Section, ...]
-    notes: tuple[str, ...]
+    """The comment, the terminal and the page share its top. The page has no sections or notes."""
+
+    def __init__(self, comparison: Comparison, pr_number: int | None = None) -> None:
+        self._comparison, self.causes = comparison, causes(comparison)
+        self.tone = headline.tone(comparison, self.causes)
+        self.icon = headline.ICONS[self.tone]
+        self.headline = headline.headline(comparison, self.causes)
+        self.provenance = headline.provenance(comparison, pr_number)
+        self.limits = list(map(with_short_lists, headline.limits(comparison)))
+        self.sameness = sameness(comparison)
+        self.totals = totals(comparison, pr_number)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [each.in_brief() for each in _sections(self._comparison, self.causes) if each.rows]
 
     @property
-    def icon(self) -> str:
-        return headline.ICONS[self.tone]
+    def notes(self) -> list[str]:
+        report = self._comparison.report
+        shown = {caveat for section in self.sections for caveat in section.caveats}
+        notes = map(with_short_lists, (*report.caveats.values(), *report.notes))
+        return [note for note in notes if note not in shown]
 
 
 def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -48,23 +58,17 @@ def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Ro
         yield Row((f"{cause.cases} - {cause.detail}",), len(cause.pairs), *command)
 
 
-def _pointing(row: Row, comparison: Comparison, cause: Cause) -> Row:
-    """Names the cause's script at the end of its row."""
-    if not (script := script_of(comparison, cause)):
-        return row
-    return replace(row, cells=(*row.cells[:-1], f"{row.cells[-1]} · `{script}`"))
+def _row(comparison: Comparison, cause: Cause, *cells: str) -> Row:
+    """The last cell also names the cause's script."""
+    script = script_of(comparison, cause)
+    return Row((*cells[:-1], cells[-1] + (f" · `{script}`" if script else "")), cause.count)
 
 
-def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Section]:
+def _more_commands(comparison: Comparison, group: Sequence[Cause]) -> Section:
     """A row shows one command. This section holds the commands for the rest of its failures."""
-    rest = [each for cause in group for each in islice(commands(comparison, cause.pairs), 1, None)]
-    rows = tuple(
-        Row((counted(len(pairs), "case"),), len(pairs), command, "reproduce")
-        for command, pairs in rest[:MOST_ROWS]
-    )
-    if rows:
-        count = sum(len(pairs) for _, pairs in rest)
-        yield Section("REPRODUCE THE REST", "", rows, count, folded=True)
+    rest = (each for cause in group for each in islice(commands(comparison, cause.pairs), 1, None))
+    rows = [Row((counted(len(ran), "case"),), len(ran), line, "reproduce") for line, ran in rest]
+    return Section("REPRODUCE THE REST", "", rows, folded=True)
 
 
 def _op_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -75,25 +79,24 @@ def _op_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
             cases += f"; {stuck:,} cannot run, for lack of a portable kernel"
         op, nodes = quote(cause.subject, 100), cause.findings[0].ops.get(cause.subject, 0)
         cases += f"; {nodes:,} nodes there" if nodes > 1 else ""
-        yield _pointing(Row((op, cases, cause.detail or "not recorded"), 1), comparison, cause)
+        yield _row(comparison, cause, op, cases, cause.detail or "not recorded")
 
 
 def _size_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
-    def row(name: str, findings: Sequence[Finding], pair: Pair) -> Row:
-        before, after = byte_totals(findings)
+    def row(name: str, cause: Cause) -> Row:
+        before, after = byte_totals(findings := cause.findings)
         figures = size(before), size(after), byte_change(before, after)
-        return Row((name + qualifiers(findings), *figures, where(findings, pair)), len(findings))
+        parts = where(findings, cause.pairs[0])
+        return _row(comparison, cause, name + qualifiers(findings), *figures, parts)
 
-    few = sum(len(cause.findings) for cause in group) <= FEW_CASES
+    few = sum(cause.count for cause in group) <= FEW_CASES
     for cause in group:
-        if few or len(cause.findings) == 1:
+        if few or cause.count == 1:
             for each, pair in zip(cause.findings, cause.pairs, strict=True):
-                one = row(case_name(each.case), [each], pair)
-                yield _pointing(one, comparison, replace(cause, findings=(each,)))
+                yield row(case_name(each.case), replace(cause, findings=(each,), pairs=(pair,)))
         else:
             most = case_name(cause.findings[0].case) + steepest(cause.findings)
-            name = f"{cause.title} (sum of {len(cause.pairs):,}; most in {most})"
-            yield _pointing(row(name, cause.findings, cause.pairs[0]), comparison, cause)
+            yield row(f"{cause.title} (sum of {cause.count:,}; most in {most})", cause)
 
 
 def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]:
@@ -103,14 +106,10 @@ def _cause_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Row]
         is_said = cause.heading.subtitle is not None and "{subject}" not in str(title)
         text = cause.qualified_title + (f" ({cause.examples})" if cause.examples else "")
         text = cause.cases if is_said and cause.has_cases else text
-        yield _pointing(
-            Row((f"{text}: {cause.detail}" if cause.detail else text,), len(cause.pairs)),
-            comparison,
-            cause,
-        )
+        yield _row(comparison, cause, f"{text}: {cause.detail}" if cause.detail else text)
 
 
-def _kernels_to_link(group: Sequence[Cause]) -> Iterator[Section]:
+def _kernels_to_link(group: Sequence[Cause]) -> Section:
     """Lists each kernel once, however many models need it, in rows too short to be cut."""
     users: dict[str, list[str]] = defaultdict(list)
     for finding in (each for cause in group for each in cause.findings):
@@ -125,11 +124,8 @@ def _kernels_to_link(group: Sequence[Cause]) -> Iterator[Section]:
         for start in range(0, len(names), LONGEST_LIST):
             some = names[start : start + LONGEST_LIST]
             rows.append(Row((f"{in_full(some)}, for {cases_words}",), len(some)))
-    if rows:
-        subtitle = "to link, as these cases did not call them on the base"
-        yield Section(
-            "PORTABLE KERNELS", subtitle, tuple(rows[:MOST_ROWS]), len(users), folded=True
-        )
+    subtitle = "to link, as these cases did not call them on the base"
+    return Section("PORTABLE KERNELS", subtitle, rows, folded=True)
 
 
 ROWS = {"causes": _cause_rows, "failures": _failure_rows, "ops": _op_rows, "sizes": _size_rows}
@@ -139,9 +135,9 @@ COLUMNS = {
 }
 
 
-def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
+def _sections(comparison: Comparison, ranked: Sequence[Cause]) -> list[Section]:
     """Follows Dr. CI's order: what the PR broke, what is in doubt, and then the rest, folded."""
-    report, ranked = comparison.report, causes(comparison)
+    report = comparison.report
     groups: dict[Heading, list[Cause]] = defaultdict(list)
     for cause in ranked:
         groups[NO_HEADING if cause.heading.subtitle is None else cause.heading].append(cause)
@@ -153,39 +149,27 @@ def summarize(comparison: Comparison, pr_number: int | None = None) -> Summary:
     sections = []
     for group in regressions:
         facts = [fact.name for fact in FACTS if fact.shown_with == group[0].kind.name]
-        shown = tuple(caveats.pop(name) for name in facts if name in caveats)
+        shown = tuple(with_short_lists(caveats.pop(name)) for name in facts if name in caveats)
         sections.append(replace(_section(comparison, group), caveats=shown))
     if report.gaps:
-        rows = tuple(Row((gap.sentence,), 1) for gap in report.gaps[:MOST_ROWS])
-        subtitle = "the PR could have broken this"
-        sections.append(Section("NOT MEASURED", subtitle, rows, len(report.gaps)))
+        gaps = [Row((gap.sentence,)) for gap in report.gaps]
+        sections.append(Section("NOT MEASURED", "the PR could have broken this", gaps))
     for group in (group for group in others if not group[0].heading.folded):
         # What was broken already must not push the regressions off the screen.
         is_old_news = bool(regressions) and group[0].kind is CHANGED_FAILURE
         sections.append(replace(_section(comparison, group), folded=is_old_news))
-    if changes:
-        rows = tuple(islice(_cause_rows(comparison, changes), MOST_ROWS))
-        title = "OTHER CHANGES" if sections else "CHANGES"
-        count = sum(len(cause.pairs) for cause in changes)
-        sections.append(Section(title, "", rows, count, folded=bool(sections)))
-    sections += _kernels_to_link([cause for cause in ranked if cause.kind is KERNELS_LINKED])
+    rows = tuple(islice(_cause_rows(comparison, changes), MOST_ROWS))
+    title, count = "OTHER CHANGES" if sections else "CHANGES", sum(each.count for each in changes)
+    sections.append(Section(title, "", rows, count, folded=bool(sections)))
+    sections.append(_kernels_to_link([cause for cause in ranked if cause.kind is KERNELS_LINKED]))
     sections += (*weight_sections(comparison), *shipped_section(comparison))
     sections += (_section(comparison, group) for group in others if group[0].heading.folded)
     if report.coverage and (names := report.coverage.not_run):
         rows = tuple(Row((quote(name, 200),), 1) for name in names[:MOST_ROWS])
         subtitle = "changed code that no case ran"
         sections.append(Section("NOT RUN", subtitle, rows, len(names), folded=True))
-    sections += _more_commands(comparison, groups[NEW_FAILURE.as_regression][:MOST_ROWS])
-    return Summary(
-        tone=headline.tone(comparison, ranked),
-        headline=headline.headline(comparison, ranked),
-        provenance=headline.provenance(comparison, pr_number),
-        limits=tuple(map(with_short_lists, headline.limits(comparison))),
-        sameness=sameness(comparison),
-        totals=tuple(totals(comparison, pr_number)),
-        sections=tuple(section.in_brief() for section in sections),
-        notes=tuple(map(with_short_lists, (*caveats.values(), *report.notes))),
-    )
+    sections.append(_more_commands(comparison, groups[NEW_FAILURE.as_regression][:MOST_ROWS]))
+    return sections
 
 
 def _section(comparison: Comparison, group: Sequence[Cause]) -> Section:

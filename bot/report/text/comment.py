@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from bot.core.report import Comparison
 from bot.report.summary.sections import MOST_ROWS
-from bot.report.summary.whole import summarize
+from bot.report.summary.whole import Summary
 from bot.report.templates import render
 
 SCREEN_ROWS = 12  # shared by the open sections; the rest of their rows are folded
@@ -18,7 +18,7 @@ def render_comment(
     limit: int = 60_000,
 ) -> str:
     """`limit` is in UTF-8 bytes, which is how GitHub measures a check run's text."""
-    summary = summarize(comparison, pr_number)
+    summary = Summary(comparison, pr_number)
     open_sections = sum(not section.folded for section in summary.sections)
     url = quote(report_url, safe=":/?&=#%+@,;")
     open_rows = min(5, max(1, SCREEN_ROWS // max(1, open_sections)))

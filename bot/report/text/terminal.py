@@ -10,7 +10,7 @@ from bot.core.report import Comparison
 from bot.core.words import plain
 from bot.report.escaping import spans
 from bot.report.summary.sections import Row, Section
-from bot.report.summary.whole import summarize
+from bot.report.summary.whole import Summary
 
 ROWS = 12
 FOLDED_ROWS = 6
@@ -19,7 +19,7 @@ DIFF_STYLES = {"+": "green", "-": "red", "@": "dim", "#": "dim", "=": "dim", " "
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
-    summary = summarize(comparison)
+    summary = Summary(comparison)
     style = f"bold {COLORS.get(summary.icon, 'yellow')}"
     print_sentence(console, summary.headline, style, lead=Text(f"{summary.icon} ", style))
     print_sentence(console, summary.provenance, "dim")
@@ -43,7 +43,7 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
 def print_early(comparison: Comparison, console: Console) -> None:
     """Prints the regressions in the tests that ran first."""
     console.print(Text("Confirmed so far, while the other tests run:", "bold red"))
-    for section in summarize(comparison).sections[:1]:
+    for section in Summary(comparison).sections[:1]:
         _print_section(section, console)
 
 

@@ -6,8 +6,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from bot.core.compare.comparison import compare
+from bot.core.settings import Settings
 from bot.diff.git import GitRepository
-from bot.formats.run_file import decode_run, encode_run
+from bot.formats.run_file import decode_run, encode_run, read_run
+from bot.report.summary.causes import causes
+from bot.report.summary.reproduce import script_name
 from bot.tasks.measure_job import measure
 from tests.github.driver import ONE_JOB, failing
 
@@ -68,3 +72,22 @@ def test_logs_are_not_read(hub):
     hub.finish(number := hub.open_pull(), tamper=lambda files: files | {"logs/0-1/a.json": b"["})
     hub.deliver()
     assert hub.check(number) == "success"
+
+
+def test_the_comment_says_where_a_script_is_and_the_publisher_does_not_take_it(hub):
+    hub.finish(first := hub.open_pull(), failing)
+    folder = hub.deliver().job.folder / f"report/pr-{first}"
+    assert "repro/" not in hub.text(first)
+    runs = (read_run(folder / f"{side}.json") for side in ("base", "head"))
+    cause = causes(compare(*runs, Settings()))[0]
+    name = script_name(cause, cause.findings[0])
+    listed = with_runs_changed(lambda run: replace(run, scripts=(name,)))
+
+    def with_script(files):
+        return listed(files) | {f"repro/{name}": b"print('from the fork')"}
+
+    hub.finish(number := hub.open_pull(), failing, tamper=with_script)
+    folder = hub.deliver().job.folder
+    assert f"`python repro/{name}`" in hub.text(number)
+    assert "-p 'drpte-job-*'`. They are the PR's code" in hub.text(number)
+    assert not list(folder.rglob(name))

@@ -1,6 +1,11 @@
 """A team's own export command, and the `build` command that gives a commit its environment."""
 
+import os
+import subprocess
+import sys
 import sysconfig
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -53,7 +58,15 @@ def test_an_export_that_ships_nothing_is_a_failure(app, script, words):
     result = app.drpte("run", "main", app.commit({"export.py": script}))
     assert result.status == 1
     assert words in result.cases("head")["export command#0"].error
-    assert "'python export.py'" in result.script("new_failure")
+    # The working tree is at the head. This script is not tried as it is written, so it is here.
+    command = [sys.executable, "-c", result.script("new_failure")]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    run = partial(subprocess.run, command, cwd=app.root, env={**app.environ, "PATH": path})
+    if script == "pass":
+        assert run().returncode == 1
+        app.git("checkout", "-q", "main")
+        assert run().returncode == 0
+        app.git("clean", "-qfdx")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from datetime import timedelta
 from bot.core.digests import digest_of
 from bot.github import labels
 from bot.github.comment_state import CommentState, LineNote, Result
-from bot.github.live_pull import LivePull
+from bot.github.live_pull import LivePull, is_planned
 from bot.github.publish.pull_notes import notes_on, withheld_secrets
 from bot.github.publish.pull_status import WAITING, PullStatus
 from bot.report.templates import render
@@ -77,6 +77,7 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
         notes=notes,
         github=github,
         queued=pull.is_queued,
+        measuring=next(filter(is_planned, pull.runs.values()), None),
     )
     wanted = set() if status in (*WAITING, "skipped") else {labels.INCONCLUSIVE}
     # A rerun leaves the labels as they were.

@@ -1,6 +1,7 @@
 """Picks an example of each cause, and keeps the first script that tells the two sides apart."""
 
 import shutil
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,8 @@ from bot.report.summary.reproduce import script_name
 from bot.system.redaction import DECLARED
 
 MOST_SCRIPTS, MOST_EXAMPLES = 10, 3
+# Trying a script lowers its model again, which must not hold the report up for long.
+LONGEST_CASE_SECONDS, MOST_SECONDS = 180, 600
 LARGEST_DATA_BYTES = 2**24
 # On a shipped file these checks make the base's calls, which a file beside the script holds.
 CALLING_CHECKS = ("works", "accuracy", "same_outputs", "delegate_kernels")
@@ -47,17 +50,22 @@ def with_scripts(sides: Sides, base: Run, head: Run, settings: Settings) -> Run:
     comparison = compare(base, head, settings)
     found = [cause for cause in causes(comparison) if cause.is_regression][:MOST_SCRIPTS]
     names: list[str] = []
+    deadline = time.monotonic() + MOST_SECONDS
     for done, cause in enumerate(found):
         host.progress("writing repro scripts", done, len(found))
-        names += filter(None, [_script_for(cause, comparison, sides, host.scripts)])
+        names += filter(None, [_script_for(cause, comparison, sides, host.scripts, deadline)])
         host.progress("writing repro scripts", done + 1, len(found))
     return replace(head, scripts=tuple(names))
 
 
-def _script_for(cause: Cause, comparison: Comparison, sides: Sides, folder: Path) -> str:
+def _script_for(
+    cause: Cause, comparison: Comparison, sides: Sides, folder: Path, deadline: float
+) -> str:
     """Returns the name of the script that it wrote, if any."""
     examples = sorted(zip(cause.findings, cause.pairs, strict=True), key=_by_size)
     for finding, pair in examples[:MOST_EXAMPLES]:
+        if time.monotonic() > deadline or _is_slow(pair.base or pair.head):
+            continue
         about = comparison.base.name, comparison.head.name, f"{finding.kind} in {finding.case}"
         for draft, trial in _candidates(cause, finding, pair, comparison, sides):
             text = sides[1].workspace.redact(draft.text(*about))
@@ -65,6 +73,10 @@ def _script_for(cause: Cause, comparison: Comparison, sides: Sides, folder: Path
                 _write(folder / script_name(cause, finding), text, draft.data)
                 return script_name(cause, finding)
     return ""
+
+
+def _is_slow(case: Case | None) -> bool:
+    return case is not None and case.seconds > LONGEST_CASE_SECONDS
 
 
 def _by_size(example: tuple[Finding, Pair]) -> tuple[bool, int, int]:
@@ -85,7 +97,9 @@ def _candidates(
     if finding.kind == "syntax_error":
         yield Draft([part("syntax", finding.case)]), None
     elif head and head.test == EXPORT_COMMAND:
-        yield Draft([export(None)]), None
+        programs = [file for file in _files(*comparison.base.cases) if file.endswith(".pte")]
+        limit = sides[1].workspace.setup.timeout
+        yield Draft([export(None, limit), checked(Check("written"), programs)]), None
     elif finding.is_about_a_flow and finding.kind == "over_budget":
         files = _files(*comparison.base.cases, *comparison.head.cases)
         yield Draft([export(None), checked(size_check(finding), files)]), None

@@ -126,7 +126,7 @@ class LivePull:
 
     @property
     def request(self) -> str:
-        """Digests all but the commits that decides what the plan job selects."""
+        """Digests the labels and settings from which the plan job chooses what to measure."""
         built = {name: flow.build for name, flow in self.settings.flow.items() if flow.build}
         return digest_of(self.asked, self.settings.path_rules(), self.settings.build, built)
 

@@ -14,7 +14,7 @@ ReadingsByName = dict[str, Reading]
 
 
 def follow_renames(cases: dict[CaseKey, Readings], troubled: Collection[int]) -> None:
-    """A case that a troubled run lacks may only have no result."""
+    """Skips incomplete runs, where a case that seems gone may only have lost its result."""
     gone: dict[tuple[int, str], ReadingsByName] = defaultdict(dict)
     new: dict[tuple[int, str], ReadingsByName] = defaultdict(dict)
     for (flow, name), readings in cases.items():

@@ -146,7 +146,7 @@ def _joined(jumps: list[Jump]) -> Jump:
 def _counted(
     readings: Readings, metric: Metric, timeline: Timeline
 ) -> Iterator[tuple[int, int | None]]:
-    """A case with no result is gone only once a run without trouble lacks it."""
+    """A case with no result keeps its count until a complete run lacks it too."""
     if readings[0][0]:
         yield 0, 0
     for (place, reading), (until, _) in pairwise([*readings, (len(timeline.recorded), None)]):

@@ -23,7 +23,7 @@ def missing_access(
         )
     repository = GitRepository(host.repo, host.environ)
     commits = map(repository.commit, filter(None, [subject.merge_base, subject.head]))
-    # The trunk's job has the same token, so its baseline excuses nothing here.
+    # The trunk's job has the same token and lacks the submodule too, so it proves nothing.
     for path in sorted({path for commit in commits for path in unfetched_submodules(commit)}):
         detail = f"The submodule {listed([path])} could not be fetched. {TOKEN_CURE}"
         yield MissingAccess("submodule_missing", detail, idle_anyway(head))

@@ -78,7 +78,7 @@ def _fills_caches(job: ActionsJob, made: Plan) -> bool:
 def _about_environments(
     made: Plan, number: int | None, checkout: GitRepository, now: datetime
 ) -> dict[str, str]:
-    """The cache of the base's environment. drpte has its own key inside, so a miss is only slow."""
+    """Names the cache of the base's environment. A wrong key costs time, but no wrong result."""
     jobs = made.jobs if number is None else made.jobs[number : number + 1]
     groups = [made.groups[index] for index, _ in jobs]
     if made.settings.github.python or all(map(made.build_of, groups)):
@@ -96,7 +96,7 @@ def _about_environments(
 
 
 def _about_builds(made: Plan, number: int | None, to_build: bool) -> dict[str, str]:
-    """What the action's next steps need to fetch a build job's result, or else the cache."""
+    """Names the build job's artifact, and the cache to restore if there is no such artifact."""
     builds = made.builds
     if number is not None and to_build:
         builds = builds[number : number + 1]

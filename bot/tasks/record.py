@@ -132,7 +132,7 @@ class _Recorder:
         if not run:
             self.job.add_summary(f"`{commit[:7]}` has no result yet, or has left the trunk.")
             return
-        # Of two neighbours that race, the later to be recorded sees the other.
+        # If two jobs record neighbouring commits at once, the later one finds both entries here.
         recorded = self.server.branch.read().commits
         self._fetch_line()
         latest = next((each.sha for each in reversed(self.line) if each.sha in recorded), commit)

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.formats.run_file import decode_run, encode_run
+from bot.report.escaping import prose
 from tests.github.driver import ONE_JOB, failing
 
 QUANTIZED = "xnnpack_static_int8_per_channel"
@@ -188,3 +189,13 @@ def test_a_change_that_no_case_ran_has_a_neutral_check(hub):
     hub.deliver()
     assert (hub.check(number), hub.labels_of(number)) == ("neutral", set())
     assert "Not Covered" in hub.summary() and "✅" not in hub.summary()
+
+
+def test_the_plans_reason_is_shown_as_text(hub):
+    number = hub.open_pull()
+    plan = hub.plan(hub.latest_run(number))[1]
+    why = "Because @team said <b>so</b> at [this place](https://example.invalid)."
+    hub.finish(number, planned=replace(plan, subject=replace(plan.subject, why=why)))
+    hub.deliver()
+    assert "Because" in hub.text(number) and prose(why) in hub.text(number)
+    assert why not in hub.text(number)

@@ -15,7 +15,7 @@ CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
 
 
 class RemoteFile(io.RawIOBase):
-    """Keeps the last part that it fetched. A host that ignores ranges makes that the whole file."""
+    """Keeps the last part that it fetched, which is the whole file if the host ignores ranges."""
 
     def __init__(
         self, locate: Callable[[], str], count: Callable[[int], None], timeout: int

@@ -60,12 +60,12 @@ class ActionsJob:
 
     @property
     def builds(self) -> Path:
-        """No job outlives this folder, so a PR's build is not left for the next on its runner."""
+        """The runner deletes this folder after the job, so no later job can use a PR's build."""
         return self.folder / "builds"
 
     @property
     def workflow(self) -> str:
-        """A workflow goes by the name of its file."""
+        """Returns the name of this workflow's file."""
         return self["GITHUB_WORKFLOW_REF"].partition("@")[0].rpartition("/")[2]
 
     @property

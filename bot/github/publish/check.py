@@ -29,7 +29,7 @@ class Checks:
             own = self._latest(numbered := f"{NAME} (#{self._pull.number})")
             if self.is_yielded:
                 name, existing = numbered, own
-            elif own:  # Nothing will update it again.
+            elif own:  # The PR now has the shared check, so its numbered one would go stale.
                 with ignoring(403, 404):
                     self._pull.repository.edit_check(own.id, RETIRED)
         _write(self._pull, display, name, existing)

@@ -1,6 +1,6 @@
 """Posts the verdict as a commit status, which is what branch protection should require.
 
-A check run made with a workflow's token is lost from view when a label starts that workflow again.
+GitHub stops showing a check that a workflow's token made, once a label starts that workflow again.
 A commit has one status, so PRs that share a commit get the worst of their verdicts.
 """
 

@@ -28,7 +28,7 @@ class Sweep:
     publisher: Publisher
     cursor: Cursor
     failures: int = 0
-    should_go_on: bool = False  # It stopped at its own limits, while getting work done.
+    should_go_on: bool = False  # The sweep reached its own limits, and work is left.
 
     def work(self) -> Iterator[Reconciliation]:
         """A PR leaves the queue only when it is done, so this can stop anywhere."""
@@ -65,7 +65,7 @@ class Sweep:
         except OutOfQuota:
             raise
         except SystemExit:
-            cursor.queue.remove(number)  # If it timed the job out, others go first next time.
+            cursor.queue.remove(number)  # This PR may have timed the job out, so others go first.
             cursor.queue.append(number)
             raise
         except Exception as error:  # No PR may hold up the rest.
@@ -106,6 +106,6 @@ class Sweep:
     def _create_labels(self) -> None:
         wanted = digest_of(label_catalogue(self.publisher.settings))
         self.publisher.has_labels = self.cursor.labels == wanted
-        with suppress(Refused, Unavailable):  # A PR that needs a label tries again, and tells.
+        with suppress(Refused, Unavailable):  # A PR that needs a label tries again and warns.
             self.publisher.create_labels()
             self.cursor.labels = wanted

@@ -47,7 +47,7 @@ class Bench:
         return compare(*runs, self._session.settings)
 
     def measure_together(self, commits: Sequence[str]) -> None:
-        """One test keeps one core busy, so the others take commits that will likely be needed."""
+        """One test needs only one core, so idle cores measure the commits that may come next."""
         session, selection = self._session, self._session.selection
         jobs = session.tuning.jobs or default_jobs(selection)
         # Builds and exports use every core, and times are true only on a quiet machine.

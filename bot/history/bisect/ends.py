@@ -50,7 +50,7 @@ def _blind_spots(ends: Comparison, pattern: str) -> Iterator[str]:
 def _blind_spot(pair: Pair, is_named: bool) -> str:
     name, base, head = case_name(pair.id), _trouble(pair.base), _trouble(pair.head)
     if base and head:
-        # A large suite always has a few of these.
+        # A large suite always has cases that fail on both ends, so only a named one counts.
         return f"On both ends, {name} {head}. Move both to where it works." if is_named else ""
     if base:
         return f"On GOOD, {name} {base}. {MOVE_GOOD}"

@@ -26,7 +26,7 @@ def hunt(bench: Bench, suspects: Suspects) -> Catch:
     catch = _at_level(bench, suspects, HALF)
     is_regression = bench.symptom.finding.severity == "regressed"
     if catch.result == "gradual" and is_regression and bench.symptom.is_additive:
-        # A small step can lie between two large ones.
+        # The halfway step can be a small one between two large ones, so those are sought too.
         others = (_at_level(bench, suspects, level) for level in QUARTERS)
         return next((other for other in others if other.result in ("found", "range")), catch)
     return catch

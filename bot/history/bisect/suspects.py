@@ -35,7 +35,7 @@ class Suspects:
     def menders(self, blamed: range) -> list[int]:
         """Returns the later commits that may have undone the break, the likeliest first."""
         line, weights = self.line, self.weights
-        # The last suspect left things as they are at the end, so it mended nothing.
+        # BAD still has the finding, so the last suspect before it cannot have mended it.
         if not (later := [place for place in range(blamed.stop, len(line)) if weights[place]][:-1]):
             return []
         own = {path for place in blamed for path in self._paths[place]}

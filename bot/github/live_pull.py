@@ -27,6 +27,12 @@ HUNK_HEADER = re.compile(r"^@@.*", re.MULTILINE)
 RUN_TITLE = re.compile(r"Dr\. PTE #(\d{1,9})( \(ignored\))?")
 CONTEXT = "Dr. PTE verdict"  # of the commit status
 QUEUE_TITLE = "Dr. PTE merge queue"
+QUEUE_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d{1,9})-([0-9a-f]+)")
+
+
+def queued_number(branch: str | None) -> int | None:
+    match = QUEUE_BRANCH.fullmatch(branch or "")
+    return int(match[1]) if match else None
 
 
 def is_planned(run: WorkflowRun) -> bool:

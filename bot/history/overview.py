@@ -11,7 +11,6 @@ from bot.history.timeline import Timeline
 from bot.history.trends import (
     ALL_FLOWS,
     METRICS,
-    Crept,
     Jump,
     Metric,
     Trend,
@@ -24,18 +23,16 @@ HISTORY_SCHEMA = 1
 STEPS_SHOWN, CREPT_SHOWN = 3, 5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Overview:
     timeline: Timeline
     source: str  # where the record is, in words
     commit_url: str  # a commit's id completes it; empty if the repository has no web address
-    trends: dict[str, dict[str, Trend]]
-    crept: list[Crept]
+    limits: Thresholds
     remarks: tuple[str, ...] = ()  # on how it was measured
 
-    @classmethod
-    def of(cls, timeline: Timeline, source: str, url: str, limits: Thresholds) -> "Overview":
-        return cls(timeline, source, url, trends_of(timeline), crept(timeline, limits))
+    def __post_init__(self) -> None:
+        self.trends, self.crept = trends_of(self.timeline), crept(self.timeline, self.limits)
 
     @property
     def span(self) -> str:

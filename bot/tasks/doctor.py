@@ -14,7 +14,6 @@ from bot.github.client.api import Api, ApiError, Refused
 from bot.github.client.repository import Repository, ignoring
 from bot.github.doctor import repository_settings, workflows
 from bot.github.doctor.installation import Installation, Problem
-from bot.github.doctor.suites import missing_suites
 from bot.github.settings import GitHubSettings
 
 PUBLIC_API = "https://api.github.com"
@@ -62,7 +61,7 @@ def _examine(repository: Repository) -> Iterator[Checked]:
     try:
         settings = repository.settings()
         github = settings.github
-        yield Checked("Settings", list(missing_suites(repository, settings)))
+        yield Checked("Settings", list(repository_settings.missing_suites(repository, settings)))
     except InputError as error:
         github = GitHubSettings()
         yield Checked("Settings", [Problem(str(error), "Mend it on the default branch.")])

@@ -1,6 +1,5 @@
 """Reads the record of the trunk, or first fills a range of it on this machine."""
 
-import dataclasses
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +17,7 @@ from bot.formats.files import write_whole
 from bot.history.clones import commit_url, fetched_record, local_branch, local_records
 from bot.history.commits import DEPTH, Logged, line_between, trunk_up_to
 from bot.history.entries import Snapshot
-from bot.history.ledger import BRANCH, Ledger
+from bot.history.ledger import BRANCH
 from bot.history.overview import Overview
 from bot.history.settings_drift import settings_caveats
 from bot.history.timeline import timeline_of
@@ -41,9 +40,9 @@ def read_history(session: Session, span: str) -> Overview:
     lines = _lines(repository, span)
     for ledger in (fetched, *local_records(repository, session.host.cache)):
         line = max(lines, key=lambda line: sum(each.sha in ledger.commits for each in line))
-        source = f"from the branch {named(BRANCH)}" if ledger is fetched else HERE
-        if overview := _overview(session, repository, ledger, line, source):
-            return overview
+        if (timeline := timeline_of(ledger, line)).recorded:
+            source = f"from the branch {named(BRANCH)}" if ledger is fetched else HERE
+            return Overview(timeline, source, commit_url(repository), session.settings.thresholds)
     if fetched.tip:
         problem = f"The branch {BRANCH} has no entry for these commits. Fetch both branches"
     else:
@@ -81,9 +80,10 @@ def measure_history(
         branch.add(Snapshot.of(run), replaces=True)
         write_whole(inputs / commit.sha, msgspec.json.encode(run.usage.outside))
     progress("commits", len(line), len(line))
-    if overview := _overview(session, repository, branch.read(), line, HERE):
-        return dataclasses.replace(overview, remarks=tuple(settings_caveats(repository, line)))
-    raise errors[-1]
+    if not (timeline := timeline_of(branch.read(), line)).recorded:
+        raise errors[-1]
+    caveats = tuple(settings_caveats(repository, line))
+    return Overview(timeline, HERE, commit_url(repository), session.settings.thresholds, caveats)
 
 
 def _read_inputs(file: Path) -> dict[str, str] | None:
@@ -100,14 +100,6 @@ def with_fetched_history(comparison: Comparison, session: Session) -> Comparison
         partial(trunk_up_to, repository, most=DEPTH),
     )
     return recalled(comparison, session.settings.thresholds, record, trunk, log.debug)
-
-
-def _overview(
-    session: Session, repository: GitRepository, ledger: Ledger, line: list[Logged], source: str
-) -> Overview | None:
-    if not (timeline := timeline_of(ledger, line)).recorded:
-        return None
-    return Overview.of(timeline, source, commit_url(repository), session.settings.thresholds)
 
 
 def _lines(repository: GitRepository, span: str) -> list[list[Logged]]:

@@ -117,7 +117,7 @@ def main(folder):
     timeline = timed("Reading all", lambda: timeline_of(server.read(), line))
     url = "https://example.com/team/app/commit/"
     page = timed(
-        "Drawing", lambda: render_history(Overview.of(timeline, "generated", url, Thresholds()))
+        "Drawing", lambda: render_history(Overview(timeline, "generated", url, Thresholds()))
     )
     file = Path(sys.argv[1]).absolute() if sys.argv[1:] else folder / "history.html"
     file.write_text(page, encoding="utf-8")

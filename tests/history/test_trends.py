@@ -16,7 +16,7 @@ MISSING = {"xnnpack": Flow(state="missing", error="ImportError")}
 
 
 def overview(folder, runs):
-    return Overview.of(recorded(folder, runs), "here", "", Thresholds())
+    return Overview(recorded(folder, runs), "here", "", Thresholds())
 
 
 def text(shown):

@@ -17,7 +17,7 @@ HOSTILE = "</script><img src=x onerror=alert(1)>" + "long" * 40
 def write(folder, runs, url=URL):
     timeline = recorded(folder / "record", runs, subject=HOSTILE + " {}")
     file = folder / "history.html"
-    file.write_text(render_history(Overview.of(timeline, "here", url, Thresholds())), "utf-8")
+    file.write_text(render_history(Overview(timeline, "here", url, Thresholds())), "utf-8")
     return file.as_uri()
 
 

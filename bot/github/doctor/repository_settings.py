@@ -1,4 +1,4 @@
-"""What can be wrong with the repository's own settings on GitHub."""
+"""What can be wrong with the repository's settings, in drpte's file and on GitHub."""
 
 import re
 from collections.abc import Iterator
@@ -6,10 +6,12 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from bot.core.run import STOCK_SUITES
+from bot.github.client.repository import Repository
 from bot.github.doctor.installation import REWRITE, Installation, Problem
 from bot.github.live_pull import CONTEXT
 from bot.github.publish.check import NAME
-from bot.github.settings import MEASURER
+from bot.github.settings import MEASURER, SETTINGS_PATH, FileSettings
 from bot.github.workflow_files import filters_paths, table, triggers
 
 USES = re.compile(r"([\w-]+/[\w.-]+)/?([\w./-]*)@([\w./-]+)")
@@ -23,6 +25,24 @@ OTHER_ACTIONS = (
     "astral-sh/setup-uv",
 )
 ACTIONS_PAGE = "Settings > Actions > General"
+
+
+def missing_suites(repository: Repository, settings: FileSettings) -> Iterator[Problem]:
+    for suite in settings.suites:
+        path = suite.removeprefix("./")
+        # A path outside the repository is on the runner, where we cannot look.
+        if suite in STOCK_SUITES or path == "." or path.startswith(("/", "../")):
+            continue
+        if repository.file(path) is None and not _is_in_a_submodule(repository, path):
+            what = f"The suite `{suite}` is not on the default branch, so nothing can be measured."
+            yield Problem(what, f"Commit it, or mend `suites` in {SETTINGS_PATH}.")
+
+
+def _is_in_a_submodule(repository: Repository, path: str) -> bool:
+    lines = (repository.file(".gitmodules") or b"").decode(errors="replace").splitlines()
+    values = (line.partition("=") for line in lines)
+    folders = (value.strip() for key, _, value in values if key.strip() == "path")
+    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 
 def required_status(installed: Installation) -> Iterator[Problem]:

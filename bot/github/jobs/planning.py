@@ -18,8 +18,7 @@ from bot.github.jobs.matrix import plan_groups
 from bot.github.jobs.plan_files import FORMAT, Plan, Subject, job_artifacts
 from bot.github.jobs.uploads import Uploads
 from bot.github.labels import RERUN
-from bot.github.live_pull import LivePull
-from bot.github.queued_pull import queued_number
+from bot.github.live_pull import LivePull, queued_number
 from bot.github.settings import FileSettings
 
 Baselines = dict[Selection, Run]

@@ -10,10 +10,9 @@ from bot.github.client.payloads import Comment, WorkflowRun, login_of
 from bot.github.client.repository import Repository, ignoring
 from bot.github.commands.runner import commands_in
 from bot.github.comment_state import find_posted
-from bot.github.live_pull import RERUN_WINDOW, RUN_TITLE
+from bot.github.live_pull import RERUN_WINDOW, RUN_TITLE, queued_number
 from bot.github.publish.cursor import Cursor
 from bot.github.publish.reconcile import pull_digest
-from bot.github.queued_pull import queued_number
 from bot.github.settings import GitHubSettings
 
 OVERLAP = timedelta(minutes=5)  # GitHub's lists lag behind its writes.

@@ -4,23 +4,77 @@ A queue can be set to merge a whole group on its last commit's status. That comm
 with the one ahead, and shows none of its regressions. So it passes only if that one has.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from bot.core.digests import digest_of
-from bot.github.live_pull import CONTEXT
+from bot.github.client.payloads import WorkflowRun
+from bot.github.client.repository import ignoring
+from bot.github.live_pull import CONTEXT, LivePull, latest_run, queued_number
 from bot.github.publish.display import TITLES, Display
-from bot.github.queued_pull import QueuedPull
 from bot.report.templates import render
 
 QUEUE_MARKER = "<!-- drpte:queue "
 
 
-def hold_on(queued: QueuedPull) -> str:
-    """Returns the status that the entry ahead forces on this one, if it does."""
-    ahead = queued.repository.status(queued.merge_base, CONTEXT)
-    if (ahead and ahead.state == "success") or queued.is_merged(queued.merge_base):
-        return ""
-    return "failed_ahead" if ahead and ahead.state != "pending" else "waiting_ahead"
+@dataclass
+class QueuedPull(LivePull):
+    """A PR's commit in the queue. Its labels and acceptance are those of the PR."""
+
+    newest_run: WorkflowRun = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        workflows = self.settings.github.workflows
+        found = {name: self.repository.runs(name, "merge_group", self.head) for name in workflows}
+        self.runs = {name: latest_run(runs) for name, runs in found.items() if runs}
+
+    @property
+    def head(self) -> str:
+        return self.newest_run.head_sha
+
+    @property
+    def merge_base(self) -> str:
+        """The queue's branch is named for the commit that is ahead of it."""
+        return (self.newest_run.head_branch or "").rpartition("-")[2]
+
+    def hold(self) -> str:
+        """Returns the status that the entry ahead forces on this one, if it does."""
+        ahead = self.repository.status(self.merge_base, CONTEXT)
+        if ahead and ahead.state == "success":
+            return ""
+        with ignoring(404):
+            compared = self.repository.compare(self.data.base.ref, self.merge_base)
+            if compared.merge_base_commit.sha == self.merge_base:  # It has been merged.
+                return ""
+        return "failed_ahead" if ahead and ahead.state != "pending" else "waiting_ahead"
+
+    def numbers_behind(self) -> set[int]:
+        """Returns the PRs whose commits in the queue are built on this one."""
+        runs = self.repository.seen_runs()
+        branches = (run.head_branch or "" for run in runs if run.event == "merge_group")
+        behind = (branch for branch in branches if branch.endswith(f"-{self.head}"))
+        return set(filter(None, map(queued_number, behind)))
+
+    def runs_before_rerun_label(self) -> list[WorkflowRun]:
+        return []
+
+    def merge_base_run(self, workflow: str) -> WorkflowRun | None:
+        ahead = self.repository.runs(workflow, "merge_group", self.merge_base)
+        return latest_run(ahead) if ahead else super().merge_base_run(workflow)
+
+
+def in_merge_queue(pull: LivePull) -> QueuedPull | None:
+    """Finds the PR's latest place in the queue among the runs already seen, to spare a search."""
+    runs = [
+        run
+        for workflow in pull.settings.github.workflows
+        for run in pull.repository.known_runs[workflow].values()
+        if run.event == "merge_group" and queued_number(run.head_branch) == pull.number
+    ]
+    if not runs or not pull.is_open:
+        return None
+    newest = max(runs, key=lambda run: run.created_at)
+    return QueuedPull(pull.repository, pull.settings, pull.data, newest_run=newest)
 
 
 def held(display: Display, hold: str) -> Display:

@@ -17,11 +17,10 @@ from bot.github.comment_state import CommentState, Posted
 from bot.github.live_pull import LivePull
 from bot.github.publish.acceptance_migration import migrated
 from bot.github.publish.display import Display, display_for, may_yet_start
-from bot.github.publish.merge_queue import explain_failure, has_verdict, held, hold_on
+from bot.github.publish.merge_queue import explain_failure, has_verdict, held, in_merge_queue
 from bot.github.publish.pull_status import WAITING, PullStatus, Recall, assess, cannot_rerun
 from bot.github.publish.uploaded_results import EXPIRED
 from bot.github.publish.writes import Writes
-from bot.github.queued_pull import in_merge_queue
 from bot.github.settings import ACTIONS_BOT, FileSettings
 
 MERGEABILITY_WAIT = timedelta(hours=1)
@@ -142,7 +141,7 @@ class Reconciliation:
     def _answer_merge_queue(self, state: CommentState, is_retry: bool) -> None:
         if not (queued := in_merge_queue(self.pull)):
             return
-        hold = hold_on(queued)
+        hold = queued.hold()
         if not is_retry and has_verdict(queued, hold):
             return
         status = self._assess(queued, CommentState())

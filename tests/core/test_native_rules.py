@@ -8,6 +8,7 @@ from bot.core.compare.comparison import compare
 from bot.core.run import ChangedSources, Flow, Replay, Sources
 from bot.core.settings import FlowSettings, Settings
 from bot.diff.native import native_area
+from bot.history.bisect.ends import CannotTell, nothing_to_seek
 from bot.report.text.comment import render_comment
 from tests.builders import ENVIRONMENT, case, failed, kinds, run, undelegated
 from tests.report.comments import visible
@@ -89,3 +90,9 @@ def test_two_stand_in_wheels_fail_nothing_if_they_excuse_nothing():
     base = replace(head, environment=replace(ENVIRONMENT, executorch="1.4.1"))
     report = compare(base, head, Settings()).report
     assert (report.verdict, report.gaps) == ("uncovered", ())
+
+
+def test_bisect_cannot_rule_out_a_regression_in_code_that_was_not_compiled():
+    good, bad = (run(case(), sources=Sources(native={"core": each})) for each in "ab")
+    answer = nothing_to_seek(compare(good, bad, Settings()), [], "", "")
+    assert isinstance(answer, CannotTell) and "was not compiled" in str(answer)

@@ -25,7 +25,8 @@ def nothing_to_seek(ends: Comparison, kinds: list[str], pattern: str, kind: str)
     what += f" between {ends.base.name} and {ends.head.name}"
     others = [f"With --kind, choose from {listed(kinds, 12)}."] if kinds else []
     reasons = list(_blind_spots(ends, pattern))[:MOST_REASONS]
-    reasons += [f"Not measured: {gap.sentence}" for gap in ends.report.gaps[:MOST_REASONS]]
+    unseen = (*ends.report.gaps, *ends.report.not_compiled)
+    reasons += [f"Not measured: {gap.sentence}" for gap in unseen[:MOST_REASONS]]
     if reasons:
         return CannotTell(" ".join([f"Cannot tell whether there is a {what}.", *reasons, *others]))
     return InputError(" ".join([f"There is no {what}.", *others]))

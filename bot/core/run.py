@@ -261,6 +261,7 @@ class ChangedSources(Record, frozen=True):
     backends: tuple[str, ...] = ()
     suppliers: tuple[FactName, ...] = ()
     deleted: tuple[str, ...] = ()  # the native files that the head lacks
+    base_tree: str = ""  # of the base that all this was read against
 
 
 class Shard(Record, frozen=True):

@@ -113,7 +113,9 @@ class Change:
         backends, facts = by_backend_and_fact(self.head, sorted(self.paths_with_effect))
         return replace(
             head,
-            changed_sources=ChangedSources(self.native, tuple(backends), tuple(facts), lost),
+            changed_sources=ChangedSources(
+                self.native, tuple(backends), tuple(facts), lost, self.base.tree
+            ),
             changes=changes,
             deleted=deleted,
             syntax_errors=self._new_syntax_errors(python),

@@ -67,7 +67,7 @@ def native_area(path: str, mode: str) -> str | None:
 
 @lru_cache(4)
 def native_files(commit: Commit) -> dict[str, NativeFile]:
-    """By path. An application's include those of its submodules."""
+    """Finds the inputs of a build, by path. In an application it searches submodules too."""
     if not (layout := layout_of(commit)):
         return {path: NativeFile(area, blob) for area, path, blob in _application_files(commit)}
     return {

@@ -143,7 +143,7 @@ def _walk(folder: Path, *, with_hidden: bool) -> Iterator[Path]:
 
 
 def _may_ship(hidden: Path) -> bool:
-    """A folder such as .libs may. A virtual environment or a cache says what it is."""
+    """A hidden folder such as .libs may ship, unless it is marked as a venv or a cache."""
     marks = (hidden / "pyvenv.cfg", hidden / "CACHEDIR.TAG")
     return hidden.is_dir() and os.access(hidden, os.R_OK) and not any(map(Path.exists, marks))
 

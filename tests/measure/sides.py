@@ -30,6 +30,7 @@ def run_of(target):
         {"xnnpack": Flow("xnnpack", built=target.built)},
         (Case("test_a", 0, "xnnpack", "passed"),),
         environment=Environment(torch=versions["torch"], executorch=versions["executorch"]),
+        tree=target.commit.tree if target.commit else "",
         sources=target.sources,
         usage=with_commands(Usage(), target.compiled),
         gaps=target.gaps,

@@ -74,6 +74,13 @@ def test_runs_that_were_measured_apart_show_the_change(tmp_path, files, path):
     assert compare(base, other, Settings()).report.verdict == "uncovered"
 
 
+def test_a_head_that_was_reviewed_against_another_base_shows_the_change(tmp_path):
+    repo = Scratch.application(tmp_path, EXECUTORCH)
+    later = repo.commit({"runtime/b.cpp": "long b;"})
+    _, head = runs_of(*targets(repo, later, repo.commit({"README.md": "a"}, parent=later)))
+    assert compare(run_of(*targets(repo, "main")), head, Settings()).report.verdict == "uncovered"
+
+
 def test_a_flow_under_another_name_still_uses_its_backend(tmp_path):
     repo = Scratch.application(tmp_path, EXECUTORCH)
     head = repo.commit({"backends/xnnpack/runtime/a.cpp": "long a;"})

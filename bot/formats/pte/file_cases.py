@@ -38,7 +38,7 @@ def grouped(root: Path, files: Sequence[Path]) -> dict[str, Layouts]:
 def readable_groups(
     root: Path, files: Sequence[Path]
 ) -> tuple[dict[str, Layouts], dict[Path, InputError]]:
-    """Each .pte file with its data, each .ptd file that none uses, and why the rest are unread."""
+    """Groups each program with its data, or a .ptd file by itself. Also returns each fault."""
     paths = sorted({file if file.is_relative_to(root) else root / file for file in files})
     layouts, faults, groups = {}, {}, {}
     for path in filter(is_exported, paths):

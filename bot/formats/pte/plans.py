@@ -80,7 +80,7 @@ class PlanReader:
         return users
 
     def method(self, blob_bytes: Mapping[Span, int]) -> Method:
-        sizes = self._plan.numbers("non_const_buffer_sizes")[1:]  # the first is reserved
+        sizes = self._plan.numbers("non_const_buffer_sizes")[1:]  # Buffer 0 is reserved.
         if min(sizes, default=0) < 0 or sum(sizes) > 2**44:
             raise DamageError("its planned memory is impossible")
         # An output's value is only what tracing saw, unless the method computes nothing.

@@ -89,7 +89,7 @@ class _Extras:
 
     def fetch(self, commit: Commit) -> None:
         self._large_files(commit)
-        # ExecuTorch's submodules are large, and only its install script needs them, and gets them.
+        # ExecuTorch's submodules are large. Only its install script needs them, and fetches them.
         if layout_of(commit):
             return
         for path, url in _submodule_urls(commit).items():

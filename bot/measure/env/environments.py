@@ -103,7 +103,7 @@ class Environments:
             torch = [requirement("torch", "=={}.{}.*".format(*series))] if series else []
             error = self._install_all(lines + torch, folder)
             if error and torch and "No solution found" in end_of(folder / "log"):
-                error = self._install_all(lines, folder)  # That torch is ruled out.
+                error = self._install_all(lines, folder)  # The pins rule out that torch.
         return error
 
     def _install_all(self, lines: list[Line], folder: Path) -> str:

@@ -116,7 +116,7 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
     ):
         yield Gap("nothing_compared", "The two sides have no case in common.")
     running = {case.flow for case in head.cases if case.outcome != "disabled"}
-    # Coverage, not a share of failures, tells what a team's unit tests were good for.
+    # Unit tests are judged by the code that they cover, so many of them may be broken.
     for flow in sorted(common.keys() - {DIRECT_FLOW}):
         if flow not in running:
             yield Gap("all_disabled", f"Every case of {named(flow)} is disabled.", flow)
@@ -156,10 +156,10 @@ def _lowers(case: Case) -> bool:
 def _lacks_size(case: Case, run: Run, other: Case, pair: Pair) -> bool:
     if case.pte:
         return False
-    if run.origin == "upstream":  # which builds no PTE when nothing is delegated
+    if run.origin == "upstream":  # Upstream builds no PTE when nothing is delegated.
         explained = any(each.kind.startswith("delegation") for each in pair.findings)
         return bool(other.pte) and delegates(other) and not explained
-    if case.outcome == "no_kernel":  # which can keep a graph from being serialized at all
+    if case.outcome == "no_kernel":  # A missing kernel can keep a graph from being serialized.
         return case is pair.head and other.outcome == "no_kernel" and bool(other.pte)
     return True
 
@@ -169,6 +169,6 @@ def _has_calls(case: Case) -> bool:
 
 
 def _lacks_ops(case: Case, other: Case) -> bool:
-    if case.is_file:  # one that holds only weights has no calls on either side
+    if case.is_file:  # A file that holds only weights has no calls on either side.
         return _has_calls(other) and not _has_calls(case)
     return case.delegated is None or case.undelegated is None

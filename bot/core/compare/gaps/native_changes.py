@@ -26,8 +26,10 @@ def folders(name: str, flow: Flow) -> tuple[str, ...]:
 def changed_sources(base: Run, head: Run) -> ChangedSources:
     """Runs that were measured apart have only digests, in which comments count too."""
     old, new = base.sources, head.sources
-    if head.changed_sources or not (old and new):
-        return head.changed_sources or ChangedSources()
+    if head.changed_sources and head.changed_sources.base_tree in ("", base.tree):
+        return head.changed_sources
+    if not (old and new):
+        return ChangedSources()
     before, after = (old.files, new.files) if old.files and new.files else ({}, {})
     areas = differing(old.native, new.native)
     return ChangedSources(

@@ -10,7 +10,7 @@ MOST_NAMED = 4
 
 
 def with_unread_named(base: Run, head: Run) -> tuple[Run, Run, list[Gap]]:
-    """Code or a model is a gap if it differs. The rest make one note, largest change first."""
+    """Unread code or an unread model is a gap if it differs. One note names all other files."""
     names = sorted(base.unread.keys() | head.unread.keys())
     gaps, others = [], []
     for name in names:
@@ -57,7 +57,7 @@ def _file_size(run: Run, name: str) -> int | None:
 
 
 def _without(run: Run, names: set[str]) -> Run:
-    """A package takes its libraries with it."""
+    """Drops the named files, and the libraries inside any of them that is an app package."""
 
     def is_read(name: str) -> bool:
         return names.isdisjoint((name, *parents_of(name)))

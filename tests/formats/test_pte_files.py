@@ -11,6 +11,7 @@ from bot.core.errors import InputError
 from bot.core.settings import Settings
 from bot.formats.load import load_pair, load_run
 from bot.formats.run_file import decode_run, encode_run
+from bot.report.summary.sameness import sameness
 
 pytestmark = pytest.mark.suite
 DEFAULT_PTD = "external/_default_external_constant.ptd"
@@ -61,6 +62,20 @@ def test_folders_match_by_path_and_ignore_other_files(place):
 def test_folders_with_no_file_in_common_are_inconclusive(place):
     root = place({"a/one.pte": "bare", "b/two.pte": "twins"})
     assert report(root / "a", root / "b").verdict == "inconclusive"
+
+
+def test_one_bit_of_a_data_file_keeps_its_program_from_being_identical(place):
+    files = {"m.pte": "external", "m.ptd": DEFAULT_PTD}
+    root = place({f"{side}/{name}": files[name] for side in "ab" for name in files})
+
+    def said():
+        return sameness(compare(*load_pair(root / "a", root / "b"), Settings()))
+
+    assert said() == "The 1 PTE is byte-identical."
+    data = bytearray((root / "b/m.ptd").read_bytes())
+    data[-1] ^= 1
+    (root / "b/m.ptd").write_bytes(data)
+    assert said() == "1 of 1 PTE differs."
 
 
 def test_each_program_takes_the_data_that_it_names(place):

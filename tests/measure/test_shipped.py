@@ -45,6 +45,9 @@ def test_an_untouched_model_has_every_fact_and_no_finding(result):
     same = case(result, "same")
     assert (same.outcome, findings(result, "same"), same.replays) == ("passed", {}, ())
     assert same.delegated == {"aten::linear": 2, "aten::relu": 1}
+    assert [line.name for line in same.graph] == [
+        *("forward", "XnnpackBackend", "aten::linear", "aten::relu", "aten::linear")
+    ]
     assert same.macs == {"forward": 32 * 32 + 32 * 8}
     assert same.snr_db > 100 and sum(same.delegate_kernels.values()) == 2
     assert {t.name for t in same.pte.tensors} == {"a.weight", "a.bias", "b.weight", "b.bias"}

@@ -95,7 +95,9 @@ def gap_kinds(compared):
 
 def usage(ran):
     """`ran` gives the tests of each block."""
-    return with_users(Usage(), ran, {})
+    tests = tuple(sorted({test for each in ran.values() for test in each}))
+    bits = {block: [sum(1 << tests.index(test) for test in {*ran[block]})] for block in ran}
+    return with_users(Usage(tests), bits, {})
 
 
 def having_run(files):

@@ -42,6 +42,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         changes=with_diff.changes,
         deleted=with_diff.deleted,
         changed_sources=with_diff.changed_sources,
+        lines=with_diff.lines,
         syntax_errors=with_diff.syntax_errors,
         app_kernels=next((run.app_kernels for run in runs if run.app_kernels is not None), None),
         binaries={name: each for run in runs for name, each in run.binaries.items()},

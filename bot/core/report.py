@@ -15,6 +15,7 @@ from bot.core.run import Case, Environment, FactName, Gap, Outcome, Run
 
 INSPECTION_SCHEMA = 1
 REPORT_SCHEMA = 1
+LEAST_COVERED_PERCENT = 80
 
 Verdict = Literal["clean", "uncovered", "changed", "regressed", "inconclusive"]
 Severity = Literal["clean", "changed", "regressed"]
@@ -68,10 +69,26 @@ class Bundle(Record, frozen=True):
 
 
 class Coverage(Record, frozen=True):
-    """Of the changed functions. A change outside any function counts as one for its file."""
+    """How much of the changed product code some case ran."""
 
-    run: int
+    run: int  # functions. A change outside any function counts as one for its file
     not_run: tuple[str, ...]  # each a file's path, or "path::function"
+    # A Run of format 1 has no record of lines, which leaves these None.
+    lines: int | None = None  # all that count, with those that only the base has
+    lines_run: int | None = None
+    lines_not_run: dict[str, tuple[int, ...]] | None = None  # by path, on the head
+
+    @property
+    def percent(self) -> int:
+        return 100 * (self.lines_run or 0) // self.lines if self.lines else 100
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.not_run and self.lines_run == self.lines
+
+    @property
+    def is_enough(self) -> bool:
+        return self.run > 0 and self.percent >= LEAST_COVERED_PERCENT
 
 
 class Report(Record, frozen=True):

@@ -264,6 +264,14 @@ class ChangedSources(Record, frozen=True):
     base_tree: str = ""  # of the base that all this was read against
 
 
+class Line(Struct, frozen=True, array_like=True, gc=False):
+    """A line that a PR changes, with the statement that must run for it to count as run."""
+
+    number: Count  # on the head, or 0 if only the base has it
+    block: str = ""
+    statement: Count = 0
+
+
 class Shard(Record, frozen=True):
     index: Annotated[int, Meta(ge=1, le=256)]
     count: Annotated[int, Meta(ge=1, le=256)]
@@ -313,6 +321,7 @@ class Run(Record, frozen=True):
     changes: dict[str, tuple[str, ...]] | None = None
     deleted: dict[str, tuple[str, ...]] = {}  # those of `changes` that the head no longer has
     changed_sources: ChangedSources | None = None
+    lines: dict[str, tuple[Line, ...]] | None = None  # by path, those that coverage counts
     syntax_errors: dict[str, str] = {}  # by path, of the changed files that no longer compile
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()

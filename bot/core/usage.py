@@ -1,14 +1,15 @@
-"""The record of what a Run used: which tests ran each block of code, and what else they read."""
+"""The record of what a Run used: which tests ran each statement, and what else they read."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import reduce
+from itertools import compress, starmap, zip_longest
+from operator import or_
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from bot.core.record import Record
+from bot.core.record import Count, Record
 
 # These stand in for tests.
 IMPORTING = ""  # all that runs before the first test
@@ -19,15 +20,19 @@ TOP_LEVEL = ""  # what lies outside any function
 WHOLE_FILE = "*"  # the file was used in a way that does not show which of its blocks ran
 
 Block = tuple[str, str]  # a path in the repository, and the name of a block in that file
-Users = Mapping[Block, Collection[str]]
-Bits = Annotated[str, Meta(pattern=r"^[0-9a-f]+\Z")]  # bit n of this number stands for test n
-Bitmaps = dict[str, dict[str, Bits]]  # by path and block
+# For each statement of a block, a number whose bit n stands for test n.
+Users = Mapping[Block, Sequence[int]]
+Bits = Annotated[str, Meta(pattern=r"^[0-9a-f]+\Z")]
+# By path and block, each statement's place in `Usage.groups`.
+Places = dict[str, dict[str, tuple[Count, ...]]]
 
 
 class Usage(Record, frozen=True):
     tests: tuple[str, ...] = ()
-    ran: Bitmaps = {}
-    inspected: Bitmaps = {}  # code that was read and not run, as when dynamo traces it
+    # Most statements are run by the same few sets of tests, so each set is stored once.
+    groups: tuple[Bits, ...] = ("0",)
+    ran: Places = {}
+    inspected: Places = {}  # code that was read and not run, as when dynamo traces it
     paths: tuple[str, ...] = ()  # of the commit, which were opened, imported or looked for
     listed: tuple[str, ...] = ()  # folders of the commit
     # False if more of the commit may have been read, as by another program.
@@ -35,19 +40,37 @@ class Usage(Record, frozen=True):
     # A digest of each variable and each file outside the commit. None: not all were seen.
     outside: dict[str, str] | None = None
 
+    def __post_init__(self) -> None:
+        files = (*self.ran.values(), *self.inspected.values())
+        last = max(
+            (max(places, default=0) for file in files for places in file.values()), default=0
+        )
+        if last >= len(self.groups):
+            raise ValueError("the record of what ran names a group of tests that it lacks")
+
     def users(self, *blocks: Block) -> frozenset[str]:
         """The tests that ran or inspected one of the blocks."""
-        bits = 0
-        for path, name in blocks:
-            for bitmaps in (self.ran, self.inspected):
-                bits |= int(bitmaps.get(path, {}).get(name, "0"), 16)
-        return _unpacked(self.tests, bits)
+        places = {
+            place
+            for path, name in blocks
+            for table in (self.ran, self.inspected)
+            for place in table.get(path, {}).get(name, ())
+        }
+        bits = reduce(or_, (int(self.groups[place], 16) for place in places), 0)
+        return frozenset(compress(self.tests, _flags(bits)))
 
-    def has_run(self, path: str, name: str) -> bool:
+    def users_of_statement(self, path: str, name: str, number: int) -> frozenset[str]:
+        places = self.ran.get(path, {}).get(name, ())[number:]
+        return frozenset(compress(self.tests, _flags(int(self.groups[(*places, 0)[0]], 16))))
+
+    def has_run(self, path: str, name: str, number: int = 0) -> bool:
         """A table or a schema that was read counts like a module that was imported."""
-        is_table = path.endswith((".yaml", ".fbs")) and path in self.paths
-        ran = self.ran.get(path, ())
-        return name in ran or WHOLE_FILE in ran or (name == TOP_LEVEL and bool(ran or is_table))
+        ran = self.ran.get(path, {})
+        if WHOLE_FILE in ran or (path.endswith((".yaml", ".fbs")) and path in self.paths):
+            return True
+        if (name, number) == (TOP_LEVEL, 0):
+            return bool(ran)
+        return any(ran.get(name, ())[number : number + 1])
 
     @property
     def used_by_commands(self) -> set[str]:
@@ -56,45 +79,50 @@ class Usage(Record, frozen=True):
 
     def without(self, blocks: Collection[Block]) -> "Usage":
         ran, inspected = (
-            {block: users for block, users in _users(self, each) if block not in blocks}
-            for each in (self.ran, self.inspected)
+            {block: users for block, users in each.items() if block not in blocks}
+            for each in _users(self, self.tests)
         )
         return with_users(self, ran, inspected)
 
 
 def with_users(usage: Usage, ran: Users, inspected: Users) -> Usage:
-    tests = tuple(sorted(set().union(*{*map(frozenset, [*ran.values(), *inspected.values()])})))
+    """The bits of `ran` and `inspected` stand for the tests of `usage`."""
+    groups = {0: 0}
 
-    @cache  # most blocks are run by the same few sets of tests
-    def packed(users: frozenset[str]) -> str:
-        return f"{int(''.join('01'[test in users] for test in reversed(tests)), 2):x}"
-
-    def bitmaps(users: Users) -> Bitmaps:
-        found: Bitmaps = {}
-        for path, name in sorted(block for block in users if users[block]):
-            found.setdefault(path, {})[name] = packed(frozenset(users[path, name]))
+    def table(users: Users) -> Places:
+        found: Places = {}
+        for path, name in sorted(block for block in users if any(users[block])):
+            places = (groups.setdefault(bits, len(groups)) for bits in users[path, name])
+            found.setdefault(path, {})[name] = tuple(places)
         return found
 
-    return replace(usage, tests=tests, ran=bitmaps(ran), inspected=bitmaps(inspected))
+    tables = {"ran": table(ran), "inspected": table(inspected)}
+    return replace(usage, groups=tuple(f"{bits:x}" for bits in groups), **tables)
 
 
 def with_commands(usage: Usage, paths: Iterable[str]) -> Usage:
     """Adds the files that `build` or `export` used."""
-    ran = {(path, WHOLE_FILE): [COMMANDS] for path in paths}
-    return merged_usage([usage, with_users(usage, ran, {})]) if ran else usage
+    ran = {(path, WHOLE_FILE): [1] for path in paths}
+    commands = with_users(replace(usage, tests=(COMMANDS,)), ran, {})
+    return merged_usage([usage, commands]) if ran else usage
+
+
+def union(first: Sequence[int], second: Sequence[int]) -> list[int]:
+    return list(starmap(or_, zip_longest(first, second, fillvalue=0)))
 
 
 def merged_usage(usages: Sequence[Usage]) -> Usage:
-    ran: dict[Block, frozenset[str]] = defaultdict(frozenset)
-    inspected: dict[Block, frozenset[str]] = defaultdict(frozenset)
+    tests = tuple(sorted({test for usage in usages for test in usage.tests}))
+    ran: dict[Block, Sequence[int]] = {}
+    inspected: dict[Block, Sequence[int]] = {}
     for usage in usages:
-        for merged, bitmaps in ((ran, usage.ran), (inspected, usage.inspected)):
-            for block, users in _users(usage, bitmaps):
-                merged[block] |= users
+        for merged, part in zip((ran, inspected), _users(usage, tests), strict=True):
+            merged |= {block: union(merged.get(block, ()), users) for block, users in part.items()}
     states = sorted({item for usage in usages for item in (usage.outside or {}).items()})
     # Results that saw two states of one file cannot all stand.
     is_known = all(each.outside is not None for each in usages) and len(dict(states)) == len(states)
     whole = Usage(
+        tests,
         paths=tuple(sorted({path for usage in usages for path in usage.paths})),
         listed=tuple(sorted({path for usage in usages for path in usage.listed})),
         is_complete=all(usage.is_complete for usage in usages),
@@ -103,11 +131,23 @@ def merged_usage(usages: Sequence[Usage]) -> Usage:
     return with_users(whole, ran, inspected)
 
 
-def _users(usage: Usage, bitmaps: Bitmaps) -> Iterator[tuple[Block, frozenset[str]]]:
-    unpacked = cache(lambda bits: _unpacked(usage.tests, int(bits, 16)))
-    return (((path, n), unpacked(bits)) for path in bitmaps for n, bits in bitmaps[path].items())
+def _users(usage: Usage, tests: Sequence[str]) -> list[Users]:
+    """What ran and what was inspected, with bits that stand for `tests`."""
+    groups = [int(each, 16) for each in usage.groups]
+    if usage.tests != tests:
+        bit_of = {test: 1 << number for number, test in enumerate(tests)}
+        bits = [bit_of[test] for test in usage.tests]
+        groups = [reduce(or_, compress(bits, _flags(each)), 0) for each in groups]
+    return [
+        {
+            (path, name): [groups[place] for place in places]
+            for path, blocks in table.items()
+            for name, places in blocks.items()
+        }
+        for table in (usage.ran, usage.inspected)
+    ]
 
 
-def _unpacked(tests: Sequence[str], bits: int) -> frozenset[str]:
-    flags = reversed(f"{bits:b}")
-    return frozenset(test for test, flag in zip(tests, flags, strict=False) if flag == "1")
+def _flags(bits: int) -> bytes:
+    """A byte for each bit, from the lowest."""
+    return f"{bits:b}"[::-1].encode().replace(b"0", b"\0")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
 from bot.core.ids import TestId
 
@@ -82,3 +83,9 @@ def percent_change(base: float, head: float) -> str:
         return "0%"
     digits = 0 if abs(change) >= 10 else 1 if abs(change) >= 0.1 else 2
     return f"{change:+,.{digits}f}%"
+
+
+def ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:
+    """The first and last of each run of consecutive numbers, which must be in order."""
+    runs = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    return [(each[0][1], each[-1][1]) for each in (list(run) for _, run in runs)]

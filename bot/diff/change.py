@@ -1,8 +1,10 @@
 """What differs between two commits. Flow choice, reuse, coverage and bisect all read this."""
 
 import difflib
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,16 +12,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.core.compare.gaps.native_changes import differing
-from bot.core.run import ChangedSources, Run
+from bot.core.run import ChangedSources, Line, Run
 from bot.core.usage import TOP_LEVEL
 from bot.core.words import listed, named
 from bot.diff.comments import normalized
+from bot.diff.examples import imported_examples
 from bot.diff.git import SUBMODULE, SYMLINK, Commit
+from bot.diff.lines import python_lines
 from bot.diff.native import by_backend_and_fact, native_files
 from bot.diff.paths import CODE, PathKind, kind_of
-from bot.diff.python import PythonEdit, python_edit, syntax_errors
+from bot.diff.python import UNREADABLE, PythonEdit, python_edit, syntax_errors
 
 FLOW_FILE = re.compile(r"backends/test/suite/flows/(\w+)\.py")
+HAS_CODE = re.compile(rb"\s*(?!//|/\*|\*( |/|$)|# )\S")  # a line that is not blank or a comment
 FLOW_CONSTANT = re.compile(rb"(?m)^(\w+_FLOW)\b[^=\n]*=")
 
 
@@ -27,13 +32,10 @@ FLOW_CONSTANT = re.compile(rb"(?m)^(\w+_FLOW)\b[^=\n]*=")
 class FileChange:
     path: str
     modes: tuple[str | None, str | None]  # git's, on the base and the head. None: it is absent
+    kind: PathKind
     # Only source code is read. These are empty for any other file, or if a partial clone lacks it.
     old: bytes | None = None
     new: bytes | None = None
-
-    @property
-    def kind(self) -> PathKind:
-        return kind_of(self.path)
 
     @property
     def is_link(self) -> bool:
@@ -74,6 +76,15 @@ class FileChange:
                 del removed[first + offset], added[second + offset]
         return removed, added
 
+    @property
+    def counted_lines(self) -> tuple[Line, ...]:
+        """The changed lines that coverage counts. Only Python's can run one without another."""
+        with suppress(*UNREADABLE):
+            if self.python:
+                return tuple(python_lines(self.old or b"", self.new or b"", self.lines[1]))
+        removed, added = ([n for n in side if HAS_CODE.match(side[n])] for side in self.lines)
+        return tuple(map(Line, added or [0] * len(removed) or [0]))
+
 
 @dataclass(frozen=True)
 class Change:
@@ -101,6 +112,7 @@ class Change:
     def recorded_in(self, head: Run, python: Path) -> Run:
         """Gives the head's Run what a comparison needs, since the publisher has no commits."""
         product = [file for file in self.files if file.kind == "product" and any(file.blocks)]
+        lines = {file.path: file.counted_lines for file in product}
         # Importing a file says nothing of the rest of the PR, so imports count only by themselves.
         product = [f for f in product if not (f.python and f.python.is_wiring)] or product
         changes, deleted = {}, {}
@@ -118,6 +130,7 @@ class Change:
             ),
             changes=changes,
             deleted=deleted,
+            lines=lines,
             syntax_errors=self._new_syntax_errors(python),
             notes=(*head.notes, *self._notes_on_new_flows()),
         )
@@ -145,10 +158,18 @@ def change_between(base: Commit, head: Commit) -> Change:
     paths = sorted({path for path, _ in base.entries.items() ^ head.entries.items()})
     old, new = (_contents(commit, filter(CODE.search, paths)) for commit in (base, head))
     files = (
-        FileChange(path, (_mode(base, path), _mode(head, path)), old.get(path), new.get(path))
-        for path in paths
+        FileChange(
+            p, (_mode(base, p), _mode(head, p)), _kind(p, base, head), old.get(p), new.get(p)
+        )
+        for p in paths
     )
     return Change(base, head, tuple(files))
+
+
+def _kind(path: str, *commits: Commit) -> PathKind:
+    kind, folder = kind_of(path), posixpath.dirname(path)
+    is_module = kind == "example" and path.endswith(".py")
+    return "product" if is_module and any(folder in imported_examples(c) for c in commits) else kind
 
 
 def _mode(commit: Commit, path: str) -> str | None:

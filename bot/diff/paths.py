@@ -3,12 +3,16 @@
 import re
 from typing import Literal
 
-PathKind = Literal["test", "doc", "tooling", "product", "data"]
+PathKind = Literal["test", "doc", "tooling", "example", "product", "data"]
 
 TEST_MODULE = re.compile(r"(^|/)test_[^/]*\.py$|_test\.py$")  # pytest collects these
 TEST = re.compile(r"(^|/)((tests?|androidTest)/|(test_[^/]*|conftest\.py)$)|_test\.\w+$")
 DOC = re.compile(r"(^|/)docs?/")
-TOOLING = re.compile(r"(^|/)(testing|examples?|scripts|website|third-party|\.[^/]+)/")
+TOOLING = re.compile(
+    r"(^|/)((testing|scripts|website|third-party|benchmarks?|\.[^/]+)/|bench(mark)?_[^/]*$)"
+    r"|_benchmark\.\w+$"
+)
+EXAMPLE = re.compile(r"(^|/)examples?/")
 CODE = re.compile(
     r"\.(py|c|cc|cpp|cxx|h|hpp|inl|m|mm|cu|cuh|S|rs|swift|java|kt|glslh?|wgsl|metal|fbs|cmake)$"
     r"|(^|/)(CMakeLists\.txt|(backends|exir|kernels|configurations)/.*\.yaml)$"
@@ -17,6 +21,7 @@ KINDS: dict[PathKind, re.Pattern[str]] = {
     "test": TEST,
     "doc": DOC,
     "tooling": TOOLING,
+    "example": EXAMPLE,
     "product": CODE,
 }
 # Neither a compiler nor a native library reads these, wherever they lie.

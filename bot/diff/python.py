@@ -27,13 +27,17 @@ marshal.dump(errors, sys.stdout.buffer)
 """
 
 
+def parsed(source: bytes) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(source)
+
+
 class Outline:
     """A file's code, without comments or formatting. Raises one of UNREADABLE."""
 
     def __init__(self, source: bytes) -> None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            self._tree = ast.parse(source)
+        self._tree = parsed(source)
         self.docstrings = _take_docstrings(self._tree)
         if b"__doc__" in source:  # they are then data, which the file may read as it is imported
             self._tree.body.append(ast.Expr(ast.Constant(repr(self.docstrings))))

@@ -4,7 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.core.run import RUN_SCHEMA, Run
-from bot.core.usage import COMMANDS, WHOLE_FILE, Bits, Usage, with_commands, with_users
+from bot.core.usage import COMMANDS, WHOLE_FILE, Bits, Block, Usage, with_commands, with_users
 
 UNNAMED_TEST = "?"  # the earliest Runs say that a function ran, and not which test ran it
 
@@ -33,21 +33,18 @@ class Format1(msgspec.Struct):
 def from_format_1(run: Run, old: Format1) -> Run:
     """`run` has every field that both formats share."""
     reads = old.reads or _Reads()
-    bitmaps: dict[str, dict[str, str]] = {}
+    tests = (*reads.callers.tests, UNNAMED_TEST, COMMANDS)
+    unnamed, commands = ([1 << tests.index(each)] for each in tests[-2:])
+    users: dict[Block, list[int]] = {}
     for function, bits in reads.callers.functions.items():
         path, _, name = function.rpartition("::")
-        bitmaps.setdefault(path, {})[name] = bits
-    callers = Usage(reads.callers.tests, bitmaps)
-    users = {
-        (path, name): callers.users((path, name)) for path in bitmaps for name in bitmaps[path]
-    }
+        users[path, name] = [int(bits, 16)]
     ran = {
-        (path, name): users.pop((path, name), frozenset())
-        or [COMMANDS if name == WHOLE_FILE else UNNAMED_TEST]
+        (path, name): users.pop((path, name), commands if name == WHOLE_FILE else unnamed)
         for path, names in old.ran.items()
         for name in names
     }
-    usage = Usage(paths=reads.paths, listed=reads.listed, is_complete=bool(old.reads))
+    usage = Usage(tests, paths=reads.paths, listed=reads.listed, is_complete=bool(old.reads))
     usage = with_commands(with_users(usage, ran, users), (old.sources or _Sources()).compiled)
     # Format 1 told the wheel's libraries from a team's by their names alone.
     binaries = {

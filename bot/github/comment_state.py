@@ -21,6 +21,7 @@ STATE_LINE = re.compile(rf"{MARKER}v([12]) ([A-Za-z0-9+/=]+) -->")
 FORMAT_1_RESULT = re.compile(r"<!-- drpte:result -->\n(.*)\n<!-- drpte:end -->", re.DOTALL)
 MAX_COMMENT = 65_536
 CUT = "\n\nThe rest was left out for lack of room."
+NOT_RUN = "Not run"  # the title of a note that points at no regression
 MAX_STATE_BYTES = 2**20
 
 
@@ -31,6 +32,7 @@ class LineNote(Record, frozen=True):
     line: int
     title: str
     message: str
+    more_lines: int = 0
 
 
 class Result(Record, frozen=True):

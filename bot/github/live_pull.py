@@ -97,7 +97,9 @@ class LivePull:
 
     @property
     def touches_code(self) -> bool:
-        return self.paths is None or any(kind_of(p) in ("product", "test") for p in self.paths)
+        return self.paths is None or any(
+            kind_of(p) in ("product", "test", "example") for p in self.paths
+        )
 
     @cached_property
     def settings_fault(self) -> str:

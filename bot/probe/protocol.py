@@ -90,8 +90,10 @@ class Touched(NamedTuple):
     listed: list[str]
     programs: list[str]  # other programs that it ran, whose reads are unknown
     outside: list[str]  # variables as "$NAME", and absolute paths; a listed folder's ends in "/"
-    functions: list[str]  # "path:name" from the scratch folder; "path:" for an import
-    inspected: list[str]  # likewise, functions whose code was read, as dynamo does to trace them
+    # "path:name@bits", from the scratch folder, with a hexadecimal bit for each statement that ran.
+    # What lies outside the functions has no name.
+    functions: list[str]
+    inspected: list[str]  # "path:name" of each whose code was read, as dynamo does to trace it
     strays: list[str]  # modules that are not the commit's own
 
 

@@ -1,6 +1,7 @@
 """Which of the changed code some case ran, and the verdict when none did."""
 
-from bot.core.run import Gap, Selection
+from bot.core.run import Gap, Line, Selection
+from bot.github.publish.annotations import line_notes
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
 from bot.tasks.outputs import EXIT_STATUS
@@ -20,7 +21,10 @@ FILE = "backends/qualcomm/builders/op_add.py"
 
 
 def compared(functions, ran=None, base_ran=None, head=None, **fields):
-    changes = {FILE: functions}
+    """Each of the functions has one changed line."""
+    changes, gone = {FILE: functions}, fields.get("deleted", {}).get(FILE, ())
+    lines = (Line(0 if name in gone else n, name) for n, name in enumerate(functions, 10))
+    fields.setdefault("lines", {FILE: tuple(lines)})
     after = run(
         head or case(), commit=HEAD_COMMIT, changes=changes, usage=having_run(ran or {}), **fields
     )
@@ -33,7 +37,8 @@ def test_a_change_that_nothing_ran_gets_no_tick():
     assert (result.report.verdict, EXIT_STATUS["uncovered"]) == ("uncovered", 0)
     assert "Not Covered, as no case ran the changes to `backends/qualcomm`" in comment
     assert "✅" not in comment and "No Failures" not in comment
-    assert f"{FILE}::Add.define" in comment and f"{FILE}::Add.define" in render_html(result)
+    assert f"`{FILE}`: line 10; all of `Add.define`" in comment
+    assert f"<code>{FILE}</code>: line 10" in render_html(result)
 
 
 def test_importing_a_file_covers_its_tables_and_none_of_its_functions():
@@ -42,19 +47,44 @@ def test_importing_a_file_covers_its_tables_and_none_of_its_functions():
     assert compared(("",)).report.verdict == "uncovered"
 
 
-def test_a_partly_covered_change_shows_its_share():
-    result = compared(("first", "second"), {FILE: ("first",)})
-    assert (result.report.verdict, result.report.coverage.not_run) == (
-        "clean",
-        (f"{FILE}::second",),
-    )
-    assert "1/2" in render_comment(result)
+def test_a_tick_needs_four_fifths_of_the_changed_lines():
+    enough, short = (compared(tuple(names), {FILE: "abcd"}) for names in ("abcde", "abcef"))
+    assert (enough.report.verdict, short.report.verdict) == ("clean", "uncovered")
+    assert short.report.coverage.lines_not_run == {FILE: (13, 14)}
+    assert short.report.coverage.not_run == (f"{FILE}::e", f"{FILE}::f")
+    comment = render_comment(short)
+    assert "✅" not in comment and "Only 60% of the Changed Lines Ran" in comment
+    assert "3/5" in comment and "lines 13-14" in comment
+    assert "✅" in render_comment(enough)
+
+
+def test_a_change_in_size_earns_no_tick_for_lines_that_did_not_run():
+    comment = render_comment(compared(("a", "b"), {FILE: "a"}, head=case(size=2056)))
+    assert "✅" not in comment and "Only 50% of the Changed Lines Ran" in comment
+
+
+def test_a_branch_that_no_case_took_is_not_covered_by_its_function():
+    result = compared(("a",), {FILE: "a"}, lines={FILE: (Line(7, "a", 3),)})
+    assert (result.report.verdict, result.report.coverage.run) == ("uncovered", 1)
+
+
+def test_a_run_with_no_record_of_lines_is_judged_by_its_functions():
+    verdicts = [compared(("a", "b"), {FILE: ran}, lines=None).report.verdict for ran in ("a", "")]
+    assert verdicts == ["clean", "uncovered"]
 
 
 def test_no_failures_is_said_only_if_all_the_changed_code_ran():
     assert "No Failures" in render_comment(compared(("a",), {FILE: ("a",)}))
-    comment = render_comment(compared(("a", "b"), {FILE: ("a",)}))
+    comment = render_comment(compared(tuple("abcde"), {FILE: "abcd"}))
     assert "No Regressions" in comment and "No Failures" not in comment
+
+
+def test_each_stretch_of_missed_lines_is_annotated():
+    notes = line_notes(compared(tuple("abcd"), {FILE: "b"}), [])
+    assert [(each.path, each.line, each.more_lines) for each in notes] == [
+        (FILE, 12, 1),
+        (FILE, 10, 0),
+    ]
 
 
 def test_a_deleted_function_is_covered_if_the_base_ran_it():

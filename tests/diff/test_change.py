@@ -149,3 +149,14 @@ def test_a_file_that_is_not_meant_to_compile_can_be_excused(app):
     report = compare(run(case()), head, Settings(unstable=("templates/*",))).report
     assert {f.case: f.severity for f in report.findings}["templates/a.py"] == "changed"
     assert ", in Python 3." in head.syntax_errors["templates/a.py"]
+
+
+def test_an_example_is_product_code_where_product_code_imports_it(app):
+    examples = ["examples/llama/export.py", "examples/shared/io.py", "examples/demo/run.py"]
+    files = dict.fromkeys([*examples, "lib/benchmarks/speed.py", "lib/bench_add.py"], "A = 1")
+    files["lib/llm.py"] = "def export():\n    from executorch.examples.llama.export import A"
+    files["examples/llama/model.py"] = "from examples import shared"
+    files["lib/tests/test_demo.py"] = "import examples.demo.run"
+    base = app.commit(files, parent="main")
+    edits = dict.fromkeys([*examples, "lib/benchmarks/speed.py", "lib/bench_add.py"], "A = 2")
+    assert list(recorded(app, edits, base).changes) == examples[:2]

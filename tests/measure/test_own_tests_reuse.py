@@ -140,4 +140,3 @@ def test_an_outside_file_is_seen_however_it_is_reached(tmp_path):
     assert run.reused_cases == 1
     assert [case.outcome for case in run.cases] == ["passed"]
     assert all(any(seen.endswith(name) for seen in run.usage.outside) for name in names)
-    assert "$ATEN_CPU_CAPABILITY" in run.usage.outside

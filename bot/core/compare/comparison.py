@@ -146,7 +146,7 @@ def _verdict(
         return "inconclusive"
     changes = {finding.kind for finding in findings if finding.severity == "changed"}
     # A new test or a flake shows nothing about code that it did not run.
-    if (uncompiled or (coverage and not coverage.run)) and changes <= {"added", "flaky"}:
+    if (uncompiled or (coverage and not coverage.is_enough)) and changes <= {"added", "flaky"}:
         return "uncovered"
     return "changed" if changes else "clean"
 

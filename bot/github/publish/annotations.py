@@ -1,4 +1,4 @@
-"""Finds the lines that a PR changed and that a failure or a lost delegation points at."""
+"""Finds the lines that a PR changed and that a regression points at, or that no case ran."""
 
 import re
 from collections import defaultdict
@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from bot.core.compare.facts.delegation import new_fallbacks
 from bot.core.compare.outcomes.failures import error_line
-from bot.core.report import Comparison, Pair
-from bot.core.words import case_name, counted, plain, shorten
+from bot.core.report import Comparison, Coverage, Pair
+from bot.core.words import case_name, counted, plain, ranges, shorten
 from bot.github.acceptance import FAILURES
 from bot.github.client.payloads import ChangedFile
-from bot.github.comment_state import LineNote
+from bot.github.comment_state import NOT_RUN, LineNote
 
 PLACE = re.compile(r"(.+?):(\d{1,9})(?:: ?(.*)|$)")
 HUNK_START = re.compile(r"@@ -\S+ \+(\d+)")
@@ -35,7 +35,24 @@ def line_notes(comparison: Comparison, files: Sequence[ChangedFile]) -> tuple[Li
         where = f"{counted(len(cases), 'case')}, such as " if len(cases) > 1 else ""
         message = f"{plain(shorten(words, 200))} (in {where}{case_name(case)})"
         notes.append(LineNote(path, line, title, message))
-    return tuple(notes)
+    return (*notes, *_lines_not_run(comparison.report.coverage))
+
+
+def _lines_not_run(coverage: Coverage | None) -> list[LineNote]:
+    """The longest stretches come first, since a check has room for few notes."""
+    missed = (coverage and coverage.lines_not_run) or {}
+    notes = (
+        LineNote(
+            path,
+            first,
+            NOT_RUN,
+            f"No case ran {'these lines' if last > first else 'this line'}.",
+            last - first,
+        )
+        for path in missed
+        for first, last in ranges(missed[path])
+    )
+    return sorted(notes, key=lambda note: -note.more_lines)
 
 
 def _pointers(pair: Pair) -> Iterator[tuple[str, str, str]]:

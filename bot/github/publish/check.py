@@ -4,6 +4,7 @@ import re
 
 from bot.github.client.payloads import CheckRun, Pull
 from bot.github.client.repository import ignoring
+from bot.github.comment_state import NOT_RUN
 from bot.github.live_pull import LivePull
 from bot.github.publish.display import Display
 
@@ -72,12 +73,13 @@ def _write(pull: LivePull, display: Display, name: str, existing: CheckRun | Non
 
 def _output(display: Display) -> dict[str, object]:
     fits = len(display.text.encode()) <= MAX_SUMMARY_BYTES
+    level = "notice" if display.passes else "failure"
     annotations = [
         {
             "path": note.path,
             "start_line": note.line,
-            "end_line": note.line,
-            "annotation_level": "notice" if display.passes else "failure",
+            "end_line": note.line + note.more_lines,
+            "annotation_level": "warning" if note.title == NOT_RUN else level,
             "title": note.title,
             "message": note.message,
         }

@@ -119,7 +119,7 @@ def _fitted(pull: LivePull, key: str, comparison: Comparison, report_url: str) -
     # In the merge queue, the commit and its line numbers are not the PR's.
     number = None if pull.is_queued else pull.number
     notes = line_notes(comparison, pull.files or ()) if number else ()
-    for limit, most_notes in ((RESULT_ROOM, 20), (16_000, 10), (8000, 5), (4000, 0)):
+    for limit, most_notes in ((RESULT_ROOM, 50), (16_000, 10), (8000, 5), (4000, 0)):
         text = render_comment(comparison, report_url=report_url, pr_number=number, limit=limit)
         result = replace(result, text=text.strip(), notes=notes[:most_notes])
         if len(state_line(CommentState(result)) + text) <= RESULT_ROOM:

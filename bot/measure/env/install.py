@@ -27,8 +27,11 @@ NEEDED = ("executorch", "torch", "pytest")
 BINARY = re.compile(r"\.(so(\.\d+)*|dylib|metallib|spv)$|^data/(bin|lib)/|^version\.py$")
 SOURCE = re.compile(r"\.(py|pyi|fbs|yaml|glsl|b64)$")
 SKIPPED_FOLDERS = {"__pycache__", "third-party", "cmake-out", ".git"}
-# Variables that steer torch, ExecuTorch or a backend's SDK, and so can change a result.
-STEERING_VARIABLES = re.compile(r"(ET_|EXECUTORCH_|TORCH|PYTORCH_|QNN_|OPENVINO_|NXP_|FLATC_)")
+# These steer torch, ExecuTorch, an SDK or the native libraries under them, whose reads are unseen.
+STEERING_VARIABLES = re.compile(
+    r"ET_|EXECUTORCH_|TORCH|PYTORCH_|ATEN_|QNN_|OPENVINO_|NXP_|FLATC_|VK_"
+    r"|MKL_|ONEDNN_|DNNL_|FBGEMM_|OPENBLAS_CORETYPE|NPY_|LD_PRELOAD|GLIBC_TUNABLES"
+)
 
 
 class Package(msgspec.Struct):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -103,7 +104,8 @@ class SuiteProcess:
                 yield f"{file.relative_to(workspace.folder)}:{name}"
 
     def _note(self, test: str, touched: protocol.Touched) -> None:
-        self._touched[test] = touched
+        # Most tests run the same statements, and a copy for each would fill the memory.
+        self._touched[test] = touched._replace(functions=list(map(sys.intern, touched.functions)))
         self.strays += touched.strays
 
     def _request(self, request: protocol.Request, advance: Callable[[int], None]) -> Journal:

@@ -22,7 +22,7 @@ from .packing import Given, Packer, unpacked
 @dataclass
 class _Lowering:
     config: Config
-    ran: set[str] = field(default_factory=set)  # the commit's functions, so far
+    ran: calls.Ran = field(default_factory=dict)  # of the commit's code, so far
 
 
 _current: list[_Lowering] = []
@@ -71,7 +71,7 @@ def _shared(compute: Callable[[], Any], arguments: Callable[[], object]) -> Any:
 
 def _looked_up(lowering: _Lowering, compute: Callable[[], Any], arguments: Any) -> Any:
     given, folders = Given(lowering.config.scratch), list(map(Path, lowering.config.shared_work))
-    lowering.ran |= calls.set_aside()
+    calls.add_to(lowering.ran, calls.set_aside())
     try:
         code = calls.code_near_torch(lowering.ran, sys._getframe())
         key = key_of(given, lowering.config.setup, " ".join(code), arguments())

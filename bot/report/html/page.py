@@ -12,6 +12,7 @@ from bot.report.html.cases import packed_cases
 from bot.report.html.offline_page import render_page
 from bot.report.summary import headline
 from bot.report.summary.causes import Cause
+from bot.report.summary.coverage import places_not_run
 from bot.report.summary.reproduce import first_command, script_of
 from bot.report.summary.sameness import DIFFERENT, sameness_of
 from bot.report.summary.sections import with_short_lists
@@ -47,6 +48,7 @@ def render_html(comparison: Comparison) -> str:
         names=headline.side_names(comparison),
         limits=list(headline.limits(comparison)),
         totals=total_rows(comparison),
+        not_run=comparison.report.coverage and places_not_run(comparison.report.coverage),
         causes=ranked[:MOST_CAUSES],
         causes_left_out=len(ranked[MOST_CAUSES:]),
         selected=list(checked.selected(comparison)),

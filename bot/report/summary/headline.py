@@ -11,6 +11,7 @@ from bot.core.report import Comparison, SideTotals, Verdict
 from bot.core.run import DEFAULT_SUITES, Outcome
 from bot.core.words import counted, in_full, listed, quote
 from bot.report.summary.causes import Cause
+from bot.report.summary.coverage import shortfall
 
 MOST_COUNTS = 3
 ICONS = {"regressed": "❌", "inconclusive": "⚠️", "uncovered": "⚪", "changed": "✅", "clean": "✅"}
@@ -39,7 +40,7 @@ def tone(comparison: Comparison, causes: Sequence[Cause]) -> Verdict:
     if (
         report.unmeasured_backends
         or report.not_compiled
-        or (report.coverage and not report.coverage.run)
+        or (report.coverage and not report.coverage.is_enough)
     ):
         return "uncovered"
     return report.verdict
@@ -60,15 +61,15 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     elif report.verdict == "uncovered" and report.not_compiled:
         counts = ["Not Covered, as its native code was not compiled", *by_noun(causes)]
     elif report.verdict == "uncovered" and report.coverage:
-        files = (name.partition("::")[0] for name in report.coverage.not_run)
-        places = dict.fromkeys("/".join(file.split("/")[:2]) for file in files)
-        counts = [f"Not Covered, as no case ran the changes to {listed(places)}", *by_noun(causes)]
+        counts = [shortfall(report.coverage), *by_noun(causes)]
     elif not regressed:
         changes = [cause for cause in causes if not _is_excused_failure(cause)]
         counts = [_all_clear(comparison, bool(counts)), *counts, *by_noun(changes)][:5]
         if report.verdict == "changed" and len(counts) == 1:
             changed = sum(f.severity == "changed" and not is_negligible(f) for f in report.findings)
             counts += [counted(changed, "Change")] if changed else []
+        if report.coverage and not report.coverage.is_enough:
+            counts.append(shortfall(report.coverage))
     words = f"Dr. PTE: {', '.join(counts)}"
     unrelated = sum(len(cause.findings) for cause in causes if cause.kind is BROKEN_TRUNK)
     return f"{words} ({counted(unrelated, 'Unrelated Failure')})" if unrelated else words
@@ -82,7 +83,7 @@ def _all_clear(comparison: Comparison, excused_failures: bool) -> str:
         for case in comparison.head.cases
     )
     partial = report.lowered_only or report.unmeasured_backends or report.caveats
-    unrun = report.not_compiled or (report.coverage and report.coverage.not_run)
+    unrun = report.not_compiled or (report.coverage and not report.coverage.is_whole)
     unselected = any(pair.head is None and not pair.findings for pair in comparison.pairs)
     left_out = unselected or _dropped(comparison)
     is_suite = comparison.head.origin == "suite"

@@ -20,10 +20,9 @@ class Total(NamedTuple):
 def total_rows(comparison: Comparison) -> list[Total]:
     """The comment, the terminal and the page all show these, so their figures agree."""
     rows = list(_rows_of_cases(comparison))
-    if coverage := comparison.report.coverage:
-        changed = coverage.run + len(coverage.not_run)
-        sign, share = "-" if coverage.not_run else " ", f"{100 * coverage.run // max(1, changed)}%"
-        rows.append(Total(sign, "Patch run", "", f"{coverage.run:,}/{changed:,}", share))
+    if (coverage := comparison.report.coverage) and coverage.lines:
+        sign, ran = " " if coverage.is_enough else "-", f"{coverage.lines_run:,}/{coverage.lines:,}"
+        rows.append(Total(sign, "Patch run", "", ran, f"{coverage.percent}%"))
     return rows
 
 

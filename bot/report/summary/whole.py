@@ -17,6 +17,7 @@ from bot.core.report import Comparison
 from bot.core.words import case_name, counted, in_full, quote, size
 from bot.report.summary import headline
 from bot.report.summary.causes import FEW_CASES, Cause, causes, qualifiers
+from bot.report.summary.coverage import places_not_run
 from bot.report.summary.reproduce import commands, first_command, script_of
 from bot.report.summary.sameness import sameness
 from bot.report.summary.sections import LONGEST_LIST, MOST_ROWS, Row, Section, with_short_lists
@@ -164,10 +165,11 @@ def _sections(comparison: Comparison, ranked: Sequence[Cause]) -> list[Section]:
     sections.append(_kernels_to_link([cause for cause in ranked if cause.kind is KERNELS_LINKED]))
     sections += (*weight_sections(comparison), *shipped_section(comparison))
     sections += (_section(comparison, group) for group in others if group[0].heading.folded)
-    if report.coverage and (names := report.coverage.not_run):
-        rows = tuple(Row((quote(name, 200),), 1) for name in names[:MOST_ROWS])
+    if report.coverage and (names := places_not_run(report.coverage)):
+        rows = tuple(Row((name,), 1) for name in names[:MOST_ROWS])
         subtitle = "changed code that no case ran"
-        sections.append(Section("NOT RUN", subtitle, rows, len(names), folded=True))
+        is_folded = report.coverage.is_enough or bool(regressions)
+        sections.append(Section("NOT RUN", subtitle, rows, len(names), folded=is_folded))
     sections.append(_more_commands(comparison, groups[NEW_FAILURE.as_regression][:MOST_ROWS]))
     return sections
 

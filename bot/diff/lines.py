@@ -1,0 +1,97 @@
+"""The changed lines that coverage counts, each with the statement that shows whether it ran."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from bot.core.run import Line
+from bot.core.usage import TOP_LEVEL
+from bot.diff.python import parsed
+from bot.probe.trace.functions import BODIES, Function, functions_of, statements_of
+
+LOGGING = re.compile(
+    r"print|warn|(.*\.)?(_?(log|logger|logging)|warnings)\."
+    r"(debug|info|warn|warning|error|exception|critical|log)",
+    re.IGNORECASE,
+)
+# No test is expected to run what lies under these decorators and conditions.
+NEVER_RUN = re.compile(r"(\w+\.)?(abstractmethod|overload|TYPE_CHECKING)|__name__ == '__main__'")
+
+
+class Piece(NamedTuple):
+    """A statement or a function's header, without the statements inside it."""
+
+    code: str
+    span: range
+    statement: int
+    counts: bool
+
+
+def python_lines(old: bytes, new: bytes, added: Collection[int]) -> Iterator[Line]:
+    """`added` are the lines whose text is new. Raises one of UNREADABLE."""
+    before, after = _pieces_by_block(old), _pieces_by_block(new)
+    for block in {**after, **before}:
+        gone, came = _changed(before.get(block, []), after.get(block, []))
+        has_new_body = block not in before or any(each.statement >= 0 for each in came)
+        for piece in came:
+            number = next((each for each in piece.span if each in added), piece.span[0])
+            # A header runs on import. If only it changed, as by a default, a call must try it.
+            is_imported = piece.statement < 0 and has_new_body
+            yield Line(number, TOP_LEVEL if is_imported else block, max(piece.statement, 0))
+        # Where code only goes, the base shows whether any case depended on it.
+        if not came:
+            yield from (Line(0, block, each.statement) for each in gone if each.statement >= 0)
+
+
+def _changed(old: list[Piece], new: list[Piece]) -> tuple[list[Piece], list[Piece]]:
+    codes = [each.code for each in old], [each.code for each in new]
+    if codes[0] == codes[1]:
+        return [], []
+    edits = [each for each in SequenceMatcher(None, *codes).get_opcodes() if each[0] != "equal"]
+    gone = [piece for _, start, end, _, _ in edits for piece in old[start:end] if piece.counts]
+    came = [piece for _, _, _, start, end in edits for piece in new[start:end] if piece.counts]
+    return gone, came
+
+
+def _pieces_by_block(source: bytes) -> dict[str, list[Piece]]:
+    tree = parsed(source)
+    unwanted = {inner for node in _never_run(tree) for inner in ast.walk(node)}
+
+    def piece(node: ast.AST, place: object, statement: int) -> Piece:
+        own = [value for field, value in ast.iter_fields(node) if field not in BODIES]
+        parts = [each for value in own for each in (value if isinstance(value, list) else [value])]
+        code = [ast.dump(each) if isinstance(each, ast.AST) else each for each in parts]
+        inner = (each for part in parts if isinstance(part, ast.AST) for each in ast.walk(part))
+        ends = [each.end_lineno for each in inner if hasattr(each, "end_lineno")]
+        first = vars(node.pattern if isinstance(node, ast.match_case) else node)["lineno"]
+        span = range(first, max([first, *filter(None, ends)]) + 1)
+        counts = node not in unwanted and not _says_nothing(node)
+        return Piece(repr([place, type(node).__name__, code]), span, statement, counts)
+
+    def body(owner: ast.AST) -> list[Piece]:
+        return [piece(each.node, each.place, n) for n, each in enumerate(statements_of(owner))]
+
+    functions = {n: [piece(node, (), -1), *body(node)] for n, node in functions_of(tree).items()}
+    return {TOP_LEVEL: body(tree), **functions}
+
+
+def _never_run(tree: ast.Module) -> Iterator[ast.AST]:
+    for node in ast.walk(tree):
+        if isinstance(node, Function) and any(map(_is_never_run, node.decorator_list)):
+            yield node
+        elif isinstance(node, ast.If) and _is_never_run(node.test):
+            yield from node.body
+
+
+def _is_never_run(mark: ast.expr) -> bool:
+    is_short = isinstance(mark, ast.Name | ast.Attribute | ast.Compare)
+    return is_short and bool(NEVER_RUN.fullmatch(ast.unparse(mark)))
+
+
+def _says_nothing(node: ast.AST) -> bool:
+    """Whether the statement only raises, logs, declares a name or holds a place."""
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        return bool(LOGGING.fullmatch(ast.unparse(node.value.func)))
+    return isinstance(node, ast.Raise | ast.Pass | ast.Global | ast.Nonlocal)

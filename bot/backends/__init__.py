@@ -20,6 +20,7 @@ class Backend:
     quantizer_flows: tuple[str, ...] = ()  # those that a change to exir's quantization adds
     packages: tuple[str, ...] = ()  # what its flows and its unit tests need from pip
     variables: Mapping[str, str] = field(default_factory=dict)  # such as to turn telemetry off
+    minutes: int = 20  # on one core, for the default suites in one of its flows
     sdk: str = ""  # what its flows need that pip cannot supply
     sdk_variable: str = ""  # unless this is set, importing the backend would download the SDK
     is_in_wheel: bool = True  # if not, the wheel's runtime cannot run what it lowers

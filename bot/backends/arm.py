@@ -8,6 +8,7 @@ BACKEND = Backend(
     shared_code_flows=("arm_tosa_fp", "arm_tosa_int"),
     quantizer_flows=("arm_tosa_int",),
     packages=("executorch[ethos-u]",),
+    minutes=25,
     is_in_wheel=False,
     simulators={
         "arm_ethos_u55": "FVP_Corstone_SSE-300_Ethos-U55",

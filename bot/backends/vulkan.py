@@ -9,6 +9,7 @@ BACKEND = Backend(
     flows=("vulkan", "vulkan_static_int8_per_channel"),
     borrowed=("xnnpack/_passes/fuse_batch_norm.py",),
     shared_code_flows=("vulkan",),
+    minutes=30,
     is_in_wheel=False,
     weights=(f"{BUILDER}:VkGraphBuilder.maybe_add_constant_tensor",),
     reasons=(f"{PARTITIONER}:VulkanSupportedOperators.log_skip",),

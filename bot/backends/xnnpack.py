@@ -8,6 +8,7 @@ BACKEND = Backend(
     flows=("xnnpack", DYNAMIC, STATIC, "xnnpack_static_int8_per_tensor"),
     shared_code_flows=("xnnpack", DYNAMIC, STATIC),
     quantizer_flows=(DYNAMIC, STATIC),
+    minutes=12,
     traced="XnnpackBackend",
     weights=("executorch.backends.xnnpack.operators.node_visitor:NodeVisitor.define_tensor",),
     reasons=("executorch.exir.backend.utils:WhyNoPartition.__call__",),

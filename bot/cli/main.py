@@ -7,9 +7,9 @@ import sys
 import traceback
 from pathlib import Path
 from types import FrameType
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
-from bot.core.errors import InputError
+from bot.core.errors import InputError, Interrupted
 
 IMPORT_MACHINERY = "<frozen importlib._bootstrap>"
 
@@ -45,12 +45,16 @@ def _stop(number: int, frame: FrameType | None) -> None:
 
     It waits for an import to end, since a native module aborts if an exception interrupts it.
     """
+
+    def leave(*_: object) -> NoReturn:
+        raise Interrupted if number == signal.SIGINT else SystemExit(128 + number)
+
     frames = (each for each, _ in traceback.walk_stack(frame))
     importers = [each.f_back for each in frames if each.f_code.co_filename == IMPORT_MACHINERY]
     if not (importers and importers[-1]):
-        sys.exit(128 + number)
+        leave()
     # Python calls a frame's trace function at its next line, provided that tracing is on.
-    importers[-1].f_trace = lambda *_: sys.exit(128 + number)
+    importers[-1].f_trace = leave
     sys.settrace(lambda *_: None)
 
 

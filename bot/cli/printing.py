@@ -11,16 +11,17 @@ from functools import partial
 import msgspec
 import rich.progress
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeRemainingColumn
 
 from bot.core.report import Comparison
-from bot.core.words import plain
+from bot.core.words import duration, plain
 from bot.report.html.page import render_html
 from bot.report.tables.rows import print_debug_table, render_tsv
 from bot.report.text.comment import render_comment
 from bot.report.text.terminal import print_comparison, print_early, print_sentence
 from bot.system.host import Progress
 from bot.tasks.outputs import report_json
+from bot.tasks.preview import Preview
 
 QUIET_SECONDS = 30
 
@@ -55,6 +56,13 @@ def show_sentences(sentences: Iterable[tuple[str, str]]) -> None:
         print_sentence(console, sentence, style, indent=2)
 
 
+def show_plan(plan: Preview, output_format: str) -> None:
+    if output_format == "json":
+        show_json(plan)
+    else:
+        show_sentences((sentence, "") for sentence in plan.sentences())
+
+
 def show_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
@@ -68,6 +76,7 @@ class ProgressLines:
 
     def __init__(self) -> None:
         self._last: dict[str, tuple[str, float]] = {}  # each task's latest line, and its time
+        self._starts: dict[str, float] = {}
 
     def update(self, task: str, done: int, total: int | None) -> None:
         line, now = plain(task) + (f": {done}/{total}" if total else ""), time.monotonic()
@@ -75,7 +84,11 @@ class ProgressLines:
         has_ended = bool(total) and done == total
         if line != said and (has_ended or now - when >= QUIET_SECONDS):
             self._last[task] = line, now
-            print(line, file=sys.stderr)
+            is_under_way = total and 0 < done < total and task in self._starts
+            left = is_under_way and (now - self._starts[task]) * ((total or 0) / done - 1)
+            print(f"{line}, about {duration(left)} left" if left else line, file=sys.stderr)
+        if not done:
+            self._starts[task] = now
 
 
 @contextmanager
@@ -88,7 +101,10 @@ def progress_bars(*, animated: bool = True) -> Iterator[Progress]:
     tasks: dict[str, TaskID] = {}
     lines = ProgressLines()
     with rich.progress.Progress(
-        *columns, TimeElapsedColumn(), console=console, disable=not animated
+        *columns,
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=console,
+        disable=not animated,
     ) as bars:
 
         def update(task: str, done: int, total: int | None) -> None:

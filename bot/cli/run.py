@@ -1,6 +1,9 @@
 """`drpte run`."""
 
+import math
 import sys
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,13 @@ from bot.cli.flags import flags_to_repeat, measuring_flags, out_flag, output_fla
 @click.argument("base", required=False)
 @click.argument("head", required=False)
 @click.option("--exact", is_flag=True, help="Use BASE itself, not its merge base with HEAD.")
+@click.option("--plan", is_flag=True, help="Say what would run, why and for how long. Run nothing.")
+@click.option(
+    "--budget",
+    type=click.FloatRange(0, min_open=True),
+    metavar="MINUTES",
+    help="Run the likeliest tests for about this long, and report the rest as not run.",
+)
 @measuring_flags
 @out_flag
 @output_flags
@@ -20,6 +30,8 @@ def run(
     base: str | None,
     head: str | None,
     exact: bool,
+    plan: bool,
+    budget: float | None,
     out: Path | None,
     output_format: str,
     debug_data: bool,
@@ -32,16 +44,27 @@ def run(
     With no --flow, it adds the flows of the backends that the diff touches.
     Exits 0 unless it is regressed (1) or inconclusive (3), or the input is bad (2).
     """
-    from bot.cli.printing import progress_bars, show, show_early
+    from bot.cli.printing import progress_bars, show, show_early, show_plan
     from bot.tasks.outputs import EXIT_STATUS
-    from bot.tasks.review import review
+    from bot.tasks.preview import preview
+    from bot.tasks.review import review, subject_of
 
+    if budget is not None and not math.isfinite(budget):
+        raise click.BadParameter("give a number of minutes.", param_hint="--budget")
     session, repeated = session_from(**flags), flags_to_repeat(exact=exact, **flags)
+    session = replace(session, seconds=60 * (budget or math.inf))
     follows_diff = not flags["flows"]
-    with progress_bars(animated=not flags["pdb"]) as progress:
-        comparison, folder = review(
-            session, base, head, out, progress, repeated, show_early, follows_diff=follows_diff
-        )
-    show(comparison, output_format, debug_data)
-    click.echo(f"Full report: {folder / 'report.html'}", err=True)
+    if plan:
+        subject = subject_of(session, base, head, exact=exact, follows_diff=follows_diff)
+        show_plan(preview(session, subject), output_format)
+        return
+    with ExitStack() as leftovers:
+        session = replace(session, host=replace(session.host, leftovers=leftovers))
+        with progress_bars(animated=not flags["pdb"]) as progress:
+            comparison, folder = review(
+                session, base, head, out, progress, repeated, show_early, follows_diff=follows_diff
+            )
+        show(comparison, output_format, debug_data)
+        click.echo(f"Full report: {folder / 'report.html'}", err=True)
+        sys.stdout.flush()
     sys.exit(EXIT_STATUS[comparison.report.verdict])

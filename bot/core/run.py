@@ -68,6 +68,7 @@ GapKind = Literal[
     "not_collected",
     "unmeasured",
     "other_interface",
+    "cut_short",
     "lost_shard",
     "lone_shard",
     "no_head_result",

@@ -70,6 +70,12 @@ def size(count: int) -> str:
     return f"{count:,} B"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def signed_size(count: int) -> str:
     return f"+{size(count)}" if count > 0 else size(count)
 

@@ -1,28 +1,68 @@
 """Measures a selection in the parts that share an environment, and joins the results."""
 
 import dataclasses
+import math
 import re
+import time
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
+from bot.core.errors import Interrupted
 from bot.core.merge import merge_runs
-from bot.core.run import Run
+from bot.core.run import Gap, Run, Selection
+from bot.core.words import counted, in_full
 from bot.diff.choice import split
+from bot.measure.budget import unmeasured_tests
 from bot.measure.session import Session, no_test_in
 from bot.system.host import Progress
 
 
 def measure_one(session: Session, revision: str | None) -> Run:
-    runs = [part.measure_one(revision) for part in _parts(session)]
+    runs = [part.measure_one(revision) for part in parts_of(session)]
     _require_a_match(session, runs)
     return _joined(runs)
 
 
 def measure_pair(session: Session, base: str, head: str) -> tuple[Run, Run]:
-    pairs = [part.measure_pair(base, head) for part in _parts(session)]
-    _require_a_match(session, [run for pair in pairs for run in pair])
-    return _joined([pair[0] for pair in pairs]), _joined([pair[1] for pair in pairs])
+    """The parts share `session.seconds`, and one that ends early leaves its rest to the others."""
+    waiting, pairs = parts_of(session), list[Sequence[Run]]()
+    until = time.monotonic() + session.seconds
+    try:
+        while waiting and ((left := until - time.monotonic()) > 0 or not pairs):
+            weights = [_weight(each.selection, session.selection) for each in waiting]
+            part = dataclasses.replace(waiting[0], seconds=left * weights[0] / sum(weights))
+            pairs.append(part.measure_pair(base, head))
+            del waiting[0]
+    except Interrupted as stop:
+        pairs += [stop.runs] if stop.runs else []
+        runs = pairs and _cut_short(pairs, "Ctrl-C stopped the run", waiting[bool(stop.runs) :])
+        raise Interrupted(runs) from None
+    every = [run for pair in pairs for run in pair]
+    if waiting or (math.isfinite(until) and any(map(unmeasured_tests, every))):
+        return _cut_short(pairs, "The budget ran out", waiting)
+    _require_a_match(session, every)
+    return _joined(every[::2]), _joined(every[1::2])
+
+
+def _weight(part: Selection, whole: Selection) -> float:
+    """A flow that the diff did not call for is less likely to reach it than those that it did."""
+    if part.tests:
+        return len(part.tests) / len(whole.tests)
+    return 1 if part.optional or not whole.optional else 0.5
+
+
+def _cut_short(pairs: list[Sequence[Run]], why: str, waiting: list[Session]) -> tuple[Run, Run]:
+    base, head = (_joined([pair[side] for pair in pairs]) for side in (0, 1))
+    tests = {case.test for case in (*base.cases, *head.cases)}
+    unrun = len(unmeasured_tests(base) | unmeasured_tests(head))
+    words = f"{why}, with {unrun:,} of {counted(len(tests), 'test')} not run."
+    parts = (each.selection for each in waiting)
+    if names := [name for each in parts for name in each.flows + each.tests or [each.export]]:
+        words += f" It did not start {in_full(names)}."
+    gap = Gap("cut_short", words)
+    return base, replace(head, gaps=(gap, *head.gaps))
 
 
 def _require_a_match(session: Session, runs: list[Run]) -> None:
@@ -33,13 +73,15 @@ def _require_a_match(session: Session, runs: list[Run]) -> None:
         raise no_test_in(session.selection)
 
 
-def _parts(session: Session) -> list[Session]:
+def parts_of(session: Session) -> list[Session]:
     selection, host = session.selection, session.host
     usual = set(selection.flows) - set(selection.optional)
     parts = split(selection, session.settings, usual)
     if len(parts) > 1 and selection.export and parts[0].flows:
         # On one machine `export` can share the first part's checkout.
         parts[0] = replace(parts[0], export=parts.pop().export)
+    if math.isfinite(session.seconds):
+        parts.sort(key=lambda part: (not part.tests, not part.optional))  # the most telling first
     if len(parts) == 1:
         return [session]
     sessions: list[Session] = []

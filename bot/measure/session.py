@@ -1,5 +1,7 @@
 """Measures a commit, or a PR and its base, doing no more work than the answer needs."""
 
+import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -8,13 +10,14 @@ from itertools import chain
 from msgspec.structs import replace
 
 from bot.backends import pip_flows
-from bot.core.errors import InputError
+from bot.core.errors import InputError, Interrupted
 from bot.core.run import STOCK_SUITES, Run, Selection
 from bot.core.settings import Settings
 from bot.core.shards import durations
 from bot.diff.change import Change, change_between
 from bot.measure.app_runtime import require_kernel_list, with_app_runtime
 from bot.measure.binaries import with_binaries
+from bot.measure.budget import Budget
 from bot.measure.early_alert import likeliest_first
 from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
@@ -50,34 +53,54 @@ class Session:
     tuning: Tuning = DEFAULT_TUNING
     is_part: bool = False  # of a larger selection, in whose other parts -k may find its tests
     reads_diff: bool = True  # one part does so for all
+    seconds: float = math.inf  # for the tests of a pair, once its environments are ready
 
     def measure_one(self, revision: str | None, baseline: Run | None = None) -> Run:
         """With no revision, measures the install as it is. `baseline` may save work."""
         with self._sides({"measuring": revision}) as sides:
-            results = self._measure_base(sides, baseline)
+            results = self._measure_base(sides, baseline, Budget())
             self._store(baseline, results)
+            if sides[0].is_stopped:
+                raise Interrupted
             return self._finished(_with_export(results))[0]
 
     def measure_pair(self, base: str, head: str, baseline: Run | None = None) -> tuple[Run, Run]:
         """`baseline` is a Run from another machine, of the base or of a commit near it."""
         with self._sides({"base": base, "head": head}) as sides:
-            pair = self._measure_head(self._measure_base(sides, baseline), sides[1])
-            pair = confirmed_pair(*pair, self.settings)
-            pair = with_reruns(*pair, self.settings)
+            change = _change_of(sides)
+            budget = Budget(time.monotonic() + self.seconds, change)
+            pair: Sequence[Results] = [self._measure_base(sides, baseline, budget)]
+            try:
+                pair = self._measure_head(pair[0], sides[1], budget)
+                pair = confirmed_pair(pair[0], pair[1], self.settings)
+                pair = with_reruns(pair[0], pair[1], self.settings)
+            except Interrupted:
+                sides[0].stop()
             self._store(baseline, *pair)
-            before, after = map(_with_export, pair)
-            base_run, head_run = self._finished(before, with_replays(before, after, self.settings))
-            if change := _change_of(sides):
-                head_run = with_outcomes_on_base(base_run, head_run, sides[0], change)
-            if change and self.reads_diff:
-                head_run = change.recorded_in(head_run, sides[1].target.install.python)
-            return base_run, with_scripts(sides, base_run, head_run, self.settings)
+            try:
+                runs = self._beyond_the_tests(pair, change)
+            except Interrupted:
+                sides[0].stop()
+                runs = [each.finished for each in pair] if pair[1:] else []
+            if runs and change and self.reads_diff:
+                runs[1] = change.recorded_in(runs[1], sides[1].target.install.python)
+            if sides[0].is_stopped:
+                raise Interrupted(runs)
+            return runs[0], runs[1]
+
+    def _beyond_the_tests(self, pair: Sequence[Results], change: Change | None) -> list[Run]:
+        if pair[0].side.is_stopped:
+            raise Interrupted
+        before, after = map(_with_export, pair)
+        base, head = self._finished(before, with_replays(before, after, self.settings))
+        head = with_outcomes_on_base(base, head, before.side, change) if change else head
+        return [base, with_scripts([before.side, after.side], base, head, self.settings)]
 
     @contextmanager
     def _sides(self, revisions: dict[str, str | None]) -> Iterator[list[Side]]:
         selection, settings, host = self.selection, self.settings, self.host
         with ExitStack() as stack:
-            folder = stack.enter_context(scratch_folder())
+            folder = stack.enter_context(scratch_folder(leftovers=host.leftovers))
             targets = resolve_targets(list(revisions.values()), selection, settings, host, stack)
             # `export` runs in a commit's checkout, which a release or a bare install does not have.
             if selection.export and not all(target.commit for target in targets):
@@ -112,10 +135,12 @@ class Session:
     def _cache(self) -> RunCache:
         return RunCache(self.host.cache)
 
-    def _measure_base(self, sides: Sequence[Side], baseline: Run | None) -> Results:
+    def _measure_base(self, sides: Sequence[Side], baseline: Run | None, budget: Budget) -> Results:
         """Measures the first side, which is the only one of a lone commit."""
         side, change = sides[0], _change_of(sides)
-        point = cheapest(stored_points(side, self._cache, baseline, of_other_trees=True))
+        point = cheapest(
+            stored_points(side, self._cache, baseline, of_other_trees=True), budget.seconds_left
+        )
         if not point or point.run.selection.flows != side.empty_run.selection.flows:
             may_be_reused = (
                 change and not self.tuning.fresh and not any(f.python for f in change.files)
@@ -123,15 +148,19 @@ class Session:
             if sides[-1].has_suite and not may_be_reused:
                 sides[-1].start()  # the two imports then overlap
             _check_selection(sides, self.is_part)
-        results = (point and measured_from(point, side)) or Results(side, side.run(Work()))
+        pace = budget.first_round(point.run if point else side.empty_run)
+        results = point and measured_from(point, side, pace)
+        results = budget.spent_on(results or Results(side, side.run(Work(pace=pace))))
         return with_second_try(results, self.settings)
 
-    def _measure_head(self, base: Results, side: Side) -> tuple[Results, Results]:
-        side.limits = _limits(base.run)
+    def _measure_head(self, base: Results, side: Side, budget: Budget) -> tuple[Results, Results]:
+        side.limits, pace = _limits(base.run), budget.of_the_head(base.run)
         stored = stored_points(side, self._cache, None, of_other_trees=False)
-        point = cheapest(chain(stored, base_as_point(base, side)))
-        if head := point and measured_from(point, side):
+        point = cheapest(chain(stored, base_as_point(base, side)), pace.seconds * side.jobs)
+        if head := point and measured_from(point, side, pace):
             return base, head
+        if pace.order:
+            return base, Results(side, side.run(Work(pace=pace)))
         return likeliest_first(base, side, self.settings)
 
     def _store(self, baseline: Run | None, *pair: Results) -> None:

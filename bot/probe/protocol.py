@@ -1,11 +1,13 @@
 """What passes between the measuring process and the probe. Both import it, so it needs no torch."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 Fields = dict[str, Any]  # some of the fields of a Case
+SMOKE = "<smoke>"  # the file of each flow's smoke test
 UNSEEN = "?"  # stands for an input from outside the commit that cannot be recorded
 LEAST_MASK = 1e4  # a larger value stands for infinity, as in an attention mask
 
@@ -81,6 +83,7 @@ class Request(NamedTuple):
     # Functions to check for a cache, which would hide them from the record of later tests.
     checked: Sequence[str] = ()
     are_scripts: bool = False  # whether `tests` are the paths of scripts
+    seconds: float = math.inf  # after which no test starts
 
 
 class Touched(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,7 @@ class Host:
     may_install: bool = False  # whether to install executorch if the active environment has none
     alert: Alert | None = None
     scripts: Path | None = None  # the folder for repro scripts, if any are wanted
+    leftovers: ExitStack | None = None  # takes the clean-up that can wait for the report
 
 
 def default_jobs(selection: Selection) -> int:

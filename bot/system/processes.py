@@ -31,14 +31,20 @@ Arguments = Sequence[str | Path]
 
 
 @contextlib.contextmanager
-def scratch_folder(prefix: str = "drpte-") -> Iterator[Path]:
+def scratch_folder(
+    prefix: str = "drpte-", leftovers: contextlib.ExitStack | None = None
+) -> Iterator[Path]:
+    """Removing it can be slow, so `leftovers` may do that once the result is shown."""
     try:
         scratch = tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
     except OSError as error:
         cure = "Set TMPDIR to a folder that has room."
         raise InputError(f"Cannot make a temporary folder: {error.strerror}. {cure}") from None
     folder = Path(scratch.name).resolve()
-    with _if_killed(REMOVE_FOLDER, folder), scratch, watching_room(folder):
+    with contextlib.ExitStack() as stack:
+        (leftovers or stack).enter_context(_if_killed(REMOVE_FOLDER, folder))
+        (leftovers or stack).enter_context(scratch)
+        stack.enter_context(watching_room(folder))
         logger.debug("Made the scratch folder %s", folder)
         yield folder
 

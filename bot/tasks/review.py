@@ -3,20 +3,22 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.core.compare.comparison import compare
+from bot.core.errors import Interrupted
 from bot.core.ids import SCRIPTS
 from bot.core.report import Comparison
 from bot.core.run import Run
-from bot.diff.change import change_between
-from bot.diff.choice import choose
+from bot.diff.change import Change, change_between
+from bot.diff.choice import Choice, choose
 from bot.diff.git import GitRepository
 from bot.formats.files import require_writable
 from bot.formats.own_files import LOGS, RUN_START, require_replaceable
 from bot.formats.run_file import write_run
-from bot.measure.commits.revisions import RELEASE, choose_one, choose_pair
+from bot.measure.commits.revisions import RELEASE, Revision, choose_one, choose_pair
 from bot.measure.parts import measure_one, measure_pair
 from bot.measure.session import Session
 from bot.measure.side.workspace import DEFAULT_TUNING, Tuning
@@ -39,6 +41,27 @@ def open_session(
     return Session(settings.selection(flows, suites, keyword), settings, host, tuning)
 
 
+class Subject(NamedTuple):
+    """What a review compares, and what it selects."""
+
+    base: Revision
+    head: Revision
+    change: Change | None  # None: a side is a release
+    choice: Choice
+
+
+def subject_of(
+    session: Session, base: str | None, head: str | None, *, exact: bool, follows_diff: bool
+) -> Subject:
+    before, after = choose_pair(base, head, session.host, exact=exact)
+    change, choice = None, Choice(session.selection, "", {}, {})
+    if not (RELEASE.fullmatch(before.name) or RELEASE.fullmatch(after.name)):
+        repository = GitRepository.at(session.host.repo, session.host.environ)
+        change = change_between(repository.commit(before.name), repository.commit(after.name))
+        choice = choose(session.selection, session.settings, change) if follows_diff else choice
+    return Subject(before, after, change, choice)
+
+
 def review(
     session: Session,
     base: str | None,
@@ -51,22 +74,28 @@ def review(
     follows_diff: bool = True,
 ) -> tuple[Comparison, Path]:
     """Returns the comparison and its output folder. "Reproduce" commands repeat `flags`."""
-    before, after = choose_pair(base, head, session.host, exact="--exact" in flags)
-    if follows_diff and not (RELEASE.fullmatch(before.name) or RELEASE.fullmatch(after.name)):
-        repository = GitRepository.at(session.host.repo, session.host.environ)
-        change = change_between(repository.commit(before.name), repository.commit(after.name))
-        selection, why, *_ = choose(session.selection, session.settings, change)
-        session = dataclasses.replace(session, selection=selection)
-        after = dataclasses.replace(after, notes=(*filter(None, [why]), *after.notes))
-    with out_folder(out, session.host.cache) as folder:
-        host = dataclasses.replace(session.host, alert=alert, scripts=folder / SCRIPTS)
-        session = dataclasses.replace(session, host=host)
-        runs = measure_pair(reporting_to(session, folder / LOGS, progress), before.name, after.name)
+    subject = subject_of(session, base, head, exact="--exact" in flags, follows_diff=follows_diff)
+    before, after, _, choice = subject
+    after = dataclasses.replace(after, notes=(*filter(None, [choice.why]), *after.notes))
+
+    def reported(runs: Sequence[Run]) -> Comparison:
         base_run = replace(before.describe(runs[0]), flags=flags)
         head_run = replace(after.describe(runs[1]), flags=flags)
         comparison = with_fetched_history(compare(base_run, head_run, session.settings), session)
         write_outputs(comparison, folder)
-    return comparison, folder
+        return comparison
+
+    with out_folder(out, session.host.cache) as folder:
+        host = dataclasses.replace(session.host, alert=alert, scripts=folder / SCRIPTS)
+        session = dataclasses.replace(session, selection=choice.selection, host=host)
+        session = reporting_to(session, folder / LOGS, progress)
+        try:
+            return reported(measure_pair(session, before.name, after.name)), folder
+        except Interrupted as stop:
+            if stop.runs:
+                reported(stop.runs)
+                progress(f"Stopped. What was measured is in {folder / 'report.html'}", 0, None)
+            raise
 
 
 def measure_to_file(

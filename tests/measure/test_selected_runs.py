@@ -147,7 +147,13 @@ def test_only_the_callers_run_and_the_next_commit_builds_on_them(repo):
     result = review(repo, head)
     assert result.findings("size_grew").keys() == {"test_plain#0"}
     assert "Head reused 54 of 55 cases" in result.comment
-    assert result.report["coverage"] == {"run": 1, "not_run": []}
+    assert result.report["coverage"] == {
+        "run": 1,
+        "not_run": [],
+        "lines": 1,
+        "lines_run": 1,
+        "lines_not_run": {},
+    }
 
     later = repo.drpte("measure", repo.commit(append={PATH: "# a"}, parent=head), *SELECTION)
     assert later.cases("head")["test_plain#0"].pte == result.cases("head")["test_plain#0"].pte

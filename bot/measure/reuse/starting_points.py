@@ -1,5 +1,6 @@
 """Measures a side from whichever known Run leaves the least to do."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from bot.measure.reuse.rules import (
     unrecorded_tests,
 )
 from bot.measure.side.outside import is_unchanged
-from bot.measure.side.side import Side, Work
+from bot.measure.side.side import NO_HURRY, Pace, Side, Work
 
 # A test of a changed function runs twice on the earlier commit, and once on this one.
 RUNS_OF_A_SELECTED_TEST = 3
@@ -41,9 +42,8 @@ class StartingPoint(NamedTuple):
         """The flows that it leaves to measure, and then the seconds."""
         seconds = durations(self.run)
         selected = RUNS_OF_A_SELECTED_TEST * sum(seconds.get(t, 0) for t in self.reuse.tests)
-        return len(self.again - seconds.keys()), selected + sum(
-            seconds.get(t, 0) for t in self.again
-        )
+        again = sum(seconds.get(test, 0) for test in self.again)
+        return len(self.again - seconds.keys()), selected + again
 
 
 def may_be_stored(side: Side) -> bool:
@@ -61,14 +61,16 @@ def may_reuse(side: Side) -> bool:
     return may_be_stored(side) and not tuning.fresh and not is_debugged
 
 
-def cheapest(points: Iterable[StartingPoint]) -> StartingPoint | None:
+def cheapest(
+    points: Iterable[StartingPoint], most_seconds: float = math.inf
+) -> StartingPoint | None:
     """The search ends at a point that has every flow and no changed function."""
     found = []
     for point in points:
         flows, seconds = point.cost
         if not (flows or point.reuse.tests):
             return point
-        if seconds < sum(durations(point.run).values()) + SLACK_SECONDS:
+        if seconds < min(sum(durations(point.run).values()), most_seconds) + SLACK_SECONDS:
             found.append(point)
     return min(found, key=lambda point: point.cost, default=None)
 
@@ -103,7 +105,7 @@ def base_as_point(base: Results, side: Side) -> Iterator[StartingPoint]:
         yield StartingPoint(run, base.side, reuse, unrecorded_tests(run), AS_THE_BASE)
 
 
-def measured_from(point: StartingPoint, side: Side) -> Results | None:
+def measured_from(point: StartingPoint, side: Side, pace: Pace = NO_HURRY) -> Results | None:
     """Returns None if a cache may have hidden a changed function from a test that needs it."""
     run, reuse = point.run, point.reuse
     if reuse.tests:
@@ -118,7 +120,7 @@ def measured_from(point: StartingPoint, side: Side) -> Results | None:
     tests = frozenset(case.test for case in kept.cases)
     results = Results(side, replace(kept, flows=flows), tests)
     units = reuse.tests | point.again
-    return results.with_work(Work(units)) if units else results
+    return results.with_work(Work(units, pace=pace)) if units else results
 
 
 def _share_of(baseline: Run, side: Side) -> Run | None:

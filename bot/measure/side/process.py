@@ -6,7 +6,7 @@ import logging
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +16,7 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
-from bot.core.errors import InputError
+from bot.core.errors import InputError, Interrupted
 from bot.core.run import Case, Flow
 from bot.core.usage import IMPORTING, Block, Usage
 from bot.measure.side.diagnoses import Diagnoses, short_error
@@ -69,18 +69,14 @@ class SuiteProcess:
         self._process, self._channel = self._running.enter_context(probe)
 
     def run(
-        self,
-        limits: Mapping[str, float],
-        jobs: int,
-        checked: Iterable[Block],
-        advance: Callable[[int], None],
+        self, request: protocol.Request, checked: Iterable[Block], advance: Callable[[int], None]
     ) -> tuple[dict[str, list[Case]], Usage]:
         """Runs the tests in order, each case within its test's limit. Omits those not reached."""
-        request = protocol.Request(dict(limits), jobs, True, list(self._in_probe(checked)))
+        request = request._replace(checked=list(self._in_probe(checked)))
         self._touched = {test: each for test, each in self._touched.items() if test == IMPORTING}
         journal = self._request(request, advance)
         # A test that died under our ETDump tracing runs again without it.
-        again = {test: limits[test] for test in journal.died_in_etdump}
+        again = {test: request.tests[test] for test in journal.died_in_etdump}
         untraced = self._request(request._replace(tests=again, etdump=False), lambda _: None)
         usage = usage_of(self._touched, self._workspace, self._started_ns)
         return journal.finished | untraced.finished, usage
@@ -112,7 +108,7 @@ class SuiteProcess:
         limits = request.tests
         collection, role = self.collection, self._workspace.role
         journal = Journal(collection.tests | collection.smoke, self._workspace)
-        if not limits:
+        if not limits or self._workspace.setup.stop.is_set():
             return journal
         jobs = 1 if self._workspace.terminal else request.jobs
         logger.debug("Running %d tests on the %s, %d at once", len(limits), role, jobs)
@@ -120,16 +116,24 @@ class SuiteProcess:
         tests = {probe_ids[test]: limit for test, limit in limits.items()}
         with contextlib.suppress(OSError):  # a dead probe is noticed by the next read
             self._channel.send_bytes(encode(request._replace(tests=tests, jobs=jobs)))
-        patience = max(limits.values()) + 60
+        try:
+            self._follow(journal, max(limits.values()) + 60, advance)
+        except Interrupted:  # the tests that have ended are kept
+            self._workspace.setup.stop.set()
+            self._process.kill()
+        return journal
+
+    def _follow(self, journal: Journal, patience: float, advance: Callable[[int], None]) -> None:
+        role = self._workspace.role
         while isinstance(event := self._receive(patience), CaseUpdate | TestEnded | TestDied):
             test = self._ids[event.test]
-            journal.add(test, event)
+            # The record comes first, so that Ctrl-C cannot leave a result without one.
             if isinstance(event, TestEnded):
                 self._note(test, event.touched)
+            journal.add(test, event)
             for case in journal.finished.get(test, []):
                 logger.debug("%s: %r %s in %.1f s", role, case.id, case.outcome, case.seconds)
             advance(len(journal.finished))
-        return journal
 
     def _receive(self, patience: float | None) -> Event | None:
         try:

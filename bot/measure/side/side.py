@@ -1,7 +1,8 @@
 """Runs work on one side, and starts its suite only once a test has to run."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import count
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bot.core.attempts import BROKEN
+from bot.core.errors import Interrupted
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW, TestId
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Sources
 from bot.core.usage import Block, Usage, with_commands
@@ -22,9 +24,20 @@ from bot.measure.side.playback import Playback
 from bot.measure.side.process import SuiteProcess
 from bot.measure.side.suites import digests_of
 from bot.measure.side.workspace import SUITE_FOLDER, Workspace
+from bot.probe.protocol import Request
 from bot.system.host import default_jobs
 
 SMOKE_SECONDS = 300
+
+
+class Pace(NamedTuple):
+    """For work that may not fit its time. A test that it leaves out is `unmeasured`."""
+
+    seconds: float = math.inf  # after which no test starts
+    order: Callable[[list[str]], list[str]] | None = None  # None: the longest first
+
+
+NO_HURRY = Pace()
 
 
 class Work(NamedTuple):
@@ -36,6 +49,7 @@ class Work(NamedTuple):
     # A test that runs one of these functions runs twice. If it then calls them less often, a cache
     # holds their results, and the Run does not record that the test used them.
     checked_for_caches: Collection[Block] = ()
+    pace: Pace = NO_HURRY
 
     def holds(self, test: str, flow: str) -> bool:
         names = (test, TestId.parse(test).file, flow)
@@ -89,6 +103,18 @@ class Side:
     def has_suite(self) -> bool:
         return bool(self.workspace.suites) and not self.target.build_error
 
+    @property
+    def is_stopped(self) -> bool:
+        """Whether Ctrl-C has stopped the tests of either side."""
+        return self._setup.stop.is_set()
+
+    def stop(self) -> None:
+        self._setup.stop.set()
+
+    @property
+    def jobs(self) -> int:
+        return self._tuning.jobs or default_jobs(self._setup.selection)
+
     def is_in_shard(self, test: str) -> bool:
         return not self._tuning.shards or self._tuning.shards.shard_of(test) == self._tuning.shard
 
@@ -125,17 +151,19 @@ class Side:
         workspace, empty = self.workspace, self.empty_run
         role, progress = workspace.role, workspace.host.progress
         title = f"{role}: {work.task}" if work.task else f"{role} {empty.name}"
+        if self.is_stopped and not self._flows:
+            raise Interrupted
         progress(title, 0, None)
         process = self.start()
         collection = process.collection
         wanted = (test for test, flow in collection.tests.items() if work.holds(test, flow))
         tests = sorted(filter(self.is_in_shard, wanted))
         smoke = [test for test in collection.smoke if not self._flows or test in (work.units or ())]
-        limits = self._limits(smoke, tests)
+        limits = self._limits(smoke, (work.pace.order or self._longest_first)(tests))
         progress(title, 0, len(limits))
-        jobs = self._tuning.jobs or default_jobs(self._setup.selection)
+        request = Request(limits, self.jobs, seconds=work.pace.seconds)
         results, usage = process.run(
-            limits, jobs, work.checked_for_caches, lambda n: progress(title, n, len(limits))
+            request, work.checked_for_caches, lambda n: progress(title, n, len(limits))
         )
         if not self._flows:
             for name in self._setup.selection.flows:
@@ -156,12 +184,14 @@ class Side:
             gaps=empty.gaps + workspace.wrong_tree(empty, process.strays),
         )
 
+    def _longest_first(self, tests: list[str]) -> list[str]:
+        """In this order, no worker is left alone with a long test at the end."""
+        return sorted(tests, key=lambda t: -self._durations.get(t, 30 if "lstm" in t else 1))
+
     def _limits(self, smoke: list[str], tests: list[str]) -> dict[str, float]:
-        """The longest tests come first, so that no worker is left alone with one at the end."""
         timeout = self._setup.timeout
-        expected = {test: self._durations.get(test, 30 if "lstm" in test else 1) for test in tests}
         limits = dict.fromkeys(smoke, min(SMOKE_SECONDS, timeout))
-        for test in sorted(tests, key=lambda test: -expected[test]):
+        for test in tests:
             limits[test] = min(self.limits.get(test, timeout), timeout)
         return limits
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from threading import Event
 
 from bot.backends import backends_of
 from bot.core.errors import InputError
@@ -49,6 +50,7 @@ class SuiteSetup:
     timeout: float
     tuning: Tuning
     times_every_case: bool = False  # as when the sides run on other binaries
+    stop: Event = field(default_factory=Event)  # set by Ctrl-C, for both sides
 
 
 logger = logging.getLogger(__name__)

@@ -214,7 +214,7 @@ class Plugin:
     def _file_id(self, path: Path) -> str:
         """Names a file in the same way on every side and machine."""
         if path == SMOKE_FILE:
-            return "<smoke>"
+            return protocol.SMOKE
         parents = [suite.parent for suite in self.suite_paths]
         own = [Path(folder) for folder in (self._config.package, self._config.tree) if folder]
         roots = [self.stock_folder, COMPOSITES.parent, *own, *parents]

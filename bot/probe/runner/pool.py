@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import BinaryIO
 
-from ..protocol import Event, Request, Send, TestDied, TestEnded, Untimed
+from ..protocol import SMOKE, Event, Request, Send, TestDied, TestEnded, Untimed
 
 RunTest = Callable[[str, Request, Send], TestEnded]
 
@@ -30,6 +30,7 @@ MOST_TIMEOUTS_IN_A_ROW = 16
 # Makes a worker print its stack, and then ends it.
 PRINT_STACK = signal.SIGUSR2
 SECONDS_TO_PRINT_STACK = 1
+SECONDS_TO_FINISH = 45  # for the tests that are running when a request's time is up
 LONGEST_END_BYTES = 2**16
 
 
@@ -70,6 +71,8 @@ class Pool:
     def run(self, request: Request) -> None:
         queue = deque(request.tests.items())
         self._timeouts_in_a_row = 0
+        seconds = max(request.seconds, 1)
+        end = time.monotonic() + seconds
         try:
             while queue or any(worker.test for worker in self._workers):
                 if queue and len(self._workers) < request.jobs:
@@ -81,16 +84,19 @@ class Pool:
                     with contextlib.suppress(OSError):  # a dead worker is noticed by the next read
                         idle.connection.send(idle.test)
                 else:
-                    self._wait()
-                if self._timeouts_in_a_row >= MOST_TIMEOUTS_IN_A_ROW:
+                    # The time starts once the smoke tests, which come first, have ended.
+                    is_starting = any(worker.test.startswith(SMOKE) for worker in self._workers)
+                    self._wait(math.inf if is_starting else end + SECONDS_TO_FINISH)
+                    end = time.monotonic() + seconds if is_starting else end
+                if self._timeouts_in_a_row >= MOST_TIMEOUTS_IN_A_ROW or time.monotonic() >= end:
                     queue.clear()
         finally:
             for worker in list(self._workers):
                 self._dismiss(worker)
 
-    def _wait(self) -> None:
+    def _wait(self, end: float) -> None:
         busy = [worker for worker in self._workers if worker.test]
-        patience = min(worker.deadline for worker in busy) - time.monotonic()
+        patience = min(end, *(worker.deadline for worker in busy)) - time.monotonic()
         connections = [self.channel, *(worker.connection for worker in busy)]
         ready = wait(connections, max(patience, 0) if math.isfinite(patience) else None)
         if self.channel in ready:
@@ -103,6 +109,8 @@ class Pool:
                 wait([worker.connection], SECONDS_TO_PRINT_STACK)
                 self._timeouts_in_a_row += 1
                 self._report_death(worker, "timeout", f"no result after {worker.limit:.0f} s")
+            elif time.monotonic() >= end:
+                self._dismiss(worker)
 
     def _relay(self, worker: Worker) -> None:
         try:

@@ -57,7 +57,8 @@ def headline(comparison: Comparison, causes: Sequence[Cause]) -> str:
     regressed = [cause for cause in causes if cause.is_regression]
     counts = [*_regression_counts(regressed), *by_noun(filter(_is_excused_failure, causes))]
     if report.verdict == "inconclusive":
-        counts.insert(0, "Inconclusive")
+        is_only_short = {gap.kind for gap in report.gaps} == {"cut_short"}
+        counts.insert(0, "Unfinished, No Regressions So Far" if is_only_short else "Inconclusive")
     elif report.verdict == "uncovered" and report.not_compiled:
         counts = ["Not Covered, as its native code was not compiled", *by_noun(causes)]
     elif report.verdict == "uncovered" and report.coverage:

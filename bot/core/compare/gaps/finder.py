@@ -41,7 +41,8 @@ def _run_gaps(base: Run, head: Run) -> Iterator[Gap]:
             why = named(refused[0].error.removeprefix(OTHER_INTERFACE))
             words = f"The {side}'s LLM export has an interface that drpte does not know"
             yield Gap("other_interface", f"{words}, so it left out {some(refused)}: {why}.")
-        if stopped := [case for case in unmeasured if case not in refused]:
+        stopped = [case for case in unmeasured if case not in refused]
+        if stopped and not any(gap.kind == "cut_short" for gap in head.gaps):
             yield Gap("unmeasured", f"The {side}'s run stopped before {some(stopped)}.")
     if base.origin == head.origin == "suite" and base.seed != head.seed:
         seeds = f"The seeds differ ({base.seed} and {head.seed})"

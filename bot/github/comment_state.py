@@ -47,6 +47,7 @@ class Result(Record, frozen=True):
     notes: tuple[LineNote, ...] = ()
     url: str = ""  # of the run that has its report
     has_news: bool = True
+    is_covered: bool = True  # whether enough of the changed lines ran for a tick
 
 
 class CommentState(Record, frozen=True):

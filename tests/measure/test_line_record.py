@@ -80,7 +80,7 @@ def test_the_lines_that_ran_are_those_that_coverage_py_sees(executorch, tmp_path
             for each in lines
             if tests & run.usage.users_of_statement(path, each.block, each.statement)
         }
-        assert ran == counted - set(missing), path
+        assert ran & {*statements} == counted & {*statements} - {*missing}, path
         assert 20 < len(ran) < len(counted) and len(counted) > 0.85 * len(statements), path
         assert counted - set(statements) <= _bare_annotations(source), path
 
@@ -94,7 +94,7 @@ def _bare_annotations(source):
 def test_lines_after_an_exception_or_a_yield_have_not_run(executorch):
     files = {"exir/awkward.py": AWKWARD, "backends/test/suite/operators/test_a.py": AWKWARD_TEST}
     head = executorch.commit(files)
-    selection = "--flow", "xnnpack", "--suite", "operators", "-k", "test_awkward"
+    selection = "--flow", "xnnpack", "--suite", "operators", "-k", "test_awkward or test_abs_dtype"
     result = executorch.drpte("run", "main", head, *selection)
     text = executorch.repository.text("show", f"{head}:exir/awkward.py")
     first = text.splitlines().index("def caught(kind):") + 2  # the file starts with a blank line

@@ -41,6 +41,7 @@ class Display:
     wants_status: bool  # A status or a check that exists is kept up to date too.
     line_notes: tuple[LineNote, ...]
     url: str
+    is_covered: bool = True
 
     @property
     def title(self) -> str:
@@ -48,7 +49,8 @@ class Display:
 
     @property
     def conclusion(self) -> str | None:
-        return CONCLUSIONS.get(self.status, "failure")
+        is_partial = self.status == "changed" and not self.is_covered
+        return "neutral" if is_partial else CONCLUSIONS.get(self.status, "failure")
 
     @property
     def state(self) -> str:
@@ -95,6 +97,7 @@ def display_for(pull: LivePull, pull_status: PullStatus, state: CommentState) ->
         and not is_early
         and bool(notes or _is_news(pull, status, result)),
         wants_status=wants_status,
+        is_covered=not result or result.is_covered,
         line_notes=result.notes if result else (),
         url=result.url if result else pull_status.run.html_url if pull_status.run else "",
     )

@@ -116,6 +116,7 @@ def _fitted(pull: LivePull, key: str, comparison: Comparison, report_url: str) -
     report, found = comparison.report, concerns(comparison, pull.patch)
     result = Result(key, pull.head, report.verdict, report_labels(report), found)
     result = replace(result, format=CONCERNS_FORMAT, url=report_url, has_news=has_news(comparison))
+    result = replace(result, is_covered=not report.coverage or report.coverage.is_enough)
     # In the merge queue, the commit and its line numbers are not the PR's.
     number = None if pull.is_queued else pull.number
     notes = line_notes(comparison, pull.files or ()) if number else ()

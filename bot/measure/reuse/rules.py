@@ -55,8 +55,12 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
         # A new method's header can fail as it is imported, so some test must import it.
         if edit.head_blocks - edit.base_blocks and not usage.users(*reached):
             return None
+        owners = {name.rpartition(".")[0] for name in edit.head_blocks - edit.base_blocks}
+        if any(_mentions(run, change, _subclassing(owner)) for owner in owners):
+            return None
         blocks |= reached
-    if any(f.python and f.python.has_new_docstrings for f in files) and _reads_docs(run, change):
+    has_new_docstrings = any(file.python and file.python.has_new_docstrings for file in files)
+    if has_new_docstrings and _mentions(run, change, READS_DOCSTRINGS):
         return None
     tests = usage.users(*blocks)
     return None if IMPORTING in tests else Reuse(tests, frozenset(blocks))
@@ -99,9 +103,15 @@ def _with_folders(paths: Iterable[str]) -> set[str]:
     return found
 
 
-def _reads_docs(run: Run, change: Change) -> bool:
+def _subclassing(owner: str) -> re.Pattern[bytes]:
+    """A subclass can skip `__init__`, and so gain a new method with none of the class's code run."""
+    name = re.escape(owner.rpartition(".")[2].encode())
+    return re.compile(rb"\bclass \w+\([^:]*\b%b\b|\b%b as |= *[\w.]*\b%b\s*\n" % (name, name, name))
+
+
+def _mentions(run: Run, change: Change, pattern: re.Pattern[bytes]) -> bool:
     modules = [p for p in run.usage.paths if p.endswith(".py") and p in change.head.entries]
-    return any(READS_DOCSTRINGS.search(text or b"") for _, text in change.head.read(modules))
+    return any(pattern.search(text or b"") for _, text in change.head.read(modules))
 
 
 def is_self_contained(case: Case) -> bool:

@@ -230,7 +230,7 @@ def _put_before(notes: list[tuple[Statement, ast.stmt]]) -> None:
     for (node, _, _), note in notes:
         if not isinstance(node, ast.stmt):
             node.body.insert(0, _at(node.body[0], note))
-        elif getattr(node, "module", None) != "__future__":
+        else:
             before[node] = _at(node, note)
     for body in {id(each.siblings): each.siblings for each, _ in notes}.values():
         body[:] = [each for node in body for each in (before.get(node), node) if each]

@@ -46,6 +46,7 @@ def _statements(parent: ast.AST, place: tuple[str, ...], is_top: bool) -> Iterat
     for field in BODIES:
         for node in getattr(parent, field, ()):
             is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-            if not (is_text or (is_top and isinstance(node, Function))):
+            is_inert = is_text or getattr(node, "module", None) == "__future__"
+            if not (is_inert or (is_top and isinstance(node, Function))):
                 yield Statement(node, getattr(parent, field), (*place, field))
                 yield from _statements(node, (*place, field), is_top)

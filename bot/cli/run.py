@@ -47,7 +47,7 @@ def run(
     from bot.cli.printing import progress_bars, show, show_early, show_plan
     from bot.tasks.outputs import EXIT_STATUS
     from bot.tasks.preview import preview
-    from bot.tasks.review import review, subject_of
+    from bot.tasks.review import review, scope_of
 
     if budget is not None and not math.isfinite(budget):
         raise click.BadParameter("give a number of minutes.", param_hint="--budget")
@@ -55,8 +55,8 @@ def run(
     session = replace(session, seconds=60 * (budget or math.inf))
     follows_diff = not flags["flows"]
     if plan:
-        subject = subject_of(session, base, head, exact=exact, follows_diff=follows_diff)
-        show_plan(preview(session, subject), output_format)
+        scope = scope_of(session, base, head, exact=exact, follows_diff=follows_diff)
+        show_plan(preview(session, scope), output_format)
         return
     with ExitStack() as leftovers:
         session = replace(session, host=replace(session.host, leftovers=leftovers))

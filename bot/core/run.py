@@ -265,7 +265,7 @@ class ChangedSources(Record, frozen=True):
     base_tree: str = ""  # of the base that all this was read against
 
 
-class Line(Struct, frozen=True, array_like=True, gc=False):
+class ChangedLine(Struct, frozen=True, array_like=True, gc=False):
     """A line that a PR changes, with the statement that must run for it to count as run."""
 
     number: Count  # on the head, or 0 if only the base has it
@@ -322,7 +322,7 @@ class Run(Record, frozen=True):
     changes: dict[str, tuple[str, ...]] | None = None
     deleted: dict[str, tuple[str, ...]] = {}  # those of `changes` that the head no longer has
     changed_sources: ChangedSources | None = None
-    lines: dict[str, tuple[Line, ...]] | None = None  # by path, those that coverage counts
+    lines: dict[str, tuple[ChangedLine, ...]] | None = None  # by path, those that coverage counts
     syntax_errors: dict[str, str] = {}  # by path, of the changed files that no longer compile
     shard: Shard | None = None
     gaps: tuple[Gap, ...] = ()

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bot.core.compare.gaps.native_changes import differing
-from bot.core.run import ChangedSources, Line, Run
+from bot.core.run import ChangedLine, ChangedSources, Run
 from bot.core.usage import TOP_LEVEL
 from bot.core.words import listed, named
 from bot.diff.comments import normalized
@@ -77,13 +77,13 @@ class FileChange:
         return removed, added
 
     @property
-    def counted_lines(self) -> tuple[Line, ...]:
+    def counted_lines(self) -> tuple[ChangedLine, ...]:
         """The changed lines that coverage counts. Only Python's can run one without another."""
         with suppress(*UNREADABLE):
             if self.python:
                 return tuple(python_lines(self.old or b"", self.new or b"", self.lines[1]))
         removed, added = ([n for n in side if HAS_CODE.match(side[n])] for side in self.lines)
-        return tuple(map(Line, added or [0] * len(removed) or [0]))
+        return tuple(map(ChangedLine, added or [0] * len(removed) or [0]))
 
 
 @dataclass(frozen=True)

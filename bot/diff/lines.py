@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from bot.core.run import Line
+from bot.core.run import ChangedLine
 from bot.core.usage import TOP_LEVEL
 from bot.diff.python import parsed
 from bot.probe.trace.functions import BODIES, Function, functions_of, statements_of
@@ -20,7 +20,7 @@ LOGGING = re.compile(
 NEVER_RUN = re.compile(r"(\w+\.)?(abstractmethod|overload|TYPE_CHECKING)|__name__ == '__main__'")
 
 
-class Piece(NamedTuple):
+class Clause(NamedTuple):
     """A statement or a function's header, without the statements inside it."""
 
     code: str
@@ -29,37 +29,39 @@ class Piece(NamedTuple):
     counts: bool
 
 
-def python_lines(old: bytes, new: bytes, added: Collection[int]) -> Iterator[Line]:
+def python_lines(old: bytes, new: bytes, added: Collection[int]) -> Iterator[ChangedLine]:
     """`added` are the lines whose text is new. Raises one of UNREADABLE."""
-    before, after = _pieces_by_block(old), _pieces_by_block(new)
+    before, after = _clauses_by_block(old), _clauses_by_block(new)
     for block in {**after, **before}:
         gone, came = _changed(before.get(block, []), after.get(block, []))
         has_new_body = block not in before or any(each.statement >= 0 for each in came)
-        for piece in came:
-            number = next((each for each in piece.span if each in added), piece.span[0])
+        for clause in came:
+            number = next((each for each in clause.span if each in added), clause.span[0])
             # A header runs on import. If only it changed, as by a default, a call must try it.
-            is_imported = piece.statement < 0 and has_new_body
-            yield Line(number, TOP_LEVEL if is_imported else block, max(piece.statement, 0))
+            is_imported = clause.statement < 0 and has_new_body
+            yield ChangedLine(number, TOP_LEVEL if is_imported else block, max(clause.statement, 0))
         # Where code only goes, the base shows whether any case depended on it.
         if not came:
-            yield from (Line(0, block, each.statement) for each in gone if each.statement >= 0)
+            yield from (
+                ChangedLine(0, block, each.statement) for each in gone if each.statement >= 0
+            )
 
 
-def _changed(old: list[Piece], new: list[Piece]) -> tuple[list[Piece], list[Piece]]:
+def _changed(old: list[Clause], new: list[Clause]) -> tuple[list[Clause], list[Clause]]:
     codes = [each.code for each in old], [each.code for each in new]
     if codes[0] == codes[1]:
         return [], []
     edits = [each for each in SequenceMatcher(None, *codes).get_opcodes() if each[0] != "equal"]
-    gone = [piece for _, start, end, _, _ in edits for piece in old[start:end] if piece.counts]
-    came = [piece for _, _, _, start, end in edits for piece in new[start:end] if piece.counts]
+    gone = [clause for _, start, end, _, _ in edits for clause in old[start:end] if clause.counts]
+    came = [clause for _, _, _, start, end in edits for clause in new[start:end] if clause.counts]
     return gone, came
 
 
-def _pieces_by_block(source: bytes) -> dict[str, list[Piece]]:
+def _clauses_by_block(source: bytes) -> dict[str, list[Clause]]:
     tree = parsed(source)
     unwanted = {inner for node in _never_run(tree) for inner in ast.walk(node)}
 
-    def piece(node: ast.AST, place: object, statement: int) -> Piece:
+    def clause(node: ast.AST, place: object, statement: int) -> Clause:
         own = [value for field, value in ast.iter_fields(node) if field not in BODIES]
         parts = [each for value in own for each in (value if isinstance(value, list) else [value])]
         code = [ast.dump(each) if isinstance(each, ast.AST) else each for each in parts]
@@ -68,12 +70,12 @@ def _pieces_by_block(source: bytes) -> dict[str, list[Piece]]:
         first = vars(node.pattern if isinstance(node, ast.match_case) else node)["lineno"]
         span = range(first, max([first, *filter(None, ends)]) + 1)
         counts = node not in unwanted and not _says_nothing(node)
-        return Piece(repr([place, type(node).__name__, code]), span, statement, counts)
+        return Clause(repr([place, type(node).__name__, code]), span, statement, counts)
 
-    def body(owner: ast.AST) -> list[Piece]:
-        return [piece(each.node, each.place, n) for n, each in enumerate(statements_of(owner))]
+    def body(owner: ast.AST) -> list[Clause]:
+        return [clause(each.node, each.place, n) for n, each in enumerate(statements_of(owner))]
 
-    functions = {n: [piece(node, (), -1), *body(node)] for n, node in functions_of(tree).items()}
+    functions = {n: [clause(node, (), -1), *body(node)] for n, node in functions_of(tree).items()}
     return {TOP_LEVEL: body(tree), **functions}
 
 

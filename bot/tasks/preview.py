@@ -17,12 +17,12 @@ from bot.measure.reuse.starting_points import RUNS_OF_A_SELECTED_TEST
 from bot.measure.session import Session
 from bot.measure.side.measuring_code import digest_of_measuring
 from bot.system.host import default_jobs
-from bot.tasks.review import Subject
+from bot.tasks.review import Scope
 
 SECONDS_TO_START, SECONDS_OF_A_TEST_FILE = 10, 20
 
 
-class Step(Record, frozen=True):
+class PlannedPart(Record, frozen=True):
     """The flows or tests that run together."""
 
     names: dict[str, str]  # each with the reason that it was selected
@@ -34,7 +34,7 @@ class Preview(Record, frozen=True, omit_defaults=False):
     base: str
     head: str
     product_code: tuple[str, ...]  # the changed files
-    steps: tuple[Step, ...]
+    steps: tuple[PlannedPart, ...]
     left_out: dict[str, str]
     not_compiled: tuple[str, ...]  # changed native files that no `build` compiles
     budget_seconds: float | None
@@ -63,10 +63,10 @@ class Preview(Record, frozen=True, omit_defaults=False):
             yield f"The budget would stop it after {duration(self.budget_seconds)}."
 
 
-def preview(session: Session, subject: Subject) -> Preview:
+def preview(session: Session, scope: Scope) -> Preview:
     session, change = (
-        dataclasses.replace(session, selection=subject.choice.selection),
-        subject.change,
+        dataclasses.replace(session, selection=scope.choice.selection),
+        scope.change,
     )
     files = (
         [f.path for f in change.files if f.kind == "product" and not f.is_cosmetic]
@@ -76,20 +76,20 @@ def preview(session: Session, subject: Subject) -> Preview:
     native = {path for paths in change.native.values() for path in paths} if change else set()
     is_built = session.settings.build_for(session.selection.flows)
     return Preview(
-        base=change.base.sha[:7] if change else subject.base.name,
-        head=subject.head.label or (change.head.sha[:7] if change else subject.head.name),
+        base=change.base.sha[:7] if change else scope.base.name,
+        head=scope.head.label or (change.head.sha[:7] if change else scope.head.name),
         product_code=tuple(files),
-        steps=tuple(_step(part, subject) for part in parts_of(session)),
-        left_out=dict(subject.choice.left_out),
+        steps=tuple(_step(part, scope) for part in parts_of(session)),
+        left_out=dict(scope.choice.left_out),
         not_compiled=() if is_built else tuple(sorted(native)),
         budget_seconds=session.seconds if session.seconds < float("inf") else None,
     )
 
 
-def _step(part: Session, subject: Subject) -> Step:
-    selection, change, cache = part.selection, subject.change, RunCache(part.host.cache)
+def _step(part: Session, scope: Scope) -> PlannedPart:
+    selection, change, cache = part.selection, scope.change, RunCache(part.host.cache)
     names = (*selection.flows, *selection.tests, *filter(None, [selection.export]))
-    reasons = {name: subject.choice.reasons.get(name, "it is selected") for name in names}
+    reasons = {name: scope.choice.reasons.get(name, "it is selected") for name in names}
     what = listed(selection.suites) or ("the tests" if selection.tests else "the command")
     probe = digest_of_measuring(part.settings.definitions(), part.tuning.shortcuts)
     may_reuse = change and not (part.tuning.fresh or selection.export)
@@ -108,7 +108,7 @@ def _step(part: Session, subject: Subject) -> Step:
         work = f"The base is stored. Runs {what} on the head."
         seconds = sum(durations(stored).values())
     jobs = part.tuning.jobs or default_jobs(selection)
-    return Step(
+    return PlannedPart(
         reasons, work, None if seconds is None else round(SECONDS_TO_START + seconds / jobs)
     )
 

@@ -41,7 +41,7 @@ def open_session(
     return Session(settings.selection(flows, suites, keyword), settings, host, tuning)
 
 
-class Subject(NamedTuple):
+class Scope(NamedTuple):
     """What a review compares, and what it selects."""
 
     base: Revision
@@ -50,16 +50,16 @@ class Subject(NamedTuple):
     choice: Choice
 
 
-def subject_of(
+def scope_of(
     session: Session, base: str | None, head: str | None, *, exact: bool, follows_diff: bool
-) -> Subject:
+) -> Scope:
     before, after = choose_pair(base, head, session.host, exact=exact)
     change, choice = None, Choice(session.selection, "", {}, {})
     if not (RELEASE.fullmatch(before.name) or RELEASE.fullmatch(after.name)):
         repository = GitRepository.at(session.host.repo, session.host.environ)
         change = change_between(repository.commit(before.name), repository.commit(after.name))
         choice = choose(session.selection, session.settings, change) if follows_diff else choice
-    return Subject(before, after, change, choice)
+    return Scope(before, after, change, choice)
 
 
 def review(
@@ -74,8 +74,8 @@ def review(
     follows_diff: bool = True,
 ) -> tuple[Comparison, Path]:
     """Returns the comparison and its output folder. "Reproduce" commands repeat `flags`."""
-    subject = subject_of(session, base, head, exact="--exact" in flags, follows_diff=follows_diff)
-    before, after, _, choice = subject
+    scope = scope_of(session, base, head, exact="--exact" in flags, follows_diff=follows_diff)
+    before, after, _, choice = scope
     after = dataclasses.replace(after, notes=(*filter(None, [choice.why]), *after.notes))
 
     def reported(runs: Sequence[Run]) -> Comparison:

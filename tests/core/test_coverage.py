@@ -1,6 +1,6 @@
 """Which of the changed code some case ran, and the verdict when none did."""
 
-from bot.core.run import Gap, Line, Selection
+from bot.core.run import ChangedLine, Gap, Selection
 from bot.github.publish.annotations import line_notes
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
@@ -23,7 +23,7 @@ FILE = "backends/qualcomm/builders/op_add.py"
 def compared(functions, ran=None, base_ran=None, head=None, **fields):
     """Each of the functions has one changed line."""
     changes, gone = {FILE: functions}, fields.get("deleted", {}).get(FILE, ())
-    lines = (Line(0 if name in gone else n, name) for n, name in enumerate(functions, 10))
+    lines = (ChangedLine(0 if name in gone else n, name) for n, name in enumerate(functions, 10))
     fields.setdefault("lines", {FILE: tuple(lines)})
     after = run(
         head or case(), commit=HEAD_COMMIT, changes=changes, usage=having_run(ran or {}), **fields
@@ -64,7 +64,7 @@ def test_a_change_in_size_earns_no_tick_for_lines_that_did_not_run():
 
 
 def test_a_branch_that_no_case_took_is_not_covered_by_its_function():
-    result = compared(("a",), {FILE: "a"}, lines={FILE: (Line(7, "a", 3),)})
+    result = compared(("a",), {FILE: "a"}, lines={FILE: (ChangedLine(7, "a", 3),)})
     assert (result.report.verdict, result.report.coverage.run) == ("uncovered", 1)
 
 

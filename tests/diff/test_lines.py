@@ -4,7 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from bot.core.run import Line
+from bot.core.run import ChangedLine
 from bot.diff.change import FileChange
 
 SOURCE = """\
@@ -27,27 +27,30 @@ def lines(new, old=SOURCE, path="a.py"):
 
 
 def test_a_change_inside_a_long_statement_is_shown_at_its_own_line():
-    assert lines(SOURCE.replace("alpha,\n", "2 * alpha,\n")) == (Line(8, "lower", 2),)
+    assert lines(SOURCE.replace("alpha,\n", "2 * alpha,\n")) == (ChangedLine(8, "lower", 2),)
 
 
 def test_comments_and_formatting_count_for_nothing_beside_a_real_change():
     new = SOURCE.replace("add(\n        node,\n        alpha,\n    )", "add(node, alpha)  # sum")
-    assert lines(new.replace("return None", "return 0")) == (Line(5, "lower", 1),)
+    assert lines(new.replace("return None", "return 0")) == (ChangedLine(5, "lower", 1),)
 
 
 def test_a_statement_that_moves_into_a_branch_has_changed():
     new = SOURCE.replace("    return total", "    if total:\n        return total")
-    assert lines(new) == (Line(10, "lower", 3), Line(11, "lower", 4))
+    assert lines(new) == (ChangedLine(10, "lower", 3), ChangedLine(11, "lower", 4))
 
 
 def test_a_new_default_needs_a_call_and_a_new_header_only_an_import():
-    assert lines(SOURCE.replace("alpha=1", "alpha=2")) == (Line(3, "lower", 0),)
-    assert lines(SOURCE + "def new():\n    return 1\n") == (Line(11), Line(12, "new", 0))
+    assert lines(SOURCE.replace("alpha=1", "alpha=2")) == (ChangedLine(3, "lower", 0),)
+    assert lines(SOURCE + "def new():\n    return 1\n") == (
+        ChangedLine(11),
+        ChangedLine(12, "new", 0),
+    )
 
 
 def test_a_guard_that_only_goes_is_judged_on_the_base():
     new = SOURCE.replace("    if node.is_odd:\n        return None\n", "")
-    assert lines(new) == (Line(0, "lower", 0), Line(0, "lower", 1))
+    assert lines(new) == (ChangedLine(0, "lower", 0), ChangedLine(0, "lower", 1))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +63,7 @@ def test_a_line_that_only_raises_or_logs_is_left_out(statement):
 
 @pytest.mark.parametrize("call", ["torch.log(node)", "catalog.error(node)", "self.log_softmax()"])
 def test_a_call_that_only_sounds_like_logging_counts(call):
-    assert lines(SOURCE + f"    {call}\n") == (Line(11, "lower", 4),)
+    assert lines(SOURCE + f"    {call}\n") == (ChangedLine(11, "lower", 4),)
 
 
 def test_stubs_and_what_only_a_type_checker_reads_are_left_out():
@@ -77,5 +80,5 @@ def test_stubs_and_what_only_a_type_checker_reads_are_left_out():
 
 def test_other_code_counts_each_line_that_is_no_comment():
     new = "int a;\n\n// Words.\nint b;\n*p = 1;\n"
-    assert lines(new, old="int a;\n", path="a.cpp") == (Line(4), Line(5))
-    assert lines("def broken(:\n", old="") == (Line(1),)
+    assert lines(new, old="int a;\n", path="a.cpp") == (ChangedLine(4), ChangedLine(5))
+    assert lines("def broken(:\n", old="") == (ChangedLine(1),)

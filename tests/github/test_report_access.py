@@ -2,9 +2,10 @@
 
 import re
 
-from bot.core.run import Diagnosis, Fallback
+from bot.core.run import ChangedLine, Diagnosis, Fallback
 from tests import builders
 from tests.github.driver import failing, passing
+from tests.github.test_only_news import finish
 
 
 def linked_page(hub, number):
@@ -78,3 +79,21 @@ def test_findings_are_annotated_on_changed_lines_only(hub):
     hub.finish(number, passing)
     hub.deliver()
     assert annotations() == []
+
+
+def test_a_change_that_too_few_cases_ran_has_a_neutral_check_with_its_lines(hub):
+    number = hub.open_pull(files={"exir/a.py": "a = 1\nb = 2\n"})
+    hub.deliver()
+    lines = {"exir/a.py": (ChangedLine(1), ChangedLine(2))}
+    finish(
+        hub,
+        number,
+        lambda flow: [builders.case(flow=flow, size=2056)],
+        changes={"exir/a.py": ("",)},
+        lines=lines,
+    )
+    check = list(hub.checks.values())[-1]
+    [note] = check["annotations"]
+    assert "Changed" in str(check)
+    assert (check["conclusion"], note["annotation_level"]) == ("neutral", "warning")
+    assert (note["path"], note["start_line"], note["end_line"]) == ("exir/a.py", 1, 2)

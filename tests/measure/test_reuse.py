@@ -164,6 +164,13 @@ def test_a_shard_takes_its_part_of_a_baseline(executorch, base, base_run, tmp_pa
         assert [(run.cases, run.shard.index) for run in runs] == [((case,), number)] * 2
 
 
+@pytest.mark.parametrize("name", ["ATEN_CPU_CAPABILITY", "MKL_CBWR", "DNNL_MAX_CPU_ISA"])
+def test_a_variable_that_only_native_code_reads_makes_another_environment(name):
+    install = Install.of(Path(sys.executable), {})
+    plain, steered = (install.environment(each, overlaid=True) for each in ({}, {name: "avx2"}))
+    assert plain.digest != steered.digest
+
+
 def test_another_torch_probe_seed_or_selection_misses_the_cache(executorch, base_run, tmp_path):
     (tmp_path / "torch-9.0.dist-info").mkdir()
     (tmp_path / "torch-9.0.dist-info/METADATA").write_text("Name: torch\nVersion: 9.0\n")

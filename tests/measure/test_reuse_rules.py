@@ -108,3 +108,15 @@ def test_a_new_unit_test_file_runs_though_the_base_never_looked_for_it(repo):
     measured = run(selection=Selection(tests=(new,)), usage=replace(usage({}), is_complete=True))
     commits = map(repo.repository.commit, ("main", repo.commit({new: "def test_it(): pass"})))
     assert plan_reuse(measured, change_between(*commits)) is EVERYTHING
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "class Own(rewrite.Rewriter):\n    def __init__(self): pass",
+        "from exir.rewrite import Rewriter as Base",
+        "Base = rewrite.Rewriter\n",
+    ],
+)
+def test_a_new_method_can_reach_a_subclass_that_runs_none_of_its_class(repo, user):
+    assert rerun(repo, NEW_METHOD, base=repo.commit({USER: user})) is EVERYTHING

@@ -58,6 +58,22 @@ def test_a_flag_that_turns_on_a_patch_to_torch_is_seen(executorch, patch, test, 
     assert result.cases("head")[f"{test}#0"].delegated == {op: 1}
 
 
+def test_a_function_that_turns_on_a_patch_to_torch_is_seen(executorch):
+    code = """
+        import torch
+        def _is_on():
+            return {}
+        def _patch():
+            if _is_on():
+                torch.abs = torch.neg
+        _patch()
+    """
+    base, head = (executorch.commit(append={PASSES: code.format(on)}) for on in (0, 1))
+    selection = "--flow", "xnnpack", "--suite", "operators", "-k", "test_abs_dtype"
+    result = executorch.drpte("run", "--exact", base, head, *selection)
+    assert result.cases("head")["test_abs_dtype#0"].delegated == {"aten::neg": 1}
+
+
 def test_a_table_that_gives_torch_a_kernel_is_seen(executorch):
     code = """
         import torch

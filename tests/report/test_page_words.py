@@ -59,7 +59,7 @@ def test_a_clean_page_says_so_and_what_was_checked(show):
 def test_only_a_clean_page_says_that_nothing_changed(show):
     uncovered = run(case(), commit=HEAD_COMMIT, changes={"exir/a.py": ("f",)})
     doubtful = run(case(), commit=HEAD_COMMIT, gaps=(Gap("lost_shard", "A shard was lost."),))
-    for head, words in ((uncovered, "No case ran the changed code"), (doubtful, "Inconclusive")):
+    for head, words in ((uncovered, "code that no case ran"), (doubtful, "Inconclusive")):
         header = show([case()], head).locator("header.card")
         expect(header).to_contain_text(words)
         expect(header).not_to_contain_text("Nothing changed")

@@ -36,7 +36,9 @@ def test_a_table_that_fits_stays_a_table():
 
 
 @pytest.mark.parametrize(
-    ("seconds_a_test", "counts"), [(1, [0, 8]), (10, [0, 3, 6, 8])], ids=["quick", "slow"]
+    ("seconds_a_test", "counts"),
+    [(1, []), (10, ["3/8, about 50 s left", "6/8, about 20 s left"])],
+    ids=["quick", "slow"],
 )
 def test_a_log_gets_a_line_at_each_end_and_few_between(monkeypatch, capsys, seconds_a_test, counts):
     monkeypatch.setattr("time.monotonic", lambda: done * seconds_a_test)
@@ -46,6 +48,6 @@ def test_a_log_gets_a_line_at_each_end_and_few_between(monkeypatch, capsys, seco
             progress("head", done, 8)
         progress("rerun", 0, None)
     assert capsys.readouterr().err.strip().splitlines() == [
-        *(f"head: {count}/8" for count in counts),
+        *(f"head: {count}" for count in ["0/8", *counts, "8/8"]),
         "rerun",
     ]

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from bot.core.run import Flow, Sources
+from bot.core.run import ChangedLine, Flow, Sources
 from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
 from tests.builders import HEAD_COMMIT, bare, case, comparison, failed, gap_kinds, having_run, run
@@ -56,9 +56,9 @@ def test_a_lost_flow_shows_in_the_totals():
 
 def test_a_share_is_whole_only_if_all_of_it_ran():
     names = tuple(f"f{number}" for number in range(250))
-    head = run(
-        case(), commit=HEAD_COMMIT, changes={FILE: names}, usage=having_run({FILE: names[1:]})
-    )
+    lines = {FILE: tuple(ChangedLine(number, name) for number, name in enumerate(names, 1))}
+    usage = having_run({FILE: names[1:]})
+    head = run(case(), commit=HEAD_COMMIT, changes={FILE: names}, lines=lines, usage=usage)
     assert "249/250    99%" in render_comment(comparison([case()], head))
 
 

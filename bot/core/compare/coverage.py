@@ -5,7 +5,7 @@ from collections.abc import Callable
 from bot.core.compare.gaps.native_changes import CORE, changed_sources, folders
 from bot.core.kernel_files import op_of_file, ops_called
 from bot.core.report import Coverage
-from bot.core.run import Line, Run
+from bot.core.run import ChangedLine, Run
 
 EXECUTING = ("run", "compare", "crash")
 
@@ -19,7 +19,9 @@ def coverage_of(base: Run, head: Run) -> Coverage | None:
     not_run = tuple(
         f"{file}::{block}" if block else file
         for file, block in blocks
-        if not (on_base if block in head.deleted.get(file, ()) else on_head)(file, Line(0, block))
+        if not (on_base if block in head.deleted.get(file, ()) else on_head)(
+            file, ChangedLine(0, block)
+        )
     )
     if (lines := head.lines) is None:
         return Coverage(len(blocks) - len(not_run), not_run)
@@ -42,7 +44,7 @@ def coverage_of(base: Run, head: Run) -> Coverage | None:
     )
 
 
-def _has_run(run: Run, native: dict[str, tuple[str, ...]]) -> Callable[[str, Line], bool]:
+def _has_run(run: Run, native: dict[str, tuple[str, ...]]) -> Callable[[str, ChangedLine], bool]:
     """Native code is not traced, so what went into a flow's binaries counts as run.
 
     A kernel's own file counts only if a case called that kernel.

@@ -104,7 +104,7 @@ def _with_folders(paths: Iterable[str]) -> set[str]:
 
 
 def _subclassing(owner: str) -> re.Pattern[bytes]:
-    """A subclass can skip `__init__`, and so gain a new method with none of the class's code run."""
+    """A subclass can skip `__init__`, and so gain a method with none of the class's code run."""
     name = re.escape(owner.rpartition(".")[2].encode())
     return re.compile(rb"\bclass \w+\([^:]*\b%b\b|\b%b as |= *[\w.]*\b%b\s*\n" % (name, name, name))
 

@@ -84,6 +84,11 @@ class Usage(Record, frozen=True):
         )
         return with_users(self, ran, inspected)
 
+    def without_tests(self, tests: Collection[str]) -> "Usage":
+        kept = sum(1 << number for number, test in enumerate(self.tests) if test not in tests)
+        masked = replace(self, groups=tuple(f"{int(each, 16) & kept:x}" for each in self.groups))
+        return with_users(self, *_users(masked, self.tests))
+
 
 def with_users(usage: Usage, ran: Users, inspected: Users) -> Usage:
     """The bits of `ran` and `inspected` stand for the tests of `usage`."""

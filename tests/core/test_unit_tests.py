@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.core.run import Case, ChangedSources, Selection
+from bot.core.run import Case, ChangedLine, ChangedSources, Selection
 from tests.builders import (
     HEAD_COMMIT,
     bare,
@@ -14,6 +14,7 @@ from tests.builders import (
     kinds,
     run,
     undelegated,
+    usage,
 )
 
 FILE = "backends/arm/test/test_a.py"
@@ -138,3 +139,12 @@ def test_one_line_says_which_new_tests_fail_on_the_bases_code():
         "New tests that fail on the base's code: 2 of 3 (1 at import). "
         "Passing there too: `test_c`.",
     )
+
+
+@pytest.mark.parametrize(("result", "verdict"), [(PASSES, "clean"), (fails(WRONG), "uncovered")])
+def test_a_test_that_is_left_out_covers_nothing(result, verdict):
+    code, selection = "backends/arm/a.py", Selection(("xnnpack",), ("operators",), tests=(FILE,))
+    base = run(case(), result, selection=selection, flows=run().flows)
+    changed = {"changes": {code: ("f",)}, "lines": {code: (ChangedLine(2, "f"),)}}
+    head = replace(base, **changed, usage=usage({(code, "f"): [result.test]}))
+    assert comparison(base, head).report.verdict == verdict

@@ -126,8 +126,11 @@ def _lacks_something(case: Case) -> bool:
 
 
 def _without(run: Run, dropped: set[int]) -> Run:
+    """A test that loses all its cases has checked nothing, so what it ran is not covered."""
     cases = tuple(case for case in run.cases if id(case) not in dropped)
-    return replace(run, cases=cases, reused_cases=min(run.reused_cases, len(cases)))
+    gone = {case.test for case in run.cases} - {case.test for case in cases}
+    usage = run.usage.without_tests(gone) if gone else run.usage
+    return replace(run, cases=cases, usage=usage, reused_cases=min(run.reused_cases, len(cases)))
 
 
 def _note(why: str, cases: list[Case]) -> str:

@@ -8,10 +8,10 @@ import re
 import shutil
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
+from types import CodeType, FrameType
 from typing import Any
 
 from ..protocol import UNSEEN, Config
@@ -135,6 +135,12 @@ class ReadLog:
                 self._add_as_named(os.path.realpath(os.fsdecode(path)), is_listing)
             self._is_resolving.reset(token)
 
+    def _may_be_an_input(self, path: object) -> bool:
+        """Most checks are of installed files, and this spares them a walk of the stack."""
+        if isinstance(path, str):
+            return ".." in path or not path.startswith(self._installed)
+        return isinstance(path, (bytes, os.PathLike))
+
     def _add_each(self, paths: Sequence[object]) -> None:
         for path in paths:
             self._add(path)
@@ -156,10 +162,10 @@ class ReadLog:
     def _is_for_measured_code(self) -> bool:
         """False while pytest or the probe reads something for itself."""
         is_elsewhere = threading.current_thread() is not threading.main_thread()
-        return is_elsewhere or any(file.startswith(self._measured) for file, _ in _stack())
+        return is_elsewhere or any(c.co_filename.startswith(self._measured) for c in _stack())
 
     def _is_importing_a_library(self) -> bool:
-        importing = next((file for file, function in _stack() if function == "<module>"), "")
+        importing = next((c.co_filename for c in _stack() if c.co_name == "<module>"), "")
         return bool(INSTALLED.search(importing)) and not importing.startswith(self._watched)
 
     def _wrap(self, names: Sequence[str]) -> None:
@@ -178,6 +184,8 @@ class ReadLog:
             except Exception:
                 self._add_each(paths)
                 raise
+            if not (paths := [each for each in paths if self._may_be_an_input(each)]):
+                return result
             # pytest looks at each file beside the tests, and opens those whose content matters.
             if not self._is_resolving.get() and self._is_for_measured_code():
                 self._add_each(paths)
@@ -226,6 +234,9 @@ def _prefixes(*folders: str) -> tuple[str, ...]:
     return tuple(folder + os.sep for folder in folders)
 
 
-def _stack() -> Iterator[tuple[str, str]]:
-    frames = traceback.walk_stack(sys._getframe())
-    return ((frame.f_code.co_filename, frame.f_code.co_name) for frame, _ in frames)
+def _stack() -> Iterator[CodeType]:
+    """`traceback.walk_stack` also finds each line's number, which is slow in a long module."""
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        yield frame.f_code
+        frame = frame.f_back

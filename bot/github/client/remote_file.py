@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
-import requests
+import httpx
 
 from bot.github.client.api import Unavailable
 
@@ -21,9 +21,9 @@ class RemoteFile(io.RawIOBase):
         self, locate: Callable[[], str], count: Callable[[int], None], timeout: int
     ) -> None:
         """`locate` gives a fresh link. `count` is told of bytes as they arrive, and may raise."""
-        self._locate, self._count, self._timeout = locate, count, timeout
-        # Artifacts come from another host, so the session that downloads them never has the token.
-        self._session = requests.Session()
+        self._locate, self._count = locate, count
+        # Artifacts come from another host, so the client that downloads them never has the token.
+        self._client = httpx.Client(follow_redirects=True, timeout=timeout)
         self._part = tempfile.TemporaryFile()  # noqa: SIM115 - closed with this file
         self._link = locate()
         self._size = self._start = self._end = self._position = 0
@@ -32,7 +32,7 @@ class RemoteFile(io.RawIOBase):
 
     def close(self) -> None:
         self._part.close()
-        self._session.close()
+        self._client.close()
         super().close()
 
     def readable(self) -> bool:
@@ -63,7 +63,7 @@ class RemoteFile(io.RawIOBase):
             if (status := self._download(start, length)) == 403:  # A link lasts a minute.
                 self._link = self._locate()
                 status = self._download(start, length)
-        except requests.RequestException as error:
+        except httpx.HTTPError as error:
             raise Unavailable(f"An artifact's download failed ({type(error).__name__})") from None
         is_empty = status == 416 and not start
         if not is_empty and (status not in (200, 206) or not self._start <= start <= self._end):
@@ -71,12 +71,10 @@ class RemoteFile(io.RawIOBase):
 
     def _download(self, start: int, length: int) -> int:
         headers = {"Range": f"bytes={start}-{start + length - 1}", "Accept-Encoding": "identity"}
-        with self._session.get(
-            self._link, headers=headers, stream=True, timeout=self._timeout
-        ) as response:
-            if response.ok:
+        with self._client.stream("GET", self._link, headers=headers) as response:
+            if response.is_success:
                 self._start = self._end = self._part.truncate(self._part.seek(0))
-                for chunk in response.iter_content(BLOCK_BYTES):
+                for chunk in response.iter_bytes():
                     self._count(len(chunk))
                     self._part.write(chunk)
                 part = CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))

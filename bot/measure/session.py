@@ -84,6 +84,11 @@ class Session:
                 runs = [each.finished for each in pair] if pair[1:] else []
             if runs and change and self.reads_diff:
                 runs[1] = change.recorded_in(runs[1], sides[1].target.install.python)
+            try:
+                if not sides[0].is_stopped:
+                    runs[1] = with_scripts(sides, runs[0], runs[1], self.settings, self.seconds)
+            except Interrupted:
+                sides[0].stop()
             if sides[0].is_stopped:
                 raise Interrupted(runs)
             return runs[0], runs[1]
@@ -94,7 +99,7 @@ class Session:
         before, after = map(_with_export, pair)
         base, head = self._finished(before, with_replays(before, after, self.settings))
         head = with_outcomes_on_base(base, head, before.side, change) if change else head
-        return [base, with_scripts([before.side, after.side], base, head, self.settings)]
+        return [base, head]
 
     @contextmanager
     def _sides(self, revisions: dict[str, str | None]) -> Iterator[list[Side]]:

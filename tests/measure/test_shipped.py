@@ -211,3 +211,8 @@ def test_a_file_that_was_only_copied_runs_on_made_up_inputs(exported, tmp_path):
     assert "forward does not load" in cases["broken.pte#0"].error
     assert result.findings("new_failure").keys() == {"broken.pte#0"}
     assert "made-up inputs" in result.comment
+
+
+def test_causes_that_can_have_no_script_leave_room_for_those_that_can(result):
+    kinds = {name.partition("_model_")[0] for name in result.run("head").scripts}
+    assert kinds >= {"new_failure", "signature_changed", "output_changed"}

@@ -31,7 +31,7 @@ from bot.report.summary.causes import Cause, causes
 from bot.report.summary.reproduce import script_name
 from bot.system.redaction import DECLARED
 
-MOST_SCRIPTS, MOST_EXAMPLES = 10, 3
+MOST_SCRIPTS, MOST_EXAMPLES = 25, 3
 # Trying a script lowers its model again, which must not hold the report up for long.
 LONGEST_CASE_SECONDS, MOST_SECONDS = 180, 600
 LARGEST_DATA_BYTES = 2**24
@@ -42,18 +42,22 @@ Sides = Sequence[Side]  # the base and the head
 ScriptRunner = Callable[[Side, Path], str]  # runs a script on a side, and returns its error, if any
 
 
-def with_scripts(sides: Sides, base: Run, head: Run, settings: Settings) -> Run:
-    """Writes the scripts into the host's folder for them, and lists them in the head's Run."""
+def with_scripts(sides: Sides, base: Run, head: Run, settings: Settings, budget: float) -> Run:
+    """Writes the scripts into the host's folder for them, and lists them in the head's Run.
+
+    `budget` is the seconds that the tests were allowed, of which the scripts add a fifth at most.
+    """
     host = sides[1].workspace.host
     if not host.scripts or any(side.target.build_error for side in sides):
         return head
     comparison = compare(base, head, settings)
-    found = [cause for cause in causes(comparison) if cause.is_regression][:MOST_SCRIPTS]
+    found = [cause for cause in causes(comparison) if cause.is_regression]
     names: list[str] = []
-    deadline = time.monotonic() + MOST_SECONDS
+    deadline = time.monotonic() + min(MOST_SECONDS, budget / 5)
     for done, cause in enumerate(found):
         host.progress("writing repro scripts", done, len(found))
-        names += filter(None, [_script_for(cause, comparison, sides, host.scripts, deadline)])
+        if len(names) < MOST_SCRIPTS:
+            names += filter(None, [_script_for(cause, comparison, sides, host.scripts, deadline)])
         host.progress("writing repro scripts", done + 1, len(found))
     return replace(head, scripts=tuple(names))
 

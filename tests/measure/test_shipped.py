@@ -216,3 +216,4 @@ def test_a_file_that_was_only_copied_runs_on_made_up_inputs(exported, tmp_path):
 def test_causes_that_can_have_no_script_leave_room_for_those_that_can(result):
     kinds = {name.partition("_model_")[0] for name in result.run("head").scripts}
     assert kinds >= {"new_failure", "signature_changed", "output_changed"}
+    assert re.search(r"now fails.*repro/signature_changed", result.comment)

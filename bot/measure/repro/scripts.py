@@ -124,6 +124,9 @@ def _candidates(
         if is_shipped and base and base.test == head.test:
             seed = comparison.head.seed if needs_calls else None
             yield Draft([export(seed), checked(check, _files(base, head))], data), _in_player
+            # A program with the same shapes can still refuse one of the base's calls.
+            if check.name == "signature" and (data := _calls(base, check, sides[0])):
+                yield Draft([export(None), checked(Check("works"), _files(base))], data), _in_player
         elif not is_shipped:
             for draft in _drafts_of_pair(base, head, check, sides):
                 yield draft._replace(data=draft.data or data), _in_suite

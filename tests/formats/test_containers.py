@@ -161,17 +161,6 @@ def test_a_member_for_link_time_optimization_grows(compared, built, tmp_path, co
     assert finding.parts["(LTO code)"] > 39_000
 
 
-def test_a_longer_build_folder_is_no_growth_of_code_for_link_time_optimization(compared, tmp_path):
-    def side(folder):
-        (source := tmp_path / folder / "a.c").parent.mkdir(parents=True)
-        source.write_text("".join(f"int f{n}(int x) {{ return x * {n}; }}\n" for n in range(100)))
-        output("c++", "-g", "-flto", "-c", "-xc", source, "-o", member := source.with_suffix(".o"))
-        output("ar", "qS", archive := source.with_suffix(".a"), member)
-        return {"k.a": archive.read_bytes()}
-
-    assert not regressions(compared(side("a"), side("home/runner/work/project/project/pr-1234")))
-
-
 def test_bytes_that_ship_and_are_not_loaded(compared, built, tmp_path):
     (data := tmp_path / "data").write_bytes(NOISE)
     (file := tmp_path / "k.so").write_bytes(built[0])

@@ -30,9 +30,6 @@ MOST_BYTES = 2**48
 SOURCE_FOLDER = re.compile(
     rb"(?<![\w./+@-])(?:[\w.+@-]*/)+(?=[\w.+-]+\.(?:[ch](?:c|pp|xx)?|mm?|inc|cu)\b)"
 )
-# With -g, GCC names the folder of the source here, and again in each function's intermediate form.
-LTO_STRINGS = (".gnu.debuglto_.debug_line_str", ".gnu.debuglto_.debug_str")
-LTO_FUNCTION = re.compile(r"\.gnu\.lto_(?!\.)")
 # This matches a search path, and the Xs or zeros that patchelf and CMake leave of an earlier one.
 SEARCH_PATH = re.compile(rb"(?<=\0)(?:[^\0/$]*[/$][^\0]*|X{4,})?\0")
 # An object file has a section for each function.
@@ -141,13 +138,9 @@ def _text(name: str | bytes) -> str:
 def _elf_sections(elf: Any) -> Iterator[Piece]:
     """A file of debug information lists its program's sections, but does not hold the code."""
     holds_no_code = any(s.name == ".text" and _kind(s.type) == "NOBITS" for s in elf.sections)
-    strings = b"".join(bytes(each.content) for each in elf.sections if each.name in LTO_STRINGS)
-    folder = next((each for each in strings.split(b"\0") if each.startswith(b"/")), b"")
     for section in () if holds_no_code else elf.sections:
         name, is_loaded = _elf_name(section), section.flags & 2
-        if LTO_FUNCTION.match(_text(section.name)):  # It is compressed, so this is an estimate.
-            yield Piece(name, max(section.size - len(folder), section.size // 2))
-        elif is_loaded or not (FOR_DEBUGGING.match(name) or FOR_LINKING.match(_kind(section.type))):
+        if is_loaded or not (FOR_DEBUGGING.match(name) or FOR_LINKING.match(_kind(section.type))):
             yield _section(name, section)
 
 

@@ -65,8 +65,8 @@ def test_another_value_of_a_variable_is_another_input(app):
     again = app.drpte("run", "main", head, UNRELATED="1")
     assert [again.run(side).reused_cases for side in ("base", "head")] == [4, 4]
     assert again.cases("head")["test_traced#0"].outcome == "passed"
-    assert "$ACTIVATION" in again.run("head").usage.outside
     assert app.drpte("run", "main", head, WIDE="1").findings("size_grew").keys() == {"test_layer#0"}
+    assert "$ACTIVATION" in again.run("head").usage.outside
 
 
 def test_a_changed_checkpoint_is_put_on_no_commit_of_a_history(app):

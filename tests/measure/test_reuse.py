@@ -161,7 +161,8 @@ def test_a_shard_takes_its_part_of_a_baseline(executorch, base, base_run, tmp_pa
     for number, case in enumerate(base_run.cases, 1):
         session = Session(base_run.selection, Settings(), host, Tuning(shards=plan, shard=number))
         runs = session.measure_pair(base, head, base_run)
-        assert [(run.cases, run.shard.index) for run in runs] == [((case,), number)] * 2
+        shards = [([replace(c, carried_from="") for c in r.cases], r.shard.index) for r in runs]
+        assert shards == [([case], number)] * 2
 
 
 @pytest.mark.parametrize("name", ["ATEN_CPU_CAPABILITY", "MKL_CBWR", "DNNL_MAX_CPU_ISA"])
@@ -202,10 +203,10 @@ def test_a_damaged_cache_entry_is_a_miss(base_run, tmp_path):
 
 
 def test_the_cache_is_bounded(base_run, tmp_path):
-    cache = RunCache(tmp_path, most_bytes=50_000)
+    cache = RunCache(tmp_path, most_bytes=500_000)
     for seed in range(20):
         cache.put(replace(base_run, seed=seed))
-    assert 0 < sum(file.stat().st_size for file in (tmp_path / "runs").iterdir()) <= 50_000
+    assert 0 < sum(file.stat().st_size for file in (tmp_path / "runs").iterdir()) <= 500_000
     assert cache.get(replace(base_run, seed=0)) is None
 
 

@@ -161,7 +161,8 @@ def test_only_the_callers_run_and_the_next_commit_builds_on_them(repo):
 
 
 def test_a_new_method_that_is_found_by_a_made_up_name_runs(repo):
-    method = "def _rewrite_tanh(self): return torch.nn.Softsign\n\n        def op("
+    method = "def _rewrite_tanh(self): return torch.nn.Softsign  # see _rewrite_tanh's test"
+    method += "\n\n        def op("
     unit_test = {"exir/tests/test_rewriter.py": "def test_it(it): it._rewrite_tanh()"}
     head = repo.commit({PATH: LIBRARY.replace("def op(", method)} | unit_test, parent=repo.base)
     result = review(repo, head)

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from bot.measure.side.outside import is_unchanged
 from tests.scratch import DRPTE, Scratch
 
 pytestmark = pytest.mark.suite
@@ -140,3 +141,25 @@ def test_an_outside_file_is_seen_however_it_is_reached(tmp_path):
     assert run.reused_cases == 1
     assert [case.outcome for case in run.cases] == ["passed"]
     assert all(any(seen.endswith(name) for seen in run.usage.outside) for name in names)
+
+
+def test_what_is_read_for_a_test_counts_whoever_reads_it(tmp_path):
+    library = "import os, pytest\n@pytest.fixture\ndef width():\n    return os.getenv('WIDTH')"
+    (tmp_path / "library").mkdir()
+    (tmp_path / "library/fixtures.py").write_text(library)
+    (link := tmp_path / "latest").symlink_to("v1")
+    tests = f"""
+        import os, pytest
+        from fixtures import width
+
+        @pytest.mark.skipif("os.getenv('QUICK')", reason="It is slow.")
+        def test_it(width):
+            assert os.readlink("{link}")
+    """
+    app = Scratch.application(tmp_path, SETTINGS | {"tests/test_it.py": tests})
+    run = app.drpte("measure", "main", PYTHONPATH=str(tmp_path / "library")).run("head")
+    states = {n: s for n, s in run.usage.outside.items() if n in ("$WIDTH", "$QUICK", str(link))}
+    assert len(states) == 3 and is_unchanged(states, {})
+    link.unlink()
+    link.symlink_to("v2")
+    assert not is_unchanged(states, {})

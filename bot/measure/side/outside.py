@@ -60,9 +60,12 @@ def _state(name: str, environ: Mapping[str, str]) -> str:
         # Code can pick the newest file, or follow a link, so times and targets count too.
         if name.endswith("/"):
             return digest(sorted(f"{each} {each.lstat().st_mtime_ns}" for each in path.iterdir()))
+        link = str(path.readlink()) if path.is_symlink() else ""
+        if not path.exists():
+            return link and digest([link])
         status, real = path.stat(), str(path.resolve())
         content = _content(path, status.st_ctime_ns) if path.is_file() else ""
-        return digest([real, content and f"{content} {status.st_mtime_ns}"])
+        return digest([link, real, content and f"{content} {status.st_mtime_ns}"])
     except (OSError, ValueError, RuntimeError):
         return ""
 

@@ -17,6 +17,7 @@ from typing import Any
 from ..protocol import UNSEEN, Config
 
 INSTALLED = re.compile(r"/(site|dist)-packages/")
+MACHINERY = re.compile(r"/(_pytest|pluggy|drpte_probe)/|/drpte_runner\.py|^<frozen ")
 OPENINGS = {"open", "ctypes.dlopen"}
 UNSEEN_SOURCES = {"socket.connect", "socket.getaddrinfo", "sqlite3.connect"}
 LISTINGS = {"os.listdir", "os.scandir"}
@@ -25,7 +26,7 @@ PARTS_OF_FUNCTIONS = {"__code__", "__defaults__", "__kwdefaults__"}
 # These programs read only the files on their command line, or nothing of ours.
 TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
 # These functions take a path, and raise no audit event.
-FILE_CHECKS = ("os:stat", "os:lstat", "os:access", "pathlib:Path.stat")
+FILE_CHECKS = ("os:stat", "os:lstat", "os:access", "os:readlink", "pathlib:Path.stat")
 NATIVE_READERS = (
     *("torch:from_file", "torch:UntypedStorage.from_file", "torch.export:load"),
     "executorch.extension.pybindings.portable_lib:_load_for_executorch",
@@ -161,8 +162,12 @@ class ReadLog:
 
     def _is_for_measured_code(self) -> bool:
         """False while pytest or the probe reads something for itself."""
-        is_elsewhere = threading.current_thread() is not threading.main_thread()
-        return is_elsewhere or any(c.co_filename.startswith(self._measured) for c in _stack())
+        if threading.current_thread() is not threading.main_thread():
+            return True
+        files = (code.co_filename for code in _stack())
+        if self._has_own_tests:  # Their fixtures and conditions can come from anywhere.
+            return not all(map(_is_machinery, files))
+        return any(file.startswith(self._measured) for file in files)
 
     def _is_importing_a_library(self) -> bool:
         importing = next((c.co_filename for c in _stack() if c.co_name == "<module>"), "")
@@ -232,6 +237,12 @@ class ReadLog:
 
 def _prefixes(*folders: str) -> tuple[str, ...]:
     return tuple(folder + os.sep for folder in folders)
+
+
+@functools.cache
+def _is_machinery(file: str) -> bool:
+    is_standard = file.startswith(f"{sys.base_prefix}/lib") and not INSTALLED.search(file)
+    return is_standard or bool(MACHINERY.search(file))
 
 
 def _stack() -> Iterator[CodeType]:

@@ -6,7 +6,10 @@ import click
 
 from bot.cli.flags import repo_flag
 
-ACTION_HELP = "Where the action lives. By default, the GitHub commit that drpte was installed from."
+ACTION_HELP = (
+    "Where the action lives. By default, the one that the bot's workflows name, or else the "
+    "GitHub commit that drpte was installed from."
+)
 WORKFLOW_HELP = "Publish what this workflow of yours uploads, instead of adding one that measures."
 SECRET_HELP = "A repository secret that the measuring jobs get as a variable. A fork gets none."
 FLOW_HELP = (

@@ -6,6 +6,7 @@ EXPORT_FLOW = "export"
 FILES_FLOW = "files"  # of programs that were given as files
 EXPORT_COMMAND = "export command"  # the case that stands for all its files when it fails
 DIRECT_FLOW = "direct"  # of a test that calls ExecuTorch itself, with no `test_runner`
+HISTORY_BRANCH = "drpte-history"
 SCRIPTS = "repro"  # the folder of repro scripts, beside the Runs
 WORKING_TREE = "working tree"  # the label of a Run of uncommitted edits
 

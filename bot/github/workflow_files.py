@@ -1,14 +1,17 @@
 """Reads workflow files, of any shape that YAML allows."""
 
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import yaml
 
-from bot.github.settings import WORKFLOWS
+from bot.github.settings import MEASURER, PUBLISHER, RECORDER, WORKFLOWS
 
 Workflow = dict[Any, Any]
+MODES = ("plan", "build", "measure", "publish", "wait", "record")
+# One piece of a filter's pattern. "?" and "+" repeat the character or the set before them.
+PIECE = re.compile(r"(\*\*?)|(?:\\(.)|(\[[a-zA-Z0-9-]+\])|([^\\?+\[]))([?+]?)")
 
 
 def parse_workflow(content: bytes) -> Workflow:
@@ -44,21 +47,41 @@ def filters_paths(workflow: Workflow) -> bool:
     return bool({"paths", "paths-ignore"} & table(triggers(workflow).get("pull_request")).keys())
 
 
-def runs_on_push(workflow: Workflow, branch: str) -> bool:
+def runs_on(workflow: Workflow, event: str, branch: str) -> bool:
     events = triggers(workflow)
-    filters = table(events.get("push"))
+    filters = table(events.get(event))
     if "branches" in filters:
-        return _is_matched(branch, filters["branches"])
+        return is_matched(branch, filters["branches"])
     if "branches-ignore" in filters:
-        return not _is_matched(branch, filters["branches-ignore"])
-    return "push" in events and not {"tags", "tags-ignore"} & filters.keys()
+        return not is_matched(branch, filters["branches-ignore"])
+    return event in events and not {"tags", "tags-ignore"} & filters.keys()
 
 
-def _is_matched(branch: str, patterns: object) -> bool:
-    """The last pattern that matches decides, and one that starts with "!" excludes."""
-    listed = map(str, patterns if isinstance(patterns, list) else [patterns])
-    matching = [each for each in listed if fnmatchcase(branch, each.removeprefix("!"))]
+def as_pattern(name: str) -> str:
+    """A trigger's branches and workflows are patterns. This one matches the name alone."""
+    return re.sub(r"[\\*?+\[\]]|^!", r"\\\g<0>", name)
+
+
+def is_matched(name: str, patterns: object) -> bool:
+    """The last pattern that matches decides, and one that starts with "!" excludes.
+
+    One that GitHub cannot parse, such as "C++", stops the whole workflow.
+    """
+    listed = [str(each) for each in (patterns if isinstance(patterns, list) else [patterns])]
+    try:
+        matching = [p for p in listed if re.fullmatch(_as_regex(p.removeprefix("!")), name)]
+    except re.error:
+        return False
     return bool(matching) and not matching[-1].startswith("!")
+
+
+def _as_regex(pattern: str) -> str:
+    if PIECE.sub("", pattern):
+        raise re.error(pattern)
+    return "".join(
+        {"*": "[^/]*", "**": ".*"}.get(stars) or (chosen or re.escape(escaped + plain)) + repeat
+        for stars, escaped, chosen, plain, repeat in PIECE.findall(pattern)
+    )
 
 
 def always_runs(workflow: Workflow) -> bool:
@@ -76,3 +99,9 @@ def action_steps(
         for step in map(table, steps if isinstance(steps, list) else []):
             if "uses" in step and table(step.get("with")).get("mode") in modes:
                 yield job, step
+
+
+def named_action(workflows: Mapping[str, Workflow]) -> str:
+    """Only the bot's own files count, since another action can have an input named `mode`."""
+    ours = (workflows.get(name, {}) for name in (PUBLISHER, MEASURER, RECORDER))
+    return next((str(step["uses"]) for w in ours for _, step in action_steps(w, *MODES)), "")

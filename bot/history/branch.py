@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.errors import InputError
+from bot.core.ids import HISTORY_BRANCH
 from bot.diff.git import GitRepository
 from bot.history.entries import Snapshot
-from bot.history.ledger import BRANCH, Ledger
+from bot.history.ledger import Ledger
 
-REF = f"refs/heads/{BRANCH}"
+REF = f"refs/heads/{HISTORY_BRANCH}"
 MOST_TRIES = 100  # each round has a winner, so this many racers all get their turn
 MOST_REFUSALS = 3
 LONGEST_PAUSE_SECONDS = 8
@@ -72,8 +73,10 @@ class DataBranch:
                 # If nobody else got in, the failure was no race.
                 refusals = refusals + 1 if old.sha == ledger.sha else 0
                 if refusals >= MOST_REFUSALS:
-                    raise InputError(f"Cannot add to the branch {BRANCH}: {error}") from None
-        raise InputError(f"Others changed the branch {BRANCH} {MOST_TRIES} times in a row.")
+                    raise InputError(
+                        f"Cannot add to the branch {HISTORY_BRANCH}: {error}"
+                    ) from None
+        raise InputError(f"Others changed the branch {HISTORY_BRANCH} {MOST_TRIES} times in a row.")
 
     def _advance(self, old: str, new: str) -> None:
         if self.url:

@@ -6,9 +6,10 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from bot.core.digests import digest_of
+from bot.core.ids import HISTORY_BRANCH
 from bot.diff.git import GitRepository
 from bot.history.branch import REF, DataBranch, bare_repository
-from bot.history.ledger import BRANCH, Ledger
+from bot.history.ledger import Ledger
 from bot.measure.commits.revisions import REMOTES
 
 SCP_FORM = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(?!/)(.+)")
@@ -16,7 +17,7 @@ SCP_FORM = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(?!/)(.+)")
 
 def fetched_record(repository: GitRepository) -> Ledger:
     """Opens the clone's newest copy of the branch. Nothing is fetched here."""
-    refs = [REF, *(f"refs/remotes/{remote}/{BRANCH}" for remote in REMOTES)]
+    refs = [REF, *(f"refs/remotes/{remote}/{HISTORY_BRANCH}" for remote in REMOTES)]
     options = ("--sort=-committerdate", "--format=%(refname)")
     found = [ref for ref in repository.text("for-each-ref", *options, *refs).split() if ref in refs]
     return Ledger.at(repository, found[0]) if found else Ledger(repository, None)

@@ -13,7 +13,6 @@ import msgspec
 from bot.diff.git import Commit, GitRepository
 from bot.history.entries import CaseKey, Chapter, Conditions, Reading, Snapshot, decode_entry
 
-BRANCH = "drpte-history"
 CHAPTER_LENGTH = 500
 ENTRY_PATH = re.compile(r"entries/(\d{4,9})/(\d{3})-([0-9a-f]{40,64})\.json")
 IDENTITY = {

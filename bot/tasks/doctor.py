@@ -24,6 +24,7 @@ SUBJECTS = {
     "Permissions": workflows.permissions,
     "Required status": repository_settings.required_status,
     "Merge queue": repository_settings.merge_queue,
+    "History branch": repository_settings.history_branch,
     "Access to the action": repository_settings.action_access,
     "Allowed actions": repository_settings.actions_policy,
     "Secrets": workflows.secrets,

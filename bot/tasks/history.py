@@ -10,6 +10,7 @@ import msgspec
 
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
+from bot.core.ids import HISTORY_BRANCH
 from bot.core.report import Comparison
 from bot.core.words import named
 from bot.diff.git import GitRepository
@@ -17,7 +18,6 @@ from bot.formats.files import write_whole
 from bot.history.clones import commit_url, fetched_record, local_branch, local_records
 from bot.history.commits import DEPTH, Logged, line_between, trunk_up_to
 from bot.history.entries import Snapshot
-from bot.history.ledger import BRANCH
 from bot.history.overview import Overview
 from bot.history.settings_drift import settings_caveats
 from bot.history.timeline import timeline_of
@@ -41,12 +41,14 @@ def read_history(session: Session, span: str) -> Overview:
     for ledger in (fetched, *local_records(repository, session.host.cache)):
         line = max(lines, key=lambda line: sum(each.sha in ledger.commits for each in line))
         if (timeline := timeline_of(ledger, line)).recorded:
-            source = f"from the branch {named(BRANCH)}" if ledger is fetched else HERE
+            source = f"from the branch {named(HISTORY_BRANCH)}" if ledger is fetched else HERE
             return Overview(timeline, source, commit_url(repository), session.settings.thresholds)
     if fetched.tip:
-        problem = f"The branch {BRANCH} has no entry for these commits. Fetch both branches"
+        problem = f"The branch {HISTORY_BRANCH} has no entry for these commits. Fetch both branches"
     else:
-        problem = f"This clone has no record. Run `git fetch origin {BRANCH}:{BRANCH}`"
+        problem = (
+            f"This clone has no record. Run `git fetch origin {HISTORY_BRANCH}:{HISTORY_BRANCH}`"
+        )
     raise InputError(f"{problem}, or fill a range with `drpte history A..B --measure`.")
 
 

@@ -57,14 +57,15 @@ def install(
     root = Path(repository.ask("rev-parse", "--show-toplevel") or "")
     if not root.is_absolute():
         raise InputError(f"{repo} is not in a git repository. Run `git init` first.")
-    action = action or _installed_from()
+    action = action or _action_in(root / WORKFLOWS) or _installed_from()
     if not ACTION.fullmatch(action):
         raise InputError(f"--action {action!r} is not of the form OWNER/REPO@REF.")
     theirs = [Path(workflow).name for workflow in workflows]
-    contents = {name: _read_workflow(root / WORKFLOWS / name) for name in theirs}
-    # `workflow_run` knows a workflow by its name, and the API by its file.
-    titles = [workflow_files.title(name, each) for name, each in contents.items()]
-    filtered = [name for name, content in contents.items() if workflow_files.filters_paths(content)]
+    measurers = theirs or [MEASURER]
+    if secrets and theirs:
+        raise InputError(
+            "With --workflow, your own jobs measure. Give them their secrets yourself."
+        )
     if wrong := [flow for flow in flows if not re.fullmatch(r"[\w.-]+", flow, re.ASCII)]:
         raise InputError(f"--flow {wrong[0]!r} is not a flow's name. Give one --flow for each.")
     if wrong := [name for name in secrets if not re.search(SECRET_NAME, name)]:
@@ -77,26 +78,28 @@ def install(
         for name, command in commands.items():
             _require(command in ("", getattr(kept, name)), name, command)
         _require(not flows or set(flows) == set(kept.flows), "flows", flows)
-        github, measurers = kept.github, theirs or [MEASURER]
+        github = kept.github
         all_secrets = sorted({*secrets, *github.secrets})
         _require(set(secrets) <= set(github.secrets), "secrets", all_secrets, "[github]")
         _require(github.history or not history, "history", True, "[github]")
-        _require(set(measurers) <= set(github.workflows), "workflows", measurers, "[github]")
+        _require(set(theirs) <= set(github.workflows), "workflows", theirs, "[github]")
         # The settings keep these, so that a later `init --force` writes the same workflows.
-        secrets, history = github.secrets, github.history
-    if secrets and theirs:
-        raise InputError(
-            "With --workflow, your own jobs measure. Give them their secrets yourself."
-        )
+        secrets, history, measurers = github.secrets, github.history, list(github.workflows)
+        theirs = [name for name in measurers if name != MEASURER or name in theirs]
+    contents = {name: _read_workflow(root / WORKFLOWS / name) for name in theirs}
+    # `workflow_run` knows a workflow by its name, and the API by its file.
+    titles = [workflow_files.title(n, contents[n]) if n in theirs else "Dr. PTE" for n in measurers]
+    filtered = [name for name, content in contents.items() if workflow_files.filters_paths(content)]
+    branch = _default_branch(repository)
     application = not theirs and not is_executorch(root)
     values = {
         **{name: _as_toml(command) for name, command in commands.items()},
         "action": action,
-        "branch": _default_branch(repository),
+        "branches": _as_toml([workflow_files.as_pattern(branch)]),
         "application": application,
         "first_case": FIRST_CASE,
         "workflows": theirs,
-        "workflow_names": titles or ["Dr. PTE"],
+        "workflow_names": _as_toml([workflow_files.as_pattern(title) for title in titles]),
         "secrets": sorted(set(secrets)),
         "history": history,
         "queue_title": QUEUE_TITLE,
@@ -108,7 +111,7 @@ def install(
     def render(path: str) -> str:
         return jinja.get_template(f"init/{Path(path).name}.j2").render(values)
 
-    ours = [PUBLISHER, TIMER] if theirs else [MEASURER, PUBLISHER, TIMER]
+    ours = [PUBLISHER, TIMER] if theirs == measurers else [MEASURER, PUBLISHER, TIMER]
     ours += [RECORDER] if history else []
     files = {f"{WORKFLOWS}/{name}": render(name) for name in ours}
     changed = [path for path in files if _differs(root / path, files[path])]
@@ -127,9 +130,10 @@ def install(
         yield f"{'Replaced' if path in changed else 'Wrote'} {path}"
     for name in filtered:
         yield f"{name} has a path filter, so some PRs do not run it."
-    if filtered and filtered == theirs:
+    if filtered and filtered == measurers:
         yield "Such a PR gets no check, and cannot merge if it is required. Remove the filter."
-    if theirs and not any("merge_group" in workflow_files.triggers(w) for w in contents.values()):
+    has_queue = any("merge_group" in workflow_files.triggers(w) for w in contents.values())
+    if theirs == measurers and not has_queue:
         yield f"If you use a merge queue, add the trigger `merge_group` to {theirs[0]}."
     if not theirs and not (kept.build if kept else commands["build"]):
         yield WITHOUT_BUILD[application]
@@ -141,7 +145,7 @@ def install(
         yield f"Replace {action} in the workflows with your copy of Dr. PTE and its commit."
     elif not re.search(r"@[0-9a-f]{40}$", action):
         yield f"{action} can be moved. Name a full commit SHA to pin it."
-    yield f"The bot starts once these are on the branch {values['branch']}."
+    yield f"The bot starts once these are on the branch {branch}."
     yield f"Then require the status `{CONTEXT}`, and run `drpte doctor`."
 
 
@@ -153,7 +157,7 @@ def _require(agrees: bool, key: str, value: object, table: str = "") -> None:
 
 
 def _as_toml(value: object) -> str:
-    """JSON text and lists are TOML too, as long as what is not ASCII is left unescaped."""
+    """JSON text and lists are TOML and YAML too, as long as what is not ASCII is left unescaped."""
     return json.dumps(value, ensure_ascii=False) if value else ""
 
 
@@ -162,6 +166,12 @@ def _default_branch(repository: GitRepository) -> str:
         return remote.removeprefix("origin/")
     usual = repository.ask("branch", "--list", "--format=%(refname:short)", "main", "master")
     return (usual or repository.ask("branch", "--show-current") or "main").split()[0]
+
+
+def _action_in(folder: Path) -> str:
+    files = (file for file in folder.glob("drpte*.yml") if file.is_file())
+    parsed = {file.name: workflow_files.parse_workflow(file.read_bytes()) for file in files}
+    return workflow_files.named_action(parsed)
 
 
 def _installed_from() -> str:
@@ -177,12 +187,13 @@ def _installed_from() -> str:
 
 
 def _read_workflow(workflow: Path) -> workflow_files.Workflow:
+    advice = "Check --workflow, or `github.workflows` in the settings."
     try:
         content = workflow_files.parse_workflow(workflow.read_bytes())
     except OSError:
-        raise InputError(f"There is no {WORKFLOWS}/{workflow.name}. Check --workflow.") from None
+        raise InputError(f"There is no {WORKFLOWS}/{workflow.name}. {advice}") from None
     if not content or not re.fullmatch(r"[\w.-]+\.ya?ml", workflow.name):
-        raise InputError(f"{WORKFLOWS}/{workflow.name} is not a workflow. Check --workflow.")
+        raise InputError(f"{WORKFLOWS}/{workflow.name} is not a workflow. {advice}")
     return content
 
 

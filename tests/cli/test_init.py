@@ -83,8 +83,30 @@ def test_publishing_from_a_repositorys_own_workflow(repo):
     assert triggers["workflow_run"]["workflows"] == ["Test: XNNPACK"]
     assert settings_of(repo).github.workflows == ("xnnpack.yml",)
     assert not (repo / MEASURER).exists()
-    with pytest.raises(InputError, match=r'set workflows = \["drpte.yml"\]'):
-        run_init(repo, "--force")
+    written = (repo / PUBLISHER).read_text()
+    run_init(repo, "--force", action="")
+    assert ((repo / PUBLISHER).read_text(), (repo / MEASURER).exists()) == (written, False)
+    with pytest.raises(InputError, match=r'set workflows = \["other.yml"\]'):
+        run_init(repo, workflow(repo, "other.yml"))
+
+
+def test_names_in_triggers_are_written_as_patterns_that_match_only_them(repo):
+    subprocess.run(["git", "-C", repo, "checkout", "-qb", "v1+rc"], check=True)
+    ci = workflow(repo, "xnnpack.yml", "push\nname: '!C/C++ CI [models]? 🙂'")
+    run_init(repo, ci, "--history")
+    for file in (repo / ".github/workflows").glob("drpte-[ph]*.yml"):
+        filters = yaml.safe_load(file.read_text())[True]["workflow_run"]
+        assert filters["workflows"] == [r"\!C/C\+\+ CI \[models\]\? 🙂"]
+        assert filters.get("branches") == (None if "publish" in file.name else [r"v1\+rc"])
+
+
+def test_the_action_stays_until_another_is_named(repo):
+    run_init(repo)
+    (repo / PUBLISHER).write_text("jobs: [")
+    run_init(repo, "--force", action="")
+    assert ACTION in (repo / PUBLISHER).read_text()
+    run_init(repo, "--force", action="example/other@v2")
+    assert ACTION not in (repo / PUBLISHER).read_text() + (repo / MEASURER).read_text()
 
 
 def workflow(repo, name, trigger="pull_request"):

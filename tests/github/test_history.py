@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 from bot.core.errors import InputError
+from bot.core.ids import HISTORY_BRANCH
 from bot.formats.run_file import decode_run, encode_run
 from bot.history.commits import trunk_up_to
-from bot.history.ledger import BRANCH
 from bot.history.timeline import timeline_of
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.tasks.record import record
@@ -51,7 +51,7 @@ def commits(hub):
 
 
 def badge(hub):
-    return hub.git("show", f"{BRANCH}:badge.svg")
+    return hub.git("show", f"{HISTORY_BRANCH}:badge.svg")
 
 
 def test_twenty_racing_pushes_lose_no_entry(hub):
@@ -60,7 +60,7 @@ def test_twenty_racing_pushes_lose_no_entry(hub):
         list(pool.map(lambda run: recorded(hub, run), runs))
     assert commits(hub) == [run["head_sha"] for run in runs]
     assert [r.size for _, r in timeline(hub).cases[ADD]] == [*range(2048, 2067), 2048]
-    assert hub.git("rev-list", "--count", BRANCH) == "20"
+    assert hub.git("rev-list", "--count", HISTORY_BRANCH) == "20"
     assert "1 failing" in badge(hub)
 
 
@@ -115,9 +115,9 @@ def test_the_comment_says_since_when_and_does_without_a_record_that_it_cannot_re
     assert not any(secret in file.read_bytes() for file in hub.folder.rglob("config"))
 
     hub.commit(
-        BRANCH,
+        HISTORY_BRANCH,
         {f"entries/0001/000-{broke['head_sha']}.json": '{"format": 9}'},
-        hub.git("rev-parse", BRANCH),
+        hub.git("rev-parse", HISTORY_BRANCH),
     )
     text = hub.text(hub.published(failing, failing, branch="other"))
     assert "BROKEN TRUNK" in text and "since" not in text

@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
+from bot.core.ids import HISTORY_BRANCH
 from bot.history.branch import DataBranch
 from bot.history.entries import Reading, reading_of
-from bot.history.ledger import BRANCH
 from bot.history.timeline import timeline_of
 from bot.tasks.demo import commit_all
 from tests.builders import failed
@@ -17,7 +17,7 @@ def test_a_record_of_format_1_is_read_and_goes_on(tmp_path):
     clone = Scratch(
         shutil.copytree(Path(__file__).parent / "history-1", tmp_path / "app"), tmp_path
     )
-    clone.git("init", "-qb", BRANCH)
+    clone.git("init", "-qb", HISTORY_BRANCH)
     commit_all(clone.root, "The record")
     branch = DataBranch(clone.repository)
     assert branch.add(snapshot(3, failed()))

@@ -9,10 +9,8 @@ from urllib.parse import quote
 from bot.github import workflow_files
 from bot.github.client.payloads import Repo
 from bot.github.client.repository import Repository, ignoring
-from bot.github.settings import PUBLISHER, RECORDER, TIMER, WORKFLOWS, GitHubSettings
-from bot.github.workflow_files import Workflow
-
-REWRITE = "Run `drpte init --force`, and commit the result to the default branch."
+from bot.github.settings import MEASURER, PUBLISHER, RECORDER, TIMER, WORKFLOWS, GitHubSettings
+from bot.github.workflow_files import Workflow, table
 
 
 class Problem(NamedTuple):
@@ -57,13 +55,20 @@ class Installation:
             for job, step in workflow_files.action_steps(workflow, *modes):
                 yield name, job, step
 
-    @cached_property
-    def branch_rules(self) -> list[dict[str, Any]]:
-        path = f"{self.repository.path}/rules/branches/{self.branch}"
+    def cure(self, name: str, by_hand: str = "") -> str:
+        """`init` mends the files that it writes. `by_hand` is the cure for a team's own."""
+        if name not in (MEASURER, PUBLISHER, TIMER, RECORDER):
+            return by_hand
+        action = "" if workflow_files.named_action(self.workflows) else " --action OWNER/REPO@SHA"
+        return f"Run `drpte init --force{action}`, and commit the result to the default branch."
+
+    def rules(self, branch: str) -> list[dict[str, Any]]:
+        path = f"{self.repository.path}/rules/branches/{quote(branch, safe='')}"
         with ignoring(403):  # The plan of a private repository may have no rulesets.
             return self.repository.api.all(path, dict[str, Any])
         return []
 
-    @property
-    def branch(self) -> str:
-        return quote(self.home.default_branch, safe="")
+    def required_checks(self, branch: str) -> set[str]:
+        """Those of the branch's protection, which is older than rulesets and apart from them."""
+        protection = table(self.get(f"/branches/{quote(branch, safe='')}").get("protection"))
+        return set(table(protection.get("required_status_checks")).get("contexts", []))

@@ -6,23 +6,29 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from bot.core.ids import HISTORY_BRANCH
 from bot.core.run import STOCK_SUITES
-from bot.github.client.repository import Repository
-from bot.github.doctor.installation import REWRITE, Installation, Problem
+from bot.core.words import in_full
+from bot.github.client.repository import Repository, ignoring
+from bot.github.doctor.installation import Installation, Problem
 from bot.github.live_pull import CONTEXT
 from bot.github.publish.check import NAME
 from bot.github.settings import MEASURER, SETTINGS_PATH, FileSettings
-from bot.github.workflow_files import filters_paths, table, triggers
+from bot.github.workflow_files import (
+    MODES,
+    filters_paths,
+    named_action,
+    parse_workflow,
+    table,
+    triggers,
+)
 
 USES = re.compile(r"([\w-]+/[\w.-]+)/?([\w./-]*)@([\w./-]+)")
-MODES = ("plan", "build", "measure", "publish", "wait")
-OTHER_ACTIONS = (
-    "actions/checkout",
-    "actions/cache/restore",
-    "actions/cache/save",
-    "actions/download-artifact",
-    "actions/upload-artifact",
-    "astral-sh/setup-uv",
+# A ruleset with only these lets a job push an unsigned commit on top of a branch.
+HARMLESS_RULES = (
+    *("deletion", "non_fast_forward", "required_linear_history", "copilot_code_review"),
+    *("max_file_size", "max_file_path_length", "file_path_restriction"),
+    "file_extension_restriction",
 )
 ACTIONS_PAGE = "Settings > Actions > General"
 
@@ -46,9 +52,8 @@ def _is_in_a_submodule(repository: Repository, path: str) -> bool:
 
 
 def required_status(installed: Installation) -> Iterator[Problem]:
-    protection = table(installed.get(f"/branches/{installed.branch}").get("protection"))
-    required = set(table(protection.get("required_status_checks")).get("contexts", []))
-    for rule in installed.branch_rules:
+    required = installed.required_checks(installed.home.default_branch)
+    for rule in installed.rules(installed.home.default_branch):
         checks = table(rule.get("parameters")).get("required_status_checks", [])
         required.update(check["context"] for check in checks)
     if CONTEXT not in required:
@@ -65,24 +70,45 @@ def required_status(installed: Installation) -> Iterator[Problem]:
 
 def merge_queue(installed: Installation) -> Iterator[Problem]:
     # Only a ruleset tells of its queue. Our own workflow can be ready for one in any case.
-    has_queue = any(rule["type"] == "merge_queue" for rule in installed.branch_rules)
+    rules = installed.rules(installed.home.default_branch)
+    has_queue = any(rule["type"] == "merge_queue" for rule in rules)
     if (has_queue or MEASURER in installed.measurers) and not any(
         "merge_group" in triggers(w) for w in installed.measurers.values()
     ):
         what = "No measuring workflow runs on `merge_group`, so a merge queue waits for ever."
-        yield Problem(what, "Add that trigger to yours, or run `drpte init --force`.")
+        name = MEASURER if MEASURER in installed.measurers else installed.github.workflows[0]
+        yield Problem(what, installed.cure(name, f"Add that trigger to {name}."))
+
+
+def history_branch(installed: Installation) -> Iterator[Problem]:
+    # A token of the team's own may be allowed to bypass the rules.
+    if all("token" in step["with"] for _, _, step in installed.steps("record")):
+        return
+    rules = {rule["type"] for rule in installed.rules(HISTORY_BRANCH)} - {*HARMLESS_RULES}
+    with ignoring(404):  # The branch has yet to be made.
+        if installed.required_checks(HISTORY_BRANCH):
+            rules.add("required_status_checks")
+        rules.discard("creation")
+    if rules:
+        what = f"The `record` job cannot push to {HISTORY_BRANCH} past the rules {in_full(sorted(rules))}."
+        yield Problem(what, "Exclude that branch under Settings > Rules, or Settings > Branches.")
 
 
 def action_access(installed: Installation) -> Iterator[Problem]:
     used = _used(installed)
-    if len(used) > 1:
-        yield Problem(f"The workflows use {len(used)} versions of the action.", REWRITE)
+    kept = named_action(installed.workflows) or min(used, default="")
+    for name in sorted({name for name, _, step in installed.steps(*MODES) if step["uses"] != kept}):
+        what = f"The workflows use {len(used)} versions of the action: {name} is not on {kept}."
+        yield Problem(what, installed.cure(name, "Name that one in it."))
     for match in filter(None, map(USES.fullmatch, used)):
-        source = replace(installed.repository, name=match[1])
-        if source.file(f"{match[2]}/action.yml".lstrip("/"), match[3]) is None:
-            cure = "Check the name and the commit, and pass them to `drpte init --force --action`."
+        if _action_file(installed, match) is None:
+            cure = (
+                "Check the name and the commit. Run `drpte init --force --action OWNER/REPO@SHA`."
+            )
             yield Problem(f"There is no action at {match[0]}, or you cannot see it.", cure)
-        elif (home := source.home()).private and home.id != installed.home.id:
+            continue
+        home = replace(installed.repository, name=match[1]).home()
+        if home.private and home.id != installed.home.id:
             yield from _private_action(installed, match[1])
 
 
@@ -90,18 +116,43 @@ def actions_policy(installed: Installation) -> Iterator[Problem]:
     policy = installed.get("/actions/permissions")
     if not policy["enabled"]:
         yield Problem("GitHub Actions is off.", f"Turn it on under {ACTIONS_PAGE}.")
-    elif policy.get("allowed_actions", "all") != "all":
-        allowed: dict[str, Any] = {}
-        if policy["allowed_actions"] == "selected":
-            allowed = installed.get("/actions/permissions/selected-actions")
-        patterns = [f"{_owner(installed.repository.name)}/*", *allowed.get("patterns_allowed", [])]
-        patterns += ["actions/*"] if allowed.get("github_owned_allowed") else []
-        patterns += ["astral-sh/*"] if allowed.get("verified_allowed") else []
-        names = [pattern.partition("@")[0].lower() for pattern in patterns]
-        needed = [*(each.partition("@")[0] for each in _used(installed)), *OTHER_ACTIONS]
-        if barred := [n for n in needed if not any(fnmatchcase(n.lower(), p) for p in names)]:
-            cure = f"Under {ACTIONS_PAGE}, allow {', '.join(f'{name}@*' for name in barred)}."
-            yield Problem("The repository may not use all the actions that the bot needs.", cure)
+        return
+    needed = _needed_actions(installed)
+    loose = [each for each in needed if not re.search(r"@[0-9a-f]{40}$", each)]
+    if loose and policy.get("sha_pinning_required"):
+        what = f"The repository requires a full commit SHA, and refuses {', '.join(loose)}."
+        yield Problem(what, "Name the commit in each `uses`.")
+    if policy.get("allowed_actions", "all") == "all":
+        return
+    allowed: dict[str, Any] = {}
+    if policy["allowed_actions"] == "selected":
+        allowed = installed.get("/actions/permissions/selected-actions")
+    patterns = [f"{_owner(installed.repository.name)}/*"]
+    patterns += ",".join(allowed.get("patterns_allowed") or []).lower().replace(",", " ").split()
+    patterns += ["actions/*"] if allowed.get("github_owned_allowed") else []
+    patterns += ["astral-sh/*"] if allowed.get("verified_allowed") else []
+    for action in needed:
+        matching = [p for p in patterns if fnmatchcase(action.lower(), p.removeprefix("!"))]
+        # A block wins, wherever it stands in the list.
+        blocks = [each for each in matching if each.startswith("!")]
+        if blocks or not matching:
+            cure = f"remove `{blocks[0]}`" if blocks else f"allow {action.partition('@')[0]}@*"
+            yield Problem(f"The repository may not use {action}.", f"Under {ACTIONS_PAGE}, {cure}.")
+
+
+def _needed_actions(installed: Installation) -> list[str]:
+    """A policy covers the other steps of the bot's jobs, and the steps inside the action."""
+    steps = [step for _, job, _ in installed.steps(*MODES) for step in job["steps"]]
+    for match in filter(None, map(USES.fullmatch, _used(installed))):
+        action = parse_workflow(_action_file(installed, match) or b"")
+        steps += table(action.get("runs")).get("steps") or []
+    names = {str(table(step).get("uses")) for step in steps}
+    return sorted(filter(USES.fullmatch, names))
+
+
+def _action_file(installed: Installation, uses: re.Match[str]) -> bytes | None:
+    source = replace(installed.repository, name=uses[1])
+    return source.file(f"{uses[2]}/action.yml".lstrip("/"), uses[3])
 
 
 def _private_action(installed: Installation, name: str) -> Iterator[Problem]:

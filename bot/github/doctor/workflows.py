@@ -4,9 +4,18 @@ from collections.abc import Iterator
 
 from bot.github.client.payloads import Named
 from bot.github.client.repository import ignoring
-from bot.github.doctor.installation import REWRITE, Installation, Problem
-from bot.github.settings import PUBLISHER, SETTINGS_PATH, TIMER
-from bot.github.workflow_files import jobs, runs_on_push, table, title, triggers
+from bot.github.doctor.installation import Installation, Problem
+from bot.github.settings import MEASURER, PUBLISHER, RECORDER, SETTINGS_PATH, TIMER
+from bot.github.workflow_files import (
+    action_steps,
+    as_pattern,
+    is_matched,
+    jobs,
+    runs_on,
+    table,
+    title,
+    triggers,
+)
 
 LEVELS = ("none", "read", "write")
 TO_POST = {"actions": "read", "contents": "read"} | dict.fromkeys(
@@ -29,28 +38,43 @@ def workflows(installed: Installation) -> Iterator[Problem]:
                 cure = f"Enable it on the Actions tab, or run `gh workflow enable {name}`."
                 yield Problem(f"{name} is off ({state}).", cure)
         elif content is not None:
-            yield Problem(f"{name} is not a valid workflow.", REWRITE)
-        elif name in installed.github.workflows:
-            cure = f"Run `drpte init`, or name yours as `github.workflows` in {SETTINGS_PATH}."
+            yield Problem(f"{name} is not a valid workflow.", installed.cure(name, "Mend it."))
+        elif name not in (PUBLISHER, TIMER) or not installed.is_one_workflow:
+            cure = installed.cure(
+                name, f"Commit it, or mend `github.workflows` in {SETTINGS_PATH}."
+            )
+            cure += " Or name yours as `github.workflows`." if name == MEASURER else ""
             yield Problem(f"{name} is not on the default branch.", cure)
-        elif not installed.is_one_workflow:
-            yield Problem(f"{name} is not on the default branch.", REWRITE)
     branch = installed.home.default_branch
     for name, workflow in installed.measurers.items():
         may_go_without = installed.is_one_workflow and "push" not in triggers(workflow)
-        if not (may_go_without or runs_on_push(workflow, branch)):
+        if not (may_go_without or runs_on(workflow, "push", branch)):
             what = f"{name} does not run on a push to {branch}, so no PR gets a baseline."
             yield Problem(what, f"Add `{branch}` to its `push.branches`.")
-    if publisher := installed.workflows.get(PUBLISHER):
-        events = triggers(publisher)
-        if "schedule" in events:
-            what = f"{PUBLISHER} has a timer, which costs minutes and can get it disabled."
-            yield Problem(what, REWRITE)
-        heard = table(events.get("workflow_run")).get("workflows")
-        for name, workflow in installed.measurers.items():
-            if title(name, workflow) not in table([heard] if isinstance(heard, str) else heard):
-                cure = f"Add `{title(name, workflow)}` to its `workflow_run.workflows`."
-                yield Problem(f"{PUBLISHER} does not start when {name} runs.", cure)
+    if "schedule" in triggers(installed.workflows.get(PUBLISHER, {})):
+        what = f"{PUBLISHER} has a timer, which costs minutes and can get it disabled."
+        yield Problem(what, installed.cure(PUBLISHER))
+    for name, mode in ((PUBLISHER, "publish"), (RECORDER, "record")):
+        if name in installed.workflows:
+            for what in _faults_of_a_listener(installed, name, mode):
+                yield Problem(f"{name} {what}.", installed.cure(name))
+
+
+def _faults_of_a_listener(installed: Installation, name: str, mode: str) -> Iterator[str]:
+    listener, branch = installed.workflows[name], installed.home.default_branch
+    filters = table(triggers(listener).get("workflow_run"))
+    if not any(action_steps(listener, mode)):
+        yield f"has no `{mode}` job"
+    if not runs_on(listener, "workflow_run", branch):
+        yield f"does not start for a run on {branch}"
+    elif "completed" not in filters.get("types", ["completed"]):
+        yield "does not start when a run ends"
+    for file, workflow in installed.measurers.items():
+        if not is_matched(heard := title(file, workflow), filters.get("workflows")):
+            yield (
+                f"does not start when {file} runs. Its `workflow_run.workflows` are patterns. "
+                f"They must all be valid, and one must be `{as_pattern(heard)}`"
+            )
 
 
 def permissions(installed: Installation) -> Iterator[Problem]:
@@ -87,7 +111,8 @@ def secrets(installed: Installation) -> Iterator[Problem]:
     for secret in installed.github.secrets:
         steps = installed.steps("measure")
         for name in {name for name, _, step in steps if secret not in table(step.get("env"))}:
-            yield Problem(f"{name} does not pass on the secret {secret}.", REWRITE)
+            cure = installed.cure(name, "Add it to the step's `env`.")
+            yield Problem(f"{name} does not pass on the secret {secret}.", cure)
         if not _has_secret(installed, secret):
             cure = f"Run `gh secret set {secret}`."
             yield Problem(f"The repository has no secret {secret}.", cure)

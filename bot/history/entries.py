@@ -2,7 +2,7 @@
 
 An entry holds what differs from the entry that was written before it, whichever commit that was
 about, so commits can be recorded in any order. Each chapter of entries starts from nothing, which
-bounds what a writer must read and what a damaged file can spoil.
+bounds what a writer must read.
 """
 
 from collections.abc import Iterator
@@ -14,14 +14,16 @@ from msgspec import Meta, Struct
 
 from bot.core.attempts import BROKEN, signature
 from bot.core.compare.matching.shifts import edge_ops
+from bot.core.compare.outcomes.failures import error_line
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_FLOW
 from bot.core.record import Count, Record
 from bot.core.run import Case, Outcome, Run
-from bot.core.words import named, plain, shorten
+from bot.core.words import named, plain, quote, shorten
 
 HISTORY_FORMAT = 1
+MOST_TROUBLES = 3
 BINARIES = "(binaries)"  # stands for the flow of a native file
 
 CaseKey = tuple[str, str]  # a flow and an id
@@ -38,6 +40,7 @@ class Reading(Struct, frozen=True, array_like=True, gc=False):
     failure: str = ""  # a digest of how it failed
     flaked: bool = False  # its attempts ended differently
     at_edge: Count = 0  # those of `portable` that quantize an input or dequantize an output
+    reason: str = ""  # a sentence on how it failed
 
 
 class Conditions(Record, frozen=True):
@@ -79,7 +82,8 @@ class Snapshot:
         # A build's version can name its commit, and that is no change of environment.
         packages |= {} if is_built else {"executorch": run.environment.executorch}
         environment = ", ".join(f"{name} {each}" for name, each in packages.items() if each)
-        trouble = shorten(plain(next(_troubles(run), "")), 300)
+        troubles = list(dict.fromkeys(_troubles(run)))[:MOST_TROUBLES]
+        trouble = " ".join(shorten(plain(each), 400) for each in troubles)
         is_unbuilt = is_executorch and not is_built
         return cls(run.commit, Conditions(environment, is_unbuilt, trouble), readings)
 
@@ -100,7 +104,18 @@ def reading_of(case: Case) -> Reading:
         digest_of(case.stage, signature(case.error))[:8] if is_broken else "",
         len({outcome in BROKEN for outcome in attempts}) > 1,
         edge_ops(case).total(),
+        _reason(case) if is_broken else "",
     )
+
+
+def _reason(case: Case) -> str:
+    what = (
+        f"{case.outcome.capitalize()} at {case.stage}" if case.stage else case.outcome.capitalize()
+    )
+    if case.stage == "collect":
+        what = f"{named(case.test)} failed, so its cases have no result"
+    error = quote(error_line(case.error))
+    return plain(f"{what}: {error}" if error else f"{what}.")
 
 
 def _troubles(run: Run) -> Iterator[str]:
@@ -108,11 +123,11 @@ def _troubles(run: Run) -> Iterator[str]:
     for name, flow in run.flows.items():
         if flow.error or flow.state == "missing":
             yield f"{named(name)} does not work: {named(flow.error or 'it is missing')}"
+    if unmeasured := [case.test for case in run.cases if case.outcome == "unmeasured"]:
+        yield f"The run stopped before {named(unmeasured[0])}."
     for case in run.cases:
-        if case.outcome == "unmeasured":
-            yield f"The run stopped before {named(case.test)}."
-        elif case.outcome in BROKEN and case.stage == "collect":
-            yield f"{named(case.test)} failed, so its cases have no result."
+        if case.outcome in BROKEN and case.stage == "collect":
+            yield _reason(case)
     if all(case.outcome in ("skipped", "disabled") for case in run.cases):
         yield "No case ran."
 
@@ -138,9 +153,9 @@ class Chapter:
 
     def follow(self, entry: StoredEntry) -> dict[CaseKey, Reading | None] | None:
         """Returns what changed, or None if the entry does not fit here."""
-        self.names += entry.names
-        if any(number >= len(self.names) for number, _ in entry.changes):
+        if any(number >= len(self.names) + len(entry.names) for number, _ in entry.changes):
             return None
+        self.names += entry.names
         changes = {self.names[number]: reading for number, reading in entry.changes}
         for name, reading in changes.items():
             if reading:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +15,9 @@ from bot.diff.git import Commit, GitRepository
 from bot.history.entries import CaseKey, Chapter, Conditions, Reading, Snapshot, decode_entry
 
 CHAPTER_LENGTH = 500
-ENTRY_PATH = re.compile(r"entries/(\d{4,9})/(\d{3})-([0-9a-f]{40,64})\.json")
+# Later entries build on each one, so it has a spare. Git stores the two as one object.
+ENTRIES, SPARES = "entries/", "spares/"
+ENTRY_PATH = re.compile(rf"(?:{ENTRIES}|{SPARES})(\d{{4,9}})/(\d{{3}})-([0-9a-f]{{40,64}})\.json")
 IDENTITY = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -25,7 +28,7 @@ IDENTITY = {
 class Filed(NamedTuple):
     number: int  # in its chapter
     commit: str
-    path: str
+    paths: list[str]  # of the entry and its spare, as far as they exist
 
 
 class Written(NamedTuple):
@@ -51,11 +54,13 @@ class Ledger:
 
     @cached_property
     def _chapters(self) -> dict[int, list[Filed]]:
-        chapters = defaultdict(list)
+        copies, chapters = defaultdict(list), defaultdict(list)
         for path in sorted(self.tip.entries if self.tip else ()):
             if found := ENTRY_PATH.fullmatch(path):
-                chapters[int(found[1])].append(Filed(int(found[2]), found[3], path))
-        return dict(sorted(chapters.items()))
+                copies[int(found[1]), int(found[2]), found[3]].append(path)
+        for (chapter, number, commit), paths in sorted(copies.items()):
+            chapters[chapter].append(Filed(number, commit, paths))
+        return dict(chapters)
 
     @cached_property
     def commits(self) -> set[str]:
@@ -86,15 +91,20 @@ class Ledger:
         return found
 
     def _read(self, files: list[Filed], chapter: Chapter) -> Iterator[Written]:
-        contents = self.tip.read([each.path for each in files]) if self.tip else ()
-        for number, (filed, (_, content)) in enumerate(zip(files, contents, strict=True)):
-            entry = decode_entry(content or b"") if filed.number == number else None
-            changes = chapter.follow(entry) if entry and entry.commit == filed.commit else None
-            if entry is None or changes is None:
+        if not self.tip:
+            return
+        firsts = self.tip.read([each.paths[0] for each in files])
+        for number, (filed, first) in enumerate(zip(files, firsts, strict=True)):
+            for _, content in chain([first], self.tip.read(filed.paths[1:])):
+                entry = decode_entry(content or b"") if filed.number == number else None
+                changes = chapter.follow(entry) if entry and entry.commit == filed.commit else None
+                if entry and changes is not None:
+                    yield Written(entry.commit, entry.conditions, changes)
+                    break
+            else:
                 # The later entries build on this one, so they would be read wrongly.
-                self.unreadable.update(each.path for each in files[number:])
+                self.unreadable.update(each.paths[0] for each in files[number:])
                 return
-            yield Written(entry.commit, entry.conditions, changes)
 
     def entry_for(self, snapshot: Snapshot, replaces: bool) -> dict[str, bytes]:
         """Returns the file to add, or none if the commit has an entry that is as good."""
@@ -107,7 +117,8 @@ class Ledger:
         if count < len(files) or count >= CHAPTER_LENGTH:
             last, count, chapter = last + 1, 0, Chapter()
         content = msgspec.json.encode(chapter.entry_for(snapshot)) + b"\n"
-        return {entry_path(last, count, snapshot.commit): content}
+        path = entry_path(last, count, snapshot.commit)
+        return {path: content, _spare_of(path): content}
 
     def with_files(self, files: Mapping[str, bytes], message: str) -> "Ledger":
         """Commits the files if that changes anything, and moves no branch."""
@@ -116,9 +127,17 @@ class Ledger:
         with tempfile.TemporaryDirectory() as scratch:
             git = self.repository.with_variables({"GIT_INDEX_FILE": f"{scratch}/index", **IDENTITY})
             git.git("read-tree", self.sha or "--empty")
+            # An entry that an earlier release wrote gets its spare now.
+            old = self.tip.entries if self.tip else {}
+            blobs = {
+                _spare_of(path): old[path].object for path in old if _spare_of(path) not in old
+            }
             for path, content in files.items():
-                blob = git.git("hash-object", "-w", "--stdin", stdin=content).decode().strip()
-                git.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{path}")
+                blobs[path] = (
+                    git.git("hash-object", "-w", "--stdin", stdin=content).decode().strip()
+                )
+            index = "".join(f"100644 {blob}\t{path}\0" for path, blob in blobs.items())
+            git.git("update-index", "-z", "--index-info", stdin=index.encode())
             tree = git.text("write-tree")
         if self.tip and tree == self.tip.tree:
             return self
@@ -128,7 +147,11 @@ class Ledger:
 
 
 def entry_path(chapter: int, number: int, commit: str) -> str:
-    return f"entries/{chapter:04}/{number:03}-{commit}.json"
+    return f"{ENTRIES}{chapter:04}/{number:03}-{commit}.json"
+
+
+def _spare_of(path: str) -> str:
+    return path.replace(ENTRIES, SPARES, 1) if ENTRY_PATH.fullmatch(path) else path
 
 
 def supersedes(later: Conditions, earlier: Conditions | None) -> bool:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from bot.core.compare.figures import byte_change
+from bot.core.ids import TestId
 from bot.core.settings import Thresholds
-from bot.core.words import case_name, counted, named, signed_size, size
+from bot.core.words import case_name, counted, listed, named, signed_size, size
+from bot.history.breakages import breakages
 from bot.history.timeline import Timeline
 from bot.history.trends import (
     ALL_FLOWS,
@@ -20,7 +22,8 @@ from bot.history.trends import (
 )
 
 HISTORY_SCHEMA = 1
-STEPS_SHOWN, CREPT_SHOWN = 3, 5
+STEPS_SHOWN, CREPT_SHOWN, BROKEN_SHOWN = 3, 5, 10
+ENDINGS = {"fixed": "fixed by", "removed": "removed by", "changed": "another outcome from"}
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Overview:
 
     def __post_init__(self) -> None:
         self.trends, self.crept = trends_of(self.timeline), crept(self.timeline, self.limits)
+        self.broken = breakages(self.timeline)
 
     @property
     def span(self) -> str:
@@ -51,15 +55,12 @@ class Overview:
             yield f"No entry for {counted(count, 'commit')} between these. A step can span them."
         if count := timeline.unrecorded:
             yield f"The record ends {counted(count, 'commit')} before the latest."
-        if troubled := [each for each in recorded if each.conditions.trouble]:
-            yield (
-                f"Some cases have no result on {counted(len(troubled), 'commit')}, and keep their "
-                f"last figures. On {named(troubled[-1].commit.sha[:10])}: "
-                f"{troubled[-1].conditions.trouble}"
-            )
+        if count := len(recorded) - len(timeline.whole):
+            commits = counted(count, "commit")
+            yield f"Some cases have no result on {commits}, and keep their last figures in a sum."
         if timeline.unreadable:
             count_words = counted(timeline.unreadable, "entry", "entries")
-            yield f"{count_words} cannot be read, as a file of the record is damaged or gone."
+            yield f"{count_words} cannot be read, as a file and its spare are damaged or gone."
         if any(each.conditions.is_unbuilt for each in recorded):
             yield "ExecuTorch's native code was not built, so changes to it do not show."
 
@@ -80,6 +81,7 @@ class Overview:
             "schema": HISTORY_SCHEMA,
             "commits": commits,
             "caveats": list(self.caveats()),
+            "broken": self.broken,
             "flows": self.trends,
             "crept": self.crept,
             "turnover": turnover(self.timeline),
@@ -90,6 +92,7 @@ class Overview:
         """Yields each sentence with its style in a terminal."""
         yield self.span, "bold"
         yield from ((caveat, "yellow") for caveat in self.caveats())
+        yield from self._broken()
         flows = [flow for flow in self.trends if flow != ALL_FLOWS]
         for metric in METRICS:
             if not (trend := self.trends.get(ALL_FLOWS, {}).get(metric.name)):
@@ -117,16 +120,36 @@ class Overview:
             yield f"Came or went, which is no step in a sum: {len(moved):,}", "bold"
         for each in moved[:CREPT_SHOWN]:
             what = f"{case_name(each.case)} {'came' if each.change > 0 else 'went'}"
-            where = self.timeline.recorded[each.place].commit.words
+            suspects = self.timeline.commits_between(each.place - 1, each.place)
+            where = self._blamed(each.place, suspects)
             yield f"{signed_size(each.change)} by {where}: {what}", ""
 
-    def _step(self, jump: Jump, metric: Metric) -> str:
-        before, here = self.timeline.recorded[jump.place - 1 : jump.place + 1]
-        where = here.commit.words
-        if jump.commits > 1:
-            where = f"one of the {jump.commits:,} commits up to {where}"
+    def _broken(self) -> Iterator[tuple[str, str]]:
+        if self.broken:
+            yield "", ""
+            yield f"Broken: {counted(len(self.broken), 'range')} of commits", "bold"
+        for each in self.broken[:BROKEN_SHOWN]:
+            names = (TestId.parse(case).short.removesuffix("#0") for _, case in each.cases)
+            end = "still broken"
+            if each.end is not None:
+                end = f"{ENDINGS[each.ending]} {self._blamed(each.end, each.menders)}"
+            start = self._blamed(each.first, each.suspects)
+            yield f"{listed(names) or 'The run'}: since {start}, {end}. {each.reason}", ""
+
+    def _blamed(self, place: int, suspects: int) -> str:
+        recorded = self.timeline.recorded
+        here, where = recorded[place], recorded[place].commit.words
+        if not suspects:
+            return f"{where} or earlier"
+        if suspects > 1:
+            where = f"one of the {suspects:,} commits up to {where}"
+        before = next(each for each in recorded if each.number >= here.number - suspects)
         if before.conditions.environment != here.conditions.environment:
             where += f", or the move to {named(here.conditions.environment)}"
+        return where
+
+    def _step(self, jump: Jump, metric: Metric) -> str:
+        where = self._blamed(jump.place, jump.commits)
         case = case_name(jump.case)
         if not metric.counts_cases:
             case += f", {_figure(jump.before, metric)} → {_figure(jump.after, metric)}"

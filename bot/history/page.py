@@ -1,14 +1,14 @@
 """The history as one HTML file that needs no network."""
 
 from bot.history.entries import BINARIES
-from bot.history.overview import Overview, day
+from bot.history.overview import ENDINGS, Overview, day
 from bot.history.trends import ALL_FLOWS, METRICS, MOST_STEPS
 from bot.report.html.offline_page import packed, render_page
 
 STYLES = ("html/page.css", "history/charts.css")
 SCRIPTS = (
     *("html/elements.js", "html/unpack.js"),
-    *("history/record.js", "history/chart.js", "history/views.js"),
+    *("history/record.js", "history/chart.js", "history/broken.js", "history/views.js"),
 )
 CASES_IN_A_PACK = 100  # the page unpacks one when a case in it is opened
 MOST_CREPT = 50
@@ -17,14 +17,13 @@ MOST_CREPT = 50
 def render_history(overview: Overview) -> str:
     recorded, cases = overview.timeline.recorded, overview.timeline.cases
     readings = list(cases.values())
-    latest = (each[-1][1] for each in readings)
     summary = {
         "commits": [
-            (c.sha, day(c.time), c.subject[:200], number, each.environment, each.trouble)
+            (c.sha, day(c.time), c.subject[:200], number, each.environment)
             for c, number, each in recorded
         ],
         "names": list(cases),
-        "failing": [at for at, each in enumerate(latest) if each and each.outcome == "failed"],
+        "broken": overview.broken,
         "flows": overview.trends,
         "crept": overview.crept[:MOST_CREPT],
     }
@@ -36,6 +35,7 @@ def render_history(overview: Overview) -> str:
         ],
         "packLength": CASES_IN_A_PACK,
         "metrics": METRICS,
+        "endings": ENDINGS,
         "mostSteps": MOST_STEPS,
         "allFlows": ALL_FLOWS,
         "binaries": BINARIES,

@@ -64,6 +64,7 @@ class Trend(Struct):
     cases: int  # in the sum
     points: list[tuple[int, int]]  # a value holds from its place until the next one's
     steps: list[Jump]  # the largest first
+    suspects: dict[int, int]  # by place, how many commits can have made the step, if several
 
 
 class Crept(Struct):
@@ -132,10 +133,10 @@ def _sum(courses: list[_Course]) -> Trend:
     firsts = [course.first for course in courses if course.is_summed]
     places = sorted(place for place, change in changes.items() if change)
     values = accumulate((changes[place] for place in places), initial=sum(firsts))
-    steps = heapq.nlargest(
-        MOST_STEPS, map(_joined, by_place.values()), lambda j: (j.moved, j.place)
-    )
-    return Trend(len(firsts), list(zip([0, *places], values, strict=True)), steps)
+    joined = [_joined(jumps) for jumps in by_place.values()]
+    steps = heapq.nlargest(MOST_STEPS, joined, lambda j: (j.moved, j.place))
+    suspects = {each.place: each.commits for each in joined if each.commits > 1}
+    return Trend(len(firsts), list(zip([0, *places], values, strict=True)), steps, suspects)
 
 
 def _joined(jumps: list[Jump]) -> Jump:

@@ -22,31 +22,22 @@ function stepLine(points, down) {
   return commits.length > 1 ? pieces.join("") : "M0 50H100";
 }
 
-const TROUBLE = commits.map((each, place) => (each.trouble ? `M${Math.max(0, across(place - 0.5))} 0V100H${Math.min(100, across(place + 0.5))}V0Z` : "")).join("");
-
-function doubts(place, spanned) {
-  const [before, here] = [commits[place - 1], commits[place]];
-  return [
-    spanned > 1 && el("span.caution", ` One of the ${count(spanned)} commits up to this.`),
-    before && before.environment !== here.environment && el("span.caution", ` The environment moved to ${here.environment}.`),
-  ];
-}
+const band = ({ first, end }) => `M${Math.max(0, across(first - 0.5))} 0V100H${end == null ? 100 : across(end - 0.5)}V0Z`;
 
 // The pointer and the arrow keys go from step to step, and the line below links to its commit.
-function withReadout(plot, points, metric) {
+function withReadout(plot, { points, suspects }, metric) {
   const cursor = el("div.cursor");
   const readout = el("p.readout.muted", "Point at a step, or use the arrow keys, for its commit.");
   let chosen = points.length;
   function choose(at) {
     chosen = Math.max(0, Math.min(points.length - 1, at));
     const [place, value] = points[chosen];
-    const change = difference(points[chosen - 1]?.[1], value);
-    const spanned = chosen ? commits[place].number - commits[place - 1].number : 1;
+    const change = difference(points.findLast(([earlier, known]) => earlier < place && known != null)?.[1], value);
     cursor.style.left = `${across(place)}%`;
     plot.append(cursor);
     readout.classList.remove("muted");
     const figure = el("b", measured(value, metric.is_bytes ? exactBytes : count));
-    readout.replaceChildren(el("span", figure, change ? [" (", signed(change, formatOf(metric)), ")"] : null, ` · ${commits[place].day} · `, commitWords(place), doubts(place, spanned)));
+    readout.replaceChildren(el("span", figure, change ? [" (", signed(change, formatOf(metric)), ")"] : null, ` · ${commits[place].day} · `, change ? blamed(place, suspects[place] ?? 1) : commitWords(place)));
   }
   function point(event) {
     const box = plot.getBoundingClientRect();
@@ -71,23 +62,24 @@ function stepItem(step, metric, isOfOneCase) {
   return el(
     "li",
     el(`span.${toneOf(step.change, metric)}`, step.change ? signed(step.change, format) : "both ways"),
-    el("span", commitWords(step.place), doubts(step.place, step.commits)),
+    el("span", blamed(step.place, step.commits)),
     el("span.muted", example),
   );
 }
 
-function chart(metric, { cases, points, steps }, isOfOneCase) {
+function chart(metric, trend, shaded, isOfOneCase) {
+  const { cases, points, steps } = trend;
   const format = formatOf(metric);
   const values = points.map(([, value]) => value).filter((value) => value != null);
   const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const down = (value) => (high > low ? (100 * (high - value)) / (high - low) : 50);
   const picture = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" });
-  picture.append(shape("path", { class: "trouble", d: TROUBLE }), shape("path", { d: stepLine(points, down) }));
+  picture.append(shape("path", { class: "trouble", d: shaded.map(band).join("") }), shape("path", { d: stepLine(points, down) }));
   const dots = steps.map((step) => {
     const dot = toCommit(`.dot.${toneOf(step.change, metric)}`, step.place);
     const value = points.findLast(([place]) => place <= step.place)[1];
     Object.assign(dot.style, { left: `${across(step.place)}%`, top: `${down(value)}%` });
-    return Object.assign(dot, { title: visible(commits[step.place].subject), tabIndex: -1 });
+    return Object.assign(dot, { title: el("span", blamed(step.place, step.commits)).textContent, tabIndex: -1 });
   });
   const plot = el(`div.plot.${high > low ? "" : "flat"}`, picture, dots);
   // Two levels that round alike would say nothing.
@@ -101,7 +93,8 @@ function chart(metric, { cases, points, steps }, isOfOneCase) {
     "section.card.chart",
     el("h3", metric.title, sum, el("span", measured(last, format), course)),
     el("div.frame", levels, plot, days),
-    points.length > 1 && withReadout(plot, points, metric),
+    shaded.length > 0 && el("p.legend.muted", el("span.swatch"), `${isOfOneCase ? "Broken" : "Some cases have no result"}, as listed above.`),
+    points.length > 1 && withReadout(plot, trend, metric),
     steps.length > 0 && [el("h4", "Largest steps"), folded(steps, STEPS_IN_VIEW, (some) => el("ol.steps", some.map((step) => stepItem(step, metric, isOfOneCase))))],
   );
   card.dataset.metric = metric.name;

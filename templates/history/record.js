@@ -1,27 +1,22 @@
 // The commits and the cases. A place is an index of `commits`.
 
 const summary = await unpack(data.summary);
-const commits = summary.commits.map(([sha, day, subject, number, environment, trouble]) => ({ sha, day, subject, number, environment, trouble }));
+const commits = summary.commits.map(([sha, day, subject, number, environment]) => ({ sha, day, subject, number, environment }));
 const FIELDS = ["outcome", "size", "delegated", "portable"];
 
 const shortName = (id) => id.replace(/#0$/, "").replace(/^.*?::/, "");
 
-function valueIn(reading, metric) {
-  if (!reading || reading[0] === "unmeasured") return null;
-  return metric.counts_cases ? Number(reading[0] === metric.field) : (reading[FIELDS.indexOf(metric.field)] ?? null);
-}
+const readingsOf = async (position) => (await unpack(data.packs[Math.floor(position / data.packLength)]))[position % data.packLength];
 
 // The same shape as a flow's trends, with null where the case has no figure.
-async function trendsOfCase(position) {
-  const [flow, id] = summary.names[position];
-  const pack = await unpack(data.packs[Math.floor(position / data.packLength)]);
+function trendsOfCase([flow, id], readings) {
   const trends = {};
-  for (const metric of data.metrics.filter((each) => (each.name === "binary_size") === (flow === data.binaries))) {
+  for (const metric of data.metrics.filter((each) => !each.counts_cases && (each.name === "binary_size") === (flow === data.binaries))) {
     const points = [[0, null]];
     const steps = [];
     let known = null;
-    for (const [place, reading] of pack[position % data.packLength]) {
-      const [value, [since, previous]] = [valueIn(reading, metric), points.at(-1)];
+    for (const [place, reading] of readings) {
+      const [value, [since, previous]] = [reading?.[FIELDS.indexOf(metric.field)] ?? null, points.at(-1)];
       if (value === previous) continue;
       if (value != null && known != null && value !== known) {
         const lastSeen = commits[(previous == null ? since : place) - 1];
@@ -32,7 +27,8 @@ async function trendsOfCase(position) {
       known = value ?? known;
     }
     steps.sort((a, b) => Math.abs(b.change) - Math.abs(a.change) || b.place - a.place);
-    if (known != null) trends[metric.name] = { cases: 1, points, steps: steps.slice(0, data.mostSteps) };
+    const suspects = Object.fromEntries(steps.map((step) => [step.place, step.commits]));
+    if (known != null) trends[metric.name] = { cases: 1, points, suspects, steps: steps.slice(0, data.mostSteps) };
   }
   return trends;
 }
@@ -45,7 +41,22 @@ function toCommit(tag, place, ...children) {
 
 const commitWords = (place) => [toCommit("", place, el("code", commits[place].sha.slice(0, 10))), " ", commits[place].subject];
 
-function toCase(id) {
-  const link = el("a", el("code", shortName(id)));
-  return Object.assign(link, { href: `#${new URLSearchParams({ case: id })}`, title: visible(id) });
+// Every view names a commit in these words, so that none is surer than another.
+function blamed(place, suspects) {
+  const here = commits[place];
+  const before = commits.find((each) => each.number >= here.number - suspects);
+  return [
+    commitWords(place),
+    suspects === 0 && el("span.caution", " Or earlier: the record starts here."),
+    suspects > 1 && el("span.caution", ` One of the ${count(suspects)} commits up to this.`),
+    before.environment !== here.environment && el("span.caution", ` The environment moved to ${here.environment}.`),
+  ];
 }
+
+// A link keeps the flow that is chosen.
+function linkTo(view, ...children) {
+  const flow = byId("flow").value;
+  return Object.assign(el("a", children), { href: `#${new URLSearchParams({ ...(flow !== data.allFlows && { flow }), ...view })}` });
+}
+
+const toCase = (id) => Object.assign(linkTo({ case: id }, el("code", shortName(id))), { title: visible(id) });

@@ -4,31 +4,41 @@ const MOST_MATCHES = 12;
 const flows = new Map(Object.entries(summary.flows));
 const positions = new Map(summary.names.map(([, id], position) => [id, position]));
 
-function failingNow(chosen) {
-  const names = summary.failing.map((position) => summary.names[position]).filter(([flow]) => [data.allFlows, flow].includes(chosen));
-  const list = (some) => el("ul.names", some.map(([, id]) => el("li", toCase(id))));
-  return el("div", names.length > 0 && [el("h4", "Failing on the last commit"), folded(names, STEPS_IN_VIEW, list)]);
+function lastOutcome(readings) {
+  const outcome = readings.at(-1)[1]?.[0] ?? "unmeasured";
+  return el("small.muted", `On the last commit: ${outcome === "unmeasured" ? "no result" : words(outcome)}`);
+}
+
+function drawCrept(flow, isCase) {
+  const crept = summary.crept.filter((each) => !isCase && [data.allFlows, each.flow].includes(flow));
+  const row = (each) => [toCase(each.case), roundBytes(each.after), changeInBytes(each.before, each.after), count(each.steps)];
+  byId("crept-card").hidden = !crept.length;
+  byId("crept").replaceChildren(el("div", folded(crept, 8, (some) => table(["Case", "Now", "Growth", "Steps"], some.map(row)))));
 }
 
 async function draw() {
   const fragment = location.hash;
   const view = new URLSearchParams(fragment.slice(1));
-  const position = positions.get(view.get("case"));
-  const isCase = position !== undefined;
-  const flow = flows.has(view.get("flow")) ? view.get("flow") : data.allFlows;
-  const trends = isCase ? await trendsOfCase(position) : (flows.get(flow) ?? {});
+  const name = summary.names[positions.get(view.get("case"))];
+  const readings = name && (await readingsOf(positions.get(name[1])));
   if (fragment !== location.hash) return; // a later view is on its way
-  const back = Object.assign(el("a", "All cases"), { href: "#" });
-  const title = flow === data.allFlows ? "All flows" : ["Flow ", el("code", flow)];
-  byId("viewing").replaceChildren(el("span", isCase ? [el("code", view.get("case")), back] : title));
+  const unknown = Object.entries({ case: positions, flow: flows }).filter(([key, known]) => view.has(key) && !known.has(view.get(key)));
+  byId("unknown").hidden = !unknown.length;
+  byId("unknown").textContent = `This history has no ${unknown.map(([key]) => `${key} “${visible(view.get(key))}”`).join(" and no ")}.`;
+  const flow = flows.has(view.get("flow")) ? view.get("flow") : data.allFlows;
   byId("flow").value = flow;
-  byId("crept-card").hidden = isCase || flow !== data.allFlows || !summary.crept.length;
+  const title = flow === data.allFlows ? "All flows" : ["Flow ", el("code", flow)];
+  const heading = name ? [el("code", name[1].replace(/#0$/, "")), linkTo({}, title), lastOutcome(readings)] : title;
+  byId("viewing").replaceChildren(el("span", heading));
+  const [trends, ranges] = [name ? trendsOfCase(name, readings) : (flows.get(flow) ?? {}), brokenIn(flow, name?.[1])];
+  drawBroken(ranges, Boolean(name));
+  drawCrept(flow, Boolean(name));
   // What moved comes first.
   const shown = data.metrics.filter((metric) => trends[metric.name]);
   shown.sort((a, b) => (trends[b.name].points.length > 1) - (trends[a.name].points.length > 1));
-  const charts = shown.map((metric) => chart(metric, trends[metric.name], isCase));
-  if (!isCase) charts.find((card) => card.dataset.metric === "failing")?.append(failingNow(flow));
-  byId("charts").replaceChildren(...(charts.length ? charts : [el("p.card", "Nothing was measured.")]));
+  const shaded = ranges.filter((range) => name || range.is_incomplete);
+  const charts = shown.map((metric) => chart(metric, trends[metric.name], shaded, Boolean(name)));
+  byId("charts").replaceChildren(...(charts.length ? charts : [el("p.card.muted", "There are no figures to chart.")]));
 }
 
 function search() {
@@ -52,6 +62,4 @@ addEventListener("hashchange", async () => {
   if (document.activeElement !== byId("flow")) byId("viewing").focus();
 });
 
-const creptRow = (each) => [toCase(each.case), roundBytes(each.after), changeInBytes(each.before, each.after), count(each.steps)];
-byId("crept").append(el("div", folded(summary.crept, 8, (some) => table(["Case", "Now", "Growth", "Steps"], some.map(creptRow)))));
 await draw();

@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 from bot.core.settings import Thresholds
 from bot.history.branch import REF
 from bot.history.entries import HISTORY_FORMAT, Chapter, Conditions, Reading, Snapshot, StoredEntry
-from bot.history.ledger import CHAPTER_LENGTH, entry_path
+from bot.history.ledger import CHAPTER_LENGTH, ENTRIES, SPARES, entry_path
 from bot.history.overview import Overview
 from bot.history.page import render_history
 from bot.history.timeline import timeline_of
@@ -76,6 +76,7 @@ def generate(branch):
         stream.append(
             f"{head}M 100644 inline {path}\ndata {len(content)}\n".encode() + content + b"\n"
         )
+        stream.append(f"C {path} {path.replace(ENTRIES, SPARES)}\n".encode())
     branch.repository.git("fast-import", "--quiet", stdin=b"".join(stream))
     return dict(zip(names, readings, strict=True))
 

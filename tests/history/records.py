@@ -8,7 +8,7 @@ from bot.history.branch import DataBranch, bare_repository
 from bot.history.commits import Logged
 from bot.history.entries import Snapshot
 from bot.history.timeline import timeline_of
-from tests.builders import run
+from tests.builders import bare, case, run
 
 DAY, START = 86400, 1_780_000_000
 
@@ -37,3 +37,12 @@ def recorded(folder, runs, **line):
             made = Snapshot.of(each if isinstance(each, Run) else run(*each))
             branch.add(Snapshot(sha(number), made.conditions, made.readings))
     return timeline_of(branch.read(), line_of(len(runs), **line))
+
+
+def broken_export():
+    """The Runs of an application whose export fails on two commits, and whose model then grows."""
+    command = bare(
+        test="export command", flow="", outcome="failed", stage="collect", error="KeyError: 'dim'"
+    )
+    old, new = (case(test="model.pte", flow="export", size=size) for size in (2000, 9000))
+    return [[old], [command], [command], [new], [new]]

@@ -55,7 +55,7 @@ def test_an_entry_grows_by_what_changed(tmp_path):
     branch.add(snapshot(0, *cases))
     branch.add(snapshot(1, *cases[1:], failed("test_0")))
     tip = branch.read().tip
-    first, second = (len(content) for _, content in tip.read(sorted(tip.entries)))
+    first, second = (len(content) for _, content in tip.read(sorted(tip.entries)[:2]))
     assert first > 50_000 and second < 300
 
 
@@ -68,17 +68,40 @@ def test_a_whole_result_replaces_a_troubled_one_and_nothing_else_is_written_twic
     assert timeline_of(branch.read(), line_of(1)).latest() == whole
 
 
-@pytest.mark.parametrize(
-    "content",
-    [None, b"{", b"\xff", b'{"format":1,"commit":"%b","conditions":{},"changes":[[9,null]]}'],
-)
-def test_a_damaged_entry_is_never_read_wrongly_and_the_record_goes_on(tmp_path, content):
+DAMAGE = [
+    None,
+    b"{",
+    b"\xff",
+    b'{"format":1,"commit":"%b","conditions":{},"names":[["",""]],"changes":[[9,null]]}',
+]
+
+
+@pytest.mark.parametrize("content", DAMAGE)
+def test_damaged_files_cost_no_entry(tmp_path, content):
+    branch = new_branch(tmp_path)
+    made = [snapshot(n, case(), case(f"test_{n}", size=600 + n)) for n in range(4)]
+    for each in made[:3]:
+        branch.add(each)
+    for n, folder in enumerate(["entries", "entries", "spares"]):
+        path = ledger.entry_path(0, n, sha(n)).replace("entries", folder)
+        rewritten(branch, path, content and content.replace(b"%b", sha(n).encode()))
+    assert branch.add(made[3])
+    timeline = timeline_of(branch.read(), line_of(4))
+    assert snapshots_in(timeline) == {each.commit: each.readings for each in made}
+    assert not timeline.unreadable
+
+
+@pytest.mark.parametrize("content", DAMAGE)
+def test_with_its_spare_damaged_too_nothing_is_read_wrongly_and_the_record_goes_on(
+    tmp_path, content
+):
     branch = new_branch(tmp_path)
     made = [snapshot(n, case(size=size)) for n, size in enumerate([600, 700, 700, 700])]
     for each in made[:3]:
         branch.add(each)
-    damage = content and content.replace(b"%b", sha(1).encode())
-    rewritten(branch, ledger.entry_path(0, 1, sha(1)), damage)
+    for folder in ("entries", "spares"):
+        path = ledger.entry_path(0, 1, sha(1)).replace("entries", folder)
+        rewritten(branch, path, content and content.replace(b"%b", sha(1).encode()))
     assert branch.add(made[3]) and branch.add(made[2])
     timeline = timeline_of(branch.read(), line_of(4))
     assert snapshots_in(timeline) == {made[n].commit: made[n].readings for n in (0, 2, 3)}

@@ -8,7 +8,7 @@ from bot.core.settings import Thresholds
 from bot.history.overview import Overview
 from bot.history.page import render_history
 from tests.builders import case, failed, run, undelegated
-from tests.history.records import recorded, sha
+from tests.history.records import broken_export, recorded, sha
 
 URL = "https://example.com/team/app/commit/"
 HOSTILE = "</script><img src=x onerror=alert(1)>" + "long" * 40
@@ -71,6 +71,53 @@ def test_names_stay_text_and_fit_a_phone(visit, address):
 
 def test_one_commit_with_no_remote_draws(visit, tmp_path):
     page = visit(write(tmp_path, [[failed()]], url=""))
-    expect(chart(page, "failing").locator("a")).to_have_text("test_add[xnnpack]")
+    expect(page.locator("#broken a")).to_have_text("test_add[xnnpack]")
     expect(chart(page, "size").locator("h3")).to_contain_text("2.0 KiB")
     assert page.locator("a[href^=http]").count() == 0
+
+
+def test_a_broken_range_has_its_start_its_fix_and_its_reason_in_every_view(visit, tmp_path):
+    page = visit(write(tmp_path, broken_export()))
+    for step, heading in (
+        (lambda: None, "All flows"),
+        (lambda: page.click("#broken a:has-text('export command')"), "export command"),
+        (lambda: page.select_option("#flow", "export"), "Flow export"),
+        (lambda: page.click("#broken a:has-text('model.pte')"), "On the last commit: passed"),
+    ):
+        step()
+        expect(page.locator("#viewing")).to_contain_text(heading)
+        expect(page.locator("#broken li")).to_contain_text(["KeyError: 'dim'"])
+        expect(page.locator("#broken dt")).to_have_text(["Since", "Fixed by"])
+        expect(page.locator("#broken dd code")).to_have_text([sha(1)[:10], sha(3)[:10]])
+        assert page.locator(".legend").count() == page.locator(".chart").count()
+    assert chart(page, "failing").count() == 0
+    assert sha(2)[:10] not in page.inner_text("header")
+
+
+@pytest.mark.parametrize("view", ["", "#case=model.pte%230"])
+def test_the_readout_the_dot_and_the_list_blame_the_same_commits(visit, tmp_path, view):
+    size = chart(visit(write(tmp_path, broken_export()) + view), "size")
+    size.locator(".plot").press("ArrowLeft")
+    for place in (".readout", ".steps"):
+        expect(size.locator(place)).to_contain_text("+6.8 KiB")
+        expect(size.locator(place)).to_contain_text("One of the 3 commits")
+    assert "One of the 3 commits" in size.locator(".dot").get_attribute("title")
+
+
+def test_a_link_that_does_not_fit_says_so(visit, address):
+    page = visit(address + "#case=gone&flow=metal")
+    expect(page.locator("#unknown")).to_have_text(
+        "This history has no case “gone” and no flow “metal”."
+    )
+    page.select_option("#flow", "vulkan")
+    expect(page.locator("#unknown")).to_be_hidden()
+
+
+def test_the_flow_stays_when_a_case_is_chosen_and_left(visit, address):
+    page = visit(address + "#flow=vulkan")
+    page.fill("#search", "test_b")
+    page.press("#search", "Enter")
+    expect(page.locator("#viewing")).to_contain_text("test_b[vulkan]")
+    expect(page.locator("#flow")).to_have_value("vulkan")
+    page.click("#viewing a")
+    expect(page.locator("#viewing")).to_have_text("Flow vulkan")

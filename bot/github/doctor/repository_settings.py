@@ -90,7 +90,7 @@ def history_branch(installed: Installation) -> Iterator[Problem]:
             rules.add("required_status_checks")
         rules.discard("creation")
     if rules:
-        what = f"The `record` job cannot push to {HISTORY_BRANCH} past the rules {in_full(sorted(rules))}."
+        what = f"The `record` job cannot push to {HISTORY_BRANCH}, for {in_full(sorted(rules))}."
         yield Problem(what, "Exclude that branch under Settings > Rules, or Settings > Branches.")
 
 

@@ -27,6 +27,10 @@ function rangeItem(range, isOfOneCase) {
 
 function drawBroken(ranges, isOfOneCase) {
   const list = (some) => el("ul.ranges", some.map((range) => rangeItem(range, isOfOneCase)));
+  // A long record has thousands, so the rest are drawn when they are asked for.
+  const rest = ranges.slice(RANGES_IN_VIEW);
+  const fold = el("details", el("summary", `${count(rest.length)} more`));
+  fold.addEventListener("toggle", () => fold.append(list(rest)), { once: true });
   byId("broken").hidden = !ranges.length;
-  byId("broken").replaceChildren(el("h2", `Broken (${count(ranges.length)})`), el("div", folded(ranges, RANGES_IN_VIEW, list)));
+  byId("broken").replaceChildren(el("h2", `Broken (${count(ranges.length)})`), el("div", list(ranges.slice(0, RANGES_IN_VIEW)), rest.length > 0 && fold));
 }

@@ -15,14 +15,14 @@ function shape(name, attributes) {
 function stepLine(points, down) {
   const pieces = points.map(([place, value], at) => {
     if (value == null) return "";
-    const [next, nextValue] = points[at + 1] ?? [commits.length - 1, value];
+    const [next] = points[at + 1] ?? [commits.length - 1];
     const start = points[at - 1]?.[1] == null ? `M${across(place)} ${down(value)}` : `V${down(value)}`;
-    return `${start}H${across(nextValue == null ? next - 0.5 : next)}`;
+    return `${start}H${across(next)}`;
   });
   return commits.length > 1 ? pieces.join("") : "M0 50H100";
 }
 
-const band = ({ first, end }) => `M${Math.max(0, across(first - 0.5))} 0V100H${end == null ? 100 : across(end - 0.5)}V0Z`;
+const band = ({ first, end }) => `M${Math.min(99, across(first))} 0V100H${end == null ? 100 : across(end)}V0Z`;
 
 // The pointer and the arrow keys go from step to step, and the line below links to its commit.
 function withReadout(plot, { points, suspects }, metric) {
@@ -57,7 +57,8 @@ function withReadout(plot, { points, suspects }, metric) {
 
 function stepItem(step, metric, isOfOneCase) {
   const format = formatOf(metric);
-  const figures = metric.counts_cases ? "" : el("span.figure", `${format(step.before)} → ${format(step.after)}`);
+  const level = format(step.before) === format(step.after) ? exactBytes : format;
+  const figures = metric.counts_cases ? "" : el("span.figure", `${level(step.before)} → ${level(step.after)}`);
   const example = isOfOneCase ? figures : [step.cases > 1 && `${plural(step.cases, "case")}, such as `, toCase(step.case), " ", figures];
   return el(
     "li",

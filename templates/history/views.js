@@ -5,8 +5,8 @@ const flows = new Map(Object.entries(summary.flows));
 const positions = new Map(summary.names.map(([, id], position) => [id, position]));
 
 function lastOutcome(readings) {
-  const outcome = readings.at(-1)[1]?.[0] ?? "unmeasured";
-  return el("small.muted", `On the last commit: ${outcome === "unmeasured" ? "no result" : words(outcome)}`);
+  const outcome = readings.at(-1)[1]?.[0];
+  return el("small.muted", outcome ? `On the last commit: ${words(outcome)}` : "The last commit has no such case.");
 }
 
 function drawCrept(flow, isCase) {

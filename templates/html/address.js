@@ -21,12 +21,16 @@ function fragmentOf(view) {
   return `#${new URLSearchParams(unusual)}`;
 }
 
+let isReturning = false; // true until the browser has taken the step back that closes a case
+
 // Steps of one `series`, such as the keystrokes of a search, take one place in the history.
 function record(view, series = null) {
   const fragment = fragmentOf(view);
-  if (fragment === (location.hash || "#")) return;
+  if (isReturning || fragment === (location.hash || "#")) return;
   history[series && history.state === series ? "replaceState" : "pushState"](series, "", fragment);
 }
+
+const rewrite = (view) => isReturning || history.replaceState(history.state, "", fragmentOf(view));
 
 function caseLink(tag, pair, view, ...children) {
   const link = el(tag, children);

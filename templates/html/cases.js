@@ -84,6 +84,7 @@ function drawPage() {
 
 function drawControls() {
   for (const name of [...MENUS, "search"]) if (byId(name).value !== view[name]) byId(name).value = view[name];
+  byId("about-set").textContent = FILTERS.get(view.show).about ?? "";
   const everywhere = { ...DEFAULT_VIEW, show: "all", search: view.search };
   const hidden = view.search.trim() ? matching(everywhere).length - shown.length : 0;
   byId("widen").hidden = !hidden;

@@ -1,9 +1,35 @@
 // Clicks and keys. Each changes the view through `go`, so the address always names what is shown.
 
+const keyboardPlaces = new Map(); // by fragment: the element or the row that had the focus when the view was left
+
+function notePlace() {
+  const row = rowLinks().indexOf(document.activeElement);
+  keyboardPlaces.set(fragmentOf(view), row < 0 ? document.activeElement : row);
+}
+
+// An open case has one place in the history, which it gives up when it is closed. So Back never reopens it.
 function go(changes, series) {
   const isNewList = LIST_FIELDS.some((name) => name in changes && changes[name] !== view[name]);
+  const wasOpen = view.case;
+  notePlace();
   draw({ ...view, ...(isNewList && { page: "1" }), ...changes });
-  record(view, series);
+  if (!wasOpen) return record(view, series);
+  if (view.case || history.state !== "case") return rewrite(view);
+  isReturning = true;
+  history.back();
+}
+
+function followHistory() {
+  if (isReturning) {
+    isReturning = false;
+    return rewrite(view);
+  }
+  notePlace();
+  draw(viewAt(location.hash));
+  const place = keyboardPlaces.get(fragmentOf(view));
+  if (view.case || place === undefined) return;
+  if (place instanceof Element) place.focus({ preventScroll: true });
+  else focusRow(place, false);
 }
 
 function showList() {
@@ -26,7 +52,7 @@ function turnPage(by) {
 
 function stepCase(by) {
   const at = openAt() + by;
-  if (openAt() >= 0 && shown[at]) go({ case: shown[at].key, page: pageOf(at) }, "cases");
+  if (openAt() >= 0 && shown[at]) go({ case: shown[at].key, page: pageOf(at) });
 }
 
 const closeCase = () => go({ case: "", ...(openAt() >= 0 && { page: pageOf(openAt()) }) });
@@ -49,7 +75,7 @@ function followLink(link, event) {
   event.preventDefault();
   const wanted = viewAt(link.hash);
   cameFromList = link.matches(".case");
-  if (wanted.case) return go({ case: wanted.case }, "cases");
+  if (wanted.case) return go({ case: wanted.case }, "case");
   go(wanted);
   reveal();
 }
@@ -111,7 +137,7 @@ for (const name of MENUS) byId(name).addEventListener("input", () => go({ [name]
 byId("search").addEventListener("input", () => go({ search: byId("search").value }, "typing"));
 // A phone's back gesture closes the dialog without a key or a click.
 dialog.addEventListener("close", () => view.case && !dialog.open && closeCase());
-addEventListener("popstate", () => draw(viewAt(location.hash)));
+addEventListener("popstate", followHistory);
 
 drawTotalBytes();
 drawBinaries();

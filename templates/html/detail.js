@@ -33,7 +33,15 @@ function caveats(pair, fact) {
   return [data.caveats[fact] && sentence(data.caveats[fact]), ...missing].filter(Boolean).map((text) => el("p.caveat", text));
 }
 
-function findingItem(finding) {
+// Why each op fell back is what a reader came for, so it is not left to the sections far below.
+function reasonsForLoss(finding, head) {
+  const ops = finding.kind === "delegation_lost" ? keysOf(finding.ops) : [];
+  const items = ops.flatMap((op) => distinctReasons(fallbacksOf(head, op)));
+  const item = (fallback) => el("div.fallback", ops.length > 1 && el("code", fallback.op), reasonOf(head, fallback));
+  return folded(items, 3, (some) => some.map(item));
+}
+
+function findingItem(finding, pair) {
   const moved = (counts, format) =>
     Object.entries(counts ?? {}).map(([name, by]) => el("span.chip", el("code", name), " ", format(by)));
   const span = (from, to, format) =>
@@ -55,6 +63,7 @@ function findingItem(finding) {
     finding.duplicate_bytes ? el("span.chip", "stored twice ", signed(finding.duplicate_bytes, size)) : null,
     finding.methods?.map((method) => el("span.chip", "in ", el("code", method))),
     finding.detail ? el("p.said", sentence(finding.detail)) : null,
+    reasonsForLoss(finding, pair.head),
   );
 }
 
@@ -113,7 +122,7 @@ function commandLine(command) {
 function caseView(pair) {
   const notes = (fact) => caveats(pair, fact);
   const findings = pair.findings.length
-    ? el("ul.findings", pair.findings.map(findingItem))
+    ? el("ul.findings", pair.findings.map((finding) => findingItem(finding, pair)))
     : el("p.muted", pair.severity === "unmeasured" ? "One side has no result, so nothing was compared." : "None.");
   return [
     section(

@@ -5,6 +5,7 @@ const OPEN_STRETCHES = 16;
 const opChips = (ops) => Object.entries(ops).map(([op, n]) => el("span.chip", el("code", op), ` ×${n}`));
 const isPartition = ([backend]) => backend !== null;
 const fallbacksOf = (side, op) => (side.fallbacks ?? []).filter((fallback) => fallback.op === op);
+const distinctReasons = (fallbacks) => [...new Map(fallbacks.map((fallback) => [fallback.reason, fallback])).values()];
 
 function reasonOf(side, fallback) {
   if (fallback.reason) return el("p.said", fallback.reason);
@@ -16,7 +17,7 @@ function reasonOf(side, fallback) {
 function fallbackInOrder(side, op, calls, lost, explained) {
   const fallbacks = explained.has(op) ? [] : fallbacksOf(side, op);
   explained.add(op);
-  const reasons = [...new Map(fallbacks.map((fallback) => [fallback.reason, fallback])).values()];
+  const reasons = distinctReasons(fallbacks);
   return el(
     "div.fallback",
     el("code", op),

@@ -6,17 +6,17 @@ const change = (pair, read) => difference(pair.base && read(pair.base), pair.hea
 const sizeChange = (pair) => change(pair, (side) => side.pte?.size);
 const sizeShare = (pair) => (sizeChange(pair) == null || !pair.base.pte.size ? null : sizeChange(pair) / pair.base.pte.size);
 
-// `first` is the direction that a column's first click gives.
+// `first` is the direction that a column's first click gives. An order leaves no case out, so its name promises no sign.
 const SORTS = {
   severity: { read: (pair) => SEVERITY_RANK[pair.severity], first: "down", down: "Worst first", up: "Worst last" },
-  percent: { read: sizeShare, first: "down", down: "Grew most, in percent", up: "Shrank most, in percent" },
-  growth: { read: sizeChange, first: "down", down: "Grew most, in bytes", up: "Shrank most, in bytes" },
+  percent: { read: sizeShare, first: "down", down: "Change in percent, high to low", up: "Change in percent, low to high" },
+  growth: { read: sizeChange, first: "down", down: "Change in bytes, high to low", up: "Change in bytes, low to high" },
   size: { read: (pair) => pair.head?.pte?.size, first: "down", down: "Largest PTE", up: "Smallest PTE" },
   delegated: {
     read: (pair) => change(pair, (side) => total(side.delegated)),
     first: "up",
-    up: "Lost most delegation",
-    down: "Gained most delegation",
+    up: "Change in delegation, low to high",
+    down: "Change in delegation, high to low",
   },
   outcome: { read: (pair) => pair.head?.outcome, first: "up", up: "Outcome, A to Z", down: "Outcome, Z to A" },
   name: { read: (pair) => pair.id, first: "up", up: "Name, A to Z", down: "Name, Z to A" },
@@ -32,7 +32,7 @@ const FILTERS = new Map(
     counting("regressed", "Regressed", withSeverity("regressed")),
     counting("unmeasured", "Not compared", withSeverity("unmeasured")),
     counting("failing", "Failing on head", pairsAt(data.failing)),
-    ...data.filters.map(([key, title, positions]) => [key, { title, cases: pairsAt(positions) }]),
+    ...data.filters.map(([key, title, positions, about]) => [key, { title, about, cases: pairsAt(positions) }]),
   ].filter(([key, { cases }]) => cases.length || key === "all"),
 );
 

@@ -92,15 +92,29 @@ function treemap(allTiles, shape) {
     }
     if (groups.size < tiles.length) place(el("span.outline"), groupBox);
   }
+  new ResizeObserver(() => fitLabels(map)).observe(map);
   return el("figure", map, el("figcaption", caption, treemapKey(tiles)));
 }
 
 function tileElement(tile) {
-  const label = el("span", el("b", tile.label ?? tile.name), el("span.figure", size(tile.head || areaOf(tile))), " ", changeOf(tile));
+  const figures = [size(tile.head || areaOf(tile)), changeOf(tile)].filter(Boolean);
+  const label = el("span", el("b", tile.label ?? tile.name), figures.map((text) => [el("span.figure", text), " "]));
   const classes = `tile.${toneOf(tile)}`;
   const element = tile.pair ? caseLink(`a.${classes}`, tile.pair, DEFAULT_VIEW, label) : el(`span.${classes}`, label);
   if (tile.pair) element.tabIndex = -1; // the tables and the list give the keyboard the same figures
+  else element.role = "img";
+  element.ariaLabel = element.title = el("span", captionOf(tile)).textContent.trim();
   return element;
+}
+
+// A cut figure reads as another number, so a label gives up its figures, one by one, until it fits.
+function fitLabels(map) {
+  for (const figure of map.querySelectorAll(".figure")) figure.hidden = false;
+  for (let round = 0; round < 2; round++) {
+    const isCut = ({ firstChild: label, clientHeight }) => label.scrollWidth > label.clientWidth || label.offsetHeight > clientHeight;
+    const figures = [...map.querySelectorAll(".tile")].filter(isCut).map((tile) => tile.querySelector(".figure:not([hidden])"));
+    for (const figure of figures.filter(Boolean)) figure.hidden = true;
+  }
 }
 
 function treemapKey(tiles) {

@@ -24,7 +24,7 @@ def test_padding_everywhere():
     [cause] = causes(comparison(map(case, NAMES), [case(name, pte=padded) for name in NAMES]))
     assert (cause.title, cause.detail) == (
         "Every PTE gained padding",
-        "at most +4.0 KiB (+200%)",
+        "largest change +4.0 KiB (+200%)",
     )
 
 

@@ -121,3 +121,10 @@ def test_the_flow_stays_when_a_case_is_chosen_and_left(visit, address):
     expect(page.locator("#flow")).to_have_value("vulkan")
     page.click("#viewing a")
     expect(page.locator("#viewing")).to_have_text("Flow vulkan")
+
+
+def test_the_ranges_that_last_come_first_and_the_rest_unfold(visit, tmp_path):
+    page = visit(write(tmp_path, [[each()] for each in (case, failed) * 6]))
+    expect(page.locator("#broken .badge")).to_have_text(["still broken", *["1 commit"] * 3])
+    page.click("#broken summary")
+    expect(page.locator("#broken li")).to_have_count(6)

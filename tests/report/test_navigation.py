@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from bot.report.html.page import render_html
 from tests.benchmarks.scale import large_runs
 from tests.builders import case, comparison
-from tests.report.pages import small_runs, wait_until_drawn
+from tests.report.pages import REASON, open_case, small_runs, wait_until_drawn
 
 ALL_THAT_IS_SHOWN = """() => ({
     controls: [...document.querySelectorAll("select, input")].map(each => each.value),
@@ -45,9 +45,8 @@ def walk(page):
         lambda: page.select_option("#show", "regressed"),
         lambda: page.click("[data-sort=percent]"),
         lambda: page.locator("#search").press_sequentially("xnn"),
-        lambda: page.locator(".case").nth(1).click(),
-        lambda: page.keyboard.press("Escape"),
         lambda: page.locator(".causes a").first.click(),
+        lambda: page.locator(".case").first.click(),
     ]
     views = [(page.url, shown(page))]
     for step in steps:
@@ -63,16 +62,64 @@ def test_back_forward_and_reload_restore_every_view(visit, address):
     for url, view in reversed(views[:-1]):
         page.go_back()
         assert (page.url, shown(page)) == (url, view)
-    for url, view in views[1:5]:
+    for url, view in views[1:]:
         page.go_forward()
         assert (page.url, shown(page)) == (url, view)
     page.reload()
-    assert shown(wait_until_drawn(page)) == views[4][1]
+    assert shown(wait_until_drawn(page)) == views[-1][1]
+
+
+def close_case(page, way):
+    page.keyboard.press("Escape") if way == "key" else page.evaluate(way)
+    page.wait_for_function("() => !location.hash.includes('case=')")
+
+
+# A phone's back gesture closes the dialog itself.
+@pytest.mark.parametrize("way", ["key", "document.querySelector('dialog').close()"])
+def test_back_never_reopens_a_case_that_was_closed(visit, addresses, way):
+    page = visit(addresses["small"], width=360)
+    start = shown(page)
+    page.select_option("#show", "all")
+    for _ in range(2):
+        page.locator(".case").first.click()
+        page.click("#next-case")
+        link = page.url
+        close_case(page, way)
+    page.go_back()
+    assert shown(page) == start
+    linked = visit(link)
+    linked.click("#next-case")
+    close_case(linked, way)
+    linked.go_back()
+    assert linked.url == "about:blank"
+
+
+def test_back_returns_the_keyboard_to_where_it_was(visit, addresses):
+    page = visit(addresses["large"])
+    for place, key in (
+        (page.locator(".causes a").nth(1), "Enter"),
+        (page.locator(".case").nth(7), "ArrowRight"),
+        (page.locator(".case").nth(9), "Enter"),
+    ):
+        place.press(key)
+        expect(place).not_to_be_focused()
+        page.go_back()
+        expect(place).to_be_focused()
+
+
+def test_a_phone_has_room_for_a_finger_and_shows_a_reason_at_once(visit, addresses):
+    small = """all => all.filter(each => each.checkVisibility())
+        .filter(each => Math.min(each.offsetWidth, each.offsetHeight) < 44)
+        .map(each => each.outerHTML)"""
+    page = visit(addresses["small"], width=360)
+    reason = open_case(page, "fell")("Findings").get_by_text(REASON.reason)
+    expect(reason).to_be_in_viewport(ratio=1)
+    assert page.eval_on_selector_all("button, .button, select, input, summary", small) == []
 
 
 def test_a_link_gives_a_colleague_the_same_view(visit, address):
     views = walk(visit(address))
-    for url, view in (views[4], views[6]):
+    for url, view in (views[5], views[4]):
         other = visit(url)
         assert shown(other) == view
     expect(other.locator(".case").first).to_be_in_viewport()

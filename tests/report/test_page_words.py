@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from bot.core.pte import Method
+from bot.core.pte import Method, Weight
 from bot.core.run import Gap, Selection
 from bot.report.text.comment import render_comment
 from tests.builders import HEAD_COMMIT, case, comparison, failed, pte, run, undelegated
@@ -19,9 +19,9 @@ def test_counts_agree_between_the_comment_the_header_the_menu_and_the_list(show)
     comment, page = render_comment(comparison(base, head)), show(base, head)
     assert re.search(r"1 New Failure.*1 Size Regression.*\n.*5 cases", comment)
     assert re.search(r"- Failing +1 +2 +\+1", comment)
-    expect(page.locator("header.card")).to_contain_text(
-        "5 cases (1 with no portable kernel, 1 only"
-    )
+    expect(page.locator("header.card")).to_contain_text("5 cases (1 only on the base)")
+    each_once = "2 regressed, 2 changed with no regression, 1 unchanged."
+    expect(page.locator("#each-once")).to_contain_text(each_once)
     expect(page.locator(".totals div", has_text="Failing")).to_have_text("Failing 2 +1 base 1")
     for title, cases in (
         ("All cases (5)", ["a", "b", "gone", "old", "stuck"]),
@@ -31,8 +31,36 @@ def test_counts_agree_between_the_comment_the_header_the_menu_and_the_list(show)
     ):
         page.select_option("#show", label=title)
         assert sorted(names(page)) == cases
+    expect(page.locator("#about-set")).to_contain_text("A Larger PTE is within them")
     page.get_by_role("link", name="Failing").click()
     assert names(page) == ["stuck", "old"]
+
+
+def test_a_cause_claims_no_bound_that_one_of_its_cases_breaks(show):
+    base = [case("large", size=900_000), case("small", size=2048)]
+    page = show(base, [case("large", size=901_850), case("small", size=2176)])
+    words = "largest change +1.8 KiB (+0.2%); +6.2% in small[xnnpack]"
+    expect(page.locator(".causes li")).to_contain_text([words])
+
+
+def test_no_order_is_named_for_a_sign_that_its_first_case_may_lack(show):
+    page = show([case("a"), case("b")], [case("a", size=9000), case("b", size=3000)])
+    page.select_option("#sort", label="Change in bytes, low to high")
+    assert names(page) == ["b", "a"]
+    assert not re.search("Shrank|Grew|Lost|Gained", page.inner_text("#sort"))
+
+
+def test_an_apps_page_names_the_tensor_that_its_comment_does(show):
+    def shipped(name, dtype, size):
+        tensors = (Weight(size, dtype, (4096,), "head.weight", digest=dtype),)
+        program = pte(size + 512, parts={"program": 512, "weights": size}, tensors=tensors)
+        return case(test=f"{name}.pte", flow="export", pte=program)
+
+    base = [shipped("a", "int8", 4096), shipped("b", "int8", 4096)]
+    head = [shipped("a", "float32", 16384), base[1]]
+    assert "head.weight" in render_comment(comparison(base, head))
+    row = show(base, head).locator(".weights tr", has_text="head.weight")
+    expect(row).to_contain_text("+12.0 KiB")
 
 
 def test_the_commands_can_be_copied_and_the_causes_is_the_comments(page):

@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF001 (the page has real multiplication and minus signs)
 
+import re
 from itertools import combinations
 
 import pytest
@@ -65,6 +66,21 @@ def test_a_models_tiles_are_to_scale_and_coloured_by_their_change(show):
     expect(page.locator("dialog .caption")).to_have_text(
         "gone.weight 4.9 KiB → 0 B −4.9 KiB (gone)"
     )
+
+
+def test_no_figure_of_a_tile_is_cut_and_every_tile_has_a_name(show):
+    cut = """all => all.filter(each => {
+        const [own, tile] = [each, each.closest(".tile")].map(one => one.getBoundingClientRect());
+        return own.width && (own.right > tile.right + 0.5 || own.bottom > tile.bottom + 0.5);
+    }).map(each => each.textContent)"""
+    sizes = {f"layers.{at}.attention": int(900 * 2**20 * 0.8**at) for at in range(40)}
+    page = show([model(**{name: n // 13 for name, n in sizes.items()})], [model(**sizes)])
+    for width in (1280, 700, 340):
+        page.set_viewport_size({"width": width, "height": 720})
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        assert page.eval_on_selector_all(".tile .figure", cut) == []
+        expect(page.locator(".tile").first).to_contain_text("900.00 MiB", use_inner_text=True)
+    assert page.get_by_role("img", name=re.compile(r"attention.weight .* → ")).count() == 40
 
 
 def test_tensors_past_the_limit_keep_their_area(show):

@@ -38,14 +38,14 @@ def byte_change(before: int, after: int) -> str:
     return signed_size(after - before) + (f" ({percent})" if percent else "")
 
 
-def at_most(alike: Alike) -> str:
+def largest(alike: Alike) -> str:
     """A cause shows its largest finding's figures, since a sum would be true of no model."""
-    return "at most " if len(alike.findings) > 1 else ""
+    return "largest change " if len(alike.findings) > 1 else ""
 
 
 def count_change(alike: Alike) -> str:
     first = alike.findings[0]
-    return f"{at_most(alike)}{first.base_value or 0:,.0f} → {first.head_value or 0:,.0f}"
+    return f"{largest(alike)}{first.base_value or 0:,.0f} → {first.head_value or 0:,.0f}"
 
 
 def some(cases: Sequence[Case], noun: str = "case") -> str:

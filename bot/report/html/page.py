@@ -1,6 +1,6 @@
 """The full report: one HTML file that needs no network."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from bot.core.linking import backends_to_link, kernels_to_link
@@ -18,7 +18,9 @@ from bot.report.summary.sameness import DIFFERENT, sameness_of
 from bot.report.summary.sections import with_short_lists
 from bot.report.summary.shipped import link_option, shipped_pairs
 from bot.report.summary.totals import fails_on_head, total_rows
+from bot.report.summary.weights import weight_sections
 from bot.report.summary.whole import Summary
+from bot.report.tables.rows import severity_of
 
 STYLES = ("page", "cases", "pictures")
 SCRIPTS = (
@@ -48,6 +50,9 @@ def render_html(comparison: Comparison) -> str:
         names=headline.side_names(comparison),
         limits=list(headline.limits(comparison)),
         totals=total_rows(comparison),
+        severities=Counter(map(severity_of, comparison.pairs)),
+        has_overlap=any(len(pair.findings) > 1 for pair in comparison.pairs),
+        weights=[each for each in weight_sections(comparison) if each.rows],
         not_run=comparison.report.coverage and places_not_run(comparison.report.coverage),
         causes=ranked[:MOST_CAUSES],
         causes_left_out=len(ranked[MOST_CAUSES:]),
@@ -86,9 +91,9 @@ def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> dict[str, o
         if cases := positions(pair for cause in group for pair in cause.pairs):
             is_counted = title.startswith(f"{len(cases):,} ")
             words = title if is_counted else f"{title} ({counted(len(cases), 'case')})"
-            filters.append((key, words, cases))
+            filters.append((key, words, cases, _other_set(group[0])))
     if cases := positions(p for p in comparison.pairs if sameness_of(p, comparison) == DIFFERENT):
-        filters.append(("other-bytes", f"Other bytes ({counted(len(cases), 'case')})", cases))
+        filters.append(("other-bytes", f"Other bytes ({counted(len(cases), 'case')})", cases, ""))
     origins = comparison.head.origin, comparison.base.origin
     return {
         "packs": list(packed_cases(comparison)),
@@ -99,6 +104,19 @@ def _script_data(comparison: Comparison, ranked: Sequence[Cause]) -> dict[str, o
         "caveats": comparison.report.caveats,
         "source": next((SOURCES[each] for each in origins if each in SOURCES), ""),
     }
+
+
+def _other_set(cause: Cause) -> str:
+    """Tells apart the two counts of a kind that is a regression only in some cases."""
+    worse, other = (h.noun.split("|")[0] for h in (cause.kind.as_regression, cause.kind.as_change))
+    if not (worse and other) or worse == other:
+        return ""
+    if cause.kind.rows == "sizes":
+        return (
+            f"A {worse} is past the thresholds. A {other} is within them, or grew for a reason "
+            "that its cause gives. No case is both."
+        )
+    return f"“{worse}” counts as a regression, and “{other}” does not."
 
 
 def _groups_of_findings(ranked: Sequence[Cause]) -> Iterator[tuple[str, str, list[Cause]]]:

@@ -12,6 +12,7 @@ from bot.core.run import DEFAULT_SUITES, Outcome
 from bot.core.words import counted, in_full, listed, quote
 from bot.report.summary.causes import Cause
 from bot.report.summary.coverage import shortfall
+from bot.report.summary.totals import fails_on_head
 
 MOST_COUNTS = 3
 ICONS = {"regressed": "❌", "inconclusive": "⚠️", "uncovered": "⚪", "changed": "✅", "clean": "✅"}
@@ -135,9 +136,9 @@ def provenance(comparison: Comparison, pr_number: int | None) -> str:
 
 
 def _case_count(comparison: Comparison) -> str:
-    """Counts the cases of both sides, as the page's list does."""
+    """Counts the cases of both sides, as the page's list does. The totals count the failing."""
     head, pairs = comparison.head, comparison.pairs
-    outcomes = Counter(pair.head and pair.head.outcome for pair in pairs)
+    outcomes = Counter(pair.head and pair.head.outcome for pair in pairs if not fails_on_head(pair))
     if head.origin == "files":
         binaries = comparison.base.binaries.keys() | head.binaries.keys()
         words, unrun = counted(len(pairs) + len(binaries), "file"), []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.figures import at_most, is_past
+from bot.core.compare.figures import is_past, largest
 from bot.core.pte import Pte
 from bot.core.report import Finding
 from bot.core.words import percent_change
@@ -22,7 +22,7 @@ def _describe(alike: Alike) -> str:
     first = alike.findings[0]
     before, after = first.base_value or 0, first.head_value or 0
     notes = ", ".join(filter(None, (percent_change(before, after), first.detail)))
-    words = f"{at_most(alike)}{_figure(before)} → {_figure(after)} multiply-accumulates"
+    words = f"{largest(alike)}{_figure(before)} → {_figure(after)} multiply-accumulates"
     return f"{words} ({notes})" if notes else words
 
 

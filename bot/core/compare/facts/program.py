@@ -19,7 +19,7 @@ def _describe_kernels(alike: Alike) -> str:
 
 def _describe_memory(alike: Alike) -> str:
     before, after = figures.byte_totals(alike.findings[:1])
-    return f"{figures.at_most(alike)}{size(before)} → {size(after)}"
+    return f"{figures.largest(alike)}{size(before)} → {size(after)}"
 
 
 _memory = partial(FindingKind, describe=_describe_memory)

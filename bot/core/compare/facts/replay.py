@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match, as_one_cause
-from bot.core.compare.figures import at_most, is_past
+from bot.core.compare.figures import is_past, largest
 from bot.core.compare.matching.cases import replays_of
 from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
 from bot.core.report import Finding
@@ -37,7 +37,7 @@ def _describe_time(alike: Alike) -> str:
     first = alike.findings[0]
     before, after = first.base_value or 0, first.head_value or 0
     times = (f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}" for ms in (before, after))
-    return f"{at_most(alike)}{' → '.join(times)} ms a call ({first.detail})"
+    return f"{largest(alike)}{' → '.join(times)} ms a call ({first.detail})"
 
 
 _OTHER_ANSWERS = "the same inputs and weights give other answers"

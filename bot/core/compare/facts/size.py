@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
-from bot.core.compare.figures import at_most, byte_change, byte_totals, changes, is_past, total
+from bot.core.compare.figures import byte_change, byte_totals, changes, is_past, largest, total
 from bot.core.report import Finding, Pair
 from bot.core.run import Case
 from bot.core.words import case_name, percent_change, quote, signed_size, size
 
 BYTES_PER_DELEGATED_OP = 8192  # the most that one more op adds to a blob and its tables
 NEGLIGIBLE_SHARE = 0.001  # a smaller change is listed, but not in the heading
-NOTABLE_SHARE = 0.1
+NOTABLE_SHARE = 0.01
 DUPLICATES = "duplicates"
 
 
@@ -91,7 +91,7 @@ def _describe(alike: Alike) -> str:
     words, parts = byte_change(*byte_totals(first)), where(first, alike.pairs[0])
     if parts != part_name(alike.subject):  # which the title has said
         words += f", {parts}"
-    return f"{at_most(alike)}{words}{steepest(alike.findings)}"
+    return f"{largest(alike)}{words}{steepest(alike.findings)}"
 
 
 def is_negligible(finding: Finding, pair: object = None) -> bool:

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark pins
+.PHONY: demo test lint benchmark reference pins
 
 demo: .venv/installed
 	$(BIN)/drpte demo --out drpte-out
@@ -17,6 +17,9 @@ lint: .venv/installed
 
 benchmark: .venv/installed
 	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
+
+reference: .venv/installed
+	$(BIN)/python -m tests.reference
 
 # What the action installs: the dependencies and the build backend, for any Python and platform.
 pins: .venv/installed

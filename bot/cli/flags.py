@@ -55,10 +55,12 @@ SUITE_HELP = "operators, composites, models or llm. Default: the first two."
 selecting_flags = _together(
     repo_flag("The git checkout. Default: the current folder."),
     click.option("--python", type=ANY_PATH, help=PYTHON_HELP),
-    click.option("--flow", "flows", multiple=True, metavar="NAME", help="Default: xnnpack."),
+    click.option(
+        "--flow", "flows", multiple=True, metavar="NAME", help="A flow to run. Default: xnnpack."
+    ),
     click.option("--suite", "suites", multiple=True, metavar="NAME|PATH", help=SUITE_HELP),
     click.option("-k", "keyword", metavar="EXPR", help="Selects tests, as in pytest."),
-    click.option("--jobs", type=JOB_COUNT, help="Default: what the cores and memory allow."),
+    click.option("--jobs", type=JOB_COUNT, help="Workers. Default: as cores and memory allow."),
     click.option("--fresh", is_flag=True, help="Reuse no earlier result."),
     click.option(
         "--shortcuts/--no-shortcuts", default=True, help="Skip torch's repeated work. Default: on."

@@ -106,6 +106,19 @@ runs:
         key: ${{ steps.with-token.outputs.cache-key }}
         restore-keys: ${{ steps.with-token.outputs.cache-prefix }}
 
+    # The builds, from either place, come without their packages and name the cache that has those.
+    - id: named
+      if: steps.with-token.outputs.cache-key != ''
+      shell: bash
+      run: |
+        echo "key=$(cat "$RUNNER_TEMP"/drpte/buil{t,ds}/packages-key 2>/dev/null | tr -cd 'a-z0-9-')" >>"$GITHUB_OUTPUT"
+
+    - if: steps.named.outputs.key != ''
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ runner.temp }}/drpte/packages
+        key: ${{ steps.named.outputs.key }}
+
     # A self-hosted runner keeps its environments, and a PR's job may have changed them.
     - id: environments
       if: >-
@@ -148,6 +161,21 @@ runs:
       with:
         path: ${{ runner.temp }}/drpte/builds
         key: ${{ steps.with-token.outputs.cache-key }}
+
+    # A PR saves packages only if they are new, and GitHub then keeps them to that PR.
+    - id: saved
+      if: steps.measure.outputs.packages-key != ''
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ runner.temp }}/drpte/packages
+        key: ${{ steps.measure.outputs.packages-key }}
+        lookup-only: true
+
+    - if: steps.saved.outcome == 'success' && steps.saved.outputs.cache-hit != 'true'
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ runner.temp }}/drpte/packages
+        key: ${{ steps.measure.outputs.packages-key }}
 
     - if: inputs.mode == 'build'
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

@@ -18,7 +18,7 @@ from bot.formats.own_files import LOGS
 from bot.formats.run_file import read_run, write_run
 from bot.github.jobs.actions_job import ActionsJob, warn
 from bot.github.jobs.plan_files import Manifest, Plan, read_plan
-from bot.measure.env.build_archive import pack, unpack
+from bot.measure.env.build_archive import attach_packages, detach_packages, pack, unpack
 from bot.measure.env.store import Store
 from bot.measure.env.targets import resolve_targets
 from bot.measure.reuse.drift import MOST_INHERITED, drift
@@ -30,7 +30,8 @@ from bot.system.redaction import DECLARED
 from bot.tasks.missing_access import missing_access
 from bot.tasks.surroundings import cache_dir, explaining_shortages, measured_environ
 
-ARCHIVE = "built/builds.tar"
+ARCHIVE, PACKAGES = "built/builds.tar", "packages"
+PACKAGES_KEY = "packages-key"  # action.yml reads this file, in the artifact or the cached builds
 
 
 def build(job: ActionsJob, number: int, python: Path | None, progress: Progress) -> None:
@@ -42,6 +43,7 @@ def build(job: ActionsJob, number: int, python: Path | None, progress: Progress)
     commits = [*filter(None, [plan.subject.merge_base, plan.subject.head])]
     selections = [g.selection for g in plan.groups if plan.build_of(g) == plan.builds[number]]
     with explaining_shortages(), ExitStack() as stack:
+        _attach_packages(job)
         targets = [
             target
             for selection in selections
@@ -50,7 +52,18 @@ def build(job: ActionsJob, number: int, python: Path | None, progress: Progress)
             )
         ]
         Store(job.builds, progress, stack).evict(keep=0)  # what the cache brought and is not in use
+        may_cache = job.may_cache(plan.settings.github.secrets)
+        name = detach_packages(job.builds, job.folder / PACKAGES) if may_cache else ""
         pack(targets, job.builds, job.folder / ARCHIVE)
+    if name:
+        job.set_outputs(**{PACKAGES_KEY: f"drpte-packages-{name}"})
+        for folder in (job.builds, job.folder / "built"):
+            write_whole(folder / PACKAGES_KEY, f"drpte-packages-{name}")
+
+
+def _attach_packages(job: ActionsJob) -> None:
+    (job.builds / PACKAGES_KEY).unlink(missing_ok=True)
+    attach_packages(job.builds, job.folder / PACKAGES)
 
 
 def _host(job: ActionsJob, plan: Plan, python: Path | None, logs: Path, progress: Progress) -> Host:
@@ -76,6 +89,7 @@ def measure(job: ActionsJob, number: int | None, python: Path | None, progress: 
     job.set_outputs(artifact=f"drpte-job-{plan.attempt}-{number or 0}-{job.attempt}")
     if (archive := job.folder / ARCHIVE).exists():
         unpack(archive, job.builds)
+    _attach_packages(job)
     errors = []
     for index, shard in plan.jobs if number is None else [plan.jobs[number]]:
         try:

@@ -16,6 +16,7 @@ from bot.core.errors import InputError
 from bot.diff.change import change_between
 from bot.diff.choice import choose
 from bot.diff.git import GitRepository
+from bot.diff.native import native_inputs
 from bot.diff.pins.wanted import pins_of
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
@@ -26,6 +27,7 @@ from bot.github.jobs.planning import Baselines, plan_run, subject_of
 from bot.measure.commits.fetch import fetch_commits
 from bot.measure.env.environments import FOLDER, companions_of
 from bot.measure.env.releases import series_for
+from bot.measure.env.shared_packages import install_inputs
 from bot.tasks.plan_reuse import narrowed
 from bot.tasks.record import Server
 from bot.tasks.surroundings import cache_dir
@@ -60,16 +62,16 @@ def fetch(
         fetch_commits(checkout, commits, job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"], warn)
         with suppress(InputError):  # a force-push can have removed it, and then more is measured
             fetch_commits(checkout, [made.earlier], job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"])
-        job.set_outputs(**_about_builds(made, number, to_build))
+        job.set_outputs(**_about_builds(made, number, to_build, checkout, repository.api.now))
         if not to_build:
             job.set_outputs(**_about_environments(made, number, checkout, repository.api.now))
         job.set_outputs(**{"fills-caches": json.dumps(_fills_caches(job, made))})
 
 
 def _fills_caches(job: ActionsJob, made: Plan) -> bool:
-    """Only the default branch fills caches, which any fork can read with all that they hold."""
+    """Only the default branch fills the caches that all PRs share."""
     home = job.event().repository
-    if not home or (made.settings.github.secrets and not home.private):
+    if not home or not job.may_cache(made.settings.github.secrets):
         return False
     is_default_branch = job.variables.get("GITHUB_REF") == f"refs/heads/{home.default_branch}"
     return job["GITHUB_EVENT_NAME"] == "push" and is_default_branch
@@ -95,7 +97,9 @@ def _about_environments(
     return {"environments": str(cache_dir() / FOLDER), "environments-key": key}
 
 
-def _about_builds(made: Plan, number: int | None, to_build: bool) -> dict[str, str]:
+def _about_builds(
+    made: Plan, number: int | None, to_build: bool, checkout: GitRepository, now: datetime
+) -> dict[str, str]:
     """Names the build job's artifact, and the cache to restore if there is no such artifact."""
     builds = made.builds
     if number is not None and to_build:
@@ -106,10 +110,16 @@ def _about_builds(made: Plan, number: int | None, to_build: bool) -> dict[str, s
     if not builds:
         return {}
     prefix = f"drpte-build-{digest_of(builds)[:16]}-"
+    base = checkout.commit(made.subject.merge_base or made.subject.head)
+    flows = [flow for g in made.groups if made.build_of(g) in builds for flow in g.selection.flows]
+    # Commits that agree in these share an entry. Each build checks for itself what it can reuse.
+    inputs = native_inputs(base, flows)
+    with suppress(InputError):  # The build reports it.
+        inputs |= install_inputs(base, " ".join(command for _, command in builds))
     return {
         "built": f"drpte-built-{made.attempt}-{made.builds.index(builds[0])}",
         "cache-prefix": prefix,
-        "cache-key": prefix + (made.subject.merge_base or made.subject.head),
+        "cache-key": f"{prefix}{now:%Y-%m}-{digest_of(repr(sorted(inputs.items())))}",
     }
 
 

@@ -115,6 +115,7 @@ def native_pr(hub, repo):
         assert head["flows"]["xnnpack"]["built"]
         assert ("liba.so" in head.get("binaries", {})) == (shard == 1)
     assert (hub.folder / "compiled").read_text() == "int a = 1;\nint a = 2;"
+    assert "torch/__init__.py" in str(list(hub.folder.glob("action-caches/drpte-packages-*/**/*")))
 
 
 def secrets_and_cache(hub, repo):

@@ -23,8 +23,8 @@ def known_parameters(verb, path):
 
 
 for verb, path, query, body in json.load(sys.stdin):
-    # A file's path may hold slashes, which OpenAPI cannot express.
-    path = re.sub(r"(?<=/contents/).*", "file", path)
+    # A file's path or a ref may hold slashes, which OpenAPI cannot express.
+    path = re.sub(r"(/contents/|/git/ref/).*", r"\1name", path)
     data = None if body is None else json.dumps(body).encode()
     request = MockRequest("http://127.0.0.1", verb.lower(), path, args=query, data=data)
     errors = list(api.iter_request_errors(request))

@@ -48,6 +48,9 @@ def use_every_endpoint(hub):
     assert repository.pulls_with(run["head_sha"]) == []
     assert repository.pulls_from("author", "fix")
     assert repository.settings(run["head_sha"])
+    queued = hub.enqueue(number, {"code.py": "fix"})
+    del hub.branches[queued["head_branch"]]
+    hub.deliver()
     install_soundly(hub)
     assert run_doctor(hub).exit_code == 0
 

@@ -91,6 +91,29 @@ def test_a_merge_group_with_no_result_fails(hub):
     assert hub.status(commit=run["head_sha"]) == "failure"
 
 
+def test_a_pr_that_left_the_queue_is_not_told_how_its_group_ended(hub):
+    run = hub.enqueue(number := hub.published(), CHANGE)
+    hub.deliver()
+    hub.measure(run, failing)
+    del hub.branches[run["head_branch"]]
+    hub.end(run)
+    assert not hub.deliver().writes
+    assert hub.replies(number) == []
+
+
+@pytest.mark.parametrize("is_queued_again", [False, True])
+def test_the_run_of_a_group_that_is_gone_is_cancelled(hub, is_queued_again):
+    old = hub.enqueue(number := hub.published(), CHANGE)
+    hub.deliver()
+    assert old["status"] != "completed"
+    del hub.branches[old["head_branch"]]
+    new = hub.enqueue(number, {"code.py": "again"}) if is_queued_again else hub.pull_event(number)
+    hub.deliver()
+    assert (old["conclusion"], new["conclusion"]) == ("cancelled", None)
+    hub.tick()
+    assert (hub.replies(number), hub.status(commit=old["head_sha"])) == ([], "pending")
+
+
 def test_a_repositorys_own_jobs_in_the_queue(hub):
     hub.workflows = ["xnnpack.yml"]
     hub.configure(f"[github]\nworkflows = {json.dumps(hub.workflows)}")

@@ -213,6 +213,16 @@ class Repository:
     def rerun(self, run: int) -> None:
         self.api.request("POST", f"{self.path}/actions/runs/{run}/rerun", {})
 
+    def cancel(self, run: int) -> None:
+        with ignoring(409):  # It has just ended.
+            self.api.request("POST", f"{self.path}/actions/runs/{run}/cancel", {})
+
+    def tip_of(self, branch: str) -> str | None:
+        with ignoring(404):
+            ref = self.api.request("GET", f"{self.path}/git/ref/heads/{quote(branch)}")
+            return str(ref["object"]["sha"])
+        return None
+
     def artifacts(self, run: int) -> list[Artifact]:
         return self.api.all(f"{self.path}/actions/runs/{run}/artifacts", Artifact, "artifacts")
 

@@ -63,6 +63,11 @@ class ActionsJob:
         """The runner deletes this folder after the job, so no later job can use a PR's build."""
         return self.folder / "builds"
 
+    def may_cache(self, secrets: tuple[str, ...]) -> bool:
+        """Any fork can read a cache, with all that the secrets fetched into it."""
+        home = self.event().repository
+        return bool(home and (home.private or not secrets))
+
     @property
     def workflow(self) -> str:
         """Returns the name of this workflow's file."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from bot.core.digests import digest_of
 from bot.github.client.payloads import WorkflowRun
 from bot.github.client.repository import ignoring
-from bot.github.live_pull import CONTEXT, LivePull, latest_run, queued_number
+from bot.github.live_pull import CONTEXT, LivePull, is_planned, latest_run, queued_number
 from bot.github.publish.display import TITLES, Display
 from bot.report.templates import render
 
@@ -64,17 +64,26 @@ class QueuedPull(LivePull):
 
 
 def in_merge_queue(pull: LivePull) -> QueuedPull | None:
-    """Finds the PR's latest place in the queue among the runs already seen, to spare a search."""
-    runs = [
+    """Finds the PR's latest place in the queue, if its group still stands.
+
+    GitHub lets the runs of a dissolved group go on, so this cancels the bot's own.
+    """
+    repository = pull.repository
+    runs = [  # Those already seen spare a search.
         run
         for workflow in pull.settings.github.workflows
-        for run in pull.repository.known_runs[workflow].values()
+        for run in repository.known_runs[workflow].values()
         if run.event == "merge_group" and queued_number(run.head_branch) == pull.number
     ]
-    if not runs or not pull.is_open:
+    newest = max(runs, key=lambda run: run.created_at, default=None)
+    tip = repository.tip_of(newest.head_branch or "") if newest and pull.is_open else None
+    for run in runs:
+        if run.under_way and run.head_sha != tip and is_planned(run):
+            with ignoring(403):  # That costs only minutes, so it must not hold up a verdict.
+                repository.cancel(run.id)
+    if not newest or newest.head_sha != tip:
         return None
-    newest = max(runs, key=lambda run: run.created_at)
-    return QueuedPull(pull.repository, pull.settings, pull.data, newest_run=newest)
+    return QueuedPull(repository, pull.settings, pull.data, newest_run=newest)
 
 
 def held(display: Display, hold: str) -> Display:

@@ -1,15 +1,68 @@
-"""Carries builds from the job that made them to the jobs that measure on them."""
+"""Carries builds from the job that made them to the jobs that measure on them.
 
+Most of a build's bytes are packages from an index, which seldom change. They travel apart, in a
+cache that is named for their contents.
+"""
+
+import hashlib
+import os
+import shutil
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+from bot.core.digests import digest
 from bot.core.errors import InputError
 from bot.measure.env.builds import FAILED
+from bot.measure.env.shared_packages import downloaded_files
+from bot.measure.env.store import COMPLETE
 from bot.measure.env.target import Target
 
 # The jobs that measure compile nothing, so they do not need these.
 LEFT_OUT = ("*/executorch/.git", "*/compilers", "*/CMakeFiles/*.o")
+PACKAGES_NAME = "packages-name"  # in a build's folder: the packages that were taken out of it
+
+
+def detach_packages(root: Path, packages: Path) -> str:
+    """Moves each build's downloaded packages out, and returns a name for all of them."""
+    shutil.rmtree(packages, ignore_errors=True)
+    names = set()
+    for folder in (file.parent for file in root.glob(f"*/{COMPLETE}")):
+        found = sorted({*downloaded_files(folder / "venv")})
+        # Scripts and installers' records hold their own environment's path, so they stay.
+        files = [f for f in found if f.is_relative_to(folder / "venv/lib") and f.name != "RECORD"]
+        sources = (file for file in files if file.suffix != ".pyc")
+        name = digest(f"{file.relative_to(folder)} {_content_digest(file)}" for file in sources)
+        for file in files:
+            if name in names:
+                file.unlink()
+            else:
+                moved = packages / name / file.relative_to(folder)
+                moved.parent.mkdir(parents=True, exist_ok=True)
+                file.rename(moved)
+        if files:
+            (folder / PACKAGES_NAME).write_text(name)
+            names.add(name)
+    return digest(sorted(names)) if names else ""
+
+
+def attach_packages(root: Path, packages: Path) -> None:
+    """A build whose packages did not arrive is removed, and so is made again."""
+    for note in list(root.glob(f"*/{PACKAGES_NAME}")):
+        folder, source = note.parent, packages / note.read_text()
+        note.unlink()
+        if source.is_dir():
+            shutil.copytree(source, folder, copy_function=os.link, dirs_exist_ok=True)
+        else:
+            shutil.rmtree(folder)
+
+
+def _content_digest(file: Path) -> str:
+    content = hashlib.sha256()
+    with file.open("rb") as stream:
+        while block := stream.read(2**20):
+            content.update(block)
+    return content.hexdigest()
 
 
 def pack(targets: Iterable[Target], root: Path, archive: Path) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
@@ -29,14 +30,19 @@ def _is_script(path: str) -> bool:
     return Path(path).suffix in ("", ".sh", ".bash", ".py", ".txt")
 
 
+def downloaded_files(folder: Path) -> Iterator[Path]:
+    """Yields the files of an environment's packages that are as an index gave them."""
+    for site in folder.glob("lib/python*/site-packages"):
+        for package in distributions(path=[str(site)]):
+            if package.name not in NEVER_SHARED:
+                yield from _untouched_files(package, site, folder)
+
+
 def link_packages(donor: Path, venv: Path) -> dict[Path, int]:
     """Returns each linked file with its time, which shows whether the build wrote through it."""
     linked: dict[Path, int] = {}
-    for site in donor.glob("lib/python*/site-packages"):
-        for package in distributions(path=[str(site)]):
-            if package.name not in NEVER_SHARED:
-                for file in _untouched_files(package, site, donor):
-                    _share(file, venv / file.relative_to(donor), donor, venv, linked)
+    for file in downloaded_files(donor):
+        _share(file, venv / file.relative_to(donor), donor, venv, linked)
     return linked
 
 

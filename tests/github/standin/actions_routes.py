@@ -49,6 +49,15 @@ def rerun(world, request, identity):
     return {}
 
 
+@route("POST", r"/actions/runs/(\d+)/cancel")
+def cancel(world, request, identity):
+    run = found(world.runs, identity)
+    if run["status"] == "completed":
+        raise Status(409, "Cannot cancel a workflow run that is completed.")
+    world.end(run, "cancelled")
+    return {}
+
+
 @route("GET", r"/actions/runs/(\d+)/artifacts")
 def run_artifacts(world, request, identity):
     listed = (public(each) for each in world.artifacts.values() if each["run"] == int(identity))

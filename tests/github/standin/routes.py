@@ -49,6 +49,13 @@ def contents(world, request, path):
     return {"encoding": "base64", "content": base64.encodebytes(text.encode()).decode()}
 
 
+@route("GET", "/git/ref/heads/(.+)")
+def branch_ref(world, request, name):
+    if name not in world.branches:
+        raise Status(404, "Not Found")
+    return {"ref": f"refs/heads/{name}", "object": {"sha": world.branches[name]}}
+
+
 @route("GET", r"/compare/(.+)\.\.\.(.+)")
 def compare(world, request, base, head):
     if not world.merge_base(base, head):

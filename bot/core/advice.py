@@ -1,10 +1,11 @@
 """Steps that would make a program smaller, each with the bytes that it would save."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from bot.core.pte import Pte, Weight
+from bot.core.pte import Pte, Weight, data_path
 from bot.core.record import Record
 from bot.core.weights import duplicates, name_of_weight
 from bot.core.words import counted, listed, named, size
@@ -34,6 +35,24 @@ def advice_on(pte: Pte) -> list[Advice]:
     found = [each for each in on_size if _is_worth(each.saves, pte.size)]
     found += [each for each in _bounds(pte) if _is_worth(each.saves, pte.planned_memory or 0)]
     return sorted(found, key=lambda each: -each.saves)
+
+
+def advice_across(programs: Mapping[str, Pte]) -> Advice | None:
+    """On weights that several files store. Programs that share a .ptd file store it once."""
+    holders: dict[tuple[int, str], list[str]] = defaultdict(list)
+    data_files: set[str] = set()
+    for path, pte in programs.items():
+        own = {data_path(path, name) for name in pte.data_files or ()}
+        if data_files.isdisjoint(own):
+            for weight in {(each.size, each.digest) for each in pte.tensors or () if each.digest}:
+                holders[weight].append(path)
+        data_files |= own
+    saves = sum(size * (len(paths) - 1) for (size, _), paths in holders.items())
+    if not _is_worth(saves, sum(pte.size for pte in programs.values())):
+        return None
+    files = listed(sorted({path for paths in holders.values() if paths[1:] for path in paths}))
+    words = "One program with a method for each, or one `.ptd` file for all,"
+    return Advice("duplicate", saves, f"{files} repeat each other's weights. {words}")
 
 
 def _is_worth(saving: int, whole: int) -> bool:

@@ -47,6 +47,8 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         app_kernels=next((run.app_kernels for run in runs if run.app_kernels is not None), None),
         binaries={name: each for run in runs for name, each in run.binaries.items()},
         unread={name: each for run in runs for name, each in run.unread.items()},
+        companions=next((run.companions for run in runs if run.companions is not None), None),
+        metrics=next((run.metrics for run in runs if run.metrics is not None), None),
         scripts=_union(run.scripts for run in runs),
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),

@@ -77,6 +77,7 @@ class Pte(Record, frozen=True):
     methods: dict[str, Method] | None = None  # the three facts above add these up
     tensors: tuple[Weight, ...] | None = None  # adds up to the part "weights"
     data_files: Counts | None = None  # the bytes of each .ptd, by its path from the program
+    minimum_ios: Count | None = None  # of its Core ML models
 
     @property
     def has_opaque_delegate(self) -> bool:

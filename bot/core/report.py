@@ -66,6 +66,7 @@ class Bundle(Record, frozen=True):
     budget: int | None
     budgets: dict[str, int]  # of each file that has one, by its case
     memory_budgets: dict[str, int]
+    peak_memory_budgets: dict[str, int] = field(default_factory=dict)
 
 
 class Coverage(Record, frozen=True):

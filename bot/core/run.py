@@ -51,6 +51,7 @@ FactName = Literal[
     "compute",
     "replay",
     "loading",
+    "footprint",
 ]
 OnBase = Literal["passed", "failed", "unimportable"]
 Precision = Literal["float32", "int16", "float16", "bfloat16", "int8", "int4"]
@@ -80,6 +81,7 @@ GapKind = Literal[
     "kernels_missing",
     "parts_missing",
     "runtime_missing",
+    "metric_missing",
     "report_incomplete",
     "other_selection",
     "job_failed",
@@ -138,6 +140,23 @@ class Diagnosis(Record, frozen=True):
     output: str = ""  # the end of what the case printed
 
 
+class TopTokens(Record, frozen=True):
+    """How often the two sides rank the same token first, when both are given the same text."""
+
+    on: str  # words for the calls, unless they are the decode steps
+    compared: Count
+    differing: Count
+    first: Count  # the position of the first that differs
+
+
+class Peaks(Record, frozen=True):
+    """The resident bytes to load and call each side's program, measured in turns."""
+
+    base: Count
+    head: Count
+    noise_percent: float
+
+
 class Replay(Record, frozen=True):
     """The base's calls of one method, made on both sides' programs."""
 
@@ -150,6 +169,10 @@ class Replay(Record, frozen=True):
     base_ms: float | None = None  # of one call, on one thread
     head_ms: float | None = None
     noise_percent: float | None = None  # how far their ratio can be out
+    phase: str = ""  # what was timed, if not the example: "prefill", "decode" or "load"
+    top_tokens: TopTokens | None = None  # of the calls on which most differ
+    dropped_weights: Count = 0  # of the base's, if the rest are the same
+    peaks: Peaks | None = None  # with the phase "load", which covers all methods
 
 
 class Case(Record, frozen=True):
@@ -189,6 +212,10 @@ class Case(Record, frozen=True):
     on_base: OnBase | None = None  # how a new unit test ended on the base's code
     graph: tuple[GraphLine, ...] | None = None
     carried_from: str = ""  # the tree that gave this result, if it was reused for another
+    # What `snr_db` is against: the float model that was then quantized, or the model as exported.
+    reference: Literal["source", "exported"] | None = None
+    peak_memory: Count | None = None  # resident bytes, to load it and call each method once
+    load_ms: float | None = None
 
     @property
     def id(self) -> str:
@@ -301,6 +328,15 @@ class MissingAccess(Record, frozen=True):
     excused: tuple[str, ...] = ()  # the cases that are known to end alike when it is there
 
 
+class Companion(Record, frozen=True):
+    """A file that ships beside a model, such as its tokenizer."""
+
+    size: Count
+    digest: str
+    tokens: Count | None = None  # how many ids a tokenizer has
+    vocabulary: str = ""  # a digest of which token has which id
+
+
 class Run(Record, frozen=True):
     schema: int
     origin: Literal["suite", "upstream", "files"]
@@ -336,6 +372,8 @@ class Run(Record, frozen=True):
     binaries: dict[str, Binary] = {}  # by path
     unread: dict[str, Unread] = {}  # by path
     scripts: tuple[str, ...] = ()  # the names of the repro scripts that were written beside it
+    companions: dict[str, Companion] | None = None  # by path
+    metrics: dict[str, float] | None = None  # the numbers that `evaluate` printed
 
     @property
     def name(self) -> str:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
@@ -57,6 +57,13 @@ class AppRuntime(Table, frozen=True):
         return self.backends is None or name.lower().removesuffix("backend") in plain
 
 
+class MetricRule(Table, frozen=True):
+    """How to judge one of the numbers that `evaluate` prints."""
+
+    better: Literal["lower", "higher"]
+    tolerance: Amount = 0  # in the metric's own unit
+
+
 class PathRule(Table, frozen=True):
     flows: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
@@ -68,6 +75,8 @@ class Settings(Table, frozen=True):
     suites: tuple[str, ...] = ()
     keyword: str = ""
     export: str = ""
+    evaluate: str = ""
+    metrics: dict[str, MetricRule] = {}
     build: str = ""
     build_timeout: Annotated[float, Meta(gt=0, le=86400)] = 7200
     binaries: tuple[str, ...] = ()  # globs of native files that `export` or `build` writes
@@ -78,12 +87,17 @@ class Settings(Table, frozen=True):
     thresholds: Thresholds = Thresholds()
     budgets: dict[str, int | str] = {}
     memory_budgets: dict[str, int | str] = {}
+    peak_memory_budgets: dict[str, int | str] = {}
     bundle_budget: int | str | None = None
     runtime: AppRuntime = AppRuntime()
     flow: dict[str, FlowSettings] = {}
     paths: dict[str, tuple[str, ...] | PathRule] = {}
 
     def __post_init__(self) -> None:
+        if self.evaluate and not self.export:
+            raise ValueError("`evaluate` runs after `export`, so set `export` too")
+        if self.metrics and not self.evaluate:
+            raise ValueError("`metrics` judges what `evaluate` prints, so set `evaluate` too")
         force_setattr(self, "suites", tuple(map(suite_name, self.suites)))
         force_setattr(self, "binaries", tuple(map(posixpath.normpath, self.binaries)))
 
@@ -115,17 +129,18 @@ class Settings(Table, frozen=True):
         return {name: flow.define for name, flow in sorted(self.flow.items()) if flow.define}
 
     def budget_bytes(self) -> "BudgetBytes":
-        sizes, memory = (
+        sizes, memory, peak = (
             {pattern: parse_size(size) for pattern, size in table.items()}
-            for table in (self.budgets, self.memory_budgets)
+            for table in (self.budgets, self.memory_budgets, self.peak_memory_budgets)
         )
         bundle = self.bundle_budget
-        return BudgetBytes(sizes, memory, None if bundle is None else parse_size(bundle))
+        return BudgetBytes(sizes, memory, peak, None if bundle is None else parse_size(bundle))
 
 
 class BudgetBytes(NamedTuple):
     size: dict[str, int]  # by pattern
     memory: dict[str, int]
+    peak: dict[str, int]
     bundle: int | None
 
 

@@ -76,6 +76,10 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def milliseconds(count: float) -> str:
+    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
+
+
 def signed_size(count: int) -> str:
     return f"+{size(count)}" if count > 0 else size(count)
 

@@ -68,6 +68,10 @@ def finding_concerns(finding: Finding, head: Case | None) -> dict[str, int]:
     if finding.kind == "slower" and finding.base_value and finding.head_value:
         # Times vary between runs and machines, so only a further doubling counts as worse.
         return {key_of(*name): magnitude(finding.head_value / finding.base_value)}
+    if finding.kind == "metric_changed":  # Its unit is the team's own, and can be far below 1.
+        return {key_of(*name): magnitude((finding.head_value or 0) - (finding.base_value or 0))}
+    if "peak_memory" in finding.kind:  # Resident memory varies too.
+        return {key_of(*name): magnitude((finding.head_bytes or 0) - (finding.base_bytes or 0))}
     if finding.ops and finding.head_bytes is None:  # a binary's symbols shift with every build
         return {key_of(*name, op): abs(count) for op, count in finding.ops.items()}
     if finding.head_bytes is not None:

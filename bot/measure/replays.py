@@ -7,9 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.core.compare.comparison import compare
+from bot.core.compare.facts.footprint import may_have_moved
 from bot.core.compare.facts.replay import has_run, is_model, is_only_exported
 from bot.core.kernel_files import op_of_file, ops_called
-from bot.core.run import Case, Replay
+from bot.core.run import Case, Peaks, Replay
 from bot.core.settings import Settings
 from bot.diff.change import change_between
 from bot.diff.git import Commit
@@ -17,7 +18,7 @@ from bot.measure.reuse.results import Results
 from bot.measure.side.diagnoses import short_error
 from bot.measure.side.playback import Playback
 from bot.measure.side.side import Work
-from bot.measure.timing import timed
+from bot.measure.timing import in_turns, timed
 from bot.probe.protocol import Fields, Kit
 
 Pairs = list[tuple[Case, Case]]
@@ -51,13 +52,14 @@ def with_replays(before: Results, after: Results, settings: Settings) -> Results
     replayed, progress = {}, head_side.playback.workspace.host.progress
     for done, (old, new) in enumerate(pairs):
         progress("comparing outputs and speed", done, len(pairs))
+        replays: list[Replay] = []
         try:
-            replays = tuple(_replays(base_side.playback, head_side.playback, old, new, settings))
+            replays += _replays(base_side.playback, head_side.playback, old, new, settings)
             why = _doubt(replays, settings.thresholds.time_percent) if is_model(new) else ""
         except NotReplayed as error:
-            replays, why = (), short_error(head_side.playback.workspace.shareable(str(error)))
+            why = short_error(head_side.playback.workspace.shareable(str(error)))
         unavailable = new.unavailable | {"replay": why} if why else new.unavailable
-        replayed[new.id] = replace(new, replays=replays, unavailable=unavailable)
+        replayed[new.id] = replace(new, replays=tuple(replays), unavailable=unavailable)
         progress("comparing outputs and speed", done + 1, len(pairs))
     cases = tuple(replayed.get(case.id, case) for case in head.cases)
     return after._replace(run=replace(head, cases=cases))
@@ -88,7 +90,8 @@ def _on_changed_kernels(pairs: Pairs, base: Commit | None, head: Commit | None) 
 
 
 def _doubt(replays: Sequence[Replay], threshold_percent: float) -> str:
-    for each in replays:
+    compared = {each.method for each in replays if each.distance_db is not None}
+    for each in (each for each in replays if each.phase != "load"):
         if not (each.refusal or each.base_ms):
             rest = ", so only the exported models' outputs were compared"
             return "it cannot run here" + ("" if each.distance_db is None else rest)
@@ -96,7 +99,7 @@ def _doubt(replays: Sequence[Replay], threshold_percent: float) -> str:
             change = 100 * (each.head_ms / each.base_ms - 1)
             if threshold_percent < change <= threshold_percent / 2 + each.noise_percent:
                 return f"it may be {change:.0f}% slower, but the machine was too noisy to tell"
-            if each.distance_db is None:
+            if each.method not in compared:
                 return "its outputs are random, or it has none"
     return ""
 
@@ -116,19 +119,39 @@ def _replays(
             fields = _answer(head, "compare_exports", after, before.examples, method)
             yield msgspec.convert({"method": method, **identity, **fields}, Replay)
         return
-    recording = _answer(base, "record", before)["recording"]
+    recorded, limits = _answer(base, "record", before, is_model(new)), settings.thresholds
+    recording, sides = recorded["recording"], ((base, before), (head, after))
 
-    def turn(playback: Playback, kit: Kit, method: str, is_first: bool) -> float:
-        return float(_answer(playback, "time", kit, recording, method, is_first)["ms"])
+    def turn(playback: Playback, kit: Kit, *call: object) -> float:
+        return float(_answer(playback, "time", kit, recording, *call)["ms"])
 
+    def load(playback: Playback, kit: Kit) -> tuple[float, float]:
+        answer = _answer(playback, "footprint", kit, recording)
+        return answer["load_ms"], answer["peak_memory"]
+
+    is_refused, untimed = False, None
     for method in methods:
         fields = head.ask("replay", after, recording, method)
         if refusal := fields.get("refusal") or fields.get("error"):
-            fields = {"refusal": head.explained(refusal)}
-        else:
-            turns = partial(turn, base, before, method), partial(turn, head, after, method)
-            fields |= timed(*turns, settings.thresholds.time_percent)._asdict()
-        yield msgspec.convert({"method": method, **identity, **fields}, Replay)
+            is_refused = True
+            yield Replay(method, old.pte.digest, head.explained(refusal))
+            continue
+        for phase in (phase for name, phase in recorded["timed"] if name == method):
+            turns = (partial(turn, *side, method, phase) for side in sides)
+            try:
+                fields |= timed(next(turns), next(turns), limits.time_percent)._asdict()
+            except NotReplayed as error:  # The outputs were compared all the same.
+                untimed = error
+            yield msgspec.convert({"method": method, "phase": phase, **identity, **fields}, Replay)
+            fields = {}
+    # Each side was measured once already, so only a sign of change is worth more turns.
+    if may_have_moved(old, new, limits):
+        recording = "" if is_refused else recording
+        time, peak = in_turns(*(partial(load, *side) for side in sides))
+        peaks = Peaks(round(peak.base_ms), round(peak.head_ms), peak.noise_percent)
+        yield Replay("", old.pte.digest, phase="load", peaks=peaks, **time._asdict())
+    if untimed:
+        raise untimed
 
 
 def _answer(playback: Playback, action: str, kit: Kit, *arguments: object) -> Fields:

@@ -110,7 +110,7 @@ class Session:
             # `export` runs in a commit's checkout, which a release or a bare install does not have.
             if selection.export and not all(target.commit for target in targets):
                 chosen = selection.flows, selection.suites + selection.tests, selection.keyword
-                selection = replace(settings, export="").selection(*chosen)
+                selection = replace(settings, export="", evaluate="", metrics={}).selection(*chosen)
             commits = [target.commit for target in targets if target.commit]
             tests = tuple(
                 path
@@ -126,6 +126,7 @@ class Session:
                 settings.timeout,
                 self.tuning,
                 have_other_binaries(targets),
+                settings.evaluate,
             )
             known = self._cache.durations()
             # Numbered folders, because -k matches folders' names too.
@@ -183,7 +184,6 @@ class Session:
 
 
 def _with_export(results: Results) -> Results:
-    """Nothing records all that the command reads, so it always runs."""
     return results.with_work(EXPORT) if results.run.selection.export else results
 
 

@@ -2,7 +2,8 @@
 
 import math
 import statistics
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 # Takes whether to load the program anew, and returns the milliseconds of one call.
@@ -38,6 +39,18 @@ def timed(base: Turn, head: Turn, threshold_percent: float) -> Timing:
         if is_late or (not rest and (is_same or is_apart)):
             break
     return timing
+
+
+def in_turns(
+    base: Callable[[], Sequence[float]], head: Callable[[], Sequence[float]]
+) -> list[Timing]:
+    """One batch of a costly measurement that gives several figures, with a Timing for each."""
+    rounds: list[list[list[float]]] = []
+    deadline = time.monotonic() + 2 * MOST_MILLISECONDS / 1000
+    while len(rounds) < (ROUNDS_A_BATCH if time.monotonic() < deadline else LEAST_ROUNDS):
+        order = -1 if len(rounds) % 2 else 1
+        rounds.append([[max(1e-6, n) for n in turn()] for turn in (base, head)[::order]][::order])
+    return [_summary([(a[n], b[n]) for a, b in rounds]) for n in range(len(rounds[0][0]))]
 
 
 def _summary(rounds: list[tuple[float, float]]) -> Timing:

@@ -10,6 +10,7 @@ Fields = dict[str, Any]  # some of the fields of a Case
 SMOKE = "<smoke>"  # the file of each flow's smoke test
 UNSEEN = "?"  # stands for an input from outside the commit that cannot be recorded
 LEAST_MASK = 1e4  # a larger value stands for infinity, as in an attention mask
+ROUNDING_DB = 80  # above this, float32 outputs differ by rounding alone
 
 
 class FlowConfig(NamedTuple):
@@ -71,7 +72,9 @@ class Kit(NamedTuple):
 class Order(NamedTuple):
     """The player calls its method of this name, and answers with Fields."""
 
-    action: Literal["check", "trace", "record", "replay", "compare_exports", "time", "run_script"]
+    action: Literal[
+        "check", "trace", "footprint", "record", "replay", "compare_exports", "time", "run_script"
+    ]
     kit: Kit
     arguments: tuple[Any, ...] = ()
 

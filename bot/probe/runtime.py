@@ -52,10 +52,13 @@ def kernel_name(kernel: Any) -> str:
     return f"{kernel.name}.{kernel.overload}" if kernel.overload else str(kernel.name)
 
 
-def load(content: bytes, **options: Any) -> Any:
+def load(program: bytes | str, **options: Any) -> Any:
+    """Takes a program's content or its path."""
     bindings: Any = runtime_bindings()
     options["program_verification"] = bindings.Verification.Minimal
-    return bindings._load_for_executorch_from_buffer(content, **options)
+    if isinstance(program, str):
+        return bindings._load_for_executorch(program, **options)
+    return bindings._load_for_executorch_from_buffer(program, **options)
 
 
 def run(program: Any, inputs: Any) -> Any:

@@ -5,14 +5,14 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from bot.core.advice import advice_on
+from bot.core.advice import advice_across, advice_on
 from bot.core.pte import Method, Slot, Weight
-from bot.core.run import Replay
-from bot.core.settings import AppRuntime
+from bot.core.run import Companion, Peaks, Replay, TopTokens
+from bot.core.settings import AppRuntime, MetricRule
 from bot.core.weights import by_dtype, by_layer, paired
 from bot.github.acceptance import Acceptance, concerns
 from bot.report.text.comment import render_comment
-from tests.builders import case, comparison, kinds, pte
+from tests.builders import case, comparison, gap_kinds, kinds, pte, run
 
 MIB = 2**20
 IMAGE, LOGITS = Slot("float32", (1, 3, 8, 8)), Slot("float32", (1, 10))
@@ -96,7 +96,13 @@ def test_a_refusal_that_the_files_do_not_show_is_a_breaking_change():
 
 @pytest.mark.parametrize(
     ("decibels", "same_weights", "severity"),
-    [(15, True, "regressed"), (15, False, "changed"), (35, True, "changed"), (95, True, None)],
+    [
+        (15, True, "regressed"),
+        (15, None, "regressed"),
+        (15, False, "changed"),
+        (35, True, "changed"),
+        (95, True, None),
+    ],
 )
 def test_the_distance_of_outputs(decibels, same_weights, severity):
     compared = comparison([model()], [replayed(distance_db=decibels, same_weights=same_weights)])
@@ -271,3 +277,127 @@ def test_a_data_file_that_loses_tensors_under_the_same_program():
     base = with_data("CudaBackend", 4096, {"blob.ptd": 2 * MIB}, tensors=both)
     head = with_data("CudaBackend", 4096, {"blob.ptd": MIB}, tensors=both[:1])
     assert comparison([base], [head]).report.verdict == "regressed"
+
+
+@pytest.mark.parametrize(
+    ("precisions", "decibels", "differing", "severity"),
+    [
+        (("float32", "float32"), 32, 1, "regressed"),
+        (("float32", "float32"), 32, 0, "changed"),
+        (("float32", "float32"), 65, 1, "changed"),
+        (("float32", "int8"), 18, 7, "changed"),
+        (("float32", "int8"), 8, 0, "regressed"),
+        (("float32", "int4"), 22, 22, "regressed"),
+        (("int4", "int4"), 25, 4, "changed"),
+        (("int4", "int4"), 25, 15, "regressed"),
+    ],
+)
+def test_a_decoder_is_judged_by_its_top_tokens(precisions, decibels, differing, severity):
+    tokens = TopTokens("", 64, differing, 3)
+    head = replayed(distance_db=decibels, same_weights=True, top_tokens=tokens)
+    compared = comparison(
+        [model(precision=precisions[0])], [replace(head, precision=precisions[1])]
+    )
+    assert severities(compared) == {"output_changed": severity}
+
+
+def test_accuracy_against_a_quantized_model_is_no_gain():
+    base = model(precision="int8", reference="source", snr_db=30)
+    assert kinds(comparison([base], [replace(base, reference="exported", snr_db=140)])) == []
+    worse = comparison([base], [replace(base, snr_db=15)])
+    assert "to 15.0 dB (against the float model)" in render_comment(worse)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "noise", "found"),
+    [
+        (37, 133, 1, ["over_peak_memory_budget", "peak_memory_grew"]),
+        (133, 37, 1, []),
+        (3, 4, 0, []),
+        (400, 420, 8, []),
+    ],
+)
+def test_peak_memory_must_grow_past_its_noise(before, after, noise, found):
+    head = replayed(phase="load", peaks=Peaks(before * MIB, after * MIB, noise))
+    sides = [model(peak_memory=before * MIB)], [replace(head, peak_memory=after * MIB)]
+    assert kinds(comparison(*sides, peak_memory_budgets={"a.pte": "100 MiB"})) == found
+
+
+def test_a_slower_load_counts_once_a_user_could_notice_it():
+    def loading(before, after):
+        return comparison([model()], [replayed(phase="load", base_ms=before, head_ms=after)])
+
+    assert kinds(loading(2, 6)) == []
+    assert "90 → 300 ms to load" in render_comment(loading(90, 300))
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "severity"),
+    [
+        ("get_bos_id", "1", "0", "regressed"),
+        ("use_kv_cache", "True", "False", "regressed"),
+        ("get_max_context_len", "128", "64", "regressed"),
+        ("get_max_context_len", "128", "1024", "changed"),
+        ("get_n_layers", "30", "20", "changed"),
+    ],
+)
+def test_constant_methods(name, before, after, severity):
+    def declaring(value):
+        methods = {name: Method(0, inputs=(), outputs=(Slot("int", value=value),))}
+        return [model(program={"methods": model().pte.methods | methods})]
+
+    compared = comparison(declaring(before), declaring(after))
+    assert severities(compared) == {"signature_changed": severity}
+
+
+def with_tokenizer(tokens, rows=1000, outputs=(LOGITS,)):
+    table = (Weight(4, "float32", (rows, 8), user="aten::embedding"),) if rows else ()
+    companions = {"tokenizer.json": Companion(9, f"{tokens}", tokens, "v")} if tokens else {}
+    return run(model(outputs=outputs, program={"tensors": table}), companions=companions)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "found"),
+    [
+        ((1000,), (990,), ["companion_changed"]),
+        ((1000,), (700,), ["tokenizer_mismatch"]),
+        ((1000,), (1000, 500), ["tokenizer_mismatch"]),
+        ((0,), (2000,), ["tokenizer_mismatch"]),
+        ((700,), (700,), []),
+        ((10, 0), (500, 0), ["tokenizer_mismatch"]),
+        ((400, 0), (500, 0), ["companion_changed"]),
+    ],
+)
+def test_a_tokenizer_must_fit_its_model(base, head, found):
+    assert kinds(comparison(with_tokenizer(*base), with_tokenizer(*head))) == found
+
+
+def test_a_lost_tokenizer_is_a_gap_and_an_older_run_claims_nothing():
+    assert gap_kinds(comparison(with_tokenizer(1000), with_tokenizer(0))) == ["file_missing"]
+    older = comparison(replace(with_tokenizer(1000), companions=None), with_tokenizer(1000))
+    assert (kinds(older), older.report.bundle.head_bytes) == ([], MIB)
+
+
+def test_a_backend_that_the_app_must_newly_link_is_named():
+    gpu = model("b.pte", program={"delegate_calls": {"VulkanBackend": 1}})
+    comment = render_comment(comparison([model()], [model(), gpu]))
+    assert "The app must newly link `VulkanBackend`: for `b.pte`" in comment
+
+
+def test_weights_in_a_shared_data_file_are_not_repeated():
+    own = pte(2 * MIB, tensors=(Weight(MIB, digest="a"),))
+    assert advice_across({"a.pte": own, "b.pte": own, "c.pte": own}).saves == 2 * MIB
+    shared = replace(own, data_files={"w.ptd": MIB})
+    assert advice_across({"a.pte": shared, "b.pte": shared}) is None
+
+
+def test_a_metric_may_move_by_its_tolerance_and_an_acceptance_covers_what_was_shown():
+    def scored(wer):
+        sides = run(model(), metrics={"wer": 0.1}), run(model(), metrics={"wer": wer})
+        rules = {"wer": MetricRule("lower", 0.01)}
+        return comparison(*sides, export="x", evaluate="y", metrics=rules)
+
+    assert kinds(scored(0.11)) == []
+    accepted = Acceptance("a", "", concerns(scored(0.12), ""))
+    assert accepted.covers(concerns(scored(0.12), ""))
+    assert not accepted.covers(concerns(scored(0.3), ""))

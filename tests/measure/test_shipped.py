@@ -74,10 +74,10 @@ def test_only_a_bad_calibration_is_a_regression(result):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("forgetful", "on a second step"),
-        ("flat_example", "on random inputs"),
+        ("forgetful", "on many steps, from step 2 on"),
+        ("flat_example", "on varied inputs"),
         ("stray", "weights are the same"),
-        ("reloaded", "is not known; check the calibration"),
+        ("reloaded", "is not known; check the quantization"),
         ("int8_inputs", "on made-up inputs"),
         ("sampler", "output 0"),
         ("gpu", "before lowering"),

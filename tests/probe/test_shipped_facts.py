@@ -41,7 +41,7 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
     import torch
     from torchao.quantization import Int8WeightOnlyConfig, quantize_
 
-    from bot.probe.player.weight_samples import same_weights, samples_of
+    from bot.probe.player.weight_samples import samples_of, weights_beside
 
     model = torch.nn.Sequential(torch.nn.Linear(32, 32), torch.nn.Linear(32, 8))
     quantized, tuned = copy.deepcopy(model), copy.deepcopy(model)
@@ -49,7 +49,8 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
     tuned[1].bias.data += 0.01
 
     def is_same(other):
-        return same_weights(samples_of(model.parameters()), samples_of(other.parameters()))
+        before, after = samples_of(model.parameters()), samples_of(other.parameters())
+        return weights_beside(before, after)["same_weights"]
 
     assert is_same(copy.deepcopy(model).half()) and is_same(copy.deepcopy(model).bfloat16())
     assert is_same(quantized) and is_same(torch.nn.Sequential(model, copy.deepcopy(model)))
@@ -57,9 +58,13 @@ def test_weights_are_the_same_through_a_cast_a_tie_or_quantizing():
     quantize_(stranger, Int8WeightOnlyConfig())
     for ours, theirs in zip(model, stranger, strict=True):
         theirs.bias = ours.bias
-    assert not is_same(stranger)
-    assert not is_same(tuned) and not is_same(model[0])
-    assert not is_same(torch.nn.Sequential(model, torch.nn.Linear(8, 8)))
+    # A broken quantizer looks just like this, so it is no proof of new weights.
+    assert is_same(stranger) is None
+    assert is_same(tuned) is is_same(torch.nn.Sequential(model, torch.nn.Linear(8, 8))) is False
+    fused = torch.nn.Linear(32, 40)
+    fused.weight.data = torch.cat([layer.weight for layer in model]).flip(1)
+    fused.bias.data = torch.cat([layer.bias for layer in model])
+    assert is_same(model[0]) and is_same(fused)
 
 
 def test_distances():

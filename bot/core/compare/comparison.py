@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from bot.core.compare.coverage import coverage_of
 from bot.core.compare.facts.binaries import as_case, binary_findings, missing_binaries
 from bot.core.compare.facts.budgets import bundle_bytes, over_bundle_budget
+from bot.core.compare.facts.bundle import bundle_findings, missing_tokenizers
+from bot.core.compare.facts.metrics import metric_findings, missing_metrics
 from bot.core.compare.facts.syntax import syntax_findings
 from bot.core.compare.gaps.finder import find_gaps
 from bot.core.compare.gaps.missing_facts import find_caveats
@@ -59,6 +61,8 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         *syntax_findings(head, Patterns(settings.unstable)),
         *_flow_findings(base, head),
         *over_bundle_budget(bundle, _files(head)),
+        *bundle_findings(base, head),
+        *metric_findings(base, head, settings.metrics),
         *(RENAMED.of(as_case(new), detail=f"was {named(old)}") for old, new in renames.items()),
     ]
     of_runs += _binary_findings(base, head, pairing, settings)
@@ -73,6 +77,7 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
     findings = (*of_runs, *(each for pair in pairs for each in pair.findings))
     gaps = (*find_gaps(base, head, pairing), *missing_binaries(base, head, settings.binaries))
     gaps += (*native_gaps(base, head, settings), *(wheels if is_in_doubt else ()), *unread)
+    gaps += (*missing_tokenizers(base, head), *missing_metrics(base, head, settings.metrics))
     uncompiled = (*not_compiled(base, head, settings), *(() if is_in_doubt else wheels))
     if _has_lost_every_flow(base, head):  # as when its build fails, which explains all the rest
         gaps, coverage = (*head.gaps, *base.gaps), None
@@ -114,10 +119,17 @@ def _files(run: Run) -> list[Case]:
 def _bundle(base: Run, head: Run, pairing: Pairing, settings: Settings) -> Bundle | None:
     if not (files := _files(head)):
         return None
-    ids, tables = {case.id for case in files}, (pairing.size_budgets, pairing.memory_budgets)
-    sizes, memory = ({k: v for k, v in each.of_case.items() if k in ids} for each in tables)
+    ids = {case.id for case in files}
+    tables = pairing.size_budgets, pairing.memory_budgets, pairing.peak_budgets
+    sizes, memory, peak = ({k: v for k, v in each.of_case.items() if k in ids} for each in tables)
     budget = settings.budget_bytes().bundle
-    return Bundle(bundle_bytes(_files(base)), bundle_bytes(files), budget, sizes, memory)
+    # A Run of an earlier release did not look for companions, which are then left out of both.
+    are_known = base.companions is not None or not _files(base)
+    before, after = (
+        bundle_bytes(_files(run)) + are_known * sum(c.size for c in (run.companions or {}).values())
+        for run in (base, head)
+    )
+    return Bundle(before, after, budget, sizes, memory, peak)
 
 
 def _binary_findings(base: Run, head: Run, pairing: Pairing, settings: Settings) -> list[Finding]:

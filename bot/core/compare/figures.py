@@ -8,6 +8,8 @@ from bot.core.report import Finding
 from bot.core.run import Case
 from bot.core.words import counted, named, percent_change, signed_size
 
+LEAST_LOAD_MS = 20  # A smaller change in the time to load is chance, and no user would notice it.
+
 
 def changes(before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, int]:
     moved = {name: after.get(name, 0) - before.get(name, 0) for name in {**before, **after}}

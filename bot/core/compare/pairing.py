@@ -8,7 +8,14 @@ from msgspec.structs import replace
 from bot.core.compare.catalogue import FACTS
 from bot.core.compare.declarations import Match
 from bot.core.compare.facts.accuracy import WrongOutputs
-from bot.core.compare.facts.budgets import OVER_BUDGET, OVER_MEMORY_BUDGET, Budgets
+from bot.core.compare.facts.budgets import (
+    OVER_BUDGET,
+    OVER_MEMORY_BUDGET,
+    OVER_PEAK_BUDGET,
+    Budgets,
+    of_programs,
+)
+from bot.core.compare.facts.footprint import peak_memory
 from bot.core.compare.facts.loading import Loading
 from bot.core.compare.matching.absences import Absence, Absences, source_of
 from bot.core.compare.matching.cases import (
@@ -38,8 +45,11 @@ class Pairing:
         self._thresholds = settings.thresholds
         self._unstable = Patterns(settings.unstable)
         limits = settings.budget_bytes()
-        self.size_budgets = Budgets(OVER_BUDGET, limits.size, lambda pte: pte.size)
-        self.memory_budgets = Budgets(OVER_MEMORY_BUDGET, limits.memory, lambda p: p.planned_memory)
+        self.size_budgets = Budgets(OVER_BUDGET, limits.size, of_programs(lambda pte: pte.size))
+        self.memory_budgets = Budgets(
+            OVER_MEMORY_BUDGET, limits.memory, of_programs(lambda pte: pte.planned_memory)
+        )
+        self.peak_budgets = Budgets(OVER_PEAK_BUDGET, limits.peak, peak_memory)
         self.loading = Loading(settings.runtime, base, head)
         self._upstream = "upstream" in (base.origin, head.origin)
         self._head_files = set(map(source_of, head.cases))
@@ -75,7 +85,8 @@ class Pairing:
             can_blame = is_known and not self._upstream
             if wrong := self._wrong_outputs.check(base, head, can_blame=can_blame):
                 found = [*(each for each in found if each.kind != "fixed"), wrong]
-            found += [*self.size_budgets.check(base, head), *self.memory_budgets.check(base, head)]
+            for budgets in (self.size_budgets, self.memory_budgets, self.peak_budgets):
+                found += budgets.check(base, head)
             found += self.loading.check(base, head) if head.is_file else ()
             if found and base and model_changed(base, head):
                 found = [replace(each, model_changed=True) for each in found]

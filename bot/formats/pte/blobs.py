@@ -1,6 +1,7 @@
-"""The weights that XNNPACK's and Vulkan's blobs describe."""
+"""What delegates' blobs tell: XNNPACK's and Vulkan's weights, and the OS that Core ML needs."""
 
 import contextlib
+import re
 import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from bot.formats.pte.schemas import VULKAN_DTYPES, XNNPACK_DTYPES
 BLOB_HEADER = struct.Struct("<4x4s2xIIIQ")
 XNNPACK_MAGIC = b"XH00"
 SCALE_DTYPES = {"PerChannelQuant": "float32", "PerChannelGroupQuant": "bfloat16"}
+# As a model's protobuf names it, and as the text of a compiled model does.
+CORE_ML_OPSET = re.compile(rb"\x12\x07CoreML(\d)|func \w+<ios(\d\d)>")
+IOS_OF_OPSETS = {b"5": 15, b"6": 16, b"7": 17, b"8": 18, b"9": 26}
 
 Described = Iterator[tuple[int, Weight]]  # each with its index in the blob's list of constants
 
@@ -86,6 +90,15 @@ def claim_blob(content: memoryview, blob: Span, backend: str, layout: FileLayout
         blob = Span(blob.start, offset) if inside.size else blob
     layout.claim(blob, f"delegate:{backend}")
     return blob.size
+
+
+def minimum_ios(content: memoryview) -> int | None:
+    """Goes by the op sets in the models, since an export that names no target still gets one."""
+    found = [
+        int(ios) if ios else IOS_OF_OPSETS.get(opset, 0)
+        for opset, ios in CORE_ML_OPSET.findall(content)
+    ]
+    return max(found, default=0) or None
 
 
 def _describe(buffer: Flatbuffer, magic: bytes, inside: Span, layout: FileLayout) -> None:

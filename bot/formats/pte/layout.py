@@ -31,6 +31,7 @@ class FileLayout:
     # What the file says of a weight, by its place or, if it is named data, by its key.
     described: dict[Span | str, Weight] = field(default_factory=dict)
     digests: dict[Span, str] = field(default_factory=dict)  # of the file, and of each weight
+    minimum_ios: int | None = None
 
     def claim(self, span: Span, part: str) -> None:
         if span.size:

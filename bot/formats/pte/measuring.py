@@ -57,6 +57,7 @@ def measure(layouts: Layouts, names: Mapping[str, str] | None = None) -> Pte:
         kernel_calls=_total(method.kernel_calls for method in methods.values()),
         delegate_calls=_total(method.delegate_calls for method in methods.values()),
         methods=methods,
+        minimum_ios=layouts[program].minimum_ios,
         data_files={name: layouts[file].size for name, file in sorted(places.items())},
     )
 

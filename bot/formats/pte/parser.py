@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.core.pte import Weight
-from bot.formats.pte.blobs import claim_blob
+from bot.formats.pte.blobs import claim_blob, minimum_ios
 from bot.formats.pte.flatbuffer import DamageError, Flatbuffer, Node, item
 from bot.formats.pte.layout import FileLayout, Span
 from bot.formats.pte.plans import PlanReader, tensor_of
@@ -82,6 +82,7 @@ def program_layout(content: memoryview) -> FileLayout:
 
     sizes = {blob: claim_blob(content, blob, backend, layout) for blob, backend in blobs.items()}
     layout.methods = {plan.name: plan.method(sizes) for plan in plans}
+    layout.minimum_ios = minimum_ios(content) if "CoreMLBackend" in blobs.values() else None
     if len(layout.methods) < len(plans):
         raise DamageError("two of its methods have one name")
     _claim_named_data(root, segments, layout)

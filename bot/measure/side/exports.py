@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
+import os
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -11,10 +13,14 @@ from msgspec.structs import replace
 
 from bot.core.errors import InputError
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW
-from bot.core.run import Case, Flow, Run
+from bot.core.run import Case, Companion, Flow, Run
 from bot.core.usage import with_commands
 from bot.diff.native import application_files
-from bot.formats.pte.file_cases import grouped, is_data, is_program
+from bot.formats.files import name_of
+from bot.formats.pte.file_cases import grouped, is_exported, is_program
+from bot.formats.pte.layout import Span
+from bot.formats.pte.measuring import SHORT_DIGEST, span_digests
+from bot.formats.tokenizers import read_tokenizer
 from bot.measure.env.install import PROBE_FOLDER
 from bot.measure.side.diagnoses import (
     Diagnoses,
@@ -23,6 +29,8 @@ from bot.measure.side.diagnoses import (
     root_message,
     short_error,
 )
+from bot.measure.side.evaluation import with_metrics
+from bot.measure.side.export_cache import ExportCache
 from bot.measure.side.playback import Playback
 from bot.measure.side.probe_config import probe_config
 from bot.measure.side.shipped import shipped_cases
@@ -34,17 +42,19 @@ from bot.system.processes import run_to_end
 logger = logging.getLogger(__name__)
 
 SITE_FOLDER, RECORDS = "export-site", "records"
+NO_PROGRAM = "it wrote no .pte file inside the checkout"
+REUSED = (
+    "The base was not exported again: all that its `export` read is as it was in an earlier run."
+)
 
 
 def with_export(run: Run, playback: Playback) -> Run:
     """`run` is the side's empty Run."""
-    workspace, task = playback.workspace, f"{playback.workspace.role}: export"
-    workspace.host.progress(task, 0, None)
+    workspace = playback.workspace
     workspace.prepare()
-    with files_read(workspace.tree, application_files(workspace.target.commit)) as compiled:
-        # The exported files are not known in advance, so the first shard takes them all.
-        cases = _export_cases(playback) if workspace.setup.tuning.shard == 1 else ()
-    workspace.host.progress(task, 1, 1)
+    # The exported files are not known in advance, so the first shard takes them all.
+    if workspace.setup.tuning.shard == 1:
+        run = _exported(run, playback)
     imported = _imported(workspace)
     modules = filter(None, (workspace.in_repository(str(file)) for _, file in imported))
     strays = [
@@ -56,42 +66,65 @@ def with_export(run: Run, playback: Playback) -> Run:
     return replace(
         run,
         flows={EXPORT_FLOW: Flow(EXPORT_FLOW, built=workspace.target.built)},
-        cases=cases,
-        usage=with_commands(run.usage, [*compiled, *modules]),
+        usage=with_commands(run.usage, modules),
         gaps=run.gaps + workspace.wrong_tree(run, strays),
     )
 
 
-def _export_cases(playback: Playback) -> tuple[Case, ...]:
-    workspace = playback.workspace
-    setup, tree = workspace.setup, workspace.tree
-    site = workspace.folder / SITE_FOLDER
+def _exported(run: Run, playback: Playback) -> Run:
+    workspace, task = playback.workspace, f"{playback.workspace.role}: export"
+    setup, tree, site = workspace.setup, workspace.tree, workspace.folder / SITE_FOLDER
+    workspace.host.progress(task, 0, None)
     (site / RECORDS).mkdir(parents=True)
     (site / workspace.probe.name).symlink_to(workspace.probe)
     (site / "config.json").write_bytes(encode(probe_config(workspace)))
     shutil.copyfile(PROBE_FOLDER / "watch/export_site.py", site / "sitecustomize.py")
-    environ = workspace.environ(site, *workspace.import_roots())
-    before = _export_times(tree)
-    command = ["sh", "-ec", setup.selection.export]
-    failure, output = run_to_end(command, tree, environ, workspace.log("export"), setup.timeout)
-    written = [file for file, time in _export_times(tree).items() if before.get(file) != time]
+    environ, cache = workspace.environ(site, *workspace.import_roots()), ExportCache(workspace, run)
+    failure = output = ""
+    with files_read(tree, application_files(workspace.target.commit)) as compiled:
+        before = _change_times(tree, site)
+        if (stored := cache.restore(site)) is None:
+            command = cache.watching(["sh", "-ec", setup.selection.export])
+            log = workspace.log("export")
+            failure, output = run_to_end(command, tree, environ, log, setup.timeout)
+        after = _change_times(tree, site)
+    changed = [file for file, time in after.items() if before.get(file) != time]
+    written = [file for file in changed if file.is_relative_to(tree)]
     logger.debug("The export wrote %d files. %s", len(written), failure)
-    traceback = ""
-    if failure:
-        traceback = fatal_stack(output) or last_traceback(output)
-        error = _why(failure, traceback, output)
-    elif not any(map(is_program, written)):
-        error = "it wrote no .pte file inside the checkout"
-    else:
-        try:
-            return shipped_cases(grouped(tree, written), site / RECORDS, playback)
-        except InputError as unreadable:
-            error = str(unreadable)
-    if workspace.terminal:
-        _open_shell(workspace, environ)
-    diagnosis = Diagnoses(workspace).of("collect", traceback, output)
-    error = short_error(workspace.shareable(error))
-    return (Case(EXPORT_COMMAND, 0, "", "failed", "collect", error, diagnosis=diagnosis),)
+    run = replace(run, usage=with_commands(run.usage, compiled.union(stored or ())))
+    traceback = (fatal_stack(output) or last_traceback(output)) if failure else ""
+    try:
+        if failure or not any(map(is_program, written)):
+            raise InputError(_why(failure, traceback, output) if failure else NO_PROGRAM)
+        cases = shipped_cases(grouped(tree, written), site / RECORDS, playback)
+    except InputError as error:
+        if workspace.terminal:
+            _open_shell(workspace, environ)
+        diagnosis = Diagnoses(workspace).of("collect", traceback, output)
+        words = short_error(workspace.shareable(str(error)))
+        failed = Case(EXPORT_COMMAND, 0, "", "failed", "collect", words, diagnosis=diagnosis)
+        return replace(run, cases=(failed,))
+    finally:
+        workspace.host.progress(task, 1, 1)
+    # Putting files back cannot repeat a deletion.
+    if stored is None and before.keys() <= after.keys():
+        cache.keep(changed, compiled)
+    notes = run.notes if stored is None else (*run.notes, REUSED)
+    run = replace(run, cases=cases, companions=dict(_companions(written, workspace)), notes=notes)
+    return with_metrics(run, workspace, environ) if setup.evaluate else run
+
+
+def _companions(written: list[Path], workspace: Workspace) -> Iterator[tuple[str, Companion]]:
+    """The other files that were written into a model's folder, and any tokenizer that is there."""
+    for folder in sorted({file.parent for file in written if is_program(file)}):
+        for file in sorted(folder.iterdir()):
+            if file.name.startswith(".") or is_exported(file) or not file.is_file():
+                continue
+            if (tokenizer := read_tokenizer(file)) or file in written:
+                whole = Span(0, file.stat().st_size)
+                digest = span_digests(file, 0, [whole])[whole][:SHORT_DIGEST]
+                name = workspace.redact(name_of(file.relative_to(workspace.tree)))
+                yield name, Companion(whole.size, digest, *tokenizer or ())
 
 
 def _imported(workspace: Workspace) -> set[tuple[str, Path]]:
@@ -124,6 +157,8 @@ def _open_shell(workspace: Workspace, environ: dict[str, str]) -> None:
         subprocess.run(["sh", "-i"], cwd=workspace.tree, env=environ, stdout=tty, stderr=tty)
 
 
-def _export_times(tree: Path) -> dict[Path, int]:
-    named = (file for file in tree.rglob("*") if is_program(file) or is_data(file))
-    return {file: file.stat().st_ctime_ns for file in sorted(named) if file.is_file()}
+def _change_times(*folders: Path) -> dict[Path, int]:
+    found = (
+        Path(root, name) for each in folders for root, _, names in os.walk(each) for name in names
+    )
+    return {file: file.stat().st_ctime_ns for file in sorted(found) if file.is_file()}

@@ -8,6 +8,7 @@ from bot.measure.env.install import PACKAGE
 MEASURING_CODE = (
     *("backends/**/*.py", "probe/**/*.py", "suites/**/*.py", "formats/pte/*.py"),
     *("measure/side/*.py", "measure/env/overlay.py", "measure/reruns.py"),
+    *("formats/tokenizers.py", "system/tracing.py"),
     *("core/pte.py", "core/run.py", "core/usage.py"),
     # A Run inherits results by these rules, so mending them must discard it.
     *("measure/reuse/rules.py", "diff/python.py"),

@@ -39,7 +39,7 @@ def shipped_cases(
             if fields["outcome"] == "failed":
                 fields["diagnosis"] = diagnoses.of(fields["stage"], "", playback.output)
             elif fields["outcome"] == "passed":
-                _add_kernels(fields, kit, playback)
+                _add_facts(fields, kit, playback)
             if not record:
                 fields["unavailable"]["accuracy"] = NOT_WATCHED
         cases.append(case_from(fields, workspace))
@@ -80,10 +80,12 @@ def _with_inputs(pte: Pte, record: Fields) -> Pte:
     return replace(pte, methods=methods or None)
 
 
-def _add_kernels(fields: Fields, kit: Kit, playback: Playback) -> None:
-    """Tracing is a separate order, so that a fault in the tracer does not fail the case."""
+def _add_facts(fields: Fields, kit: Kit, playback: Playback) -> None:
+    """These are separate orders, so that a fault in measuring does not fail the case."""
+    footprint = playback.ask("footprint", kit)
     traced = playback.ask("trace", kit) if kit.backends else {"delegate_kernels": {}}
-    if "error" in traced:
-        fields["unavailable"]["kernels"] = traced["error"]
-    else:
-        fields |= traced
+    for fact, answer in (("footprint", footprint), ("kernels", traced)):
+        if "error" in answer:
+            fields["unavailable"][fact] = answer["error"]
+        else:
+            fields |= answer

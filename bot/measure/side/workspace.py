@@ -50,6 +50,7 @@ class SuiteSetup:
     timeout: float
     tuning: Tuning
     times_every_case: bool = False  # as when the sides run on other binaries
+    evaluate: str = ""  # the command that scores what `export` wrote
     stop: Event = field(default_factory=Event)  # set by Ctrl-C, for both sides
 
 
@@ -110,7 +111,7 @@ class Workspace:
             return
         (self.folder / "tmp").mkdir(parents=True)
         logger.debug("Laying out the %s in %s", self.role, self.folder)
-        for step in ("suite", "export", "player"):
+        for step in ("suite", "export", "evaluate", "player"):
             with contextlib.suppress(OSError):  # an unwritable log is reported when it is opened
                 self.log(step).unlink()
         shutil.copytree(PROBE_FOLDER, self.probe)

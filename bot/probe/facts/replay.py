@@ -6,13 +6,13 @@ from torch.utils._pytree import tree_leaves
 
 from ..observed.collector import Collector
 from ..player.examples import EXAMPLE, Example, Examples, resized
-from ..player.weight_samples import WeightSample, samples_of
+from ..player.weight_samples import WeightSample, samples_of, trained
 from ..protocol import Fields
 
 
 def _trained(model: Any) -> list[Any]:
-    statistics = (each for name, each in model.named_buffers() if ".running_" in f".{name}")
-    return [*model.parameters(), *statistics]
+    parameters = dict(model.named_parameters())
+    return trained(parameters | dict(model.named_buffers()), parameters)
 
 
 class KeptInputs(Collector):
@@ -29,4 +29,4 @@ class KeptInputs(Collector):
         if not (seen.is_replayed and seen.execution and seen.ran_here):
             return {}
         call = Example("forward", EXAMPLE, list(map(resized, tree_leaves(seen.execution[0]))))
-        return {"examples": Examples([call], self._weights).save(seen.config.scratch)}
+        return {"examples": Examples([call], {"forward": self._weights}).save(seen.config.scratch)}

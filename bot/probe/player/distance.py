@@ -42,9 +42,13 @@ def _each_db(expected: Any, outputs: Any) -> list[float]:
     return [_snr_db(signal, measured) for signal, measured in pairs if signal.is_floating_point()]
 
 
+def is_integer(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype in (torch.int32, torch.int64)
+
+
 def is_label(tensor: Any) -> bool:
     """A class or a token is right or wrong, never near. Bytes hold quantized values instead."""
-    return tensor.dtype in (torch.bool, torch.int32, torch.int64)
+    return tensor.dtype == torch.bool or is_integer(tensor)
 
 
 def furthest(before: list[Any], after: list[Any], where: str) -> tuple[float, str] | None:

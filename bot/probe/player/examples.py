@@ -1,17 +1,17 @@
 """The calls to make on a program. They stay in the scratch folder, and never reach a Run."""
 
 import os
-import re
 import tempfile
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
 
+from .distance import is_integer
 from .weight_samples import WeightSample
 
 EXAMPLE = "the example inputs"
-POSITION = re.compile(r"(^|_)(pos|position|start|offset|step)")
 
 
 class Example(NamedTuple):
@@ -21,14 +21,17 @@ class Example(NamedTuple):
     expected: list[Any] | None = None  # the outputs of the program as it was exported
     is_random: bool = False  # the model draws random numbers, so no two answers agree
     in_float: list[Any] | None = None  # the float model's outputs, if the program is quantized
-    earlier: list[Any] | None = None  # the inputs of a call that comes first, and leaves its state
+    continues: bool = False  # it needs the state that the call before it left
     may_be_invalid: bool = False  # we made it up, so it counts only if the base answers it
     rounded: list[Any] | None = None  # the float model's outputs under rounding noise
+    scores: int | None = None  # the output that scores the next token
+    end: int = 0  # the position after its last token
+    phase: str | None = None  # if it is timed: "prefill", "decode", or "" for any other call
 
 
 class Examples(NamedTuple):
     calls: list[Example]
-    weights: list[WeightSample] | None = None  # of the float model
+    weights: dict[str, list[WeightSample] | None] | None = None  # of each method's float model
 
     def save(self, folder: str) -> str:
         descriptor, path = tempfile.mkstemp(".pt", dir=folder)
@@ -53,10 +56,18 @@ def resized(value: Any, shape: Sequence[int] | None = None) -> Any:
     return torch.empty_permuted(values.shape, order, dtype=values.dtype).copy_(values)
 
 
-def is_position(name: str, value: Any) -> bool:
-    """Whether an input is a place in a decoder's cache, which only its name can tell."""
-    is_integer = isinstance(value, torch.Tensor) and not value.is_floating_point()
-    return is_integer and value.dim() <= 2 and bool(POSITION.search(name))
+def in_sequences(calls: list[Example]) -> list[list[Example]]:
+    """Groups the calls that one loaded program gets."""
+    starts = [index for index, call in enumerate(calls) if not call.continues]
+    return [calls[start:end] for start, end in pairwise([*starts, len(calls)])]
+
+
+def is_position(example: Any, has_state: bool) -> bool:
+    """Positions count up from 0, or from anywhere if there is state and they have no batch."""
+    if not (is_integer(example) and example.numel()):
+        return False
+    start = int(example.min()) if has_state and example.dim() <= 1 else 0
+    return bool(torch.equal(example, counting_from(start, example)))
 
 
 def counting_from(start: int, position: Any) -> Any:

@@ -4,9 +4,11 @@ import contextlib
 import dataclasses
 import importlib
 import os
+import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import torch
 
@@ -22,10 +24,23 @@ KERNEL_MODULES = ("executorch.kernels.quantized", "executorch.extension.llm.cust
 class Loadable:
     def __init__(self, kit: Kit) -> None:
         self.kit = kit
-        with Path(kit.program).open("rb") as file:
-            file.seek(kit.start)
-            self._content = file.read(kit.size)
-        self._data = {"data_map_buffer": _joined(kit.data_files)} if kit.data_files else {}
+        self._copies: list[IO[bytes]] = []
+        # Time on the CPU leaves out what other processes take, but also a device's work.
+        is_on_cpu = set(kit.backends) <= {"XnnpackBackend"}
+        self.clock = time.process_time if is_on_cpu else time.perf_counter
+        self._path, self._data = kit.program, next(iter(kit.data_files), None)
+        if kit.start:
+            with Path(kit.program).open("rb") as file:
+                file.seek(kit.start)
+                self._path = self._written(file.read(kit.size))
+        if len(kit.data_files) > 1:
+            self._data = self._written(_joined(kit.data_files))
+
+    def _written(self, content: bytes) -> str:
+        self._copies.append(file := tempfile.NamedTemporaryFile())  # noqa: SIM115
+        file.write(content)
+        file.flush()
+        return file.name
 
     def why_not_runnable(self) -> Fields | None:
         kit = self.kit
@@ -40,14 +55,19 @@ class Loadable:
         return runtime.why_not_runnable(kit.backends, kit.kernels)
 
     def module(self, **options: Any) -> Any:
-        """Loads it anew, since a call can leave state behind. A method loads at its first call."""
-        return runtime.load(self._content, **options, **self._data)
+        """Loads it anew, since a call can leave state behind. A method loads at its first call.
+
+        It loads by path, as apps do: a buffer would keep alive what the runtime has freed.
+        """
+        data = {"data_path": self._data} if self._data else {}
+        return runtime.load(self._path, **options, **data)
 
     def answer(self, call: Example) -> list[Any]:
+        return next(self.answers([call]))
+
+    def answers(self, calls: list[Example]) -> Iterator[list[Any]]:
         module = self.module()
-        if call.earlier:
-            module.run_method(call.method, passable(call.earlier))
-        return list(module.run_method(call.method, passable(call.inputs)))
+        return (list(module.run_method(call.method, passable(call.inputs))) for call in calls)
 
     def loads(self, method: str) -> bool:
         """The bindings cannot load a method without running it, but they name the step."""
@@ -94,8 +114,6 @@ def _passable(tensor: Any) -> Any:
 
 def _joined(files: list[str]) -> bytes:
     """An app can pass several .ptd files, but Python's bindings take one."""
-    if len(files) == 1:
-        return Path(files[0]).read_bytes()
     from executorch.exir._serialize._cord import Cord
     from executorch.exir._serialize.data_serializer import DataPayload
     from executorch.extension.flat_tensor.serialize.serialize import FlatTensorSerializer

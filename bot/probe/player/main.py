@@ -1,11 +1,11 @@
 """A process that runs finished programs on request, so that a crash costs only one answer."""
 
 import contextlib
+import gc
 import itertools
 import json
 import os
 import sys
-import time
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any
@@ -17,10 +17,12 @@ from ..protocol import Fields, Kit
 from ..repro.trial import run_script
 from ..runtime import delegate_events, kernel_counts, use_one_thread
 from .distance import EXACT_DB, furthest, noisiest_db, tensors_of
-from .examples import Example, Examples
+from .examples import Example, Examples, in_sequences
+from .footprint import footprint
 from .loading import Loadable, passable
-from .made_up_calls import further_calls
-from .weight_samples import same_weights
+from .sequences import distance_of, top_tokens
+from .steps import MOST_STEPS, Stepper
+from .weight_samples import weights_beside
 
 NOISE_DB = 3  # below this, an output has next to nothing of the exported model's
 TRIES_FOR_CHANCE = 8
@@ -34,14 +36,14 @@ class Player:
 
     def __init__(self, kit: Kit, scratch: str) -> None:
         self.loadable, self._scratch = Loadable(kit), scratch
-        self._timed: tuple[tuple[str, str], Any, Example] | None = None
+        self._timed: tuple[tuple[str, ...], Any, Example] | None = None
 
     def check(self) -> Fields:
         """The outcome of running the program on each of its calls."""
         if not_runnable := self.loadable.why_not_runnable():
             return not_runnable
         mismatches, ratios, steady_ratios = [], [], []
-        for call in self.loadable.examples().calls:
+        for call in (calls := self.loadable.examples().calls):
             where = f"{call.method} on {call.label}"
             try:
                 outputs = self.loadable.answer(call)
@@ -60,6 +62,8 @@ class Player:
             ratios.append(noisiest_db(reference, outputs))
             steady_ratios.append(noisiest_db(reference, outputs, [rounded] if rounded else []))
         outcome = _failure("compare", mismatches[0]) if mismatches else {"outcome": "passed"}
+        if ratios:
+            outcome["reference"] = "source" if any(call.in_float for call in calls) else "exported"
         return outcome | {"snr_db": _least(ratios), "steady_snr_db": _least(steady_ratios)}
 
     def trace(self) -> Fields:
@@ -71,38 +75,58 @@ class Player:
             events += delegate_events(module, self._scratch)
         return {"delegate_kernels": kernel_counts(events)}
 
-    def record(self) -> Fields:
+    def footprint(self, recording: str = "") -> Fields:
+        """For one call of each method: its own example, or the first in the recording."""
+        # Any program that is still loaded would lend this one its share of XNNPACK's workspace.
+        self._timed = None
+        gc.collect()
+        self.loadable.why_not_runnable()
+        examples = Examples.load(recording) if recording else self.loadable.examples()
+        calls = _first_of_each_method(examples.calls).values()
+        return footprint(self.loadable, [c for c in calls if c.method in self.loadable.kit.inputs])
+
+    def record(self, is_thorough: bool = True) -> Fields:
         """Saves the calls with this program's own answers, for the other side to replay."""
         self.loadable.why_not_runnable()
-        examples = self.loadable.examples()
-        calls = []
-        for method, slots in self.loadable.kit.inputs.items():
-            own = [call for call in examples.calls if call.method == method]
-            for call in [*own, *further_calls(own, slots, method in self.loadable.kit.with_state)]:
-                with contextlib.suppress(*[Exception] * call.may_be_invalid):
-                    answer = self._steady_answer(call)
-                    calls.append(call._replace(expected=answer, in_float=None, rounded=None))
-        return {"recording": examples._replace(calls=calls).save(self._scratch)}
+        examples, calls = self.loadable.examples(), []
+        for method in self.loadable.kit.inputs:
+            own = [
+                call._replace(expected=None, in_float=None, rounded=None)
+                for call in examples.calls
+                if call.method == method
+            ]
+            only_the_example = [[own[0]._replace(phase="")]]
+            sequences = Stepper(self.loadable, own).sequences() if is_thorough else only_the_example
+            calls += [call for each in sequences if each for call in self._answered(each)]
+        timed = [(call.method, call.phase) for call in calls if call.phase is not None]
+        return {"recording": examples._replace(calls=calls).save(self._scratch), "timed": timed}
 
-    def _steady_answer(self, call: Example) -> list[Any]:
-        """The outputs of a call, with None for each that chance moves."""
-        outputs = self.loadable.answer(call)
-        for _ in range(TRIES_FOR_CHANCE if call.is_random else 0):
-            again = zip(outputs, self.loadable.answer(call), strict=True)
-            outputs = [a if tensors_of(a) and torch.equal(a, b) else None for a, b in again]
-        return outputs
+    def _answered(self, calls: list[Example]) -> list[Example]:
+        """Gives each call its outputs, with None for each that chance moves."""
+        answers = [call.expected or self.loadable.answer(call) for call in calls]
+        for _ in range(TRIES_FOR_CHANCE if calls[0].is_random else 0):
+            for outputs, again in zip(answers, self.loadable.answers(calls), strict=True):
+                both = zip(outputs, again, strict=True)
+                outputs[:] = [a if tensors_of(a) and torch.equal(a, b) else None for a, b in both]
+        return [call._replace(expected=each) for call, each in zip(calls, answers, strict=True)]
 
     def replay(self, recording: str, name: str) -> Fields:
         """The fields of a Replay of one method."""
         self.loadable.why_not_runnable()
-        theirs, found = Examples.load(recording), []
-        for call in (call for call in theirs.calls if call.method == name):
+        theirs, found, tokens = Examples.load(recording), [], list[Fields]()
+        for calls in in_sequences([call for call in theirs.calls if call.method == name]):
+            answers: list[list[Any]] = []
             try:
-                outputs = self.loadable.answer(call)
+                answers += self.loadable.answers(calls)
             except Exception as error:
-                return {"refusal": f"on {call.label}: {describe_error(error)}"}
-            found.append(furthest(call.expected or [], outputs, call.label))
-        return _distance(found, theirs, self.loadable.examples())
+                step = f", at step {len(answers) + 1}" if answers else ""
+                return {"refusal": f"on {calls[0].label}{step}: {describe_error(error)}"}
+            found.append(distance_of(calls, answers))
+            tokens += filter(None, [top_tokens(calls, answers)])
+        worst = max(
+            tokens, key=lambda t: t["differing"] / max(t["compared"], MOST_STEPS), default=None
+        )
+        return _distance(found, name, theirs, self.loadable.examples()) | {"top_tokens": worst}
 
     def compare_exports(self, examples: str, name: str) -> Fields:
         """For programs that cannot run here: what the exported models gave on equal inputs."""
@@ -112,18 +136,17 @@ class Player:
             for old, new in itertools.product(theirs.calls, ours.calls)
             if old.method == new.method == name and _are_equal(old.inputs, new.inputs)
         ]
-        return _distance(found, theirs, ours)
+        return _distance(found, name, theirs, ours)
 
-    def time(self, recording: str, name: str, is_first_turn: bool) -> Fields:
+    def time(self, recording: str, name: str, phase: str, is_first_turn: bool) -> Fields:
         """The quickest of a turn's calls. A first turn loads the program anew."""
-        if is_first_turn or not self._timed or self._timed[0] != (recording, name):
-            call = _first_of_each_method(Examples.load(recording).calls)[name]
-            self._timed = (recording, name), self.loadable.module(), call
+        if is_first_turn or not self._timed or self._timed[0] != (recording, name, phase):
+            calls = Examples.load(recording).calls
+            call = next(each for each in calls if (each.method, each.phase) == (name, phase))
+            self._timed = (recording, name, phase), self.loadable.module(), call
             self._timed[1].run_method(name, passable(call.inputs))
         _, module, call = self._timed
-        # Time on the CPU leaves out what other processes take, but also a device's work.
-        is_on_cpu = set(self.loadable.kit.backends) <= {"XnnpackBackend"}
-        clock, seconds = time.process_time if is_on_cpu else time.perf_counter, list[float]()
+        clock, seconds = self.loadable.clock, list[float]()
         end = clock() + LEAST_SECONDS_A_TURN
         while not seconds or (clock() < end and len(seconds) < MOST_CALLS_A_TURN):
             inputs = passable(call.inputs)
@@ -149,13 +172,16 @@ def _are_equal(ours: list[Any], theirs: list[Any]) -> bool:
     return len(ours) == len(theirs) and all(map(torch.equal, *tensors))
 
 
-def _distance(found: list[tuple[float, str] | None], theirs: Examples, ours: Examples) -> Fields:
+def _distance(
+    found: list[tuple[float, str] | None], method: str, theirs: Examples, ours: Examples
+) -> Fields:
     if not any(found):
         return {}
     decibels, words = min(filter(None, found), key=lambda each: each[0])
     fields: Fields = {"distance_db": decibels, "furthest": words}
-    if theirs.weights is not None and ours.weights is not None:
-        fields["same_weights"] = same_weights(theirs.weights, ours.weights)
+    before, after = ((each.weights or {}).get(method) for each in (theirs, ours))
+    if before is not None and after is not None:
+        fields |= weights_beside(before, after)
     return fields
 
 
@@ -193,7 +219,7 @@ def main() -> None:
         try:
             if not player or player.loadable.kit != Kit(*fields):
                 player = Player(Kit(*fields), scratch)
-            with _on_one_core() if action == "time" else contextlib.nullcontext():
+            with _on_one_core() if action in ("time", "footprint") else contextlib.nullcontext():
                 answer = getattr(player, action)(*arguments)
         except Exception as error:
             answer = _failure("run", describe_error(error))

@@ -13,7 +13,7 @@ from ..observed.precision import Rounding, coarsest_precision
 from ..observed.sizes import largest, least
 from ..player.distance import noisiest_db, tensors_of
 from ..player.examples import EXAMPLE, Example, counting_from, is_position, resized
-from ..player.weight_samples import WeightSample, samples_of
+from ..player.weight_samples import WeightSample, samples_of, trained
 from .direct import CARRIED, Carried
 
 SMALLEST, LARGEST = "the smallest inputs", "the largest inputs"
@@ -55,11 +55,13 @@ def _weights(program: Any, model: Any = None) -> list[Any] | None:
     ):
         return None
     signature = program.graph_signature
-    statistics = {k: v for k, v in signature.inputs_to_buffers.items() if ".running_" in f".{v}"}
-    targets = {**signature.inputs_to_parameters, **statistics}
+    targets = {**signature.inputs_to_parameters, **signature.inputs_to_buffers}
     nodes = program.graph.find_nodes(op="placeholder")
     names = [targets[node.name] for node in nodes if node.users and node.name in targets]
-    own = [program.state_dict[name] for name in names if not name.startswith(tuple(parts))]
+    stored = {n: program.state_dict[n] for n in names if n in program.state_dict}
+    own = trained(
+        {n: stored[n] for n in stored if not n.startswith(tuple(parts))}, signature.parameters
+    )
     return [*own, *(weight for weights in parts.values() for weight in weights)]
 
 
@@ -73,11 +75,9 @@ def float_program(program: Any) -> Any:
     return _source(program)[0]
 
 
-def float_weights(programs: list[Any]) -> list[WeightSample] | None:
-    lists = [_source(program)[1] for program in programs]
-    if any(weights is None for weights in lists):
-        return None
-    return samples_of({id(weight): weight for weights in lists for weight in weights}.values())
+def float_weights(program: Any) -> list[WeightSample] | None:
+    weights = _source(program)[1]
+    return None if weights is None else samples_of({id(each): each for each in weights}.values())
 
 
 def input_nodes(program: Any) -> list[Any]:
@@ -112,8 +112,8 @@ def calls_of(method: str, program: Any, state: dict[str, list[int]]) -> Iterator
             continue
         inputs = [resized(*each) for each in zip(example, shapes, strict=True)]
         if label != EXAMPLE:  # the longest input fits in a cache only from its start
-            named = zip(nodes, inputs, strict=True)
-            inputs = [counting_from(0, v) if is_position(n.name, v) else v for n, v in named]
+            both = zip(example, inputs, strict=True)
+            inputs = [counting_from(0, v) if is_position(e, bool(state)) else v for e, v in both]
         outputs, is_random = model.answer(inputs)
         has_nan = any(each.isnan().any() for each in tensors_of(outputs))
         # An end that the model itself refuses, or has no answer for, is no call that an app makes.
@@ -155,11 +155,20 @@ class _Model:
             versions = {name: each._version for name, each in copies.items()}
             with mode or contextlib.nullcontext():
                 outputs = torch.func.functional_call(module, copies, arguments, keywords)
-            changed = (name for name, each in copies.items() if each._version != versions[name])
+            # A custom op can write to a buffer and leave its version as it was.
+            changed = (
+                name
+                for name, each in copies.items()
+                if each._version != versions[name] or _differ(each, before[name])
+            )
             self._state |= {name: list(before[name].shape) for name in changed}
             is_random = not torch.equal(generator, torch.get_rng_state())
             return list(map(resized, tree_leaves(outputs))), is_random
         return None, False
+
+
+def _differ(one: Any, other: Any) -> bool:
+    return type(one) is torch.Tensor and bool(((one != other) & (one == one)).any())
 
 
 def _written_to(program: Any) -> set[str]:

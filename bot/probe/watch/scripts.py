@@ -32,8 +32,8 @@ class ScriptWatch(Watch):
         with facts.measuring("accuracy"):
             state: Fields = case.setdefault("state", {name: {} for name in methods})
             calls = [call for n, each in methods.items() for call in calls_of(n, each, state[n])]
-            examples = Examples(calls, float_weights(list(methods.values())))
-            case["examples"] = examples.save(self._config.scratch)
+            examples = Examples(calls, {n: float_weights(each) for n, each in methods.items()})
+            case["examples"] = examples.save(str(self._records.parent))
         return case
 
     def keep(self, program: Any, facts: Collecting) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from bot.core.advice import advice_on
+from bot.core.advice import advice_across, advice_on
 from bot.core.compare.facts.size import is_negligible
 from bot.core.pte import Pte, Weight
 from bot.core.report import Comparison, Pair
@@ -33,7 +33,7 @@ def weight_sections(comparison: Comparison) -> Iterator[Section]:
     for table, pairs in islice(alike.items(), MOST_TABLES):
         names = ", ".join(case_name(pair.id) for pair in pairs)
         yield replace(table, subtitle=f"in {with_short_lists(names)}, {table.subtitle}")
-    yield _savings([pair for pair in shipped if pair.findings][:MOST_ROWS])
+    yield _savings([pair for pair in shipped if pair.findings][:MOST_ROWS], comparison)
 
 
 def _is_too_large(pair: Pair) -> bool:
@@ -73,7 +73,7 @@ def _dtypes(old: Pte, new: Pte) -> str:
     )
 
 
-def _savings(pairs: list[Pair]) -> Section:
+def _savings(pairs: list[Pair], comparison: Comparison) -> Section:
     """The section is folded unless the PR brought a way to save that the base lacked."""
     rows, is_new = [], False
     for pair in pairs:
@@ -83,5 +83,12 @@ def _savings(pairs: list[Pair]) -> Section:
             after = [each for each in after if each.kind not in known]
         rows += [(each.kind in known, f"{case_name(pair.id)}: {each.sentence}") for each in after]
         is_new = is_new or any(each.kind not in known for each in after)
+    was, now = (
+        advice_across({case.test: case.pte for case in run.cases if case.is_file and case.pte})
+        for run in (comparison.base, comparison.head)
+    )
+    if now and pairs:
+        rows.insert(0, (bool(was), now.sentence))
+        is_new = is_new or not was
     shown = [Row((text,)) for _, text in sorted(rows, key=lambda row: row[0])]
     return Section("WAYS TO SAVE", "", shown, folded=not is_new)

@@ -1,37 +1,25 @@
 """Findings from the signal-to-noise ratio, which only means something beside a precision."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 from bot.core.attempts import can_pass
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match
 from bot.core.compare.matching.cases import model_changed
+from bot.core.compare.precisions import (
+    EXPECTED,
+    has_no_float_reference,
+    poor_db,
+    precision_of,
+    quantized_ops,
+)
 from bot.core.report import Finding
-from bot.core.run import Case, Precision, Run
+from bot.core.run import Case, Run
 from bot.core.settings import Thresholds
 
 NO_SIGNAL_DB, NO_NOISE_DB = -200, 200
-QUANTIZING_OP = re.compile(r"quantize_(?:per|affine)")
-
-
-class Expected(NamedTuple):
-    poor_db: float  # a sound model in this precision stays above this
-    rounding_db: float  # above this, outputs differ by rounding alone, and the ratio swings freely
-
-
-# The finest first.
-EXPECTED: dict[Precision, Expected] = {
-    "float32": Expected(50, 80),
-    "int16": Expected(35, 80),
-    "float16": Expected(30, 45),
-    "bfloat16": Expected(20, 35),
-    "int8": Expected(10, 80),
-    "int4": Expected(3, 80),
-}
 
 
 def _describe(alike: Alike) -> str:
@@ -82,11 +70,11 @@ class WrongOutputs:
     def check(self, base: Case | None, head: Case, *, can_blame: bool) -> Finding | None:
         decibels = head.snr_db if head.steady_snr_db is None else head.steady_snr_db
         # Either the example or the calibration is unlike real data, and only the team knows which.
-        if is_doubtful := head.is_file and (decibels or 0) >= _poor_db(head):
+        if is_doubtful := head.is_file and (decibels or 0) >= poor_db(head):
             decibels = head.snr_db
-        if head.outcome != "passed" or decibels is None or decibels >= _poor_db(head):
+        if head.outcome != "passed" or decibels is None or decibels >= poor_db(head):
             return None
-        if base and can_pass(base) and base.snr_db is not None and _poor_db(base) >= _poor_db(head):
+        if base and can_pass(base) and base.snr_db is not None and poor_db(base) >= poor_db(head):
             return None  # any fall is `accuracy_lost`
         earlier = [base] if base else self._by_model.get((head.flow, head.fingerprint), [])
         as_poor = [case for case in earlier if self._was_as_poor(case, head, decibels)]
@@ -95,24 +83,17 @@ class WrongOutputs:
         return WRONG_OUTPUT.of(
             head,
             excused=bool(as_poor) or is_doubtful or not can_blame,
-            detail=f"where {_precision(head)} should give over {_poor_db(head)} dB"
+            detail=f"where {precision_of(head)} should give over {poor_db(head)} dB"
             + ("; an output steps, or the example is unlike the calibration data" * is_doubtful),
-            base_value=_poor_db(head),
+            base_value=poor_db(head),
             head_value=decibels,
         )
 
     def _was_as_poor(self, base: Case, head: Case, decibels: float) -> bool:
         if base.snr_db is not None:
-            return (base.snr_db - _poor_db(base)) - (decibels - _poor_db(head)) < self._margin_db
+            return (base.snr_db - poor_db(base)) - (decibels - poor_db(head)) < self._margin_db
         is_same_program = base.pte and head.pte and base.pte.digest == head.pte.digest
         return bool(is_same_program) and base.outcome in ("passed", "lowered")
-
-
-def _poor_db(case: Case) -> float:
-    """An opaque delegate may compute a float32 graph in float16, as Core ML does by default."""
-    may_halve = case.pte and case.pte.has_opaque_delegate
-    precisions: list[Precision] = [_precision(case), "float16" if may_halve else "float32"]
-    return min(EXPECTED[each].poor_db for each in precisions)
 
 
 def _compare(match: Match) -> Iterator[Finding]:
@@ -120,20 +101,26 @@ def _compare(match: Match) -> Iterator[Finding]:
     before, after = base.snr_db, head.snr_db
     if before is None or after is None or not (can_pass(base) and can_pass(head)):
         return
-    old, new = _precision(base), _precision(head)
+    old, new = precision_of(base), precision_of(head)
     cap = EXPECTED[old].rounding_db
     fall = min(before, cap) - min(after, cap)
     if not fall or not abs(fall) >= limits.snr_db:
         return
+    if fall < 0 and has_no_float_reference(head) != has_no_float_reference(base):
+        return  # It was measured against another model, which shows no gain.
     why = _explanation(base, head, fall - limits.snr_db) if fall > 0 else ""
     is_poor = after < EXPECTED[new].poor_db
     is_unsteady = head.steady_snr_db == NO_NOISE_DB and not head.is_file
     if fall > 0 and is_unsteady and model_changed(base, head):
         why, is_poor = "the new model is as noisy on its own", False
+    detail = f"{why}, and poor for that precision" if why and is_poor else why
+    if head.reference:
+        model = "quantized model as exported" if has_no_float_reference(head) else "float model"
+        detail = "; ".join(filter(None, (detail, f"against the {model}")))
     yield (ACCURACY_LOST if fall > 0 else ACCURACY_GAINED).of(
         head,
         excused=not match.is_seeded or (bool(why) and not is_poor),
-        detail=f"{why}, and poor for that precision" if why and is_poor else why,
+        detail=detail,
         base_value=before,
         head_value=after,
     )
@@ -141,29 +128,15 @@ def _compare(match: Match) -> Iterator[Finding]:
 
 def _explanation(base: Case, head: Case, excess_db: float) -> str:
     """Names a choice of the PR that is bound to cost accuracy, such as a coarser precision."""
-    old, new = _precision(base), _precision(head)
+    old, new = precision_of(base), precision_of(head)
     order = list(EXPECTED)
     if order.index(new) > order.index(old):
         return f"now in {new}"
     # Each quantized tensor adds its own noise.
-    before, after = _quantized_ops(base), _quantized_ops(head)
+    before, after = quantized_ops(base), quantized_ops(head)
     if 0 < before < after and excess_db < 10 * math.log10(after / before):
         return "more of it is quantized"
     return ""
-
-
-def _precision(case: Case) -> Precision:
-    """An older Run has no precision, but shows it in the ops or in the test's name."""
-    if case.precision:
-        return case.precision
-    if _quantized_ops(case):
-        return "int8"
-    return "float16" if "float16" in case.test else "float32"
-
-
-def _quantized_ops(case: Case) -> int:
-    ops = [*(case.delegated or {}).items(), *(case.undelegated or {}).items()]
-    return sum(count for op, count in ops if QUANTIZING_OP.search(op))
 
 
 def _is_expected(case: Case, other: Case) -> bool:

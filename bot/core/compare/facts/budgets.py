@@ -1,4 +1,4 @@
-"""The limits that a team sets: on a program's size and planned memory, and on all that ships."""
+"""The limits that a team sets: on a program's size and memory, and on all that ships."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -27,14 +27,24 @@ OVER_BUDGET = _kind("over_budget", "The budget for {subject} is exceeded in {cas
 OVER_MEMORY_BUDGET = _kind(
     "over_memory_budget", "The memory budget for {subject} is exceeded in {cases}", 211
 )
+OVER_PEAK_BUDGET = _kind(
+    "over_peak_memory_budget", "The peak memory budget for {subject} is exceeded in {cases}", 212
+)
+# Takes a case on each side, and returns what each uses.
+Used = Callable[[Case | None, Case], tuple[int | None, int | None]]
+
+
+def of_programs(used: Callable[[Pte], int | None]) -> Used:
+    return lambda base, head: (
+        used(base.pte) if base and base.pte else None,
+        used(head.pte) if head.pte else None,
+    )
 
 
 class Budgets:
     """Checks one table of budgets, and keeps what the report's notes say about it."""
 
-    def __init__(
-        self, kind: FindingKind, limits: Mapping[str, int], used: Callable[[Pte], int | None]
-    ) -> None:
+    def __init__(self, kind: FindingKind, limits: Mapping[str, int], used: Used) -> None:
         self._kind, self._limits, self._used = kind, limits, used
         self._patterns = Patterns(limits)
         self.unused = set(limits)
@@ -49,7 +59,7 @@ class Budgets:
             return
         self.unused.difference_update(patterns)
         budget = self.of_case[head.id] = self._limits[patterns[0]]
-        before, after = (self._used(c.pte) if c and c.pte else None for c in (base, head))
+        before, after = self._used(base, head)
         if after is None or after <= budget:
             return
         if before is not None and after <= before:

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from functools import partial
 
-from msgspec.structs import replace
-
 from bot.core.compare.declarations import Alike, Fact, FindingKind, Heading, Match, as_one_cause
-from bot.core.compare.figures import is_past, largest
-from bot.core.compare.matching.cases import replays_of
+from bot.core.compare.figures import LEAST_LOAD_MS, is_past, largest
+from bot.core.compare.matching.cases import replays_either_way
+from bot.core.compare.precisions import poor_db
 from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
 from bot.core.report import Finding
-from bot.core.run import DEFAULT_SUITES, Case, Replay
-from bot.core.words import plain
+from bot.core.run import DEFAULT_SUITES, Case, Replay, TopTokens
+from bot.core.words import milliseconds, plain
 
 IDENTICAL_DB = 200
 ROUNDING_DB = 80  # above this, float32 outputs differ by rounding alone
-CALIBRATION_HINT = "; check the calibration, and that the example inputs are like its data"
+# Near ties may change this share of a decoder's top tokens, counted among at least so many.
+SHARE_AT_ONE_PRECISION, SHARE_ACROSS_PRECISIONS, FEWEST_TOKENS = 1 / 8, 1 / 4, 64
+QUANTIZING_HINT = "; check the quantization, and that the example inputs are like real data"
+PHASES = {"prefill": "a prefill", "decode": "a decode step", "load": "to load"}
 WEIGHTS = {
     True: "The float weights are the same",
     False: "The float weights differ too",
@@ -27,20 +29,16 @@ def _describe_outputs(alike: Alike) -> str:
     first = alike.findings[0]
     apart = f"{first.head_value:.1f} dB from the base's in"
     words = "nothing like the base's in" if first.head_value == -IDENTICAL_DB else apart
-    # A regression's heading already says that the weights are the same.
-    said = f". {WEIGHTS[True]}" if first.severity == "regressed" else ""
-    detail = first.detail.replace(said, "")
-    return f"{'at worst ' if len(alike.findings) > 1 else ''}{words} {detail}"
+    return f"{'at worst ' if len(alike.findings) > 1 else ''}{words} {first.detail}"
 
 
 def _describe_time(alike: Alike) -> str:
     first = alike.findings[0]
     before, after = first.base_value or 0, first.head_value or 0
-    times = (f"{ms:,.0f}" if ms >= 100 else f"{ms:.3g}" for ms in (before, after))
-    return f"{largest(alike)}{' → '.join(times)} ms a call ({first.detail})"
+    return f"{largest(alike)}{milliseconds(before)} → {milliseconds(after)} ms {first.detail}"
 
 
-_OTHER_ANSWERS = "the same inputs and weights give other answers"
+_OTHER_ANSWERS = "the same inputs give other answers, and no new weights were seen"
 OUTPUT_CHANGED = FindingKind(
     "output_changed",
     "Outputs differ in {cases}",
@@ -73,45 +71,61 @@ def is_model(case: Case) -> bool:
 
 
 def _compare(match: Match) -> Iterator[Finding]:
-    # Two stored Runs can be given the other way round.
-    turned = replays_of(match.head, match.base)
-    turned = [replace(each, base_ms=each.head_ms, head_ms=each.base_ms) for each in turned]
-    if replays := replays_of(match.base, match.head) or turned:
+    if replays := replays_either_way(match.base, match.head):
         yield from _compare_outputs(match, replays) if is_model(match.head) else ()
         yield from _compare_times(match, replays)
 
 
 def _methods(match: Match, replays: list[Replay]) -> tuple[str, ...]:
     several = match.head.pte and len(match.head.pte.methods or ()) > 1
-    return tuple(each.method for each in replays) if several else ()
+    return tuple(each.method for each in replays if each.method) if several else ()
 
 
 def _compare_outputs(match: Match, replays: list[Replay]) -> Iterator[Finding]:
     apart = [r for r in replays if r.distance_db is not None and r.distance_db < ROUNDING_DB]
     if not apart:
         return
-    worst = min(apart, key=lambda each: each.distance_db or 0)
-    is_same = worst.same_weights
-    if is_same is None and _matrices(match.base) == _matrices(match.head):
-        is_same = True
-    # A PR that quantizes is unlikely to retrain too.
-    is_requantized = match.base.precision != match.head.precision and is_same is not False
-    is_far = (worst.distance_db or 0) < match.thresholds.output_db
-    is_miscalibrated = is_far and is_requantized and "int" in str(match.head.precision)
+    worst = min(apart, key=lambda each: (not _is_far(each, match), each.distance_db or 0))
+    is_far, is_same = _is_far(worst, match), worst.same_weights
+    weights = WEIGHTS[is_same]
+    if worst.dropped_weights:
+        weights += f", less {worst.dropped_weights:,} that it no longer reads"
+    is_quantized = match.base.precision != match.head.precision and "int" in str(
+        match.head.precision
+    )
+    if is_far and is_quantized and is_same is not False:
+        weights += QUANTIZING_HINT
+    tokens = f"; {top_token_words(worst.top_tokens)}" if worst.top_tokens else ""
     yield OUTPUT_CHANGED.of(
         match.head,
-        excused=not (is_far and (is_same or is_requantized)) or match.base.outcome == "failed",
-        detail=f"{plain(worst.furthest)}. {WEIGHTS[is_same]}{CALIBRATION_HINT * is_miscalibrated}",
+        excused=not is_far or is_same is False or match.base.outcome == "failed",
+        detail=f"{plain(worst.furthest)}{tokens}. {weights}",
         base_value=IDENTICAL_DB,
         head_value=worst.distance_db,
         methods=_methods(match, [worst]),
     )
 
 
-def _matrices(case: Case) -> set[str]:
-    """The stored weights, less the biases and scales that calibration sets."""
-    tensors = (case.pte and case.pte.tensors) or ()
-    return {each.digest for each in tensors if each.shape is None or len(each.shape) > 1}
+def top_token_words(tokens: TopTokens) -> str:
+    agree = f"{tokens.compared - tokens.differing:,} of {tokens.compared:,} top tokens agree"
+    first = f", and the first to differ is at position {tokens.first:,}"
+    return agree + f" on {plain(tokens.on)}" * bool(tokens.on) + first * bool(tokens.differing)
+
+
+def _is_far(replay: Replay, match: Match) -> bool:
+    """A sound quantization can move a decoder's scores far, and leave most of its choices."""
+    decibels, tokens = replay.distance_db or 0, replay.top_tokens
+    is_far = decibels < match.thresholds.output_db
+    if not tokens:
+        return is_far
+    is_same_precision = match.base.precision == match.head.precision
+    share = tokens.differing / max(tokens.compared, FEWEST_TOKENS)
+    is_poor = decibels < min(poor_db(match.base), poor_db(match.head))
+    return (
+        (is_far and (is_same_precision or is_poor))
+        or (is_poor and share > 0)
+        or share > (SHARE_AT_ONE_PRECISION if is_same_precision else SHARE_ACROSS_PRECISIONS)
+    )
 
 
 def _compare_times(match: Match, replays: list[Replay]) -> Iterator[Finding]:
@@ -124,14 +138,16 @@ def _compare_times(match: Match, replays: list[Replay]) -> Iterator[Finding]:
             percent = max(limits.time_percent, limits.time_percent / 2 + (each.noise_percent or 0))
             # The default suites' tensors are tiny, so a kernel counts once its time doubles.
             least_ms = limits.time_ms if is_model(match.head) else min(limits.time_ms, quick)
+            least_ms = max(least_ms, LEAST_LOAD_MS) if each.phase == "load" else least_ms
             if quick and is_past(quick, slow, least_ms, percent):
                 moved.append((slow / quick, each))
         if moved:
             ratio, most = max(moved, key=lambda each: each[0])
+            figures = f"{ratio:.2f} times; noise {most.noise_percent or 0:.0f}%"
             yield kind.of(
                 match.head,
                 excused=match.is_cured,
-                detail=f"{ratio:.2f} times; noise {most.noise_percent or 0:.0f}%",
+                detail=f"{PHASES.get(most.phase, 'a call')} ({figures})",
                 base_value=most.base_ms,
                 head_value=most.head_ms,
                 methods=_methods(match, [most]),
@@ -142,7 +158,7 @@ def _is_expected(case: Case, other: Case) -> bool:
     are_usable = all(has_run(each) or is_only_exported(each) for each in (case, other))
     if not (case.pte and other.pte and is_model(case) and are_usable):
         return False
-    if replays_of(case, other) or replays_of(other, case):
+    if replays_either_way(case, other):
         return False
     computing = {name for name, each in (case.pte.methods or {}).items() if each.computes}
     return case.pte.digest != other.pte.digest and not computing.isdisjoint(other.pte.methods or ())

@@ -1,5 +1,6 @@
 """What an app calls: a program's methods, their inputs and outputs, and its data files."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,11 @@ from bot.core.words import counted, in_full, listed, named, quote
 
 MOST_SHOWN = 4
 LEAST_SHARE_MOVED = 1 / 16  # weights that move to another file can be quantized on the way
+# The constant methods that ExecuTorch's runners obey, and those of them that are a limit.
+OBEYED = re.compile(
+    r"(^|_)(bos|eos|pad|token)_ids?$|^use_kv_cache$|^enable_dynamic_shape$|vocab_size$|sampl\w+_rate$"
+)
+LIMIT = re.compile(r"max_\w+_len(gth)?$")
 
 
 def _describe(alike: Alike) -> str:
@@ -72,6 +78,9 @@ def _of_program(old: Pte, new: Pte) -> Iterator[Difference]:
         for name in sorted(old.methods.keys() ^ new.methods.keys()):
             is_gone = name in old.methods
             yield Difference(is_gone, f"{named(name)} is {'gone' if is_gone else 'new'}", name)
+    if old.minimum_ios and new.minimum_ios and old.minimum_ios != new.minimum_ios:
+        words = f"it needs iOS {new.minimum_ios}, and needed iOS {old.minimum_ios}"
+        yield Difference(new.minimum_ios > old.minimum_ios, words)
     for method in method_pairs(old, new):
         before, after = sorted(method.old.delegate_calls), sorted(method.new.delegate_calls)
         if before and after and before != after:
@@ -106,6 +115,19 @@ def _of_data_files(old: Pte, new: Pte, match: Match) -> Iterator[Difference]:
 def _of_calls(method: MethodPair) -> Iterator[Difference]:
     old, new = method.old, method.new
     if old.inputs is None or new.inputs is None or old.outputs is None or new.outputs is None:
+        return
+    was, now = ([slot.value for slot in each] for each in (old.outputs, new.outputs))
+    if not (old.computes or new.computes) and was != now and all(was + now):
+        is_lower = all(map(str.isdecimal, was + now)) and [*map(int, now)] < [*map(int, was)]
+        is_breaking = OBEYED.search(method.name) or (LIMIT.search(method.name) and is_lower)
+        words = f"{named(method.name or 'it')} returns {named(', '.join(now))}"
+        words += f", and returned {named(', '.join(was))}"
+        is_other_type = any(
+            a.dtype != b.dtype for a, b in zip(old.outputs, new.outputs, strict=False)
+        )
+        yield Difference(
+            bool(is_breaking or is_other_type or len(now) < len(was)), words, method.name
+        )
         return
     changes = [
         *_of_inputs(old.inputs, new.inputs),

@@ -8,6 +8,8 @@ from itertools import product
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.core.ids import TestId
 from bot.core.pte import Method, Pte
 from bot.core.run import Case, Replay
@@ -149,3 +151,18 @@ def left_a_backend(method: MethodPair) -> bool:
 def replays_of(base: Case, head: Case) -> list[Replay]:
     """The head's replays that were made against this very PTE of the base."""
     return [each for each in head.replays if base.pte and each.base_digest == base.pte.digest]
+
+
+def replays_either_way(base: Case, head: Case) -> list[Replay]:
+    """Two stored Runs can be given the other way round."""
+    return replays_of(base, head) or [
+        replace(
+            each,
+            base_ms=each.head_ms,
+            head_ms=each.base_ms,
+            peaks=each.peaks and replace(each.peaks, base=each.peaks.head, head=each.peaks.base),
+            dropped_weights=0,
+            same_weights=False if each.dropped_weights else each.same_weights,
+        )
+        for each in replays_of(head, base)
+    ]

@@ -13,6 +13,7 @@ from bot.cli.init import init
 from bot.cli.inspect import inspect
 from bot.cli.measure import measure
 from bot.cli.run import run
+from bot.cli.search import search
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -22,5 +23,17 @@ def drpte() -> None:
     """Tells a reviewer what a change did to ExecuTorch: failures, delegation and PTE sizes."""
 
 
-for command in (demo, run, measure, compare, inspect, bisect, history, init, doctor, action):
+for command in (
+    demo,
+    run,
+    search,
+    measure,
+    compare,
+    inspect,
+    bisect,
+    history,
+    init,
+    doctor,
+    action,
+):
     drpte.add_command(verbose_flag(command))

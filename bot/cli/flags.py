@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import logging
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,7 +51,7 @@ output_flags = _together(
 )
 
 PYTHON_HELP = "The environment that holds torch and executorch. Default: the active one."
-SUITE_HELP = "operators, composites, models or llm. Default: the first two."
+SUITE_HELP = "operators, composites, models, llm or search. Default: the first two, and search."
 
 selecting_flags = _together(
     repo_flag("The git checkout. Default: the current folder."),
@@ -72,6 +73,12 @@ measuring_flags = _together(
 )
 
 
+def _finite(minutes: float | None) -> float | None:
+    if minutes is not None and not math.isfinite(minutes):
+        raise click.BadParameter("give a number of minutes.")
+    return minutes
+
+
 def _log_verbosely(context: click.Context, flag: click.Parameter, is_on: bool) -> None:
     logger = logging.getLogger("bot")
     if is_on and logger.level != logging.DEBUG:
@@ -81,12 +88,28 @@ def _log_verbosely(context: click.Context, flag: click.Parameter, is_on: bool) -
         logger.setLevel(logging.DEBUG)
 
 
+budget_flag = click.option(
+    "--budget",
+    type=click.FloatRange(0, min_open=True),
+    metavar="MINUTES",
+    callback=lambda context, flag, minutes: _finite(minutes),
+    help="Run the likeliest tests for about this long, and report the rest as not run.",
+)
+
 verbose_flag = click.option(
     "--verbose",
     is_flag=True,
     expose_value=False,
     callback=_log_verbosely,
     help="Log each step and command to stderr.",
+)
+
+search_minutes_flag = click.option(
+    "--search-minutes",
+    type=click.FloatRange(0, 1440),
+    metavar="MINUTES",
+    callback=lambda context, flag, minutes: _finite(minutes),
+    help="How long to try generated models. 0 turns that off. Default: 3.",
 )
 
 out_flag = click.option(

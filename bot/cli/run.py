@@ -9,7 +9,15 @@ from typing import Any
 
 import click
 
-from bot.cli.flags import flags_to_repeat, measuring_flags, out_flag, output_flags, session_from
+from bot.cli.flags import (
+    budget_flag,
+    flags_to_repeat,
+    measuring_flags,
+    out_flag,
+    output_flags,
+    search_minutes_flag,
+    session_from,
+)
 
 
 @click.command()
@@ -17,12 +25,8 @@ from bot.cli.flags import flags_to_repeat, measuring_flags, out_flag, output_fla
 @click.argument("head", required=False)
 @click.option("--exact", is_flag=True, help="Use BASE itself, not its merge base with HEAD.")
 @click.option("--plan", is_flag=True, help="Say what would run, why and for how long. Run nothing.")
-@click.option(
-    "--budget",
-    type=click.FloatRange(0, min_open=True),
-    metavar="MINUTES",
-    help="Run the likeliest tests for about this long, and report the rest as not run.",
-)
+@budget_flag
+@search_minutes_flag
 @measuring_flags
 @out_flag
 @output_flags
@@ -49,8 +53,6 @@ def run(
     from bot.tasks.preview import preview
     from bot.tasks.review import review, scope_of
 
-    if budget is not None and not math.isfinite(budget):
-        raise click.BadParameter("give a number of minutes.", param_hint="--budget")
     session, repeated = session_from(**flags), flags_to_repeat(exact=exact, **flags)
     session = replace(session, seconds=60 * (budget or math.inf))
     follows_diff = not flags["flows"]

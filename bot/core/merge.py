@@ -27,6 +27,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         export=max(run.selection.export for run in runs),
         tests=_union(run.selection.tests for run in runs),
         optional=_union(run.selection.optional for run in runs),
+        searched=_union(run.selection.searched for run in runs),
     )
     gaps = (*(gap for run in runs for gap in run.gaps), *_lost(runs, selection))
     with_diff = next((run for run in runs if run.changes is not None), runs[0])

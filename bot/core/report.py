@@ -123,6 +123,10 @@ class Pair:
         return next((case.flow for case in (self.head, self.base) if case), "")
 
     @property
+    def is_generated(self) -> bool:
+        return bool(self.head and self.head.model)
+
+    @property
     def kinds(self) -> set[str]:
         return {finding.kind for finding in self.findings}
 

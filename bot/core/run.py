@@ -13,8 +13,10 @@ from bot.core.words import listed
 
 RUN_SCHEMA = 2
 LLM_SUITE = "llm"  # it uses no flow, so a Selection holds it among its `tests`
-STOCK_SUITES = ("operators", "composites", "models", LLM_SUITE)
+SEARCH_SUITE = "search"  # it has flows of its own, which a Selection holds as `searched`
+STOCK_SUITES = ("operators", "composites", "models", LLM_SUITE, SEARCH_SUITE)
 DEFAULT_SUITES = ("composites", "operators")
+SMALL_SUITES = (*DEFAULT_SUITES, SEARCH_SUITE)  # their models need little memory, and only torch
 
 
 Outcome = Literal[
@@ -90,6 +92,7 @@ GapKind = Literal[
     "no_base",
     "secrets_withheld",
     "submodule_missing",
+    "search_failed",
 ]
 
 
@@ -211,6 +214,7 @@ class Case(Record, frozen=True):
     steady_snr_db: float | None = None
     on_base: OnBase | None = None  # how a new unit test ended on the base's code
     graph: tuple[GraphLine, ...] | None = None
+    model: str = ""  # of a generated case, as `bot/suites/generated/model.py` encodes it
     carried_from: str = ""  # the tree that gave this result, if it was reused for another
     # What `snr_db` is against: the float model that was then quantized, or the model as exported.
     reference: Literal["source", "exported"] | None = None
@@ -238,10 +242,17 @@ class Selection(Record, frozen=True):
     export: str = ""  # the command whose files are the cases of the flow named "export"
     tests: tuple[str, ...] = ()  # paths that the diff called for; they run once, with no flow
     optional: tuple[str, ...] = ()  # the flows that the diff called for, which a commit may lack
+    searched: tuple[str, ...] = ()  # the flows that are given generated models
 
     @property
     def paths(self) -> tuple[str, ...]:
         return self.suites + self.tests
+
+    @property
+    def on_a_side(self) -> "Selection":
+        """What a side is set up for. The search's part needs its flows as a suite does."""
+        of_search = Selection(self.searched, (SEARCH_SUITE,), optional=self.optional)
+        return of_search if self.searched else self
 
 
 class Flow(Record, frozen=True):

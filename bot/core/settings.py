@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from bot.core.errors import InputError
-from bot.core.run import DEFAULT_SUITES, LLM_SUITE, STOCK_SUITES, Selection
+from bot.core.run import DEFAULT_SUITES, LLM_SUITE, SEARCH_SUITE, STOCK_SUITES, Selection
 
 UNITS = {"b": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 
@@ -83,6 +83,7 @@ class Settings(Table, frozen=True):
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     reruns: Annotated[int, Meta(ge=0, le=10)] = 2
     timeout: Annotated[float, Meta(gt=0, le=86400)] = 1200
+    search_minutes: Annotated[float, Meta(ge=0, le=1440)] = 3
     unstable: tuple[str, ...] = ()
     thresholds: Thresholds = Thresholds()
     budgets: dict[str, int | str] = {}
@@ -106,7 +107,7 @@ class Settings(Table, frozen=True):
     ) -> Selection:
         """What to measure. Each argument that is given replaces its setting."""
         suites = suites or self.suites or (() if self.export else DEFAULT_SUITES)
-        in_flows = set(map(suite_name, suites)) - {LLM_SUITE}
+        in_flows = set(map(suite_name, suites)) - {LLM_SUITE, SEARCH_SUITE}
         return Selection(
             flows=tuple(sorted(set(flows or self.flows))) if in_flows else (),
             suites=tuple(sorted(in_flows)),

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.backends import Backend, all_backends, backend_of, backends_at
 from bot.core.patterns import path_matches
-from bot.core.run import LLM_SUITE, STOCK_SUITES, Selection
+from bot.core.run import DEFAULT_SUITES, LLM_SUITE, SEARCH_SUITE, STOCK_SUITES, Selection
 from bot.core.settings import FlowSettings, PathRule, Settings
 from bot.core.words import counted, in_full, listed
 from bot.diff.change import FLOW_FILE, Change, FileChange
@@ -69,6 +69,34 @@ def choose(selection: Selection, settings: Settings, change: Change) -> Choice:
     reasons = {name: f"the PR changes {listed(sorted(places[name]))}" for name in sorted(places)}
     why = " ".join(_sentences(places, tests, unit_tests.left_out))
     return Choice(widened, why, reasons | tests, unit_tests.left_out)
+
+
+def with_search(
+    selection: Selection, settings: Settings, change: Change | None, *, follows_diff: bool = True
+) -> Selection:
+    """Adds the flows to search: those that use the Python which a PR to ExecuTorch changes."""
+    is_named = SEARCH_SUITE in settings.suites
+    is_default = not settings.suites and {*DEFAULT_SUITES} <= {*selection.suites}
+    if selection.keyword or not (settings.search_minutes and (is_named or is_default)):
+        return selection
+    files = change.files if change and layout_of(change.head) else ()
+    edits = [f for f in files if f.python and f.kind == "product" and not f.is_cosmetic]
+    paths = [PACKAGE_ROOT.sub("", file.path) for file in edits]
+    chosen, added = {*(selection.flows or settings.flows)}, set[str]()
+    if follows_diff:
+        edits = _own_rules(settings, edits)[1]
+        added = {n for f in edits for _, rule in _built_in_rules(f, settings) for n in rule.flows}
+        added |= {"portable"} if any(path_matches(path, "exir") for path in paths) else set()
+    users = {flow for flow in chosen | added if any(_uses(flow, path) for path in paths)}
+    searched = users or (chosen if is_named else set())
+    optional = tuple(sorted({*selection.optional, *(searched - chosen)}))
+    return replace(selection, searched=tuple(sorted(searched)), optional=optional)
+
+
+def _uses(flow: str, path: str) -> bool:
+    backend = backend_of(flow)
+    own = [f"backends/{each}" for each in (*backend.folders, *backend.borrowed)]
+    return any(path_matches(path, each) for each in ("exir", SHARED_PASSES, *own))
 
 
 def _sentences(
@@ -145,20 +173,18 @@ def split(selection: Selection, settings: Settings, usual: Collection[str]) -> l
 
     Those outside `usual` run apart, by backend, so that each part can meet its cached Runs again.
     """
-    groups: dict[tuple[object, ...], list[str]] = defaultdict(list)
-    for name in selection.flows:
-        backend, runner = backend_of(name), settings.flow.get(name, FlowSettings()).runner
-        apart = "" if name in usual else backend.name
-        groups[apart, backend.packages, settings.build_for([name]), runner].append(name)
-    parts = [
-        Selection(
-            tuple(names),
-            selection.suites,
-            selection.keyword,
-            optional=tuple(n for n in names if n in selection.optional),
-        )
-        for _, names in sorted(groups.items())
-    ]
+
+    def grouped(flows: Collection[str], usual: Collection[str]) -> Iterator[Selection]:
+        groups: dict[tuple[object, ...], list[str]] = defaultdict(list)
+        for name in flows:
+            backend, runner = backend_of(name), settings.flow.get(name, FlowSettings()).runner
+            apart = "" if name in usual else backend.name
+            groups[apart, backend.packages, settings.build_for([name]), runner].append(name)
+        for _, names in sorted(groups.items()):
+            optional = tuple(name for name in names if name in selection.optional)
+            yield Selection(tuple(names), selection.suites, selection.keyword, optional=optional)
+
+    parts = list(grouped(selection.flows, usual))
     # A backend's tests need its packages, and its conftest must not break another's tests.
     tests: dict[object, list[str]] = defaultdict(list)
     for path in selection.tests:
@@ -166,4 +192,5 @@ def split(selection: Selection, settings: Settings, usual: Collection[str]) -> l
     parts += [Selection(keyword=selection.keyword, tests=tuple(each)) for each in tests.values()]
     if selection.export:
         parts.append(Selection(keyword=selection.keyword, export=selection.export))
-    return parts
+    searches = grouped(selection.searched, usual=selection.searched)
+    return parts + [Selection(searched=each.flows, optional=each.optional) for each in searches]

@@ -9,7 +9,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bot.core.errors import Interrupted
+from bot.core.compare.comparison import compare
+from bot.core.errors import InputError, Interrupted
 from bot.core.merge import merge_runs
 from bot.core.run import Gap, Run, Selection
 from bot.core.words import counted, in_full
@@ -32,6 +33,8 @@ def measure_pair(session: Session, base: str, head: str) -> tuple[Run, Run]:
     try:
         while waiting and ((left := until - time.monotonic()) > 0 or not pairs):
             weights = [_weight(each.selection, session.selection) for each in waiting]
+            if waiting[0].selection.searched and pairs and session.host.alert:
+                session.host.alert(compare(*_sides_of(pairs), session.settings))
             part = dataclasses.replace(waiting[0], seconds=left * weights[0] / sum(weights))
             pairs.append(part.measure_pair(base, head))
             del waiting[0]
@@ -43,24 +46,30 @@ def measure_pair(session: Session, base: str, head: str) -> tuple[Run, Run]:
     if waiting or (math.isfinite(until) and any(map(unmeasured_tests, every))):
         return _cut_short(pairs, "The budget ran out", waiting)
     _require_a_match(session, every)
-    return _joined(every[::2]), _joined(every[1::2])
+    return _sides_of(pairs)
+
+
+def _sides_of(pairs: list[Sequence[Run]]) -> tuple[Run, Run]:
+    return _joined([pair[0] for pair in pairs]), _joined([pair[1] for pair in pairs])
 
 
 def _weight(part: Selection, whole: Selection) -> float:
     """A flow that the diff did not call for is less likely to reach it than those that it did."""
+    if part.searched:
+        return 0.5
     if part.tests:
         return len(part.tests) / len(whole.tests)
     return 1 if part.optional or not whole.optional else 0.5
 
 
 def _cut_short(pairs: list[Sequence[Run]], why: str, waiting: list[Session]) -> tuple[Run, Run]:
-    base, head = (_joined([pair[side] for pair in pairs]) for side in (0, 1))
+    base, head = _sides_of(pairs)
     tests = {case.test for case in (*base.cases, *head.cases)}
     unrun = len(unmeasured_tests(base) | unmeasured_tests(head))
     words = f"{why}, with {unrun:,} of {counted(len(tests), 'test')} not run."
     parts = (each.selection for each in waiting)
-    if names := [name for each in parts for name in each.flows + each.tests or [each.export]]:
-        words += f" It did not start {in_full(names)}."
+    if names := [n for each in parts for n in each.flows + each.tests or [_name_of(each)]]:
+        words += f" It did not start {in_full(dict.fromkeys(names))}."
     gap = Gap("cut_short", words)
     return base, replace(head, gaps=(gap, *head.gaps))
 
@@ -77,24 +86,42 @@ def parts_of(session: Session) -> list[Session]:
     selection, host = session.selection, session.host
     usual = set(selection.flows) - set(selection.optional)
     parts = split(selection, session.settings, usual)
-    if len(parts) > 1 and selection.export and parts[0].flows:
+    if not parts:
+        raise InputError("The suite `search` takes `drpte run`, with no -k and some minutes.")
+    if selection.export and parts[0].flows:
         # On one machine `export` can share the first part's checkout.
-        parts[0] = replace(parts[0], export=parts.pop().export)
-    if math.isfinite(session.seconds):
-        parts.sort(key=lambda part: (not part.tests, not part.optional))  # the most telling first
+        parts = [
+            replace(parts[0], export=selection.export),
+            *(p for p in parts[1:] if not p.export),
+        ]
+    if math.isfinite(session.seconds):  # The most telling come first.
+        parts.sort(key=lambda part: (bool(part.searched), not part.tests, not part.optional))
     if len(parts) == 1:
         return [session]
     sessions: list[Session] = []
     for part in parts:
-        name = part.flows[0] if part.flows else "export" if part.export else "tests"
+        name = part.flows[0] if part.flows else _name_of(part)
+        share = len(part.searched) / len(selection.searched) if part.searched else 1
+        settings = replace(session.settings, search_minutes=share * session.settings.search_minutes)
         logs = host.logs and host.logs / re.sub(r"\W", "_", name)
         own = dataclasses.replace(host, logs=logs, progress=partial(_named, host.progress, name))
         sessions.append(
             dataclasses.replace(
-                session, selection=part, host=own, is_part=True, reads_diff=not sessions
+                session,
+                selection=part,
+                settings=settings,
+                host=own,
+                is_part=True,
+                reads_diff=not sessions,
             )
         )
     return sessions
+
+
+def _name_of(part: Selection) -> str:
+    return (
+        f"search of {part.searched[0]}" if part.searched else "export" if part.export else "tests"
+    )
 
 
 def _named(progress: Progress, name: str, task: str, done: int, total: int | None) -> None:

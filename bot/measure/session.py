@@ -1,5 +1,6 @@
 """Measures a commit, or a PR and its base, doing no more work than the answer needs."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from bot.backends import pip_flows
 from bot.core.errors import InputError, Interrupted
-from bot.core.run import STOCK_SUITES, Run, Selection
+from bot.core.run import STOCK_SUITES, Gap, Run, Selection
 from bot.core.settings import Settings
 from bot.core.shards import durations
 from bot.diff.change import Change, change_between
@@ -23,7 +24,7 @@ from bot.measure.env.target import have_other_binaries
 from bot.measure.env.targets import resolve_targets
 from bot.measure.new_tests import with_outcomes_on_base
 from bot.measure.replays import with_replays
-from bot.measure.repro.scripts import with_scripts
+from bot.measure.repro.scripts import with_model_scripts, with_scripts
 from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse.cache import RunCache
 from bot.measure.reuse.confirming import confirmed_pair
@@ -35,6 +36,7 @@ from bot.measure.reuse.starting_points import (
     measured_from,
     stored_points,
 )
+from bot.measure.searching import searched
 from bot.measure.side.side import EXPORT, Side, Work
 from bot.measure.side.suites import locate_suites
 from bot.measure.side.workspace import DEFAULT_TUNING, SuiteSetup, Tuning, Workspace
@@ -66,6 +68,9 @@ class Session:
 
     def measure_pair(self, base: str, head: str, baseline: Run | None = None) -> tuple[Run, Run]:
         """`baseline` is a Run from another machine, of the base or of a commit near it."""
+        if self.selection.searched:
+            before, after = self.search({"base": base, "head": head})
+            return before, after
         with self._sides({"base": base, "head": head}) as sides:
             change = _change_of(sides)
             budget = Budget(time.monotonic() + self.seconds, change)
@@ -92,6 +97,25 @@ class Session:
             if sides[0].is_stopped:
                 raise Interrupted(runs)
             return runs[0], runs[1]
+
+    def search(self, revisions: dict[str, str | None]) -> list[Run]:
+        """Takes a base and a head, or one commit."""
+        selection, minutes = self.selection, self.settings.search_minutes
+        with dataclasses.replace(self, selection=selection.on_a_side)._sides(revisions) as sides:
+            change = _change_of(sides) if sides[1:] else None
+            runs = searched(sides, change, min(60 * minutes, self.seconds))
+            runs = [replace(run, selection=selection) for run in runs]
+            if change and self.reads_diff:
+                runs[1] = change.recorded_in(runs[1], sides[1].target.install.python)
+            try:
+                if not sides[0].is_stopped:
+                    runs[-1] = with_model_scripts(sides, runs, self.settings)
+            except Interrupted:
+                sides[0].stop()
+            if sides[0].is_stopped:
+                gap = Gap("cut_short", "Ctrl-C stopped the search.")
+                raise Interrupted([*runs[:-1], replace(runs[-1], gaps=(*runs[-1].gaps, gap))])
+            return runs
 
     def _beyond_the_tests(self, pair: Sequence[Results], change: Change | None) -> list[Run]:
         if pair[0].side.is_stopped:

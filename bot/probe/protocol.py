@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 Fields = dict[str, Any]  # some of the fields of a Case
 SMOKE = "<smoke>"  # the file of each flow's smoke test
+CATALOGUE = "<catalogue>"  # a unit of work that writes the ops of generated models to a file
 UNSEEN = "?"  # stands for an input from outside the commit that cannot be recorded
 LEAST_MASK = 1e4  # a larger value stands for infinity, as in an attention mask
 ROUNDING_DB = 80  # above this, float32 outputs differ by rounding alone
@@ -87,6 +88,8 @@ class Request(NamedTuple):
     checked: Sequence[str] = ()
     are_scripts: bool = False  # whether `tests` are the paths of scripts
     seconds: float = math.inf  # after which no test starts
+    recipes: Mapping[str, str] = {}  # of those `tests` that are generated models, as JSON
+    keeps_workers: bool = False  # whether it takes over the last request's, and leaves its own
 
 
 class Touched(NamedTuple):

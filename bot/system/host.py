@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from bot.core.report import Comparison
-from bot.core.run import DEFAULT_SUITES, Selection
+from bot.core.run import SMALL_SUITES, Selection
 
 GIB = 2**30
 CGROUP = Path("/sys/fs/cgroup")
@@ -37,6 +37,7 @@ class Host:
     alert: Alert | None = None
     scripts: Path | None = None  # the folder for repro scripts, if any are wanted
     leftovers: ExitStack | None = None  # takes the clean-up that can wait for the report
+    found_models: Sequence[tuple[str, str]] = ()  # each that broke an earlier push, with its flow
 
 
 def default_jobs(selection: Selection) -> int:
@@ -52,7 +53,7 @@ def default_jobs(selection: Selection) -> int:
 
 def jobs_for(cores: int, memory: int, selection: Selection) -> int:
     imports = 2 * GIB  # one process a side holds torch, and its workers share those pages
-    worker = GIB if set(selection.suites) <= set(DEFAULT_SUITES) else 4 * GIB
+    worker = GIB if set(selection.suites) <= set(SMALL_SUITES) else 4 * GIB
     return max(1, min(cores, (memory - imports) // worker))
 
 

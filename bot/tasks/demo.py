@@ -1,4 +1,4 @@
-"""The demo: a copy of the installed ExecuTorch and a small app, each with a harmful PR."""
+"""The demo: a copy of the installed ExecuTorch and a small app, with harmful PRs."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from bot.core.errors import InputError
 from bot.core.report import Comparison
+from bot.core.run import SEARCH_SUITE
 from bot.diff.git import GitRepository
 from bot.measure.env.install import BINARY, Install
 from bot.measure.env.overlay import SCHEMA_COPIES
@@ -62,6 +63,13 @@ EDITS = {
         r"\g<1>4096",
     ),
 }
+# Every slope in the suites lies within these limits.
+SLOPE_EDIT = Edit(
+    "keeps a leaky ReLU's slope between 0 and 1, which no case of the suites can notice",
+    "backends/xnnpack/operators/op_leaky_relu.py",
+    "negative_slope=negative_slope",
+    "negative_slope=min(max(negative_slope, 0.0), 1.0)",
+)
 APP_EDITS = (
     Edit("gives the classifier another activation", "export.py", r"\.relu\(\)", ".atan()"),
     Edit("gives the tagger more words", "export.py", r"Embedding\(2000", "Embedding(3000"),
@@ -79,6 +87,15 @@ def review_executorch(out: Path | None, progress: Progress) -> tuple[Comparison,
         return review(session, "HEAD~", "HEAD", out, progress, follows_diff=False)
 
 
+def review_by_search(out: Path | None, progress: Progress) -> tuple[Comparison, Path]:
+    with scratch_folder("drpte-demo-") as repo:
+        create_repository(repo, Path(sys.executable))
+        _commit_edits(repo, [SLOPE_EDIT])
+        tuning = Tuning(fresh=True, ends_at_a_finding=True)
+        session = open_session(repo, suites=[SEARCH_SUITE], tuning=tuning)
+        return review(session, "HEAD~", "HEAD", out, progress, follows_diff=False)
+
+
 def review_app(out: Path | None, progress: Progress) -> tuple[Comparison, Path]:
     with scratch_folder("drpte-demo-") as repo:
         (repo / "export.py").write_bytes((files("bot.templates") / "demo/export.py").read_bytes())
@@ -92,7 +109,7 @@ def review_app(out: Path | None, progress: Progress) -> tuple[Comparison, Path]:
 def _commit_edits(repo: Path, edits: Iterable[Edit]) -> None:
     for edit in edits:
         edit.apply(repo)
-    commit_all(repo, "Make three innocent-looking edits")
+    commit_all(repo, "Make innocent-looking edits")
 
 
 def create_repository(folder: Path, python: Path) -> None:

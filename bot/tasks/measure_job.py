@@ -41,7 +41,9 @@ def build(job: ActionsJob, number: int, python: Path | None, progress: Progress)
         raise InputError(f"The plan has no build {number}. Pass the matrix's `plan` and `job`.")
     host = _host(job, plan, python, job.folder / "built", progress)
     commits = [*filter(None, [plan.subject.merge_base, plan.subject.head])]
-    selections = [g.selection for g in plan.groups if plan.build_of(g) == plan.builds[number]]
+    selections = [
+        g.selection.on_a_side for g in plan.groups if plan.build_of(g) == plan.builds[number]
+    ]
     with explaining_shortages(), ExitStack() as stack:
         _attach_packages(job)
         targets = [
@@ -108,7 +110,9 @@ def _measure(
 ) -> None:
     subject, group = plan.subject, plan.groups[index]
     host = _host(job, plan, python, job.folder / f"upload/{LOGS}/{index}-{shard}", progress)
-    host = dataclasses.replace(host, scripts=job.folder / "upload" / SCRIPTS)
+    host = dataclasses.replace(
+        host, scripts=job.folder / "upload" / SCRIPTS, found_models=plan.found_models
+    )
     shards = group.shards if group.shards.count > 1 else None
     stored = job.folder / f"plan/baseline-{index}.json"
     trunk = read_run(stored) if stored.exists() else None

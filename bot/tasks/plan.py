@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from bot.core.digests import digest_of
 from bot.core.errors import InputError
 from bot.diff.change import change_between
-from bot.diff.choice import choose
+from bot.diff.choice import choose, with_search
 from bot.diff.git import GitRepository
 from bot.diff.native import native_inputs
 from bot.diff.pins.wanted import pins_of
@@ -42,6 +42,9 @@ def plan(job: ActionsJob, repository: Repository) -> None:
         part = f" {shard}/{group.shards.count}" if group.shards.count > 1 else ""
         flows, tests = group.selection.flows, group.selection.tests
         name = ((commonpath(tests) or "tests") if tests else ", ".join(flows) or "export") + part
+        name = (
+            f"search of {', '.join(searched)}" if (searched := group.selection.searched) else name
+        )
         matrix.append({"plan": artifact, "job": number, "runner": group.runner, "name": name})
     builds = [
         {"plan": artifact, "job": number, "runner": runner}
@@ -90,7 +93,9 @@ def _about_environments(
         wanted = series_for(base) or pins_of(base).requirements
     except InputError:
         return {}  # The measuring step reports it.
-    companions = sorted({each for group in groups for each in companions_of(group.selection)})
+    companions = sorted(
+        {each for group in groups for each in companions_of(group.selection.on_a_side)}
+    )
     python = [sys.version, str(Path(sys.executable).resolve()), platform.machine()]
     # With the month in it, a loose pin does not stay at one version for ever.
     key = f"drpte-environments-{now:%Y-%m}-{digest_of(python, repr(wanted), companions)}"
@@ -136,7 +141,7 @@ def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Pla
     if is_due and subject.pull:
         change = change_between(*Server(job).commits(subject.merge_base, subject.head))
         selection, why, *_ = choose(subject.selection, settings, change)
-        subject = replace(subject, selection=selection, why=why)
+        subject = replace(subject, selection=with_search(selection, settings, change), why=why)
     if is_due:
         made, baselines = plan_run(job, repository, settings, event.repository, subject)
     if sharded and not subject.fresh:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from bot.backends import backend_of
 from bot.core.ids import TestId
 from bot.core.record import Record
-from bot.core.run import DEFAULT_SUITES, Selection
+from bot.core.run import DEFAULT_SUITES, SEARCH_SUITE, Selection
 from bot.core.shards import durations
 from bot.core.words import counted, duration, in_full, listed, named
 from bot.measure.parts import parts_of
@@ -88,6 +88,10 @@ def preview(session: Session, scope: Scope) -> Preview:
 
 def _step(part: Session, scope: Scope) -> PlannedPart:
     selection, change, cache = part.selection, scope.change, RunCache(part.host.cache)
+    if selection.searched:
+        why = "it is selected" if SEARCH_SUITE in part.settings.suites else "it uses changed Python"
+        limit = round(SECONDS_TO_START + 60 * part.settings.search_minutes)
+        return PlannedPart(dict.fromkeys(selection.searched, why), "Tries generated models.", limit)
     names = (*selection.flows, *selection.tests, *filter(None, [selection.export]))
     reasons = {name: scope.choice.reasons.get(name, "it is selected") for name in names}
     what = listed(selection.suites) or ("the tests" if selection.tests else "the command")

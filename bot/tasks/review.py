@@ -11,9 +11,9 @@ from bot.core.compare.comparison import compare
 from bot.core.errors import Interrupted
 from bot.core.ids import SCRIPTS
 from bot.core.report import Comparison
-from bot.core.run import Run
+from bot.core.run import SEARCH_SUITE, Run
 from bot.diff.change import Change, change_between
-from bot.diff.choice import Choice, choose
+from bot.diff.choice import Choice, choose, with_search
 from bot.diff.git import GitRepository
 from bot.formats.files import require_writable
 from bot.formats.own_files import LOGS, RUN_START, require_replaceable
@@ -35,8 +35,15 @@ def open_session(
     keyword: str | None = None,
     python: Path | None = None,
     tuning: Tuning = DEFAULT_TUNING,
+    search_minutes: float | None = None,
 ) -> Session:
     settings = load_settings(repo)
+    if SEARCH_SUITE in suites:
+        settings = replace(settings, suites=tuple(suites), flows=tuple(flows or settings.flows))
+    if suites and SEARCH_SUITE not in suites:
+        search_minutes = 0
+    if search_minutes is not None:
+        settings = replace(settings, search_minutes=search_minutes)
     host = Host(repository_root(repo), cache_dir(), measured_environ(), python)
     return Session(settings.selection(flows, suites, keyword), settings, host, tuning)
 
@@ -59,7 +66,8 @@ def scope_of(
         repository = GitRepository.at(session.host.repo, session.host.environ)
         change = change_between(repository.commit(before.name), repository.commit(after.name))
         choice = choose(session.selection, session.settings, change) if follows_diff else choice
-    return Scope(before, after, change, choice)
+    selection = with_search(choice.selection, session.settings, change, follows_diff=follows_diff)
+    return Scope(before, after, change, choice._replace(selection=selection))
 
 
 def review(

@@ -132,6 +132,7 @@ function caseView(pair) {
       pair.command && commandLine(pair.command),
       data.source && el("p.caveat", sentence(data.source)),
     ),
+    pair.source ? section("Generated model", el("pre", pair.source)) : null,
     section("Outcome", bySide(pair, outcomeView)),
     loweredGraphSection(pair),
     section("Bytes", treemap(modelTiles(pair), wideShape()), bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),

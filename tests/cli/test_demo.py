@@ -1,4 +1,4 @@
-"""The demo's three edits, by the real suite."""
+"""The demo's edits, by the real suites."""
 
 import os
 import re
@@ -11,7 +11,8 @@ import pytest
 
 from bot import api
 from bot.measure.env.install import Install
-from bot.tasks.demo import APP_EDITS, EDITS
+from bot.suites.generated.model import decoded, short_name
+from bot.tasks.demo import APP_EDITS, EDITS, SLOPE_EDIT
 from tests.scratch import DRPTE, Result
 
 pytestmark = pytest.mark.suite
@@ -115,14 +116,19 @@ def scripts_in(result):
     return {"_".join(file.name.split("_")[:2]): file for file in files}
 
 
-def test_each_script_for_executorch_passes_on_the_base_and_fails_on_the_head(demo, tmp_path):
-    base, head = tmp_path / "base", tmp_path / "head"
+def edited_package(folder, edits):
+    base, head = folder / "base", folder / "head"
     base.mkdir()
     package = head / "executorch"
     shutil.copytree(Install.of(Path(sys.executable), {}).package, package)
     (package / "__init__.py").touch()
-    for edit in EDITS.values():
+    for edit in edits:
         edit.apply(package)
+    return base, head
+
+
+def test_each_script_for_executorch_passes_on_the_base_and_fails_on_the_head(demo, tmp_path):
+    base, head = edited_package(tmp_path, EDITS.values())
     scripts = scripts_in(demo)
     assert {kind: run_on_both_sides(file, [base, head]) for kind, file in scripts.items()} == {
         "new_failure": "AssertionError: Output 0 does not match reference output.",
@@ -151,3 +157,18 @@ def test_each_script_for_the_app_passes_on_the_base_and_fails_on_the_head(demo, 
     assert "torch.int64[64]" in errors["signature_changed"]
     assert "aten::atan" in errors["delegation_lost"]
     assert "it takes 772," in errors["size_grew"]
+
+
+def test_the_search_writes_the_model_that_no_suite_has(demo, tmp_path):
+    found = Result(0, "", demo.out / "search")
+    [case] = (case for case in found.run("head").cases if case.outcome == "failed")
+    assert found.findings("new_failure").keys() == {f"{case.test_id.function}#0"}
+    assert [short_name(op).lower().replace("_", "") for op in decoded(case.model).ops] == [
+        "leakyrelu"
+    ]
+    assert "```python" in found.comment and found.report["coverage"]["lines_run"] == 1
+
+    sides = edited_package(tmp_path, [SLOPE_EDIT])
+    script = scripts_in(found)["new_failure"]
+    assert run_on_both_sides(script, sides).startswith("AssertionError: tensor(")
+    assert f"def {case.test_id.function}():" in script.read_text()

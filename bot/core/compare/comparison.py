@@ -96,7 +96,8 @@ def compare(base: Run, head: Run, settings: Settings) -> Comparison:
         flows=tuple(sorted(flow_names(head) - idle_flows(base, head) - {DIRECT_FLOW})),
         lowered_only=tuple(sorted(_lowered_only(head))),
         unmeasured_backends=unmeasured_backends(base, head),
-        caveats=find_caveats(base, head, pairs) | _unchecked(head, pairing),
+        caveats=find_caveats(base, head, [p for p in pairs if not p.is_generated])
+        | _unchecked(head, pairing),
         notes=tuple(find_notes(base, head, pairing)),
         coverage=coverage,
         bundle=bundle,

@@ -88,6 +88,7 @@ class Pairing:
             for budgets in (self.size_budgets, self.memory_budgets, self.peak_budgets):
                 found += budgets.check(base, head)
             found += self.loading.check(base, head) if head.is_file else ()
+            found = list(filter(None, map(_of_a_generated_model, found))) if head.model else found
             if found and base and model_changed(base, head):
                 found = [replace(each, model_changed=True) for each in found]
             if found and self._unstable.matching(head):
@@ -153,6 +154,13 @@ def _files_only_in(run: Run, other: Run) -> dict[str, str]:
 
 def _outside_lowering(case: Case) -> bool:
     return not case.fingerprint and case.stage in OUTSIDE_LOWERING
+
+
+def _of_a_generated_model(found: Finding) -> Finding | None:
+    """Nobody ships such a model, so only its failure regresses, and its sizes are no news."""
+    if found.kind == "delegation_lost":
+        return excused(found, "")
+    return found if found.kind in ("new_failure", "fixed", "broken_trunk") else None
 
 
 def _excuse(found: Finding) -> Finding:

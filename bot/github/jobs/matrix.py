@@ -28,7 +28,8 @@ def plan_groups(
 ) -> tuple[JobGroup, ...]:
     groups = []
     for part in parts:
-        own = settings.flow.get(part.flows[0], FlowSettings()).runner if part.flows else ""
+        flows = part.on_a_side.flows
+        own = settings.flow.get(flows[0], FlowSettings()).runner if flows else ""
         runner = own or settings.github.runner
         shards = _shards(part, baselines.get(part), settings)
         groups.append(JobGroup(runner, part, shards))

@@ -44,6 +44,7 @@ class Plan(Record, frozen=True):
     attempt: int
     groups: tuple[JobGroup, ...]
     earlier: Sha = ""  # the commit of the baselines
+    found_models: tuple[tuple[str, str], ...] = ()  # each that broke an earlier push, with its flow
 
     @property
     def jobs(self) -> list[tuple[int, int]]:
@@ -61,7 +62,7 @@ class Plan(Record, frozen=True):
         return list(dict.fromkeys(filter(None, map(self.build_of, self.groups))))
 
     def build_of(self, group: JobGroup) -> tuple[str, str] | None:
-        command = self.settings.build_for(group.selection.flows)
+        command = self.settings.build_for(group.selection.on_a_side.flows)
         return (group.runner, command) if command and not group.is_answered else None
 
 

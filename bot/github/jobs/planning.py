@@ -22,6 +22,7 @@ from bot.github.live_pull import LivePull, queued_number
 from bot.github.settings import FileSettings
 
 Baselines = dict[Selection, Run]
+MOST_FOUND_MODELS = 40
 
 
 def plan_run(
@@ -33,6 +34,8 @@ def plan_run(
     baselines = {part: run for part in parts if (run := assembled(runs, part))}
     earlier = "" if subject.fresh else next((run.commit for run in baselines.values()), "")
     plan = Plan(subject, settings, job.attempt, plan_groups(parts, settings, baselines), earlier)
+    if subject.selection.searched:
+        plan = replace(plan, found_models=_found_models(repository, job.workflow, subject.pull))
     # A fresh run builds on none, but they still tell which cases fail even with the secrets.
     return plan, baselines if settings.github.secrets or not subject.fresh else {}
 
@@ -54,6 +57,29 @@ def subject_of(
     head, fresh = event.pull_request.head.sha, RERUN in pull.labels
     subject = Subject(FORMAT, head, pull.asked, pull.number, pull.merge_base, fresh, pull.request)
     return subject, pull.head == head and not pull.skipped_by
+
+
+def _found_models(
+    repository: Repository, workflow: str, number: int
+) -> tuple[tuple[str, str], ...]:
+    """The PR's last search ran those of the search before it, so it holds all that still fail."""
+    uploads, branch = Uploads(repository), repository.pull(number).head
+    runs = next(repository.run_pages(workflow, 1, event="pull_request", branch=branch.ref), [])
+    found: dict[tuple[str, str], None] = {}
+    for run in (each for each in runs if each.comes_from(branch.repo)):
+        try:
+            jobs = [uploads.of_job(each) for each in job_artifacts(repository.artifacts(run.id))]
+        except (ApiError, InputError) as error:  # as when its artifacts have expired
+            warn(f"The models of an earlier search could not be read. {error}")
+            break
+        heads = [head for each in jobs for head in each.head if head.selection.searched]
+        failed = (case for head in heads for case in head.cases if case.outcome == "failed")
+        found |= dict.fromkeys((case.model, case.flow) for case in failed)
+        planned = {flow for each in jobs for flow in each.manifest.subject.selection.searched}
+        ended = {flow for head in heads if not head.gaps for flow in head.selection.searched}
+        if planned and planned <= ended:
+            break
+    return tuple(found)[:MOST_FOUND_MODELS]
 
 
 def _trunk_runs(repository: Repository, home: Repo, workflow: str, commit: str) -> list[Run]:

@@ -223,5 +223,7 @@ def _lost_jobs(wanted: Selection, runs: Sequence[Run]) -> Iterator[Gap]:
             yield Gap("lost_job", f"No job reported on all of {suites} for {quote(flow)}.", flow)
     if lost := sorted(set(wanted.tests).difference(*(run.selection.tests for run in runs))):
         yield Gap("lost_job", f"No job reported on the tests in {listed(lost)}.")
+    if lost := sorted(set(wanted.searched).difference(*(run.selection.searched for run in runs))):
+        yield Gap("lost_job", f"No job reported on the search of {listed(lost)}.")
     if wanted.export and all(run.selection.export != wanted.export for run in runs):
         yield Gap("lost_job", "No job reported on the `export` command.")

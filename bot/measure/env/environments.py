@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bot.core.digests import digest
 from bot.core.errors import InputError
-from bot.core.run import DEFAULT_SUITES, Selection
+from bot.core.run import SMALL_SUITES, Selection
 from bot.diff.git import Commit
 from bot.diff.pins.requirements import Line, requirement
 from bot.measure.env import indexes
@@ -146,5 +146,5 @@ class Environments:
 def companions_of(selection: Selection) -> list[str]:
     """What the suite needs, whatever the commit asks for."""
     has_own_models = selection.tests or selection.export
-    needs_vision = has_own_models or set(selection.suites) - set(DEFAULT_SUITES)
+    needs_vision = has_own_models or set(selection.suites) - set(SMALL_SUITES)
     return [*NEEDED, "torchvision"] if needs_vision else [*NEEDED]

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bot.backends import backend_of
+from bot.core.attempts import LOWERING_STAGES
+from bot.core.compare.precisions import poor_db
 from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
 from bot.core.run import LLM_SUITE, STOCK_SUITES, Case
 from bot.measure.env.install import PACKAGE
@@ -15,6 +17,8 @@ from bot.measure.repro.checks import Check
 from bot.measure.side.side import Side
 from bot.measure.side.workspace import OUR_SUITES, SUITE_FOLDER, Workspace
 from bot.report.templates import environment, render
+from bot.suites.generated.model import decoded
+from bot.suites.generated.source import source_of
 
 IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
 
@@ -72,6 +76,15 @@ def printed_models(case: Case, check: Check, side: Side) -> Iterator[Draft]:
     # A team's weights stay out of its scripts, which can get them from its test.
     if exact and _suite(case) in STOCK_SUITES:
         yield Draft(in_flow(exact[0], case.flow, check, workspace), data if data.exists() else None)
+
+
+def generated_model(case: Case, workspace: Workspace) -> Iterator[Draft]:
+    """Scripts that are pytest cases too. A simulator refuses a program with no delegate."""
+    start = [_flow(case.flow, workspace), source_of(decoded(case.model))]
+    name, least = case.test_id.function, poor_db(case) if case.stage == "compare" else None
+    runners = ("",) if case.stage in LOWERING_STAGES else ("flow", "runtime")
+    for runner in runners if case.delegated else runners[::-1]:
+        yield Draft([*start, part("model_test", name, runner, least, template="checks")])
 
 
 def whole_test(case: Case, workspace: Workspace) -> Iterator[Draft]:

@@ -1,5 +1,6 @@
 """Picks an example of each cause, and keeps the first script that tells the two sides apart."""
 
+import math
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from bot.core.attempts import BROKEN
 from bot.core.compare.comparison import compare
 from bot.core.compare.matching.cases import model_changed
+from bot.core.compare.outcomes.failures import error_line
 from bot.core.ids import DIRECT_FLOW, EXPORT_COMMAND, EXPORT_FLOW
 from bot.core.pte import data_path
 from bot.core.report import Comparison, Finding, Pair
@@ -21,6 +23,7 @@ from bot.measure.repro.checks import Check, check_for, size_check
 from bot.measure.repro.drafts import (
     Draft,
     checked,
+    generated_model,
     lowering_of_test,
     part,
     printed_models,
@@ -28,7 +31,7 @@ from bot.measure.repro.drafts import (
 )
 from bot.measure.side.side import Side
 from bot.report.summary.causes import Cause, causes
-from bot.report.summary.reproduce import script_name
+from bot.report.summary.reproduce import model_script_name, script_name
 from bot.system.redaction import DECLARED
 
 MOST_SCRIPTS, MOST_EXAMPLES = 25, 3
@@ -60,6 +63,22 @@ def with_scripts(sides: Sides, base: Run, head: Run, settings: Settings, budget:
             names += filter(None, [_script_for(cause, comparison, sides, host.scripts, deadline)])
         host.progress("writing repro scripts", done + 1, len(found))
     return replace(head, scripts=tuple(names))
+
+
+def with_model_scripts(sides: Sides, runs: Sequence[Run], settings: Settings) -> Run:
+    """Returns the last Run. With no base, each of its cases gets a script that fails as it did."""
+    if runs[1:]:
+        return with_scripts(sides, runs[0], runs[1], settings, math.inf)
+    [side], [run], names = sides, runs, []
+    for case in run.cases if (folder := side.workspace.host.scripts) else ():
+        for draft in generated_model(case, side.workspace):
+            text = side.workspace.redact(draft.text("", run.name, error_line(case.error)))
+            write_whole(trial := side.workspace.folder / "trial.py", text)
+            if folder and _in_suite(side, trial):
+                write_whole(folder / (name := model_script_name(case)), text)
+                names.append(name)
+                break
+    return replace(run, scripts=tuple(names))
 
 
 def _script_for(
@@ -98,7 +117,10 @@ def _candidates(
     """A draft has no trial if it only repeats the step that was measured."""
     base, head = pair.base, pair.head
     export = partial(part, "export", comparison.head.selection.export)
-    if finding.kind == "syntax_error":
+    if head and head.model:
+        for draft in generated_model(head, sides[1].workspace):
+            yield draft, _in_suite
+    elif finding.kind == "syntax_error":
         yield Draft([part("syntax", finding.case)]), None
     elif head and head.test == EXPORT_COMMAND:
         programs = [file for file in _files(*comparison.base.cases) if file.endswith(".pte")]

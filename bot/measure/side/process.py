@@ -17,6 +17,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.core.errors import InputError, Interrupted
+from bot.core.ids import TestId
 from bot.core.run import Case, Flow
 from bot.core.usage import IMPORTING, Block, Usage
 from bot.measure.side.diagnoses import Diagnoses, short_error
@@ -56,7 +57,8 @@ class SuiteProcess:
     def __init__(self, workspace: Workspace, setup: str, stack: ExitStack) -> None:
         self._workspace = workspace
         self._started_ns = time.time_ns()
-        self._touched: dict[str, protocol.Touched] = {}  # by the imports, and by the latest tests
+        self._imports: dict[str, protocol.Touched] = {}
+        self._touched: dict[str, protocol.Touched] = {}  # by the latest tests
         self.strays: list[str] = []  # the imported modules that are not the commit's own
         self._ids: dict[str, str] = {}  # maps the probe's test ids to ours, which hide secrets
 
@@ -73,12 +75,13 @@ class SuiteProcess:
     ) -> tuple[dict[str, list[Case]], Usage]:
         """Runs the tests in order, each case within its test's limit. Omits those not reached."""
         request = request._replace(checked=list(self._in_probe(checked)))
-        self._touched = {test: each for test, each in self._touched.items() if test == IMPORTING}
+        self._touched = {}
         journal = self._request(request, advance)
         # A test that died under our ETDump tracing runs again without it.
         again = {test: request.tests[test] for test in journal.died_in_etdump}
         untraced = self._request(request._replace(tests=again, etdump=False), lambda _: None)
-        usage = usage_of(self._touched, self._workspace, self._started_ns)
+        touched = self._touched if request.recipes else self._imports | self._touched
+        usage = usage_of(touched, self._workspace, self._started_ns)
         return journal.finished | untraced.finished, usage
 
     def run_script(self, script: Path, limit: float) -> str:
@@ -107,7 +110,9 @@ class SuiteProcess:
     def _request(self, request: protocol.Request, advance: Callable[[int], None]) -> Journal:
         limits = request.tests
         collection, role = self.collection, self._workspace.role
-        journal = Journal(collection.tests | collection.smoke, self._workspace)
+        models = {test: TestId.parse(test).name for test in request.recipes}  # named by their flows
+        self._ids |= {test: test for test in models}
+        journal = Journal(collection.tests | collection.smoke | models, self._workspace)
         if not limits or self._workspace.setup.stop.is_set():
             return journal
         jobs = 1 if self._workspace.terminal else request.jobs
@@ -167,6 +172,7 @@ class SuiteProcess:
                 collection.uncollected.append(Case(path, 0, "", "failed", "collect", tidy(error)))
             return collection
         self._note(IMPORTING, event.touched)
+        self._imports, self._touched = self._touched, {}
         self._ids = _without_secrets(event.tests, self._workspace.redact)
         collection.tests = {self._ids[test]: flow for test, flow in event.tests.items()}
         smoke = [self._ids[test] for test in event.smoke]

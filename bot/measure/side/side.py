@@ -24,10 +24,10 @@ from bot.measure.side.playback import Playback
 from bot.measure.side.process import SuiteProcess
 from bot.measure.side.suites import digests_of
 from bot.measure.side.workspace import SUITE_FOLDER, Workspace
-from bot.probe.protocol import Request
+from bot.probe.protocol import CATALOGUE, Request
 from bot.system.host import default_jobs
 
-SMOKE_SECONDS = 300
+SMOKE_SECONDS, MODEL_SECONDS = 300, 60
 
 
 class Pace(NamedTuple):
@@ -41,7 +41,7 @@ NO_HURRY = Pace()
 
 
 class Work(NamedTuple):
-    """A unit is a collected test, a test file, a flow or the export. The default is all tests."""
+    """A unit is a test, a test file, a flow, the export or a recipe. The default is all tests."""
 
     units: Collection[str] | None = None
     task: str = ""  # what the progress line calls it
@@ -50,6 +50,8 @@ class Work(NamedTuple):
     # holds their results, and the Run does not record that the test used them.
     checked_for_caches: Collection[Block] = ()
     pace: Pace = NO_HURRY
+    recipes: Mapping[str, str] = {}  # of generated models, by their tests. No others then run
+    keeps_workers: bool = False  # whether they may share workers with earlier and later models
 
     def holds(self, test: str, flow: str) -> bool:
         names = (test, TestId.parse(test).file, flow)
@@ -145,7 +147,22 @@ class Side:
             return replace(run, flows=dict.fromkeys(run.selection.flows or [EXPORT_FLOW], missing))
         if work == EXPORT:
             return with_export(run, self.playback)
+        if work.recipes:
+            return self._run_models(work)
         return self._run_tests(work) if self.has_suite else run
+
+    def _run_models(self, work: Work) -> Run:
+        if self.is_stopped:
+            raise Interrupted
+        limits = {
+            test: SMOKE_SECONDS if test == CATALOGUE else MODEL_SECONDS for test in work.recipes
+        }
+        request = Request(
+            {**limits}, self.jobs, recipes=work.recipes, keeps_workers=work.keeps_workers
+        )
+        results, usage = self.start().run(request, (), lambda _: None)
+        cases = tuple(case for each in results.values() for case in each)
+        return replace(self.empty_run, cases=cases, usage=usage)
 
     def _run_tests(self, work: Work) -> Run:
         workspace, empty = self.workspace, self.empty_run

@@ -40,7 +40,7 @@ def locate_suites(names: Sequence[str], repo: Path, targets: list[Target]) -> li
         existing = next((each for each in reversed(candidates) if each.exists()), None)
         if not tracked and not existing:
             raise InputError(
-                f"There is no suite {name!r}. Use operators, composites, models, llm, or a path."
+                f"There is no suite {name!r}. Use {', '.join(STOCK_SUITES)}, or a path."
             )
         path = tracked[0] if tracked else inside.get(existing or Path(), name)
         outside = None if tracked else existing

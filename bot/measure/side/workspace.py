@@ -14,7 +14,7 @@ from threading import Event
 
 from bot.backends import backends_of
 from bot.core.errors import InputError
-from bot.core.run import STOCK_SUITES, Gap, Run, Selection
+from bot.core.run import LLM_SUITE, SEARCH_SUITE, STOCK_SUITES, Gap, Run, Selection
 from bot.core.shards import ShardPlan
 from bot.diff.git import Commit
 from bot.measure.env.install import PACKAGE, PROBE_FOLDER
@@ -37,6 +37,7 @@ class Tuning:
     pdb: bool = False  # stop in a debugger at the head's first failure
     shards: ShardPlan | None = None
     shard: int = 1
+    ends_at_a_finding: bool = False  # whether the search does
 
 
 DEFAULT_TUNING = Tuning()
@@ -57,7 +58,8 @@ class SuiteSetup:
 logger = logging.getLogger(__name__)
 
 SUITE_FOLDER = "backends/test/suite"
-OUR_SUITES = ("composites", "llm")  # the stock suites that come with drpte
+# The stock suites that come with drpte, each with its folder.
+OUR_SUITES = {"composites": "composites", LLM_SUITE: "llm", SEARCH_SUITE: "generated"}
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ class Workspace:
             with contextlib.suppress(OSError):  # an unwritable log is reported when it is opened
                 self.log(step).unlink()
         shutil.copytree(PROBE_FOLDER, self.probe)
-        for name in OUR_SUITES:
+        for name in OUR_SUITES.values():
             shutil.copytree(PACKAGE / "suites" / name, self.probe / name)
         commit = self.target.commit
         if commit and self.target.layout:
@@ -178,7 +180,7 @@ class Workspace:
 
     def path_of(self, suite: Suite) -> Path:
         if suite.name in OUR_SUITES:
-            return self.probe / suite.name
+            return self.probe / OUR_SUITES[suite.name]
         if suite.name in STOCK_SUITES:
             return self.package / SUITE_FOLDER / suite.name
         if not (self.target.commit and suite.is_in_checkout):

@@ -59,10 +59,11 @@ class Rounding(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         self._precision, self._generator = precision, torch.Generator().manual_seed(0)
         self._ranges: dict[int, tuple[float, float]] = {}  # by a tensor's position in a call
 
-    def start(self, inputs: Any) -> Any:
+    def start(self, inputs: Any, *, are_exact: bool = False) -> Any:
         """Begins a call, and rounds its inputs. The first call calibrates the integers' ranges."""
         self._positions = itertools.count()
-        return tree_map(self._rounded, inputs)
+        is_kept = are_exact and self._precision in FLOAT_ROUNDING
+        return inputs if is_kept else tree_map(self._rounded, inputs)
 
     def _rounded(self, value: Any) -> Any:
         if not (type(value) is torch.Tensor and value.is_floating_point() and value.numel()):

@@ -23,13 +23,14 @@ from ..trace.reads import ReadLog
 from ..watch import direct
 from . import unit_tests
 from .flows import load_flows
+from .one_model import run_recipe
 from .one_test import OneTest, debug_if_first, seed_everything
 from .pool import Pool
 from .provenance import Provenance
 from .unimportable import could_select, describe_missing_packages
 
 DIRECT_FLOW = "direct"
-COMPOSITES = Path(__file__).parents[1] / "composites"
+COMPOSITES, GENERATED = (Path(__file__).parents[1] / name for name in ("composites", "generated"))
 # Two folders named `test` would otherwise be imported as one package.
 NAMESPACES = ("-o", "consider_namespace_packages=true")
 SMOKE_FILE = Path(__file__).with_name("smoke.py")
@@ -41,7 +42,7 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
     seed_everything("", config)
     flows, errors = load_flows(config)
     send(protocol.FlowsLoaded({name: flow.backend for name, flow in flows.items()}, errors))
-    plugin = Plugin(config, channel, send, reads)
+    plugin = Plugin(config, channel, send, reads, flows)
     is_stock = all(map(plugin.is_stock, plugin.suite_paths))
     root = config.tree if config.tree and not is_stock else plugin.stock_folder
     own = [path for path in plugin.suite_paths if not plugin.is_stock(path)]
@@ -62,8 +63,11 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
 
 
 class Plugin:
-    def __init__(self, config: Config, channel: Connection, send: Send, reads: ReadLog) -> None:
+    def __init__(
+        self, config: Config, channel: Connection, send: Send, reads: ReadLog, flows: dict[str, Any]
+    ) -> None:
         self._config = config
+        self._flows = flows
         self._channel = channel
         self._send = send
         self._reads = reads
@@ -79,7 +83,8 @@ class Plugin:
         self._is_warm = False
 
     def is_stock(self, path: Path) -> bool:
-        return path == SMOKE_FILE or any(map(path.is_relative_to, (self.stock_folder, COMPOSITES)))
+        folders = self.stock_folder, COMPOSITES, GENERATED
+        return path == SMOKE_FILE or any(map(path.is_relative_to, folders))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
@@ -156,7 +161,7 @@ class Plugin:
     def _relay(self, event: Event) -> None:
         if isinstance(event, CaseUpdate) and "traceback" in event.fields:
             print(f"\n=== {event.test} failed\n{event.fields['traceback']}")
-        if isinstance(event, TestEnded) and event.passed:
+        if isinstance(event, TestEnded) and event.passed and event.test in self._items:
             item = self._items[event.test]
             # XNNPACK alone is known to survive a fork; a GPU's context would not.
             if item.path == SMOKE_FILE and _flow_of(item).backend == "xnnpack":
@@ -171,13 +176,16 @@ class Plugin:
             item = self._items[self._safe_smoke]
             OneTest(item, self._safe_smoke, self._config, send=lambda _: None).run()
 
-    def _run_test(self, test: str, request: Request, send: Send) -> TestEnded:
+    def _run_test(self, test: str, recipe: str, request: Request, send: Send) -> TestEnded:
         use_one_thread()
         if request.are_scripts:
             send(CaseUpdate(test, 0, run_script(test)))
             return TestEnded(test, False, self._touched())
-        item, start = self._items[test], time.monotonic()
         self._reads.drain(), calls.drain()  # drops what the warm-up and our forks left
+        if recipe:
+            is_spent = run_recipe(test, recipe, self._flows, self._config, send)
+            return TestEnded(test, True, self._touched(), is_spent or not request.keeps_workers)
+        item, start = self._items[test], time.monotonic()
         one_test = self._one_test(test, request, send)
         with calls.counting(request.checked) as counts:
             passed = one_test.run()

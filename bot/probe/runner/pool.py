@@ -21,7 +21,7 @@ from typing import BinaryIO
 
 from ..protocol import SMOKE, Event, Request, Send, TestDied, TestEnded, Untimed
 
-RunTest = Callable[[str, Request, Send], TestEnded]
+RunTest = Callable[[str, str, Request, Send], TestEnded]  # takes a test and its recipe, if any
 
 # A worker that has grown by this much is replaced, which keeps memory flat.
 MOST_GROWTH_BYTES = 300 * 2**20
@@ -73,6 +73,7 @@ class Pool:
         self._timeouts_in_a_row = 0
         seconds = max(request.seconds, 1)
         end = time.monotonic() + seconds
+        self._dismiss_all(unless=request.keeps_workers)
         try:
             while queue or any(worker.test for worker in self._workers):
                 if queue and len(self._workers) < request.jobs:
@@ -82,7 +83,7 @@ class Pool:
                     idle.test, idle.limit = queue.popleft()
                     idle.deadline = time.monotonic() + idle.limit
                     with contextlib.suppress(OSError):  # a dead worker is noticed by the next read
-                        idle.connection.send(idle.test)
+                        idle.connection.send((idle.test, request.recipes.get(idle.test, "")))
                 else:
                     # The time starts once the smoke tests, which come first, have ended.
                     is_starting = any(worker.test.startswith(SMOKE) for worker in self._workers)
@@ -91,8 +92,11 @@ class Pool:
                 if self._timeouts_in_a_row >= MOST_TIMEOUTS_IN_A_ROW or time.monotonic() >= end:
                     queue.clear()
         finally:
-            for worker in list(self._workers):
-                self._dismiss(worker)
+            self._dismiss_all(unless=request.keeps_workers and not sys.exc_info()[0])
+
+    def _dismiss_all(self, *, unless: bool) -> None:
+        for worker in [] if unless else list(self._workers):
+            self._dismiss(worker)
 
     def _wait(self, end: float) -> None:
         busy = [worker for worker in self._workers if worker.test]
@@ -177,7 +181,8 @@ class Pool:
             connection.send((event, _peak_memory() - start))
 
         while True:
-            send(self.run_test(connection.recv(), request, send))
+            test, recipe = connection.recv()
+            send(self.run_test(test, recipe, request, send))
 
 
 def _peak_memory() -> int:

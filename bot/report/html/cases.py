@@ -21,6 +21,7 @@ from bot.core.weights import (
 from bot.report.html.graph_order import stretches
 from bot.report.html.offline_page import packed
 from bot.report.summary.causes import is_shipped
+from bot.report.summary.models import model_of
 from bot.report.summary.reproduce import first_command
 from bot.report.tables.rows import severity_of
 
@@ -44,6 +45,7 @@ def _pair_data(comparison: Comparison, pair: Pair) -> dict[str, object]:
         "sides": [base] if base == head else [base, head],
         "model": _model(pair),
         "graphs": _graphs(pair),
+        "source": model_of(pair.head),
         "command": first_command(comparison, [pair])[0] if pair.head and pair.findings else "",
     }
 
@@ -56,6 +58,7 @@ def _side(case: Case | None) -> tuple[Case, object] | None:
         case,
         test="",
         fingerprint="",
+        model="",
         pte=case.pte and replace(case.pte, digest="", methods=None, tensors=None),
         delegate_kernels=kernels_inside(case),
         trace=(),

@@ -124,6 +124,8 @@ def provenance(comparison: Comparison, pr_number: int | None) -> str:
     pieces = [sides, _case_count(comparison)]
     if comparison.report.flows and head.origin != "files":
         pieces[-1] += f" on {listed(comparison.report.flows, 5)}"
+    if head.selection.searched and not head.selection.paths:
+        pieces.append("only the search")
     if head.selection.suites and not set(DEFAULT_SUITES) <= set(head.selection.suites):
         pieces.append(f"only {listed(head.selection.suites)}")
     if all(run.commit and run.environment.binaries_commit == run.commit for run in (base, head)):

@@ -10,7 +10,7 @@ from bot.core.compare.matching.absences import source_of
 from bot.core.digests import digest
 from bot.core.ids import DIRECT_FLOW, EXPORT_COMMAND, EXPORT_FLOW, SCRIPTS, WORKING_TREE, TestId
 from bot.core.report import Comparison, Finding, Pair
-from bot.core.run import Case, Run, Selection
+from bot.core.run import SEARCH_SUITE, Case, Run, Selection
 from bot.core.words import plain
 from bot.report.summary.causes import Cause
 
@@ -30,6 +30,12 @@ def script_name(cause: Cause, finding: Finding) -> str:
     words = re.findall("[a-z0-9]+", test.lower().removeprefix("test_"))
     mark = digest([finding.kind, finding.case, cause.subject])[:4]
     return f"{finding.kind}_{'_'.join(words)[:30]}_{mark}.py"
+
+
+def model_script_name(case: Case) -> str:
+    """Of a model that fails on a lone commit."""
+    ops = case.test_id.function.removeprefix("test_")[:30]
+    return f"{case.stage}_{ops}_{digest([case.id])[:4]}.py"
 
 
 def script_of(comparison: Comparison, cause: Cause) -> str:
@@ -122,6 +128,8 @@ def _options(comparison: Comparison, flows: Sequence[str], cases: Sequence[Case]
     if set(map(source_of, cases)) == {EXPORT_COMMAND}:
         return []  # The settings hold the export command.
     few = narrowed(comparison.head.selection, flows, cases)
+    if cases and all(case.model for case in cases):  # -k would leave the search out
+        few = Selection(few.flows, (SEARCH_SUITE,))
     options = [word for flow in few.flows for word in ("--flow", flow)]
     options += [word for suite in few.suites for word in ("--suite", suite)]
     return [*options, "-k", few.keyword] if few.keyword else options

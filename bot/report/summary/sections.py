@@ -33,6 +33,7 @@ class Row:
     count: int = 1  # of findings; in the table of lost delegation, of ops
     command: str = ""
     command_label: str = ""
+    model: str = ""  # a generated one, as Python
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,21 @@
 """The comment's content, for a terminal or a CI log."""
 
+import shlex
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
+from bot.core.compare.outcomes.failures import failure_words
+from bot.core.ids import SCRIPTS
 from bot.core.report import Comparison
-from bot.core.words import plain
+from bot.core.run import Run
+from bot.core.words import case_name, counted, plain
 from bot.report.escaping import spans
+from bot.report.summary.models import model_of
+from bot.report.summary.reproduce import model_script_name
 from bot.report.summary.sections import Row, Section
 from bot.report.summary.whole import Summary
 
@@ -41,10 +48,25 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
 
 
 def print_early(comparison: Comparison, console: Console) -> None:
-    """Prints the regressions in the tests that ran first."""
+    """Prints the result of the tests that ran first."""
+    if comparison.report.verdict != "regressed":
+        print_sentence(console, f"Before the search: {Summary(comparison).headline}", "bold")
+        return
     console.print(Text("Confirmed so far, while the other tests run:", "bold red"))
     for section in Summary(comparison).sections[:1]:
         _print_section(section, console)
+
+
+def print_failing_models(run: Run, folder: Path, console: Console) -> None:
+    """Prints what `drpte search` found, with crashes and wrong outputs first."""
+    for case in sorted(run.cases, key=lambda case: case.stage not in ("crash", "compare")):
+        name = model_script_name(case)
+        command = shlex.join(["python", str(folder / SCRIPTS / name)]) * (name in run.scripts)
+        words = f"{case_name(case.id)} - {failure_words(case)}"
+        _print_item(console, (), Row((words,), 1, command, "reproduce", model_of(case)))
+    for sentence in (*(gap.sentence for gap in run.gaps), *run.notes):
+        print_sentence(console, sentence, "dim")
+    console.print(Text(f"{counted(len(run.cases), 'cause')} of failure found.", "bold"))
 
 
 def _words(sentence: str, style: str, room: int) -> list[Text]:
@@ -116,5 +138,7 @@ def _print_item(console: Console, columns: Sequence[str], row: Row) -> None:
     if cells := list(zip(columns, row.cells, strict=False))[1:]:
         sentence = " · ".join(f"{title}: {cell}" for title, cell in cells)
         print_sentence(console, sentence, lead=Text("  "), indent=2)
+    for line in row.model.splitlines():
+        console.print(Text(f"    {line}", "cyan"), soft_wrap=True)
     if row.command:  # It stays on one line, so that it can be copied.
         console.print(Text(f"  {row.command_label}: {row.command}"), soft_wrap=True)

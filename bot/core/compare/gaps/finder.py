@@ -21,10 +21,12 @@ OTHER_INTERFACE = "OtherInterface: "  # the exception that the suite `llm` raise
 
 
 def find_gaps(base: Run, head: Run, pairing: Pairing) -> tuple[Gap, ...]:
-    pairs = pairing.pairs
+    pairs = tuple(pair for pair in pairing.pairs if not pair.is_generated)
     gaps = [*head.gaps, *base.gaps, *_run_gaps(base, head), *_flow_gaps(base, head)]
     gaps += access_gaps(head, pairs)
-    gaps += [*_absent(base, head, pairing), *_nothing_to_judge(base, head, pairs)]
+    # A run that was cut short has said already that it lacks results.
+    gaps += [] if any(g.kind == "cut_short" for g in head.gaps) else _absent(base, head, pairing)
+    gaps += _nothing_to_judge(base, head, pairs)
     # A unit test is judged by its own assertions, and need not lower anything.
     pairs = tuple(pair for pair in pairs if pair.head and not is_unit_test(pair.head, head))
     gaps += [*_missing_facts(base, head, pairs), *fact_gaps(base, head, pairs)]
@@ -112,7 +114,10 @@ def _nothing_to_judge(base: Run, head: Run, pairs: Iterable[Pair]) -> Iterator[G
     new_flows = {name for name, flow in base.flows.items() if flow.state == "missing"}
     has_only_binaries = head.origin == "files" and base.binaries.keys() & head.binaries.keys()
     has_new_tests = any(is_unit_test(case, head) for case in head.cases)
-    if not (common or has_only_binaries or has_new_tests) and not (
+    is_search_alone = head.selection.searched and not (
+        head.selection.paths or head.selection.export
+    )
+    if not (common or has_only_binaries or has_new_tests or is_search_alone) and not (
         head.cases and flow_names(head) <= new_flows
     ):
         yield Gap("nothing_compared", "The two sides have no case in common.")

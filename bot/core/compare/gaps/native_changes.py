@@ -117,6 +117,7 @@ def uses_unbuilt_code(base: Run, head: Run, test: Case) -> bool:
 def unmeasured_backends(base: Run, head: Run) -> tuple[str, ...]:
     changed = changed_sources(base, head)
     tested = {case.test.split("/")[1] for case in head.cases if case.test.startswith("backends/")}
-    used = {folder for name, flow in head.flows.items() for folder in folders(name, flow)}
+    flows = dict.fromkeys(head.selection.searched, Flow()) | head.flows
+    used = {folder for name, flow in flows.items() for folder in folders(name, flow)}
     backends = {*changed.backends} - tested | changed.native.keys() - {CORE, APPLICATION}
     return tuple(sorted(backends - used - NOT_BACKENDS))

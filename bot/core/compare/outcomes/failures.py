@@ -57,6 +57,8 @@ def failure_words(case: Case) -> str:
 
 
 def _what_failed(case: Case) -> str:
+    if case.stage == "compare" and case.model:
+        return f"{STAGES[case.stage]}: {quote(case.error.removeprefix('AssertionError: '))}"
     if case.stage == "compare" and case.max_error is not None:
         return f"{STAGES[case.stage]}, max error {case.max_error:.3g}"
     stage = "skipped" if case.outcome == "skipped" and not case.stage else STAGES[case.stage]
@@ -69,8 +71,8 @@ def shared_error(finding: Finding, pair: Pair) -> list[str]:
     head = pair.head
     if not head or head.outcome not in BROKEN:
         return [f"{finding.detail} {_why_not_run(pair)}"]
-    error = _suspect_ops(head) if head.stage == "compare" else _error_and_place(head)
-    return [f"{head.outcome} {head.stage} {error} {NUMBER.sub('', finding.detail)}"]
+    error = f"compare {_suspect_ops(head)}" if head.stage == "compare" else cause_of(head)
+    return [f"{head.outcome} {error} {NUMBER.sub('', finding.detail)}"]
 
 
 def _why_not_run(pair: Pair) -> str:
@@ -92,7 +94,7 @@ def _suspect_ops(case: Case) -> str:
     return f"{case.max_error is None} {' '.join(ops) or case.test_id.function}"
 
 
-def _error_and_place(case: Case) -> str:
+def cause_of(case: Case) -> str:
     """The same words, such as "error: 0x12", can come from two faults."""
     diagnosis = case.diagnosis or Diagnosis()
     line, place = _gist(error_line(case.error)), diagnosis.location
@@ -101,7 +103,7 @@ def _error_and_place(case: Case) -> str:
         line = BARE_WORD.sub("?", line)
     else:  # Past lowering the place is the test's own line, which differs for every test.
         place = _gist(place) if case.stage in LOWERING_STAGES else ""
-    return f"{line} {_gist(diagnosis.runtime_message)} {place}"
+    return f"{case.stage} {line} {_gist(diagnosis.runtime_message)} {place}"
 
 
 def _gist(text: str) -> str:

@@ -1,0 +1,184 @@
+"""Gives the search its sides, and turns what it found into cases of their Runs."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.backends import backend_of
+from bot.core.digests import digest, digest_of
+from bot.core.errors import Interrupted
+from bot.core.run import SEARCH_SUITE, Case, Gap, Run
+from bot.core.usage import Usage, merged_usage, with_users
+from bot.core.words import counted, in_full, named
+from bot.diff.change import Change
+from bot.diff.paths import kind_of
+from bot.formats.files import write_whole
+from bot.measure.side.side import Side, Work
+from bot.probe.protocol import CATALOGUE
+from bot.search.aim import HEAD, Aim, Site, aim_at
+from bot.search.explorer import Explorer
+from bot.search.hunt import Both, Hunt
+from bot.search.kept import KeptModel, Shelf
+from bot.search.ops import Ops, OpSamples
+from bot.suites.generated.model import encoded, short_name
+from bot.suites.generated.recipes import Recipe
+from bot.system.eviction import evict
+
+SHARED_FOLDERS = ("exir", "backends/transforms")
+MOST_SEEDS = 24
+
+
+def searched(sides: Sequence[Side], change: Change | None, seconds: float) -> list[Run]:
+    """One Run for each side. With one side, the model's own outputs are the only judge."""
+    for side in sides:
+        if side.has_suite:
+            side.start()  # The two imports then overlap.
+    runs = [side.run(Work(())) for side in sides]
+    flows, gaps = _usable_flows(runs)
+    hunt = _hunt(sides, flows, change, seconds) if flows else None
+    if flows and not (hunt and (hunt.working or hunt.found)):
+        why = "none of its models worked" if hunt else "torch's tables of ops could not be read"
+        gaps.append(Gap("search_failed", f"The search on {in_full(flows)} shows nothing: {why}."))
+    finished = [
+        replace(
+            run,
+            flows={},
+            cases=tuple(_cases(hunt, number - len(runs))) if hunt else (),
+            usage=merged_usage([run.usage, _usage(hunt.covered if hunt else (), number)]),
+            test_files={},
+        )
+        for number, run in enumerate(runs)
+    ]
+    head, notes = finished[-1], _notes(hunt) if hunt and hunt.working else ()
+    finished[-1] = replace(head, gaps=(*head.gaps, *gaps), notes=(*head.notes, *notes))
+    return finished
+
+
+def _usable_flows(runs: Sequence[Run]) -> tuple[list[str], list[Gap]]:
+    """A flow that the diff added, and that the base does not have, has nothing to be judged by."""
+    flows, gaps, selection = [], [], runs[0].selection
+    for name in selection.flows:
+        missing = [run.flows[name] for run in runs if run.flows[name].state == "missing"]
+        why = next(filter(None, (flow.error for flow in missing)), "")
+        if not missing:
+            flows.append(name)
+        elif why or name not in selection.optional:
+            reason = named(why) if why else "there is no such flow"
+            gaps.append(
+                Gap("search_failed", f"The search on {named(name)} cannot start: {reason}.")
+            )
+    return flows, gaps
+
+
+def _hunt(
+    sides: Sequence[Side], flows: Sequence[str], change: Change | None, seconds: float
+) -> Hunt | None:
+    host, setup = sides[-1].workspace.host, sides[-1].workspace.setup
+    if not (catalogue := _catalogue(sides[0])):
+        return None
+    sources = dict(_sources(sides[-1], flows))
+    ops = Ops(catalogue, sources.values())
+    files = [f for f in change.files if f.python and f.kind == "product"] if change else []
+    aim = aim_at([each for each in files if not each.is_cosmetic], sources, ops)
+    found, seeds = (Shelf(host.cache / SEARCH_SUITE, kind) for kind in ("found", "seeds"))
+    explorers = [
+        Explorer(
+            flow, aim, ops, setup.seed, [] if setup.tuning.fresh else _seeds(seeds.of(flow), aim)
+        )
+        for flow in flows
+    ]
+    until = time.monotonic() + seconds
+
+    def lower(side: int, recipes: dict[str, str], is_alone: bool) -> Run:
+        return sides[side - 2].run(Work(recipes=recipes, keeps_workers=not is_alone))
+
+    def on_round(hunt: Hunt) -> bool:
+        host.progress("searching", round(seconds - (until - time.monotonic())), round(seconds))
+        return sides[0].is_stopped or (setup.tuning.ends_at_a_finding and hunt.has_broken)
+
+    hunt = Hunt(lower, aim, explorers, until, len(sides) > 1, on_round)
+    with suppress(Interrupted):
+        for flow in flows if hunt.has_base else ():
+            earlier = [model for model, its_flow in host.found_models if its_flow == flow]
+            earlier += (each.model for each in found.of(flow))
+            hunt.replay([Recipe(flow, model) for model in dict.fromkeys(earlier)])
+        hunt.run()
+    host.progress("searching", round(seconds), round(seconds))
+    for explorer in explorers:
+        broken = (each.attempts[HEAD].case for each in hunt.found if each.kind == "broken")
+        found.add(explorer.flow, (KeptModel(c.model) for c in broken if c.flow == explorer.flow))
+        blocks = ((model, sorted({s[1:3] for s in new})) for model, new in explorer.novel[1:])
+        seeds.add(explorer.flow, (KeptModel(encoded(m), tuple(each)) for m, each in blocks))
+    return hunt
+
+
+def _catalogue(side: Side) -> dict[str, OpSamples]:
+    run, folder = side.empty_run, side.workspace.host.cache / SEARCH_SUITE / "ops"
+    kept = folder / f"{digest_of(run.environment.torch, run.probe)}.json"
+    made = side.workspace.folder / "catalogue.json"
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(kept.read_bytes(), type=dict[str, OpSamples])
+    side.run(Work(recipes={CATALOGUE: str(made)}))
+    if not made.exists():
+        return {}
+    with suppress(OSError):
+        write_whole(kept, made.read_bytes())
+        evict(folder.iterdir(), 4)
+    return msgspec.json.decode(made.read_bytes(), type=dict[str, OpSamples])
+
+
+def _sources(side: Side, flows: Iterable[str]) -> Iterator[tuple[str, str]]:
+    workspace = side.workspace
+    own = {f"backends/{folder}" for flow in flows for folder in backend_of(flow).folders}
+    for folder in sorted({*SHARED_FOLDERS, *own}):
+        for file in sorted(Path(workspace.package, folder).rglob("*.py")):
+            name = file.relative_to(workspace.package).as_posix()
+            if kind_of(name) == "product" and file.is_file():
+                yield workspace.in_repository(str(file)) or name, file.read_text(errors="replace")
+
+
+def _seeds(kept: Sequence[KeptModel], aim: Aim) -> list[str]:
+    """The models of earlier searches that took a branch of a changed function or file."""
+
+    def nearness(each: KeptModel) -> float:
+        return sum(10 if block in aim.blocks else block[0] in aim.paths for block in each.blocks)
+
+    return [each.model for each in sorted(filter(nearness, kept), key=nearness)[::-1][:MOST_SEEDS]]
+
+
+def _cases(hunt: Hunt, side: int) -> Iterator[Case]:
+    """`side` counts from the end, since a search of one commit has no base."""
+    shown: list[Both] = [each.attempts for each in hunt.found]
+    shown += sorted(hunt.unfixed, key=lambda both: len(both[HEAD].model.calls))[:1]
+    for attempts in shown:
+        model, case = attempts[-1].model, attempts[side].case
+        if attempts[side].has_failed:
+            case = replace(case, outcome="failed", stage=case.stage or "run")
+        ops = "_".join(dict.fromkeys(short_name(op).lower() for op in model.ops))[:60]
+        test = f"{SEARCH_SUITE}/{digest([encoded(model)])[:8]}::test_{ops}[{case.flow}]"
+        # While searching, the fingerprint is the program's. The model is the same on both sides.
+        yield replace(case, test=test, fingerprint="", reruns=(case.outcome,))
+
+
+def _usage(statements: Iterable[Site], side: int) -> Usage:
+    ran: dict[tuple[str, str], list[int]] = {}
+    for _, path, block, number in (each for each in statements if each[0] == side):
+        users = ran.setdefault((path, block), [])
+        users += [0] * (number + 1 - len(users))
+        users[number] = 1
+    return with_users(Usage((SEARCH_SUITE,)), ran, {})
+
+
+def _notes(hunt: Hunt) -> Iterator[str]:
+    tried = f"{counted(hunt.models.total(), 'generated model')} on {in_full(hunt.models)}"
+    reaching = f", of which {hunt.reaching:,} ran a changed function" if hunt.aim.blocks else ""
+    nothing = "" if hunt.has_broken or not hunt.has_base else " None broke, which is no proof."
+    yield f"The search tried {tried}{reaching}.{nothing}"
+    if hunt.neighbours:
+        failing = f"{len(hunt.unfixed):,}" if hunt.unfixed else "none"
+        near = counted(hunt.neighbours, "model")
+        yield f"Of {near} near those that the PR fixes, {failing} still failed in the same way."

@@ -1,0 +1,114 @@
+"""What a diff points at: statements to reach, ops to hold, and properties to vary."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from bot.core.usage import TOP_LEVEL, Block
+from bot.diff.change import FileChange
+from bot.diff.lines import python_lines
+from bot.diff.python import UNREADABLE, parsed
+from bot.search.ops import Ops, Weights, mentions
+from bot.suites.generated.recipes import VARIATIONS
+
+BASE, HEAD = 0, 1
+Site = tuple[int, str, str, int]  # a side, a path, a block, and a number in that block
+
+# How much a clue counts, by how near to the change it lies.
+LINES, FUNCTION, CLASS, FILE, NEIGHBOUR = 8, 3, 2, 0.7, 0.7
+MOST_NEIGHBOURS = 8  # a name that more files use says little about any of them
+NUMBER = re.compile(r"(?<![\w.\[])\d{1,4}(?![\w.])")
+IDENTIFIER = re.compile(r"\b[A-Za-z_]\w{7,}")
+COMMENT = re.compile(r'(?s:""".*?""")|#.*')
+
+
+@dataclass
+class Aim:
+    """With no diff, it points at nothing."""
+
+    changed: dict[tuple[int, str, str], set[int]] = field(default_factory=dict)  # by side and block
+    blocks: set[Block] = field(default_factory=set)
+    paths: set[str] = field(default_factory=set)
+    is_confined: bool = False  # whether only the bodies of functions changed
+    ops: Weights = field(default_factory=dict)
+    groups: Weights = field(default_factory=dict)  # of variations
+    numbers: list[int] = field(default_factory=list)
+
+    def weight(self, statement: Site) -> float:
+        side, path, block, number = statement
+        if (path, block) not in self.blocks:
+            return FILE if path in self.paths else 0
+        distances = (abs(number - each) for each in self.changed.get((side, path, block), ()))
+        return max(CLASS, LINES / (1 + min(distances, default=3) / 3))
+
+    def may_differ(self, ran: Iterable[Site]) -> bool:
+        return not self.is_confined or any(each[1:3] in self.blocks for each in ran)
+
+    def is_changed(self, statement: Site) -> bool:
+        return statement[3] in self.changed.get(statement[:3], ())
+
+
+def aim_at(files: Sequence[FileChange], sources: Mapping[str, str], ops: Ops) -> Aim:
+    """`sources` are the files that the flows can use, by path."""
+    aim, keys, groups = Aim(), defaultdict[str, float](float), defaultdict[str, float](float)
+    cues = {each.group: set[str]() for each in VARIATIONS.values()}
+    for each in VARIATIONS.values():
+        cues[each.group].add(each.cue)
+    numbers = set[int]()
+    aim.is_confined = bool(files) and all(f.python and f.python.reach is not None for f in files)
+    for file in files:
+        aim.paths.add(file.path)
+        aim.blocks |= {(file.path, name) for side in file.blocks for name in side}
+        with suppress(*UNREADABLE):
+            _add_statements(aim, file)
+            for weight, code, name in _clues(file, sources):
+                named = {*mentions(code), *ops.in_name(name)}
+                for key in named:
+                    keys[key] = max(keys[key], weight / len(named) ** (0.6 if weight > 1 else 1))
+                for group, patterns in cues.items() if weight >= FUNCTION else ():
+                    is_cued = re.search("|".join(patterns), f"{code} {name}")
+                    groups[group] = max(groups[group], weight * bool(is_cued))
+                numbers |= {*map(int, NUMBER.findall(code))} if weight == LINES else set()
+    aim.ops, aim.groups = ops.making(dict(sorted(keys.items()))), dict(groups)
+    aim.numbers = sorted({each + step for each in numbers if each > 1 for step in (-1, 0, 1)})
+    return aim
+
+
+def _add_statements(aim: Aim, file: FileChange) -> None:
+    """What the PR removes can be reached on the base alone."""
+    texts = file.old or b"", file.new or b""
+    for side in (BASE, HEAD):
+        for line in python_lines(texts[1 - side], texts[side], file.lines[side]):
+            if line.number and line.block != TOP_LEVEL:
+                aim.changed.setdefault((side, file.path, line.block), set()).add(line.statement)
+
+
+def _clues(file: FileChange, sources: Mapping[str, str]) -> Iterator[tuple[float, str, str]]:
+    """Each is a weight, some code, and the name of what holds that code."""
+    yield CLASS, "", PurePosixPath(file.path).stem
+    names = set()
+    for content, lines in zip((file.old, file.new), file.lines, strict=True):
+        text = (content or b"").decode(errors="replace")
+        changed = COMMENT.sub("", b"\n".join(lines.values()).decode(errors="replace"))
+        yield from ((LINES, changed, ""), (FILE, COMMENT.sub("", text), ""))
+        names |= set(IDENTIFIER.findall(changed))
+        for node in ast.walk(parsed(content or b"")):
+            if not isinstance(node, ast.FunctionDef | ast.ClassDef):
+                continue
+            span = range(node.lineno, (node.end_lineno or 0) + 1)
+            if any(number in span for number in lines):
+                code = COMMENT.sub("", "\n".join(text.split("\n")[span[0] - 1 : span[-1]]))
+                yield CLASS if isinstance(node, ast.ClassDef) else FUNCTION, code, node.name
+                names.add(node.name)
+    # The files that define or use a name of the change say which ops lead to it.
+    for name in sorted(names):
+        users = {path: text for path, text in sources.items() if name in text and path != file.path}
+        owners = [path for path in users if re.search(rf"(class|def) {name}\b", users[path])]
+        for path in owners if len(owners) == 1 else ():
+            yield NEIGHBOUR * 2, users[path], PurePosixPath(path).stem
+        for path in users if len(users) <= MOST_NEIGHBOURS else ():
+            yield NEIGHBOUR, users[path], PurePosixPath(path).stem

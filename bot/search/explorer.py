@@ -1,0 +1,236 @@
+"""Chooses one flow's next models, from what its earlier ones reached."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from random import Random
+from typing import TypeVar
+
+from bot.search.aim import FILE, LINES, Aim, Site
+from bot.search.attempts import Attempt
+from bot.search.ops import Ops, Weights
+from bot.suites.generated.model import Model, Tensor, decoded, encoded
+from bot.suites.generated.recipes import VARIATIONS, Recipe
+from bot.suites.generated.vary_graph import WITH_A_PARTNER
+
+T = TypeVar("T")
+
+MOST_PARTNER_SAMPLES = 6
+# The shares of the ops that the diff names, of the ordinary ones, and of all.
+SEED_MIX, PARTNER_MIX = (0.6, 0.35, 0.05), (0.3, 0.65, 0.05)
+COLD = 0.1  # the heat of a model that has nothing to do with the change
+
+
+@dataclass(eq=False)
+class Parent:
+    """A model that works, and is worth varying."""
+
+    model: Model
+    near: frozenset[Site]  # those that it ran in the changed files
+    is_fixed: bool = False
+    is_moved: bool = False  # whether the sides give it different programs
+    children: int = 0
+    # Its descendants that came no nearer. They share its turns, lest their number drown it out.
+    relatives: list["Parent"] = field(default_factory=list)
+
+
+class Tally:
+    """How often each choice was made, and how often it led somewhere."""
+
+    def __init__(self) -> None:
+        self.tries: Counter[object] = Counter()
+        self._results: Counter[tuple[object, bool]] = Counter()
+
+    def note(self, choice: object, is_good: bool) -> None:
+        self._results[choice, is_good] += 1
+
+    def promise(self, choice: object) -> float:
+        good, bad = self._results[choice, True], self._results[choice, False]
+        return (good + 1) / (good + bad + 1)
+
+
+class Explorer:
+    def __init__(self, flow: str, aim: Aim, ops: Ops, seed: int, seeds: Sequence[str]) -> None:
+        self.flow, self._aim, self._ops = flow, aim, ops
+        self._random = Random(f"{seed} {flow}")
+        self._waiting = list(seeds)  # encoded models, which come first
+        self._parents: list[Parent] = []
+        self._origins: dict[tuple[str, int], Parent] = {}
+        self._tally = Tally()
+        self._seen: set[object] = set()  # statements, and what became of each op
+        self._runs: Counter[Site] = Counter()  # how many models ran each near statement
+        self._models = [0, 0]  # on each side
+        self._seed_ops, self._partner_ops = (self._mixed(each) for each in (SEED_MIX, PARTNER_MIX))
+        self.novel: list[tuple[Model, set[Site]]] = []  # each with the statements it added
+        self.idle = 0  # models since the last new branch
+        self.seconds = 0.0
+
+    def _mixed(self, shares: Sequence[float]) -> Weights:
+        tables = self._aim.ops, self._ops.ordinary, dict.fromkeys(self._ops.catalogue, 1.0)
+        totals = [sum(table.values()) or 1 for table in tables]
+        parts = list(zip(shares, tables, totals, strict=True))
+        return {op: sum(s * t.get(op, 0) / n for s, t, n in parts) for op in self._ops.catalogue}
+
+    @property
+    def reached(self) -> set[Site]:
+        return set(self._runs)
+
+    def recipes(self, count: int) -> list[Recipe]:
+        heats = {each: self._heat(each.model, each.near) for each in self._parents}
+        # New ops are tried until one gets near the change, and now and then after that.
+        is_warm = any(heat > FILE for heat in heats.values()) or not self._aim.paths
+        fresh = 0.2 if is_warm else 0.5
+        found = []
+        for _ in range(count):
+            if self._waiting:
+                found.append(Recipe(self.flow, self._waiting.pop(0)))
+            elif not heats or self._random.random() < fresh:
+                found.append(self._fresh())
+            else:
+                parent = self._draw({each: self._worth(each, heats[each]) for each in heats})
+                parent.children += 1
+                varied = parent
+                if parent.relatives and self._random.random() < min(0.5, parent.children / 100):
+                    varied = self._draw({each: _plainness(each.model) for each in parent.relatives})
+                found.append(recipe := self._varied(varied.model))
+                self._origins[recipe.model, recipe.seed] = parent
+        return found
+
+    def _draw(self, weights: Mapping[T, float]) -> T:
+        return self._random.choices(list(weights), list(weights.values()))[0]
+
+    def _heat(self, model: Model, near: Iterable[Site]) -> float:
+        """A statement counts by how near to the change it is, and by how few models run it."""
+        rarities = (
+            self._aim.weight(each)
+            * min(2, math.log((self._models[each[0]] + 1) / self._runs[each]))
+            for each in near
+        )
+        named = max((self._aim.ops.get(op, 0) for op in model.ops), default=0)
+        return COLD + max(rarities, default=0) + 2 * math.sqrt(named)
+
+    def _worth(self, parent: Parent, heat: float) -> float:
+        plainness = _plainness(parent.model)
+        return (
+            math.pow(heat + LINES * (parent.is_fixed or parent.is_moved), 3)
+            * plainness
+            / (1 + parent.children / 20)
+        )
+
+    def _fresh(self) -> Recipe:
+        tally = self._tally
+        op = self._draw(
+            {op: w * tally.promise(op) / (1 + tally.tries[op]) for op, w in self._seed_ops.items()}
+        )
+        samples = self._ops.catalogue[op].samples
+        sample = self._draw(
+            {each: _substance(decoded(each)) / (1 + tally.tries[each]) ** 3 for each in samples}
+        )
+        tally.tries.update([op, sample])
+        # What the diff names as a property can be tried before any model is known to be near.
+        is_varied = tally.tries[sample] > 1 or (tally.tries[op] > 1 and self._random.random() < 0.5)
+        return self._varied(decoded(sample)) if is_varied else Recipe(self.flow, sample)
+
+    def _varied(self, model: Model) -> Recipe:
+        """Prefers the variations, and then the pairs of them, that its ops have met least."""
+        tally, ops, chosen = self._tally, frozenset(model.ops), list[str]()
+        has_met_most = tally.tries[ops] > len(VARIATIONS) / 2
+
+        def weight(name: str) -> float:
+            group = VARIATIONS[name].group
+            if any(VARIATIONS[each].group == group for each in chosen):
+                return 0
+            pairs = sum(tally.tries[ops, frozenset([name, each])] for each in chosen)
+            singles = tally.tries[ops, name] / VARIATIONS[name].breadth
+            cue = 1 + math.pow(self._aim.groups.get(group, 0) / 4, 2)
+            return _SHARES[name] * cue * tally.promise(name) / (1 + singles) / (1 + pairs) ** 2
+
+        for _ in range(self._random.choice((1, 2, 2, 3) if has_met_most else (1, 1, 1, 2))):
+            chosen.append(self._draw({name: weight(name) for name in VARIATIONS}))
+        tally.tries.update([ops, *((ops, name) for name in chosen)])
+        tally.tries.update((ops, frozenset(pair)) for pair in combinations(chosen, 2))
+        partners = self._partners(ops) if {*chosen} & {*WITH_A_PARTNER} else []
+        seed = self._random.getrandbits(32)
+        return Recipe(self.flow, encoded(model), chosen, partners, seed, self._aim.numbers)
+
+    def _partners(self, ops: frozenset[str]) -> list[str]:
+        tally = self._tally
+        weights = {
+            op: weight * tally.promise(op) / (1 + tally.tries[ops, op]) ** 2
+            for op, weight in self._partner_ops.items()
+        }
+        tally.tries[ops, (op := self._draw(weights))] += 1
+        samples = self._ops.catalogue[op].samples
+        return self._random.sample(samples, min(len(samples), MOST_PARTNER_SAMPLES))
+
+    def news_in(self, attempt: Attempt) -> set[object]:
+        case = attempt.case
+        fates = {(op, True) for op in case.delegated or ()}
+        fates |= {(op, False) for op in case.undelegated or ()}
+        return {*(attempt.ran - self._seen), *(fates - self._seen)}
+
+    def parent_of(self, recipe: Recipe) -> Parent | None:
+        return self._origins.get((recipe.model, recipe.seed))
+
+    def learn(self, recipe: Recipe, attempts: Sequence[Attempt], *, is_fixed: bool = False) -> None:
+        """`attempts` are one model's, with the head's last. A recipe can give no model."""
+        parent = self.parent_of(recipe)
+        if not attempts:
+            for name in recipe.variations:
+                self._tally.note(name, False)
+            return
+        last, news = attempts[-1], self.news_in(attempts[-1])
+        near = frozenset(s for attempt in attempts for s in attempt.ran if s[1] in self._aim.paths)
+        is_nearer = bool(near - self._runs.keys())
+        is_new = is_nearer or bool(news)
+        self._runs.update(near)
+        for side in (1, 0)[: len(attempts)]:
+            self._models[side] += 1
+        heat = self._heat(last.model, near)
+        on_the_head = frozenset(each for each in near if each[0])
+        before = parent and self._heat(parent.model, (s for s in parent.near if s[0]))
+        is_as_hot = not before or self._heat(last.model, on_the_head) > 0.7 * before
+        for name in recipe.variations:
+            self._tally.note(name, is_as_hot and not last.has_failed)
+        for op in {*last.model.ops} - {*(parent.model.ops if parent else ())}:
+            self._tally.note(op, not last.has_failed)
+        self.idle = 0 if is_new and (near or not self._aim.paths) else self.idle + 1
+        if last.has_failed:
+            return
+        self._seen |= news
+        if statements := {each for each in last.ran if each in news}:
+            self.novel.append((last.model, statements))
+        has_grown = bool(parent and {*last.model.ops} - {*parent.model.ops})
+        is_moved = attempts[0].case.fingerprint != last.case.fingerprint
+        is_first = (is_fixed or is_moved) and not (parent and parent.is_moved)
+        if is_nearer or is_first or (not parent and (is_new or heat > FILE)):
+            self._parents.append(Parent(last.model, near, is_fixed, is_moved))
+        elif parent and is_as_hot and (is_new or has_grown):
+            # With no change to aim at, any new branch is worth a family of its own.
+            family = parent.relatives if self._aim.paths or not is_new else self._parents
+            family.append(Parent(last.model, near))
+
+
+def _plainness(model: Model) -> float:
+    """Each call and each unusual property can keep a variation from mattering."""
+    plain = Tensor(())
+    fields = ("dtype", "layout", "held", "dynamic")
+    tensors = model.tensors.values()
+    odd = (any(getattr(each, name) != getattr(plain, name) for each in tensors) for name in fields)
+    return math.pow(0.5, len(model.calls) + sum(odd)) * _substance(model)
+
+
+def _substance(model: Model) -> float:
+    """A model of lone numbers has no sizes or layout to vary."""
+    return (0.15, 0.4, 1)[
+        min(2, max((len(each.shape) for each in model.tensors.values()), default=0))
+    ]
+
+
+# A group with many members gets more draws, but not in proportion.
+_SIZES = Counter(each.group for each in VARIATIONS.values())
+_SHARES: Weights = {
+    name: _SIZES[each.group] ** -0.6 * each.breadth**0.4 for name, each in VARIATIONS.items()
+}

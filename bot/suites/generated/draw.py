@@ -1,0 +1,34 @@
+"""What a variation is, and what it is given to draw with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import NamedTuple
+
+from .model import Argument, Layer, Model, OpCall
+
+
+@dataclass
+class Draw:
+    random: Random
+    numbers: Sequence[int]  # those that the diff names, and their neighbours
+    partner: Callable[[], Model]  # a sample of the op that a graph is to gain
+    settled: Callable[[Model], Model]
+    options_of: Callable[[Layer | OpCall], dict[str, Argument]]
+    operand: int = 0  # the variations of one recipe share it, so that they meet on one tensor
+
+    def tensor(self, model: Model) -> str:
+        return list(model.tensors)[self.operand % len(model.tensors)]
+
+    def number(self, usual: Sequence[int], most: int) -> int:
+        named = [each for each in self.numbers if 0 < each <= most]
+        return self.random.choice(named if named and self.random.random() < 0.6 else usual)
+
+
+class Variation(NamedTuple):
+    """It may raise an exception or give an invalid model, and is then drawn again."""
+
+    group: str  # a model gets at most one of each group at a time
+    cue: str  # a pattern for the code that tends to care about this group
+    apply: Callable[[Model, Draw], Model]
+    breadth: float = 1  # about how many unlike things it can do to one model

@@ -1,0 +1,140 @@
+"""Varies each property of a tensor, and how the model holds it."""
+
+from functools import partial
+
+from .draw import Draw, Variation
+from .model import DTYPES, FLOATS, HOLDERS, LAYOUTS, SIZINGS, Model, Tensor
+from .resizing import recast, reshaped, with_dtype
+
+# Each is a span and a step.
+VALUES = {
+    "ties": ((-4, 4), 0.5),
+    "large": ((-200, 200), 0),
+    "small": ((-0.001, 0.001), 0),
+    "negative": ((-3, -0.1), 0),
+    "positive": ((0.1, 3), 0),
+    "zero": ((0, 0), 0),
+}
+
+
+def _with(model: Model, name: str, tensor: Tensor) -> Model:
+    return model.with_values({name: tensor})
+
+
+def dtype(new: str, model: Model, draw: Draw) -> Model:
+    name = draw.tensor(model)
+    if draw.random.random() < 0.8:
+        return recast(model, model.tensors[name].dtype, new)
+    return _with(model, name, with_dtype(model.tensors[name], new))
+
+
+def rank(steps: int, model: Model, draw: Draw) -> Model:
+    shape = list(model.tensors[name := draw.tensor(model)].shape)
+    wanted = len(shape) + steps if steps else draw.number(range(9), most=9)
+    while len(shape) != wanted:
+        place = draw.random.choice((0, 0, draw.random.randint(0, len(shape))))
+        if len(shape) < wanted:
+            shape.insert(place, draw.random.choice((2, 2, 3)))
+        else:
+            del shape[place - 1]
+    return reshaped(model, name, tuple(shape), draw.random)
+
+
+def image(model: Model, draw: Draw) -> Model:
+    """Most layouts and many passes are about tensors of four dimensions."""
+    name = draw.tensor(model)
+    shape = (draw.random.choice((1, 2)), *draw.random.sample(range(3, 9), 3))
+    return reshaped(model, name, shape, draw.random)
+
+
+def size(kind: str, model: Model, draw: Draw) -> Model:
+    shape = list(model.tensors[name := draw.tensor(model)].shape)
+    dim = draw.random.randrange(len(shape))
+    if kind == "equal":
+        shape = [shape[dim]] * len(shape)
+    elif kind == "distinct":
+        shape = draw.random.sample(range(2, 10), len(shape))
+    elif kind == "added_one":
+        shape.insert(dim + draw.random.randrange(2), 1)
+    else:
+        shape[dim] = 1 if kind == "one" else draw.number((7, 16, 17, 32, 33, 64), most=4096)
+    return reshaped(model, name, tuple(shape), draw.random)
+
+
+def broadcast(model: Model, draw: Draw) -> Model:
+    tensor = model.tensors[name := draw.tensor(model)]
+    shape = [draw.random.choice((1, each)) for each in tensor.shape]
+    kept = tuple(shape[draw.random.randint(0, len(shape)) :])
+    return _with(model, name, tensor._replace(shape=kept, dynamic=()))
+
+
+def layout(new: str, model: Model, draw: Draw) -> Model:
+    name = draw.tensor(model)
+    if new == "channels_last" and len(model.tensors[name].shape) != 4:
+        model = image(model, draw)
+    elif len(model.tensors[name].shape) < 2:
+        model = reshaped(model, name, tuple(draw.random.sample(range(2, 7), 2)), draw.random)
+    tensor = model.tensors[name]._replace(layout=new)
+    if new != "channels_last" and tensor.held == "input":
+        tensor = tensor._replace(held=draw.random.choice(HOLDERS[1:]), dynamic=())
+    return _with(model, name, tensor)
+
+
+def values(kind: str, model: Model, draw: Draw) -> Model:
+    tensor, (span, step) = model.tensors[name := draw.tensor(model)], VALUES[kind]
+    return _with(model, name, tensor._replace(span=span, step=step * (tensor.dtype in FLOATS)))
+
+
+def held(holder: str, model: Model, draw: Draw) -> Model:
+    name = draw.tensor(model)
+    return _with(model, name, model.tensors[name]._replace(held=holder, dynamic=()))
+
+
+def weights(model: Model, draw: Draw) -> Model:
+    """Holds all but the first tensor, as a real model does with what a function takes."""
+    holder = draw.random.choice(("parameter", "parameter", "buffer"))
+    rest = list(model.tensors.items())[1:]
+    return model.with_values({n: each._replace(held=holder, dynamic=()) for n, each in rest})
+
+
+def dynamic(sizing: str, count: int, model: Model, draw: Draw) -> Model:
+    """The other inputs follow where they have the same size, since export ties those together."""
+    first = draw.random.choice(list(model.inputs.values())).shape
+    dims = [dim for dim, size in enumerate(first) if size > 1 + (sizing == "resized")]
+    chosen = (
+        draw.random.sample(dims, min(count, len(dims))) if count > 1 else [draw.random.choice(dims)]
+    )
+    tied = {(dim - len(first), first[dim]) for dim in chosen}
+
+    def made_dynamic(tensor: Tensor) -> Tensor:
+        sizes = enumerate(tensor.shape, -len(tensor.shape))
+        return tensor._replace(dynamic=tuple(at for at, each in enumerate(sizes) if each in tied))
+
+    changed = {name: made_dynamic(tensor) for name, tensor in model.inputs.items()}
+    return model.with_values(changed)._replace(sizing=sizing)
+
+
+_dtypes = partial(Variation, "dtype", r"dtype|float\d|int\d|bool\b|[sS]calar")
+_ranks = partial(Variation, "shape", r"\bdim\(\)|ndim|rank|len\(\S*(shape|size)|squeez")
+_sizes = partial(Variation, "shape", r"shape|size|numel|broadcast")
+_layouts = partial(Variation, "layout", r"contiguous|dim_order|strides?\(|memory_format|nhwc")
+_values = partial(Variation, "values", r"round|floor|ceil|clamp|_min|_max|\binf\b|\beps|scale")
+_holders = partial(Variation, "held", r"buffer|param|constant|state_dict|static|get_attr")
+_dynamic = partial(Variation, "dynamic", r"[sS]ym|dynamic_|bound|int_oo|isinstance\(\w+, int\)")
+
+VARIATIONS = {
+    **{f"dtype {each}": _dtypes(partial(dtype, each)) for each in DTYPES[1:]},
+    **{f"rank {steps}": _ranks(partial(rank, steps)) for steps in (-1, 0, 1)},
+    "rank 4": _ranks(image),
+    "size added_one": _ranks(partial(size, "added_one")),
+    **{f"size {k}": _sizes(partial(size, k)) for k in ("one", "equal", "distinct", "large")},
+    "broadcast": _sizes(broadcast),
+    **{f"layout {each}": _layouts(partial(layout, each)) for each in LAYOUTS[1:]},
+    **{f"values {kind}": _values(partial(values, kind)) for kind in VALUES},
+    **{f"held {holder}": _holders(partial(held, holder)) for holder in HOLDERS[1:]},
+    "weights": _holders(weights),
+    **{
+        f"dynamic {sizing} {count}": _dynamic(partial(dynamic, sizing, count))
+        for sizing, count in ((SIZINGS[0], 1), (SIZINGS[0], 9), (SIZINGS[1], 1), (SIZINGS[2], 2))
+    },
+}

@@ -1,0 +1,109 @@
+"""When the search runs, in which flows, and what it aims at."""
+
+import json
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from bot.diff.change import change_between
+from bot.formats.run_file import encode_run
+from bot.github.jobs.plan_files import Manifest
+from bot.search.aim import BASE, aim_at
+from bot.search.ops import Ops, OpSamples
+from bot.tasks.review import open_session, scope_of
+from tests.github.driver import Hub
+from tests.scratch import Scratch
+from tests.search.models import TEXT, generated, search_run
+
+CONFIG = "backends/xnnpack/config.py"
+GUARDED = """
+class PoolConfig:
+    target_name = "avg_pool2d.default"
+
+    def check(self, node):
+        if node.meta["val"].dim() > 6:
+            return False
+        return True
+"""
+PACKAGE = dict.fromkeys(
+    ["exir/__init__.py", "backends/test/suite/flow.py", "backends/test/suite/runner.py"], ""
+) | {CONFIG: GUARDED}
+EDIT = {
+    CONFIG: GUARDED.replace(
+        '        if node.meta["val"].dim() > 6:\n            return False\n', ""
+    )
+}
+XNNPACK = [
+    "xnnpack",
+    "xnnpack_dynamic_int8_per_channel",
+    "xnnpack_static_int8_per_channel",
+    "xnnpack_static_int8_per_tensor",
+]
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    return Scratch.application(tmp_path_factory.mktemp("choosing"), PACKAGE)
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "flows"),
+    [
+        (EDIT, {}, XNNPACK),
+        ({"exir/passes.py": "x = 1"}, {}, ["portable", "xnnpack"]),
+        ({"backends/openvino/a.py": "x = 1"}, {}, ["openvino", "openvino_int8"]),
+        ({CONFIG: GUARDED + "# why"}, {}, []),
+        ({"backends/xnnpack/test/test_a.py": "x = 1", "README.md": "Hi"}, {}, []),
+        (EDIT, {"flows": ["xnnpack", "vulkan"]}, ["xnnpack"]),
+        (EDIT, {"keyword": "add"}, []),
+        (EDIT, {"suites": ["operators", "composites"]}, []),
+        (EDIT, {"search_minutes": 0}, []),
+        (EDIT, {"suites": ["search"]}, XNNPACK),
+        ({"README.md": "Hi"}, {"suites": ["search"], "flows": ["portable"]}, ["portable"]),
+    ],
+)
+def test_it_runs_in_the_flows_that_use_changed_python(repo, files, options, flows):
+    head, session = repo.commit(files), open_session(repo.root, **options)
+    scope = scope_of(session, "main", head, exact=False, follows_diff="flows" not in options)
+    selection = scope.choice.selection
+    assert list(selection.searched) == flows
+    assert bool(selection.flows) == (options.get("suites") != ["search"])
+
+
+def test_a_guard_that_is_removed_gives_its_op_its_number_and_its_lines_on_the_base(repo):
+    change = change_between(*map(repo.repository.commit, ("main", repo.commit(EDIT))))
+    catalogue = {
+        "torch.nn.AvgPool2d": OpSamples((), ("avg_pool2d",)),
+        "torch.nn.LPPool2d": OpSamples((), ("avg_pool2d", "pow", "mul")),
+        "torch.exp": OpSamples((), ("exp",)),
+    }
+    aim = aim_at(change.files, {CONFIG: GUARDED}, Ops(catalogue, [GUARDED]))
+    assert sorted(aim.ops, key=aim.ops.get) == ["torch.nn.LPPool2d", "torch.nn.AvgPool2d"]
+    assert aim.numbers == [5, 6, 7] and aim.groups["shape"] > aim.groups["layout"]
+    assert aim.changed == {(BASE, CONFIG, "PoolConfig.check"): {0, 1}}
+
+
+def test_on_github_it_is_a_job_whose_models_outlive_a_push_that_is_cancelled(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    with Hub(tmp_path) as hub:
+        hub.commit("main", PACKAGE)
+        number = hub.open_pull("guard", {"exir/passes.py": "x = 1"})
+        step, plan = hub.plan(run := hub.latest_run(number))
+        names = [job["name"] for job in json.loads(step.outputs["matrix"])]
+        assert (names, plan.found_models) == (["xnnpack", "search of portable, xnnpack"], ())
+
+        hub.measure(run, lose=[1], planned=plan)
+        hub.end(run, "failure")
+        hub.deliver()
+        assert "No job reported on the search" in hub.text(number)
+
+        files = {"manifest.json": msgspec.json.encode(Manifest(plan.subject))}
+        sides = {"base": ("passed", plan.subject.merge_base), "head": ("failed", plan.subject.head)}
+        for side, (outcome, commit) in sides.items():
+            made = search_run(generated(outcome), commit=commit)
+            files[f"{side}-1.json"] = encode_run(replace(made, selection=plan.groups[1].selection))
+        hub.upload(run, "drpte-job-1-1-1", files)
+        for value in (2, 3):
+            hub.push(number, {"exir/passes.py": f"x = {value}"})
+            assert hub.plan(hub.latest_run(number))[1].found_models == ((TEXT, "xnnpack"),)

@@ -1,0 +1,90 @@
+"""The search with real torch and ExecuTorch. The demo's tests cover a wrong output."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bot.measure.side.workspace import Tuning
+from bot.suites.generated.model import decoded
+from bot.system.host import no_progress
+from bot.tasks.demo import Edit, create_repository
+from bot.tasks.review import open_session, review
+from tests.scratch import DRPTE, Result, Scratch
+
+pytestmark = pytest.mark.suite
+
+ONLY_SMALL_TANH = Edit(
+    "cannot lower a tanh of a tensor that has three dimensions or more",
+    "backends/xnnpack/operators/op_tanh.py",
+    r"        ser_node = ",
+    r'        assert node.meta["val"].dim() < 3, "too many dimensions"\n\g<0>',
+)
+ALONE = ("--suite", "search", "--flow", "xnnpack", "--search-minutes")
+
+
+@pytest.fixture(scope="module")
+def repo(tmp_path_factory):
+    home = tmp_path_factory.mktemp("search")
+    (home / "repo").mkdir()
+    create_repository(home / "repo", Path(sys.executable))
+    scratch = Scratch(home / "repo", home)
+    scratch.broken = scratch.commit(edits=[ONLY_SMALL_TANH])
+    return scratch
+
+
+@pytest.fixture(scope="module")
+def found(repo):
+    """It ends at its finding, so that a slow machine gets as far as a fast one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", repo.environ["XDG_CACHE_HOME"])
+        tuning, out = Tuning(ends_at_a_finding=True), repo.home / "found"
+        session = open_session(repo.root, ["xnnpack"], ["search"], tuning=tuning, search_minutes=15)
+        review(session, "main", repo.broken, out, no_progress, follows_diff=False)
+    return Result(1, "", out)
+
+
+def test_a_failure_is_found_shrunk_and_placed(found):
+    [case] = (each for each in found.run("head").cases if each.outcome == "failed")
+    model = decoded(case.model)
+    assert len(model.calls) == 1 and max(len(each.shape) for each in model.tensors.values()) >= 3
+    assert (case.stage, case.error) == ("lower", "AssertionError: too many dimensions")
+    assert "op_tanh.py" in found.comment and "def test_" in found.script("new_failure")
+
+
+def test_a_later_push_cannot_turn_green_by_luck(repo, found):
+    later = repo.commit({"README.md": "Hi"}, parent=repo.broken)
+    result = repo.drpte("run", "main", later, *ALONE, "0.0001")
+    assert (
+        result.status == 1
+        and result.findings("new_failure").keys() == found.findings("new_failure").keys()
+    )
+
+
+def test_the_pr_that_mends_it_is_told_so(repo, found):
+    result = repo.drpte("run", "--exact", repo.broken, "main", *ALONE, "0.0001")
+    assert result.findings("fixed").keys() == found.findings("new_failure").keys()
+    assert result.status == 0 and "```python" in result.comment
+
+
+def test_a_search_that_cannot_start_is_a_gap(repo):
+    broken = repo.commit(append={"backends/xnnpack/__init__.py": "raise ValueError('no')"})
+    result = repo.drpte("run", "main", broken, *ALONE, "1")
+    assert result.status == 3 and "search_failed" in {gap["kind"] for gap in result.report["gaps"]}
+
+
+def test_one_commit_gets_a_script_that_fails_for_each_cause(repo):
+    failing = Edit(
+        "",
+        "backends/xnnpack/xnnpack_preprocess.py",
+        r"        ep = ExportedProgram",
+        r"        1 / 0\n\g<0>",
+    )
+    out, commit = repo.home / "live", repo.commit(edits=[failing])
+    command = [DRPTE, "search", commit, "--search-minutes", "0.2", "--out", out]
+    done = subprocess.run(command, cwd=repo.root, env=repo.environ, capture_output=True, text=True)
+    assert done.returncode == 1 and "ZeroDivisionError" in done.stdout, done.stderr
+    scripts = list(out.glob("repro/*.py"))
+    assert scripts and all(f"python {each}" in done.stdout for each in scripts)
+    assert sum("ZeroDivisionError" in each.read_text() for each in scripts) == 1

@@ -29,6 +29,7 @@ from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse.cache import RunCache
 from bot.measure.reuse.confirming import confirmed_pair
 from bot.measure.reuse.results import Results
+from bot.measure.reuse.rules import has_only_stock_tests
 from bot.measure.reuse.starting_points import (
     base_as_point,
     cheapest,
@@ -186,6 +187,8 @@ class Session:
     def _measure_head(self, base: Results, side: Side, budget: Budget) -> tuple[Results, Results]:
         side.limits, pace = _limits(base.run), budget.of_the_head(base.run)
         stored = stored_points(side, self._cache, None, of_other_trees=False)
+        # A team's tests can read what no record shows, which would then hide what the PR does.
+        stored = stored if has_only_stock_tests(side.empty_run) else iter(())
         point = cheapest(chain(stored, base_as_point(base, side)), pace.seconds * side.jobs)
         if head := point and measured_from(point, side, pace):
             return base, head

@@ -64,7 +64,7 @@ def test_another_value_of_a_variable_is_another_input(app):
     head = app.commit({"models.py": MODELS.replace("return 4", "return 900")})
     assert not app.drpte("run", "main", head).findings("size_grew")
     again = app.drpte("run", "main", head, UNRELATED="1")
-    assert [again.run(side).reused_cases for side in ("base", "head")] == [4, 4]
+    assert [again.run(side).reused_cases for side in ("base", "head")] == [4, 0]
     assert again.cases("head")["test_traced#0"].outcome == "passed"
     assert app.drpte("run", "main", head, WIDE="1").findings("size_grew").keys() == {"test_layer#0"}
     assert "$ACTIVATION" in again.run("head").usage.outside
@@ -163,3 +163,24 @@ def test_what_is_read_for_a_test_counts_whoever_reads_it(tmp_path):
     link.unlink()
     link.symlink_to("v2")
     assert not is_unchanged(states, {})
+
+
+def test_what_no_record_can_see_does_not_hide_a_prs_failure(tmp_path):
+    tests = """
+        import importlib.machinery, time, library
+
+        def test_zone():
+            assert library.ANY_ZONE or time.timezone == 0
+
+        def test_no_plugin():
+            assert not importlib.machinery.PathFinder.find_spec("extra", ["plugins"])
+    """
+    files = {"tests/test_it.py": tests, "library.py": "ANY_ZONE = True", "plugins/first.py": ""}
+    app = Scratch.application(tmp_path, SETTINGS | files)
+    head = app.commit({"library.py": "ANY_ZONE = False"})
+    assert not app.drpte("run", "main", head, TZ="UTC").findings("new_failure")
+    plugin = app.drpte("run", "main", app.commit({"plugins/extra.py": ""}), TZ="UTC")
+    assert plugin.findings("new_failure").keys() == {"test_no_plugin#0"}
+    assert app.drpte("run", "main", head, TZ="JST-9").findings("new_failure").keys() == {
+        "test_zone#0"
+    }

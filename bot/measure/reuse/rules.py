@@ -38,8 +38,7 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
     usage, layout = run.usage, layout_of(change.head)
     if not usage.is_complete or layout != layout_of(change.base):
         return None
-    suites = {*run.selection.suites, *run.selection.tests}
-    is_stock = bool(layout) and suites <= set(STOCK_SUITES)
+    is_stock = bool(layout) and has_only_stock_tests(run)
     if not (files := _files_in_use(run, change, is_stock)):
         return Reuse()
     if not is_stock:
@@ -66,6 +65,10 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
     return None if IMPORTING in tests else Reuse(tests, frozenset(blocks))
 
 
+def has_only_stock_tests(run: Run) -> bool:
+    return {*run.selection.paths} <= {*STOCK_SUITES}
+
+
 def _files_in_use(run: Run, change: Change, is_stock: bool) -> list[FileChange]:
     """The changed files that the run read, looked for, or may have read unseen."""
     base = change.base.entries
@@ -83,6 +86,9 @@ def _files_in_use(run: Run, change: Change, is_stock: bool) -> list[FileChange]:
         if path in run.selection.tests:  # A new test file was selected, though never looked for.
             return True
         if path in read or found & _with_folders([path]) or file.is_link:
+            return True
+        # There are more ways to learn that a module exists than the record can see.
+        if not is_stock and file.python and None in file.modes:
             return True
         if INERT.search(path) or READ_ONLY_BY_PYTHON.search(path):
             return reads_a_link and path.endswith(".py")

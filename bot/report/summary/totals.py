@@ -29,7 +29,7 @@ def total_rows(comparison: Comparison) -> list[Total]:
 def totals(comparison: Comparison, pr_number: int | None) -> list[str]:
     """A diff of the totals, unless there is nothing to show. It holds no text from a Run."""
     rows = total_rows(comparison)
-    if not comparison.report.coverage and all(row.sign == " " for row in rows):
+    if not rows or (not comparison.report.coverage and all(row.sign == " " for row in rows)):
         return []
     width = max(9, *(len(value) for row in rows for value in (row.before, row.after)))
     change = max(6, *(len(row.change) for row in rows))

@@ -8,7 +8,7 @@ from itertools import combinations
 from random import Random
 from typing import TypeVar
 
-from bot.search.aim import FILE, LINES, Aim, Site
+from bot.search.aim import FILE, FUNCTION, HEAD, LINES, Aim, Site
 from bot.search.attempts import Attempt
 from bot.search.ops import Ops, Weights
 from bot.suites.generated.model import Model, Tensor, decoded, encoded
@@ -20,6 +20,7 @@ T = TypeVar("T")
 MOST_PARTNER_SAMPLES = 6
 # The shares of the ops that the diff names, of the ordinary ones, and of all.
 SEED_MIX, PARTNER_MIX = (0.6, 0.35, 0.05), (0.3, 0.65, 0.05)
+SCAN = 150  # models, after which a change is taken to need more than a new op
 COLD = 0.1  # the heat of a model that has nothing to do with the change
 
 
@@ -46,6 +47,10 @@ class Tally:
     def note(self, choice: object, is_good: bool) -> None:
         self._results[choice, is_good] += 1
 
+    def is_untested(self, choice: object) -> bool:
+        """A few failures can be those of the models that it was tried on."""
+        return not self._results[choice, True] and self._results[choice, False] < 4
+
     def promise(self, choice: object) -> float:
         good, bad = self._results[choice, True], self._results[choice, False]
         return (good + 1) / (good + bad + 1)
@@ -69,7 +74,8 @@ class Explorer:
 
     def _mixed(self, shares: Sequence[float]) -> Weights:
         tables = self._aim.ops, self._ops.ordinary, dict.fromkeys(self._ops.catalogue, 1.0)
-        totals = [sum(table.values()) or 1 for table in tables]
+        # Ops that are only named far from the change do not fill their share.
+        totals = [max(sum(table.values()), FUNCTION) for table in tables]
         parts = list(zip(shares, tables, totals, strict=True))
         return {op: sum(s * t.get(op, 0) / n for s, t, n in parts) for op in self._ops.catalogue}
 
@@ -79,8 +85,8 @@ class Explorer:
 
     def recipes(self, count: int) -> list[Recipe]:
         heats = {each: self._heat(each.model, each.near) for each in self._parents}
-        # New ops are tried until one gets near the change, and now and then after that.
-        is_warm = any(heat > FILE for heat in heats.values()) or not self._aim.paths
+        # New ops are tried until one reaches the change, and now and then after that.
+        is_warm = any(map(self._aim.is_changed, self._runs)) or self._models[HEAD] > SCAN
         fresh = 0.2 if is_warm else 0.5
         found = []
         for _ in range(count):
@@ -145,7 +151,8 @@ class Explorer:
             pairs = sum(tally.tries[ops, frozenset([name, each])] for each in chosen)
             singles = tally.tries[ops, name] / VARIATIONS[name].breadth
             cue = 1 + math.pow(self._aim.groups.get(group, 0) / 4, 2)
-            return _SHARES[name] * cue * tally.promise(name) / (1 + singles) / (1 + pairs) ** 2
+            promise = tally.promise(name) * (3 if tally.is_untested(name) else 1)
+            return _SHARES[name] * cue * promise / (1 + singles) / (1 + pairs) ** 2
 
         for _ in range(self._random.choice((1, 2, 2, 3) if has_met_most else (1, 1, 1, 2))):
             chosen.append(self._draw({name: weight(name) for name in VARIATIONS}))

@@ -40,20 +40,21 @@ def python_lines(old: bytes, new: bytes, added: Collection[int]) -> Iterator[Cha
             # A header runs on import. If only it changed, as by a default, a call must try it.
             is_imported = clause.statement < 0 and has_new_body
             yield ChangedLine(number, TOP_LEVEL if is_imported else block, max(clause.statement, 0))
-        # Where code only goes, the base shows whether any case depended on it.
-        if not came:
-            yield from (
-                ChangedLine(0, block, each.statement) for each in gone if each.statement >= 0
-            )
+        # The base shows whether any case depended on the code that goes.
+        yield from (ChangedLine(0, block, each.statement) for each in gone if each.statement >= 0)
 
 
 def _changed(old: list[Clause], new: list[Clause]) -> tuple[list[Clause], list[Clause]]:
+    """The clauses that go from where fewer take their place, and all that come."""
     codes = [each.code for each in old], [each.code for each in new]
-    if codes[0] == codes[1]:
-        return [], []
-    edits = [each for each in SequenceMatcher(None, *codes).get_opcodes() if each[0] != "equal"]
-    gone = [clause for _, start, end, _, _ in edits for clause in old[start:end] if clause.counts]
-    came = [clause for _, _, _, start, end in edits for clause in new[start:end] if clause.counts]
+    gone, came = list[Clause](), list[Clause]()
+    edits = SequenceMatcher(None, *codes).get_opcodes() if codes[0] != codes[1] else ()
+    for _, start, end, new_start, new_end in (each for each in edits if each[0] != "equal"):
+        lost, gained = (
+            [c for c in side if c.counts] for side in (old[start:end], new[new_start:new_end])
+        )
+        gone += lost if len(lost) > len(gained) else []
+        came += gained
     return gone, came
 
 

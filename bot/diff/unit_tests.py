@@ -90,6 +90,7 @@ class ImportGraph:
         python = (p for p, e in commit.entries.items() if p.endswith(".py") and e.mode != SYMLINK)
         names = {path: name for path in python if (name := layout.in_package(path))}
         files = [_source(path, names[path], text) for path, text in commit.read(list(names))]
+        self._files = files
         self.tests = [file for file in files if file.test_functions]
         self._importers: dict[str, set[str]] = defaultdict(set)
         for file in files:
@@ -99,6 +100,12 @@ class ImportGraph:
         for test in self.tests:  # pytest imports these for it.
             for package in accumulate(test.module.split("."), "{}.{}".format):
                 self._importers[f"{package}.conftest"].add(test.module)
+
+    def readers_of(self, path: str) -> list[SourceFile]:
+        """The module that names a table or a schema, and lies nearest to it."""
+        name = posixpath.basename(path)
+        readers = (file for file in self._files if name in file.text and not file.test_functions)
+        return sorted(readers, key=lambda file: len(posixpath.commonpath([path, file.path])))[-1:]
 
     def distances_to(self, module: str) -> dict[str, int]:
         """How many imports lie between this module and each one that imports it."""
@@ -127,8 +134,12 @@ def choose_unit_tests(
         else:  # A deleted file runs on the base, so that a test which moved is compared.
             verb = "changes" if file.is_edit else "adds" if file.modes[1] else "deletes"
             tests.chosen[file.path] = f"the PR {verb} it"
-    if edited:
+    tables = [
+        each for each in files if each.kind == "product" and each.path.endswith((".yaml", ".fbs"))
+    ]
+    if edited or tables:
         graph = ImportGraph(change.head, layout)
+        edited += [(file, reader) for file in tables for reader in graph.readers_of(file.path)]
         # The largest edits come first, since the bound can be reached before the last.
         edited.sort(key=lambda each: (each[0].kind == "test", -sum(map(len, each[0].blocks))))
         _add_related(tests, [_related(*each, graph, tests) for each in edited], lack_of)

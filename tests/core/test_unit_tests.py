@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.core.run import Case, ChangedLine, ChangedSources, Selection
+from bot.core.run import Case, ChangedLine, ChangedSources, Diagnosis, Gap, Selection
 from tests.builders import (
     HEAD_COMMIT,
     bare,
@@ -33,7 +33,7 @@ def unimportable(error):
     return Case(FILE, 0, "", "failed", "collect", error)
 
 
-def compared(before, after, *, edited=False, native=""):
+def compared(before, after, *, edited=False, native="", **fields):
     selection = Selection(("xnnpack",), ("operators",), tests=(FILE,))
     shared = {"selection": selection, "flows": run().flows}
     base = run(case(), *before, **shared, test_files={FILE: "old"} if before else {"x": ""})
@@ -44,6 +44,7 @@ def compared(before, after, *, edited=False, native=""):
         commit=HEAD_COMMIT,
         test_files={FILE: "new" if edited else "old"},
         changed_sources=ChangedSources({native: ("a.cpp",)} if native else {}),
+        **fields,
     )
     return comparison(base, head)
 
@@ -148,3 +149,18 @@ def test_a_test_that_is_left_out_covers_nothing(result, verdict):
     changed = {"changes": {code: ("f",)}, "lines": {code: (ChangedLine(2, "f"),)}}
     head = replace(base, **changed, usage=usage({(code, "f"): [result.test]}))
     assert comparison(base, head).report.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("place", "found"), [("exir/cord.py:3", ["new_failure"]), (f"{FILE}:3", [])]
+)
+def test_an_edit_to_its_file_does_not_excuse_a_bad_import_in_the_product(place, found):
+    broken = fails(NO_PACKAGE, diagnosis=Diagnosis(place))
+    assert (
+        kinds(compared([PASSES], [broken], edited=True, changes={"exir/cord.py": ("",)})) == found
+    )
+
+
+def test_a_run_that_was_cut_short_has_one_gap_for_all_that_it_lacks():
+    result = compared([PASSES], [], gaps=(Gap("cut_short", "The budget ran out."),))
+    assert [gap.kind for gap in result.report.gaps] == ["cut_short"]

@@ -82,3 +82,10 @@ def test_other_code_counts_each_line_that_is_no_comment():
     new = "int a;\n\n// Words.\nint b;\n*p = 1;\n"
     assert lines(new, old="int a;\n", path="a.cpp") == (ChangedLine(4), ChangedLine(5))
     assert lines("def broken(:\n", old="") == (ChangedLine(1),)
+
+
+def test_a_line_that_comes_does_not_hide_a_guard_that_goes():
+    new = SOURCE.replace("    if node.is_odd:\n        return None\n", "").replace(
+        "total\n", "-total\n"
+    )
+    assert {(each.number, each.statement) for each in lines(new)} == {(0, 0), (0, 1), (8, 1)}

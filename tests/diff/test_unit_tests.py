@@ -121,3 +121,14 @@ def test_a_rule_can_replace_them_or_hold_them_already():
     assert choice_for(EDIT, base, "paths.exir.replace = true").selection.tests == ()
     whole = choice_for(EDIT, base, 'paths.exir.tests = ["exir/tests"]')
     assert whole.reasons == {"exir/tests": "the PR changes `exir`"}
+
+
+def test_a_table_calls_for_the_tests_of_the_module_that_reads_it():
+    base = BASE | {
+        "exir/passes/ops.yaml": "a: 1",
+        PASS: "TABLE = 'ops.yaml'",
+        "exir/tests/test_a.py": IMPORTS,
+    }
+    assert choice_for({"exir/passes/ops.yaml": "a: 2"}, base).selection.tests == (
+        "exir/tests/test_a.py",
+    )

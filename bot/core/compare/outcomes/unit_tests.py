@@ -87,6 +87,8 @@ class UnitTestJudge:
             # The PR can have given the test a new need, but a new skip is a change to report.
             if case.outcome == "disabled" or not (self._is_edited(case) or self._is_unbuilt(case)):
                 return ""
+            if self._is_raised_by_the_change(case) and not self._is_unbuilt(case):
+                return ""
         elif _errors(bad) <= self._base_errors:
             return NEEDS_MORE if _lacks_something(case) else FAILS_ANYWAY
         if all(map(_lacks_something, bad)):
@@ -105,6 +107,11 @@ class UnitTestJudge:
     def _has_worked(self, case: Case) -> bool:
         before = self._before.get(case.test, [])
         return case.test in self._working_files or len(before) > len(_not_passed(before))
+
+    def _is_raised_by_the_change(self, case: Case) -> bool:
+        """A new need of the product's own code is no need of the test's."""
+        location = case.diagnosis.location if case.diagnosis else ""
+        return location.rpartition(":")[0] in (self._head.changes or ())
 
     def _is_edited(self, case: Case) -> bool:
         file = case.test_id.file

@@ -59,6 +59,8 @@ def main(count):
             for process in load:
                 process.kill()
         flagged = result.findings("slower")
+        alarms = [each for each in result.report["findings"] if each["case"].startswith("same-")]
+        print(f"Findings of any kind on the models that are the same: {alarms}")
         for group in ("same-8", "same-64", "slower-8", "slower-64"):
             cases = {k: c for k, c in result.cases("head").items() if k.startswith(f"{group}-")}
             replays = [case.replays[0] for case in cases.values()]

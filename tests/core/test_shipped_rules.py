@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bot.core.advice import advice_across, advice_on
 from bot.core.pte import Method, Slot, Weight
-from bot.core.run import Companion, Peaks, Replay, TopTokens
+from bot.core.run import Companion, Peaks, Pin, Replay, Sources, TopTokens
 from bot.core.settings import AppRuntime, MetricRule
 from bot.core.weights import by_dtype, by_layer, paired
 from bot.github.acceptance import Acceptance, concerns
@@ -401,3 +401,12 @@ def test_a_metric_may_move_by_its_tolerance_and_an_acceptance_covers_what_was_sh
     accepted = Acceptance("a", "", concerns(scored(0.12), ""))
     assert accepted.covers(concerns(scored(0.12), ""))
     assert not accepted.covers(concerns(scored(0.3), ""))
+
+
+def test_the_versions_of_a_moved_pin_are_named():
+    def having(version):
+        pin = Pin("requirements.txt", "transformers", f"transformers=={version}", version, met=True)
+        return run(model(), sources=Sources(pins=(pin,)))
+
+    notes = comparison(having("5.0"), having("5.1")).report.notes
+    assert "The sides differ in `transformers`: `5.0` → `5.1`." in notes

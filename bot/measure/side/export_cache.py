@@ -6,13 +6,13 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import msgspec
 
 from bot.core.by_flow import setup_of
-from bot.core.digests import digest_of
+from bot.core.digests import digest
 from bot.core.run import Run
 from bot.measure.side.outside import is_unchanged, states_of
 from bot.measure.side.workspace import Workspace
@@ -22,7 +22,7 @@ from bot.system.tracing import paths_used, traced
 MOST_BYTES = 8 * 2**30
 # A shell keeps these up to date for itself.
 BOOKKEEPING = {"_", "OLDPWD", "PWD", "SHLVL"}
-LIBRARIES = re.compile(r"/lib/python3")
+LIBRARIES, NO_FILES = re.compile(r"/lib/python3"), ("/dev", "/proc", "/sys")
 
 
 class StoredExport(msgspec.Struct):
@@ -32,11 +32,13 @@ class StoredExport(msgspec.Struct):
 
 
 class ExportCache:
-    def __init__(self, workspace: Workspace, run: Run) -> None:
+    def __init__(self, workspace: Workspace, run: Run, present: Iterable[Path]) -> None:
+        """`present` are the checkout's files, which can lack a submodule or an LFS object."""
         self._workspace, host = workspace, workspace.host
         # Native code reads variables unseen, so all of them count.
-        variables = sorted(item for item in host.environ.items() if item[0] not in BOOKKEEPING)
-        key = digest_of(run.tree, setup_of(run), run.selection.export, variables)
+        variables = [f"{k}={v!a}" for k, v in host.environ.items() if k not in BOOKKEEPING]
+        files = [f"{file.relative_to(workspace.folder)} {file.stat().st_size}" for file in present]
+        key = digest([run.tree, setup_of(run), run.selection.export, *sorted(variables), *files])
         self._entry, self._log = host.cache / "exports" / key, workspace.folder / "export.trace"
         # No two jobs on GitHub have the same variables, so nothing that they kept could be used.
         is_wanted = not (workspace.setup.tuning.fresh or host.environ.get("GITHUB_RUN_ID"))
@@ -86,14 +88,7 @@ class ExportCache:
         if (paths := paths_used(self._log)) is None:
             return None
         installed = filter(LIBRARIES.search, workspace.target.install.description.path)
-        folders = (
-            *installed,
-            workspace.folder.parent,
-            workspace.host.cache,
-            "/dev",
-            "/proc",
-            "/sys",
-        )
+        folders = (*installed, workspace.folder.parent, workspace.host.cache, *NO_FILES)
         covered = tuple(f"{each}/" for each in folders)
         # A link in the commit can lead out of it.
         links = (p for p in paths if p.startswith(f"{workspace.folder}/") or ".." in p)

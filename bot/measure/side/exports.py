@@ -79,10 +79,10 @@ def _exported(run: Run, playback: Playback) -> Run:
     (site / workspace.probe.name).symlink_to(workspace.probe)
     (site / "config.json").write_bytes(encode(probe_config(workspace)))
     shutil.copyfile(PROBE_FOLDER / "watch/export_site.py", site / "sitecustomize.py")
-    environ, cache = workspace.environ(site, *workspace.import_roots()), ExportCache(workspace, run)
-    failure = output = ""
+    environ, failure, output = workspace.environ(site, *workspace.import_roots()), "", ""
     with files_read(tree, application_files(workspace.target.commit)) as compiled:
         before = _change_times(tree, site)
+        cache = ExportCache(workspace, run, (file for file in before if file.is_relative_to(tree)))
         if (stored := cache.restore(site)) is None:
             command = cache.watching(["sh", "-ec", setup.selection.export])
             log = workspace.log("export")

@@ -43,6 +43,10 @@ class Stepper:
         self._scores: int | None = max(matches)[2] if matches else None
         self._text: list[int] = []
         self._has_state = self._has_state or self._remembers()
+        for index, size in enumerate(self._ranges):
+            # With no state, a lone 0 is as likely a speaker or a class, and any value will do.
+            if size and not self._has_state and self._least[index].numel() == 1:
+                self._positions[index] = False
 
     def sequences(self) -> Iterator[list[Example]]:
         """Each is for a freshly loaded program, and ends where this program refuses to go on."""

@@ -21,6 +21,7 @@ EXPORT = """
     is_head = pathlib.Path("head").exists()
 
     def lowered(layers, width):
+        torch.manual_seed(0)
         steps = [torch.nn.Conv2d(width, width, 3, padding=1) for _ in range(layers)]
         steps[-1].bias.data[0] = 0.4321
         program = torch.export.export(torch.nn.Sequential(*steps), (torch.randn(1, width, 56, 56),))

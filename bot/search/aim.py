@@ -43,7 +43,8 @@ class Aim:
         if (path, block) not in self.blocks:
             return FILE if path in self.paths else 0
         distances = (abs(number - each) for each in self.changed.get((side, path, block), ()))
-        return max(CLASS, LINES / (1 + min(distances, default=3) / 3))
+        distance = min(distances, default=3)
+        return max(CLASS, LINES / (1.5 + distance / 4)) if distance else LINES
 
     def may_differ(self, ran: Iterable[Site]) -> bool:
         return not self.is_confined or any(each[1:3] in self.blocks for each in ran)

@@ -8,10 +8,10 @@ from itertools import combinations
 from random import Random
 from typing import TypeVar
 
-from bot.search.aim import FILE, FUNCTION, HEAD, LINES, Aim, Site
+from bot.search.aim import BASE, FILE, FUNCTION, HEAD, LINES, Aim, Site
 from bot.search.attempts import Attempt
-from bot.search.ops import Ops, Weights
-from bot.suites.generated.model import Model, Tensor, decoded, encoded
+from bot.search.ops import Ops, Weights, key_of
+from bot.suites.generated.model import Model, Tensor, decoded, encoded, short_name
 from bot.suites.generated.recipes import VARIATIONS, Recipe
 from bot.suites.generated.vary_graph import WITH_A_PARTNER
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 MOST_PARTNER_SAMPLES = 6
 # The shares of the ops that the diff names, of the ordinary ones, and of all.
 SEED_MIX, PARTNER_MIX = (0.6, 0.35, 0.05), (0.3, 0.65, 0.05)
-SCAN = 150  # models, after which a change is taken to need more than a new op
+SCAN = 80  # seeds, after which a change is taken to need more than a new op
 COLD = 0.1  # the heat of a model that has nothing to do with the change
 
 
@@ -65,8 +65,8 @@ class Explorer:
         self._origins: dict[tuple[str, int], Parent] = {}
         self._tally = Tally()
         self._seen: set[object] = set()  # statements, and what became of each op
-        self._runs: Counter[Site] = Counter()  # how many models ran each near statement
-        self._models = [0, 0]  # on each side
+        self._runs: Counter[Site] = Counter()  # how many seeds ran each near statement
+        self._seeds = [1, 1]  # the models on each side that had no parent
         self._seed_ops, self._partner_ops = (self._mixed(each) for each in (SEED_MIX, PARTNER_MIX))
         self.novel: list[tuple[Model, set[Site]]] = []  # each with the statements it added
         self.idle = 0  # models since the last new branch
@@ -86,7 +86,7 @@ class Explorer:
     def recipes(self, count: int) -> list[Recipe]:
         heats = {each: self._heat(each.model, each.near) for each in self._parents}
         # New ops are tried until one reaches the change, and now and then after that.
-        is_warm = any(map(self._aim.is_changed, self._runs)) or self._models[HEAD] > SCAN
+        is_warm = any(map(self._aim.is_changed, self._runs)) or self._seeds[HEAD] > SCAN
         fresh = 0.2 if is_warm else 0.5
         found = []
         for _ in range(count):
@@ -110,15 +110,15 @@ class Explorer:
     def _heat(self, model: Model, near: Iterable[Site]) -> float:
         """A statement counts by how near to the change it is, and by how few models run it."""
         rarities = (
-            self._aim.weight(each)
-            * min(2, math.log((self._models[each[0]] + 1) / self._runs[each]))
+            self._aim.weight(each) * min(2, math.log((self._seeds[each[0]] + 1) / self._runs[each]))
             for each in near
         )
         named = max((self._aim.ops.get(op, 0) for op in model.ops), default=0)
         return COLD + max(rarities, default=0) + 2 * math.sqrt(named)
 
     def _worth(self, parent: Parent, heat: float) -> float:
-        plainness = _plainness(parent.model)
+        # Parents with the same ops tire together, so that others get their turn.
+        plainness = _plainness(parent.model) / (1 + self._tally.tries[_family(parent.model)] / 30)
         return (
             math.pow(heat + LINES * (parent.is_fixed or parent.is_moved), 3)
             * plainness
@@ -141,7 +141,7 @@ class Explorer:
 
     def _varied(self, model: Model) -> Recipe:
         """Prefers the variations, and then the pairs of them, that its ops have met least."""
-        tally, ops, chosen = self._tally, frozenset(model.ops), list[str]()
+        tally, ops, chosen = self._tally, _family(model), list[str]()
         has_met_most = tally.tries[ops] > len(VARIATIONS) / 2
 
         def weight(name: str) -> float:
@@ -192,9 +192,10 @@ class Explorer:
         near = frozenset(s for attempt in attempts for s in attempt.ran if s[1] in self._aim.paths)
         is_nearer = bool(near - self._runs.keys())
         is_new = is_nearer or bool(news)
-        self._runs.update(near)
-        for side in (1, 0)[: len(attempts)]:
-            self._models[side] += 1
+        # Children would make common whatever their parents were chosen for.
+        self._runs.update(near - self._runs.keys() if parent else near)
+        for side in () if parent else (HEAD, BASE)[: len(attempts)]:
+            self._seeds[side] += 1
         heat = self._heat(last.model, near)
         on_the_head = frozenset(each for each in near if each[0])
         before = parent and self._heat(parent.model, (s for s in parent.near if s[0]))
@@ -218,6 +219,10 @@ class Explorer:
             # With no change to aim at, any new branch is worth a family of its own.
             family = parent.relatives if self._aim.paths or not is_new else self._parents
             family.append(Parent(last.model, near))
+
+
+def _family(model: Model) -> frozenset[str]:
+    return frozenset(key_of(short_name(op)) for op in model.ops)
 
 
 def _plainness(model: Model) -> float:

@@ -14,7 +14,7 @@ from bot.probe.protocol import CaseUpdate, Request, TestEnded
 
 kept = []
 
-def run_test(test, request, send):
+def run_test(test, recipe, request, send):
     if test.startswith("crash"):
         os.abort()
     if test.startswith("hang"):

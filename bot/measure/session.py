@@ -188,7 +188,8 @@ class Session:
         side.limits, pace = _limits(base.run), budget.of_the_head(base.run)
         stored = stored_points(side, self._cache, None, of_other_trees=False)
         # A team's tests can read what no record shows, which would then hide what the PR does.
-        stored = stored if has_only_stock_tests(side.empty_run) else iter(())
+        if self.settings.definitions() or not has_only_stock_tests(side.empty_run):
+            stored = iter(())
         point = cheapest(chain(stored, base_as_point(base, side)), pace.seconds * side.jobs)
         if head := point and measured_from(point, side, pace):
             return base, head

@@ -16,6 +16,7 @@ from bot.measure.reuse.rules import doubtful_tests, plan_reuse
 from bot.measure.reuse.starting_points import RUNS_OF_A_SELECTED_TEST
 from bot.measure.session import Session
 from bot.measure.side.measuring_code import digest_of_measuring
+from bot.measure.side.outside import is_unchanged
 from bot.system.host import default_jobs
 from bot.tasks.review import Scope
 
@@ -100,12 +101,12 @@ def _step(part: Session, scope: Scope) -> PlannedPart:
     stored = (
         cache.of_any_setup(change.base.tree, selection, probe) if change and may_reuse else None
     )
-    if not (stored and change):
+    if not (stored and change and is_unchanged(stored.usage.outside, part.host.environ)):
         work, seconds = f"Runs {what} on both sides.", _seconds_of_a_side(selection, cache)
         seconds = None if seconds is None else 2 * seconds
     elif reuse := plan_reuse(stored, change):
         times, again = durations(stored), doubtful_tests(stored)
-        work = f"The base is stored, and {len(reuse.tests | again):,} of {len(times):,} tests run."
+        work = f"The base is stored, and {len((reuse.tests | again) & times.keys()):,} of {len(times):,} tests run."
         seconds = RUNS_OF_A_SELECTED_TEST * sum(times.get(test, 0) for test in reuse.tests)
         seconds += 2 * sum(times[test] or 1 for test in again)
     else:

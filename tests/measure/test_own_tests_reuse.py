@@ -98,6 +98,10 @@ def test_what_cannot_be_seen_or_written_down_is_never_stored(tmp_path):
         def test_native_reader():
             import PIL.Image
 
+        def test_library():
+            import ctypes
+            ctypes.CDLL("libm.so.6")
+
         def test_every_variable():
             assert dict(os.environ)
 
@@ -105,10 +109,28 @@ def test_what_cannot_be_seen_or_written_down_is_never_stored(tmp_path):
             assert os.environ["HUB_TOKEN"]
     """
     app = Scratch.application(tmp_path, SETTINGS | {"tests/test_it.py": tests})
-    for test in ("child", "server", "native_reader", "every_variable", "secret"):
+    for test in ("child", "server", "native_reader", "library", "every_variable", "secret"):
         run = app.drpte("measure", "main", "-k", test, HUB_TOKEN="hunter2hunter2").run("head")
         assert ([case.outcome for case in run.cases], run.usage.outside) == (["passed"], None), test
     assert not list(tmp_path.glob("cache/drpte/runs/*"))
+    docs = app.drpte("run", "main", app.commit({"words.md": "Hi"}), "-k", "native_reader")
+    assert docs.run("head").reused_cases == 0
+
+
+def test_a_native_reader_that_a_teams_flow_imports_is_seen_too(tmp_path):
+    flow = """
+        import dataclasses, PIL.Image
+        from executorch.backends.test.suite.flows.portable import PORTABLE_TEST_FLOW
+        FLOW = dataclasses.replace(PORTABLE_TEST_FLOW, name="ours")
+    """
+    settings = 'suites = ["tests"]\nflows = ["ours"]\n[flow.ours]\ndefine = "ours:FLOW"'
+    files = {
+        ".github/drpte.toml": settings,
+        "ours.py": flow,
+        "tests/test_it.py": "def test_it(): pass",
+    }
+    run = Scratch.application(tmp_path, files).drpte("measure", "main").run("head")
+    assert (run.flows["ours"].error, run.usage.outside) == ("", None)
 
 
 def test_an_outside_file_is_seen_however_it_is_reached(tmp_path):
@@ -144,7 +166,8 @@ def test_an_outside_file_is_seen_however_it_is_reached(tmp_path):
 
 
 def test_what_is_read_for_a_test_counts_whoever_reads_it(tmp_path):
-    library = "import os, pytest\n@pytest.fixture\ndef width():\n    return os.getenv('WIDTH')"
+    library = "import os, pytest\n@pytest.fixture\ndef width():\n    return os.getenv(Name.W)"
+    library += "\nimport enum\nclass Name(str, enum.Enum):\n    W = 'WIDTH'"
     (tmp_path / "library").mkdir()
     (tmp_path / "library/fixtures.py").write_text(library)
     (link := tmp_path / "latest").symlink_to("v1")

@@ -39,6 +39,9 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
     if not usage.is_complete or layout != layout_of(change.base):
         return None
     is_stock = bool(layout) and has_only_stock_tests(run)
+    # What read unseen outside the commit may have done so inside it, even in the docs.
+    if not is_stock and usage.outside is None and change.files:
+        return None
     if not (files := _files_in_use(run, change, is_stock)):
         return Reuse()
     if not is_stock:

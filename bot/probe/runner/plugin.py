@@ -40,6 +40,8 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
     if config.shortcuts:
         shortcuts.apply()
     seed_everything("", config)
+    if config.definitions.keys() & config.flows:  # A team's flow can import what its tests do.
+        reads.expect_own_tests()
     flows, errors = load_flows(config)
     send(protocol.FlowsLoaded({name: flow.backend for name, flow in flows.items()}, errors))
     plugin = Plugin(config, channel, send, reads, flows)

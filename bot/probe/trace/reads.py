@@ -18,7 +18,7 @@ from ..protocol import UNSEEN, Config
 
 INSTALLED = re.compile(r"/(site|dist)-packages/")
 MACHINERY = re.compile(r"/(_pytest|pluggy|drpte_probe)/|/drpte_runner\.py|^<frozen ")
-OPENINGS = {"open", "ctypes.dlopen"}
+OPENINGS = {"open", "os.link", "ctypes.dlopen"}
 UNSEEN_SOURCES = {"socket.connect", "socket.getaddrinfo", "sqlite3.connect"}
 LISTINGS = {"os.listdir", "os.scandir"}
 SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
@@ -82,8 +82,8 @@ class ReadLog:
         get, names = environ.__getitem__, environ.__iter__
 
         def note(name: Any) -> bool:
-            if type(name) in (str, bytes):
-                self._add_outside(f"${os.fsdecode(name)}")
+            if isinstance(name, (str, bytes)) and not isinstance(name, _ListedName):
+                self._add_outside("$" + os.fsdecode(name))
             return True
 
         def recorded_get(mapping: Any, name: Any) -> Any:
@@ -102,8 +102,8 @@ class ReadLog:
 
     def expect_own_tests(self) -> None:
         """A team's tests can hand a path to native code, which the stock suites do not."""
-        self._has_own_tests = True
-        for name in NATIVE_READERS:
+        readers, self._has_own_tests = () if self._has_own_tests else NATIVE_READERS, True
+        for name in readers:
             with contextlib.suppress(ImportError, AttributeError):  # then no test can call it
                 self._wrap([name])
 
@@ -212,6 +212,9 @@ class ReadLog:
             self._add(file if os.sep in file and file.endswith(".py") else None)
         elif event in OPENINGS:
             self._add(arguments[0])
+            is_known = str(arguments[0]).startswith((*self._covered, "None"))
+            if event == "ctypes.dlopen" and self._has_own_tests and not is_known:
+                self._outside.add(UNSEEN)  # like a native module
         elif event in SPAWNS:
             self._on_spawn(event, arguments)
         # The import system lists every package, but uses only the names that find_spec saw.

@@ -106,7 +106,8 @@ def _step(part: Session, scope: Scope) -> PlannedPart:
         seconds = None if seconds is None else 2 * seconds
     elif reuse := plan_reuse(stored, change):
         times, again = durations(stored), doubtful_tests(stored)
-        work = f"The base is stored, and {len((reuse.tests | again) & times.keys()):,} of {len(times):,} tests run."
+        count = len(times.keys() & (reuse.tests | again))
+        work = f"The base is stored, and {count:,} of {len(times):,} tests run."
         seconds = RUNS_OF_A_SELECTED_TEST * sum(times.get(test, 0) for test in reuse.tests)
         seconds += 2 * sum(times[test] or 1 for test in again)
     else:

@@ -125,7 +125,7 @@ def test_build_excuses_only_what_it_compiled(tmp_path):
 def test_export_excuses_only_what_it_compiled_even_from_the_cache(tmp_path):
     sample = tmp_path / "net.pte"
     subprocess.run([sys.executable, "-c", EXPORT, sample], check=True)
-    settings = f'export = "{COMPILE}; cp {sample} net.pte"'
+    settings = f'export = "{COMPILE}; mkdir out; cp {sample} out/net.pte"'
     app = Scratch.application(tmp_path, {**APPLICATION, ".github/drpte.toml": settings})
     head = app.commit({"native/op.c": "long a;", "native/other.c": "long b;"})
     for _ in range(2):

@@ -46,7 +46,7 @@ def repo(tmp_path_factory):
 
 
 def rerun(repo, files, suites=("operators",), base="main", ran=RAN):
-    record = replace(usage(ran), paths=(PASS, TEST, USER), is_complete=True)
+    record = replace(usage(ran), paths=(PASS, TEST, USER), is_complete=True, outside={})
     measured = run(case(), selection=Selection(("xnnpack",), suites), usage=record)
     commits = map(repo.repository.commit, (base, repo.commit(files, parent=base)))
     reuse = plan_reuse(measured, change_between(*commits))

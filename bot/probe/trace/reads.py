@@ -212,8 +212,7 @@ class ReadLog:
             self._add(file if os.sep in file and file.endswith(".py") else None)
         elif event in OPENINGS:
             self._add(arguments[0])
-            is_known = str(arguments[0]).startswith((*self._covered, "None"))
-            if event == "ctypes.dlopen" and self._has_own_tests and not is_known:
+            if event == "ctypes.dlopen" and self._has_own_tests and not _is_called_by_known():
                 self._outside.add(UNSEEN)  # like a native module
         elif event in SPAWNS:
             self._on_spawn(event, arguments)
@@ -246,6 +245,14 @@ def _prefixes(*folders: str) -> tuple[str, ...]:
 def _is_machinery(file: str) -> bool:
     is_standard = file.startswith(f"{sys.base_prefix}/lib") and not INSTALLED.search(file)
     return is_standard or bool(MACHINERY.search(file))
+
+
+def _is_called_by_known() -> bool:
+    """torch looks for a GPU's libraries as it goes. `load_library` loads whatever it is given."""
+    callers = (code for code in _stack() if not _is_machinery(code.co_filename))
+    file = next((code.co_filename for code in callers if code.co_name != "load_library"), "")
+    package = re.search(r"/(?:site|dist-packages|site-packages)/(\w+)", file)
+    return bool(package and package[1] in KNOWN_NATIVE)
 
 
 def _stack() -> Iterator[CodeType]:

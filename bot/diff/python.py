@@ -88,6 +88,9 @@ class PythonEdit(NamedTuple):
 def python_edit(old_source: bytes, new_source: bytes) -> PythonEdit:
     try:
         old, new = Outline(old_source), Outline(new_source)
+        with warnings.catch_warnings():  # Some errors in a body show only now, and fail the import.
+            warnings.simplefilter("ignore")
+            compile(new_source, "", "exec", dont_inherit=True)
     except UNREADABLE:
         return PythonEdit(frozenset([TOP_LEVEL]), frozenset([TOP_LEVEL]))
     edited = {name for name, _ in old.bodies.items() ^ new.bodies.items()}

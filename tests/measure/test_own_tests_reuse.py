@@ -178,9 +178,12 @@ def test_what_is_read_for_a_test_counts_whoever_reads_it(tmp_path):
         @pytest.mark.skipif("os.getenv('QUICK')", reason="It is slow.")
         def test_it(width):
             assert os.readlink("{link}")
+            assert all(entry.stat().st_size for entry in os.scandir("prompts"))
     """
-    app = Scratch.application(tmp_path, SETTINGS | {"tests/test_it.py": tests})
+    files = {"tests/test_it.py": tests, "prompts/a.md": "Hi", "README.md": "Hi"}
+    app = Scratch.application(tmp_path, SETTINGS | files)
     run = app.drpte("measure", "main", PYTHONPATH=str(tmp_path / "library")).run("head")
+    assert "prompts/a.md" in run.usage.paths and "README.md" not in run.usage.paths
     states = {n: s for n, s in run.usage.outside.items() if n in ("$WIDTH", "$QUICK", str(link))}
     assert len(states) == 3 and is_unchanged(states, {})
     link.unlink()

@@ -120,3 +120,7 @@ def test_a_new_unit_test_file_runs_though_the_base_never_looked_for_it(repo):
 )
 def test_a_new_method_can_reach_a_subclass_that_runs_none_of_its_class(repo, user):
     assert rerun(repo, NEW_METHOD, base=repo.commit({USER: user})) is EVERYTHING
+
+
+def test_a_body_that_parses_and_does_not_compile_breaks_every_importer(repo):
+    assert rerun(repo, edited("return 1", "return dict(a=1, a=2)")) is EVERYTHING

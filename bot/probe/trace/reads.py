@@ -136,6 +136,12 @@ class ReadLog:
                 self._add_as_named(os.path.realpath(os.fsdecode(path)), is_listing)
             self._is_resolving.reset(token)
 
+    def _add_entries(self, folder: Any) -> None:
+        """An entry of `scandir` tells its file's size and time, and raises no event."""
+        with contextlib.suppress(OSError, TypeError):
+            if (path := Path(folder)).resolve().as_posix().startswith(self._watched):
+                self._add_each(list(path.iterdir()))
+
     def _may_be_an_input(self, path: object) -> bool:
         """Most checks are of installed files, and this spares them a walk of the stack."""
         if isinstance(path, str):
@@ -219,6 +225,8 @@ class ReadLog:
         # The import system lists every package, but uses only the names that find_spec saw.
         elif event in LISTINGS and sys._getframe(1).f_code.co_name != "_fill_cache":
             self._add(arguments[0] or ".", is_listing=True)
+            if event == "os.scandir" and self._has_own_tests and self._is_for_measured_code():
+                self._add_entries(arguments[0] or ".")
         elif event in UNSEEN_SOURCES:
             self._outside.add(UNSEEN)
         elif event == "import" and arguments[1] and self._has_own_tests:  # a native module

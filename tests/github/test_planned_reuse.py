@@ -76,7 +76,7 @@ def test_a_pr_that_touches_nothing_in_use_starts_no_job(trunk):
     number, steps = review(trunk, {"tool.py": TOOL.replace("return 1", "return 2")})
     assert (steps, trunk.check(number)) == ([], "neutral")
     assert "Head reused 2 of 2 cases" in trunk.summary() and not trunk.comments
-    assert "tool.py::unused" in trunk.summary()
+    assert "all of `unused`" in trunk.summary()
 
 
 @pytest.mark.parametrize("path", ["requirements.txt", "weights.bin", SETTINGS, "tests/test_new.py"])

@@ -131,7 +131,8 @@ def test_each_lowering_is_a_case_and_any_other_test_can_fail(app):
     assert "XnnpackPartitioner has no config for this op" in result.comment
     assert "to_executorch = keep" in result.script("delegation_lost")
     assert any(name.startswith("new_failure") for name in result.run("head").scripts)
-    assert (result.report["coverage"], result.report["gaps"]) == ({"run": 1, "not_run": []}, [])
+    covered = {"run": 1, "not_run": [], "lines": 1, "lines_run": 1, "lines_not_run": {}}
+    assert (result.report["coverage"], result.report["gaps"]) == (covered, [])
 
 
 def test_a_change_that_no_test_runs_is_uncovered(app):

@@ -114,7 +114,7 @@ def test_a_flow_that_is_gone_a_lowered_one_and_unbuilt_native_code(executorch):
     assert result.findings("delegation_lost").keys() == {"test_select_dtype#0"}
     assert not result.findings("fixed")
     assert result.report["lowered_only"] == ["vulkan"]
-    assert any("runtime was not measured" in gap["detail"] for gap in result.report["gaps"])
+    assert [each["files"] for each in result.report["not_compiled"]] == [["runtime/core/new.cpp"]]
 
 
 def test_a_commit_that_registers_no_selected_flow_still_gives_a_run(executorch):

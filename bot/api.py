@@ -1,4 +1,4 @@
-"""Dr. PTE for Python programs, such as a backend's own tests. docs/api.md has examples."""
+"""Dr. PTE for Python programs, such as a backend's own tests. docs/own-tests.md has an example."""
 
 import os
 from collections.abc import Sequence

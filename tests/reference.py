@@ -1,47 +1,91 @@
 """Writes the manual's reference from the declarations: python -m tests.reference
 
-The page of commands is written whole. In a table of settings, the keys and defaults are the
-declarations', and each meaning is kept as it was written.
+The page of commands is written whole, and so are the tables of findings and gaps. In a table of
+settings, the keys and defaults are the declarations', and each meaning is kept as it was written.
 """
 
 import inspect
 import json
 import re
+from collections import Counter
 from pathlib import Path
+from typing import get_args
 
 import click
 from msgspec import inspect as types
 from msgspec import to_builtins
 
 from bot.cli.commands import drpte
-from bot.github.settings import FileSettings, GitHubSettings
+from bot.core.compare.catalogue import KINDS
+from bot.core.run import GapKind
+from bot.github.settings import FileSettings
 
-DOCS = Path(__file__).parent.parent / "docs"
+PROJECT = Path(__file__).parent.parent
+DOCS = PROJECT / "docs"
 TABLE_HEAD = "| Key | Default | Meaning |\n| --- | --- | --- |\n"
 SETTINGS_TABLE = re.compile(rf"(?<={re.escape(TABLE_HEAD)})(\|.*\n)+")
 PLACEHOLDER = re.compile(r"\.[A-Z]+\b")  # as in `budgets.PATTERN`
+LONGEST_DEFAULT = 60
+# A comment that starts with "#:", and the name that the next line declares.
+MEANING = re.compile(r'#: (.+)\n\s*(?:\w+ = \w+\(\s*)?"(\w+)"')
 OPENING = """# Commands
 
-<!-- `make reference` writes this page from bot/cli. Do not edit it. -->
+<!-- `make reference` writes this page from bot/cli. -->
 
 Every command takes `--help`, and `--verbose`, which logs each step to stderr.
-`drpte --version` prints the version.
+[Shared options](#shared-options) are explained once, at the end.
 """
 
 
 def commands_page(group):
+    options = {name: list(_options(command)) for name, command in group.commands.items()}
+    uses = Counter(option for each in options.values() for option in each)
     sections = [OPENING]
     for name, command in group.commands.items():
-        context = click.Context(command, info_name=f"drpte {name}")
-        usage = " ".join([context.info_name, *command.collect_usage_pieces(context)])
+        context = click.Context(command)
+        usage = " ".join(["drpte", name, *command.collect_usage_pieces(context)[1:]])
         about = _as_text(inspect.cleandoc(command.help))
-        sections.append(f"## {name}\n\n```text\n{usage}\n```\n\n{about}\n")
-        options = (p for p in command.params if isinstance(p, click.Option) and p.name != "verbose")
-        records = filter(None, (option.get_help_record(context) for option in options))
-        rows = [_row(f"`{flags}`", _as_text(words)) for flags, words in records]
-        if rows:
-            sections.append(_row("Option", "Meaning") + _row("---", "---") + "".join(rows))
-    return "\n".join(sections)
+        sections.append(f"## {name}\n\n`{usage}`\n\n{about}\n")
+        lines = _items(option for option in options[name] if uses[option] == 1)
+        if shared := [f"`{each[0].split()[0]}`" for each in options[name] if uses[each] > 1]:
+            lines += f"- Shared: {', '.join(shared)}\n"
+        sections += [lines] if lines else []
+    shared = _items(option for option, count in uses.items() if count > 1)
+    return "\n".join([*sections, "## Shared options\n", shared])
+
+
+def _options(command):
+    context = click.Context(command)
+    for option in command.params:
+        if isinstance(option, click.Option) and option.name != "verbose":
+            yield from filter(None, [option.get_help_record(context)])
+
+
+def _items(options):
+    return "".join(f"- `{flags}`: {_as_text(words)}\n" for flags, words in options)
+
+
+def meanings(files):
+    found = (each for file in files for each in MEANING.findall(file.read_text()))
+    return {name: words for words, name in found}
+
+
+def with_kinds(page):
+    """Fills the tables of findings and gaps. A kind with no `#:` comment raises KeyError."""
+    of_kind = meanings((PROJECT / "bot/core/compare").rglob("*.py"))
+    of_gap = meanings([PROJECT / "bot/core/run.py"])
+    kinds = sorted(KINDS.values(), key=lambda kind: kind.rank)
+    for title, severity in (("Regression", "regressed"), ("Change", "changed"), ("Note", "clean")):
+        names = [kind.name for kind in kinds if kind.severity == severity]
+        page = _with_table(page, title, {name: of_kind[name] for name in names})
+    return _with_table(page, "Gap", {name: of_gap[name] for name in get_args(GapKind)})
+
+
+def _with_table(page, title, rows):
+    head = _row(title, "Meaning") + _row("---", "---")
+    before, after = page.split(head)
+    table = "".join(_row(f"`{name}`", words) for name, words in rows.items())
+    return before + head + table + re.sub(r"\A(\|.*\n)*", "", after)
 
 
 def _as_text(words):
@@ -63,7 +107,7 @@ def declared(kind, prefix=""):
     for field in kind.fields:
         key, inner = prefix + field.encode_name, field.type
         if isinstance(inner, types.StructType):
-            yield from [(f"{key}.*", None)] if key == "github" else declared(inner, f"{key}.")
+            yield from declared(inner, f"{key}.")
         elif isinstance(getattr(inner, "value_type", None), types.StructType):
             yield from declared(inner.value_type, f"{key}.NAME.")
         else:
@@ -96,17 +140,18 @@ def _keys_in(cell, defaults):
 
 
 def _default_of(keys, defaults):
-    """An empty default often stands for a rule, which the table may put in words."""
+    """An empty or long default often stands for a rule, which the table may put in words."""
     values = [defaults[key] for key in keys]
-    if all(value in (None, "", (), [], {}) for value in values):
-        return ""
-    return ", ".join(f"`{json.dumps(value)}`" for value in values)
+    text = ", ".join(f"`{json.dumps(value)}`" for value in values)
+    is_empty = all(value in (None, "", (), [], {}) for value in values)
+    return "" if is_empty or len(text) > LONGEST_DEFAULT else text
 
 
 def pages():
+    settings, findings = DOCS / "settings.md", DOCS / "findings.md"
     yield DOCS / "commands.md", commands_page(drpte)
-    for name, struct in (("settings.md", FileSettings), ("github.md", GitHubSettings)):
-        yield DOCS / name, with_settings((DOCS / name).read_text(), struct)
+    yield settings, with_settings(settings.read_text(), FileSettings)
+    yield findings, with_kinds(findings.read_text())
 
 
 if __name__ == "__main__":

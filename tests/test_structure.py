@@ -7,25 +7,14 @@ from pathlib import Path
 from typing import get_args
 
 import msgspec
-import pytest
 
 from bot.backends import all_backends, backend_of
 from bot.core.compare.catalogue import FACTS, KINDS
-from bot.core.run import FactName, GapKind
+from bot.core.run import FactName
 from bot.github.labels import PREFIX, STATUS_LABELS
 
 PROJECT = Path(__file__).parent.parent
 SOURCES = sorted((PROJECT / "bot").rglob("*.py"))
-
-
-def first_cells(page):
-    rows = re.findall(r"^\| ([^|]+)\|", (PROJECT / "docs" / page).read_text(), re.MULTILINE)
-    return set(re.findall(r"`(\w+)`", " ".join(rows)))
-
-
-@pytest.mark.parametrize("declared", [set(KINDS), set(get_args(GapKind))], ids=["finding", "gap"])
-def test_every_kind_has_a_row_in_the_manual(declared):
-    assert declared - first_cells("findings.md") == set()
 
 
 def test_the_declarations_fit_together():

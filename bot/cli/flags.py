@@ -51,17 +51,17 @@ output_flags = _together(
 )
 
 PYTHON_HELP = "The environment that holds torch and executorch. Default: the active one."
+FLOW_HELP = "A flow to run. Repeatable. Default: xnnpack."
+JOBS_HELP = "Workers. Default: as cores and memory allow."
 SUITE_HELP = "operators, composites, models, llm or search. Default: the first two, and search."
 
 selecting_flags = _together(
     repo_flag("The git checkout. Default: the current folder."),
     click.option("--python", type=ANY_PATH, help=PYTHON_HELP),
-    click.option(
-        "--flow", "flows", multiple=True, metavar="NAME", help="A flow to run. Default: xnnpack."
-    ),
+    click.option("--flow", "flows", multiple=True, metavar="NAME", help=FLOW_HELP),
     click.option("--suite", "suites", multiple=True, metavar="NAME|PATH", help=SUITE_HELP),
     click.option("-k", "keyword", metavar="EXPR", help="Selects tests, as in pytest."),
-    click.option("--jobs", type=JOB_COUNT, help="Workers. Default: as cores and memory allow."),
+    click.option("--jobs", type=JOB_COUNT, help=JOBS_HELP),
     click.option("--fresh", is_flag=True, help="Reuse no earlier result."),
     click.option(
         "--shortcuts/--no-shortcuts", default=True, help="Skip torch's repeated work. Default: on."

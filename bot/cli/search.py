@@ -8,7 +8,9 @@ import click
 
 from bot.cli.flags import (
     ANY_PATH,
+    FLOW_HELP,
     JOB_COUNT,
+    JOBS_HELP,
     PYTHON_HELP,
     out_flag,
     repo_flag,
@@ -21,8 +23,8 @@ from bot.cli.flags import (
 @click.argument("rev", required=False)
 @repo_flag("The git checkout. Default: the current folder.")
 @click.option("--python", type=ANY_PATH, help=PYTHON_HELP)
-@click.option("--flow", "flows", multiple=True, metavar="NAME", help="Default: xnnpack.")
-@click.option("--jobs", type=JOB_COUNT, help="Default: what the cores and memory allow.")
+@click.option("--flow", "flows", multiple=True, metavar="NAME", help=FLOW_HELP)
+@click.option("--jobs", type=JOB_COUNT, help=JOBS_HELP)
 @search_minutes_flag
 @out_flag
 def search(rev: str | None, out: Path | None, **flags: Any) -> None:

@@ -57,41 +57,77 @@ FactName = Literal[
 ]
 OnBase = Literal["passed", "failed", "unimportable"]
 Precision = Literal["float32", "int16", "float16", "bfloat16", "int8", "int4"]
+# The manual takes the meaning of each kind from the comment above it.
 GapKind = Literal[
+    #: `build` did not compile the changed native code, or no released wheel suits both sides.
     "native_not_built",
+    #: A package's version moved in a file that drpte does not install from.
     "pins",
+    #: A side imported code that is not its commit's, as from your working tree.
     "wrong_tree",
+    #: The sides had different seeds.
     "seed",
+    #: A selected flow is missing on both sides, often for lack of its SDK.
     "flow_missing",
+    #: A flow could not lower and run one small model.
     "smoke_failed",
+    #: Over half of a flow's cases fail or are skipped on both sides.
     "mostly_broken",
+    #: Every case of a flow is disabled on the head.
     "all_disabled",
+    #: A flow has no case on the head.
     "empty",
+    #: The sides have no case in common.
     "nothing_compared",
+    #: A test file imports on neither side.
     "not_collected",
+    #: The run stopped before a case, as after 16 time-outs in a row.
     "unmeasured",
+    #: The suite `llm` cannot call this commit's export command.
     "other_interface",
+    #: `--budget` or Ctrl-C ended the run.
     "cut_short",
+    #: Some shards have no Run.
     "lost_shard",
+    #: One shard was compared without the others.
     "lone_shard",
+    #: The head did not try some of the base's cases.
     "no_head_result",
+    #: The base did not try some of the head's cases, or its flow was broken.
     "no_base_result",
+    #: An exported or native file is gone, or a glob of `binaries` matches nothing.
     "file_missing",
+    #: A lowered case has no size, or a changed model or library could not be read.
     "size_missing",
+    #: A lowered case has no record of its delegated ops.
     "delegation_missing",
+    #: Only the base has a case's accuracy.
     "accuracy_missing",
+    #: Only the base has the kernels inside delegates.
     "kernels_missing",
+    #: Only the base has the parts of a PTE.
     "parts_missing",
+    #: The release in `runtime.executorch` cannot be imported.
     "runtime_missing",
+    #: `evaluate` failed, or gave no finite value for an expected number.
     "metric_missing",
+    #: An upstream report was cut off.
     "report_incomplete",
+    #: An upstream report has tests that the Run lacks.
     "other_selection",
+    #: A measuring job failed, timed out or was cancelled.
     "job_failed",
+    #: No job reported on part of the selection.
     "lost_job",
+    #: A workflow uploaded nothing.
     "no_upload",
+    #: Your own workflow has no result for the merge base.
     "no_base",
+    #: A job did not get its secrets, and a case works on neither side.
     "secrets_withheld",
+    #: A submodule could not be fetched, and a case works on neither side.
     "submodule_missing",
+    #: The search could not start in a flow, or none of its models worked.
     "search_failed",
 ]
 

@@ -35,8 +35,8 @@ HISTORY_OFFER = (
     "and what has crept. That job can write to the repository."
 )
 WITHOUT_BUILD = {
-    True: "With no --build, a change to your C++ is inconclusive, unless `export` compiles it.",
-    False: "With no --build, PRs run on a released wheel. A change to C++ is then inconclusive, "
+    True: "With no --build, a change to your C++ is not measured, unless `export` compiles it.",
+    False: "With no --build, PRs run on a released wheel. A change to C++ is then not measured, "
     "and the runtime's size and speed are not compared.",
 }
 

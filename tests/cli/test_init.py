@@ -176,7 +176,7 @@ def test_commands_go_into_the_settings_as_typed(repo):
 
 def test_it_says_what_is_lost_without_a_build(repo):
     make_executorch(repo)
-    assert "A change to C++ is then inconclusive" in run_init(repo)
+    assert "A change to C++ is then not measured" in run_init(repo)
 
 
 def test_secrets_are_kept_in_the_settings_and_survive_a_rewrite(repo):

@@ -37,6 +37,8 @@ NO_HEADING = Heading()
 
 @dataclass(frozen=True, eq=False)
 class FindingKind:
+    """The manual takes the meaning of each kind from the `#:` comment above its declaration."""
+
     name: str
     title: str | Callable[[Alike], str]  # of a cause; it can hold {cases}, {ptes} and {subject}
     rank: int = 500  # the most important first

@@ -34,7 +34,9 @@ def _describe(alike: Alike) -> str:
 
 _kind, _heading = partial(FindingKind, describe=_describe), partial(Heading, label="new-failures")
 _LOST = _heading("Accuracy Regression", "still passes, with less signal to noise", "ACCURACY")
+#: Accuracy fell by `snr_db` or more, which regresses unless a coarser precision explains it.
 ACCURACY_LOST = _kind("accuracy_lost", "Accuracy fell in {cases}", 200, _LOST)
+#: Accuracy rose.
 ACCURACY_GAINED = _kind("accuracy_gained", "Accuracy rose in {cases}", 600)
 
 
@@ -45,6 +47,7 @@ def _describe_wrong(alike: Alike) -> str:
     return f"{'at worst ' if len(alike.findings) > 1 else ''}{figure}, {first.detail}"
 
 
+#: A case passes, but its accuracy has become poor for its precision.
 WRONG_OUTPUT = FindingKind(
     "wrong_output",
     "Outputs are far from the float model's in {cases}",

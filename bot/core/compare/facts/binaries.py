@@ -45,7 +45,9 @@ _PAST = Heading(
 )
 _LARGER = Heading("Larger Binary|Larger Binaries", "under the thresholds", "BINARY GROWTH")
 _SMALLER = Heading("Smaller Binary|Smaller Binaries", label="improved")
+#: A native file is new or larger, which regresses past the size thresholds.
 BINARY_GREW = _kind("binary_grew", "{subject} grew", 215, _PAST, _LARGER)
+#: A native file is smaller.
 BINARY_SHRANK = _kind("binary_shrank", "{subject} shrank", 611, as_change=_SMALLER)
 
 

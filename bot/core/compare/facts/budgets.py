@@ -23,10 +23,13 @@ def _describe(alike: Alike) -> str:
 
 _OVER = Heading("Over Budget|Over Budget", "", label="size-regression")
 _kind = partial(FindingKind, as_regression=_OVER, describe=_describe)
+#: A file newly exceeds its size budget, or grows while it is over.
 OVER_BUDGET = _kind("over_budget", "The budget for {subject} is exceeded in {cases}", 210)
+#: Planned memory newly exceeds its budget, or grows while it is over.
 OVER_MEMORY_BUDGET = _kind(
     "over_memory_budget", "The memory budget for {subject} is exceeded in {cases}", 211
 )
+#: Peak memory newly exceeds its budget, or grows while it is over.
 OVER_PEAK_BUDGET = _kind(
     "over_peak_memory_budget", "The peak memory budget for {subject} is exceeded in {cases}", 212
 )

@@ -13,8 +13,11 @@ from bot.core.words import in_full, named, size
 # A model's table can be padded by this share, and can lack a few special tokens, as for images.
 PADDING, SPARE_IDS = 0.02, 8
 
+#: A file beside a model is new, changed or gone.
 COMPANION_CHANGED = FindingKind("companion_changed", "{cases}", 270)
+#: The shipped files need another backend.
 BACKEND_LINKED = FindingKind("backend_linked", "The app must newly link {cases}", 255)
+#: A tokenizer no longer fits the model beside it.
 TOKENIZER_MISMATCH = FindingKind(
     "tokenizer_mismatch",
     "{cases}",

@@ -28,7 +28,9 @@ def _describe(alike: Alike) -> str:
 
 _kind = partial(FindingKind, describe=_describe)
 _MORE = Heading("Compute Regression", "", "COMPUTE")
+#: A model does more multiply-accumulates, which regresses past `compute_percent`.
 COMPUTE_GREW = _kind("compute_grew", "More arithmetic in {cases}", 206, _MORE)
+#: A model does less arithmetic.
 COMPUTE_SHRANK = _kind("compute_shrank", "Less arithmetic in {cases}", 606)
 
 

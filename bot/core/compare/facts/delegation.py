@@ -90,6 +90,7 @@ def _describe_gain(alike: Alike) -> str:
 
 _kind = partial(FindingKind, rows="ops", subjects=_ops)
 _LOST = "Op Lost Delegation|Ops Lost Delegation"
+#: An op fell back to portable kernels, which regresses unless that cures a failure.
 DELEGATION_LOST = _kind(
     "delegation_lost",
     "{subject} fell back in {cases}",
@@ -110,6 +111,7 @@ DELEGATION_LOST = _kind(
 )
 # A gain explains the sizes and kernels that move with it, so it ranks ahead of them.
 _GAINED = "Op Gained Delegation|Ops Gained Delegation"
+#: An op is newly delegated.
 DELEGATION_GAINED = _kind(
     "delegation_gained",
     "{subject} is newly delegated in {cases}",

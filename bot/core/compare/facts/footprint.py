@@ -26,6 +26,7 @@ _MORE = Heading(
     "PEAK MEMORY",
     label="size-regression",
 )
+#: A shipped model takes more resident memory, past the memory thresholds and the noise.
 PEAK_MEMORY_GREW = FindingKind(
     "peak_memory_grew", "Peak memory grew in {cases}", 239, _MORE, describe=_describe
 )

@@ -30,7 +30,9 @@ def _describe(alike: Alike) -> str:
 _kind = partial(FindingKind, describe=_describe)
 _NOUN = "Model Runs More Kernels|Models Run More Kernels"
 _MORE = Heading(_NOUN, "for the same model, as when a fusion is lost", "MORE KERNELS")
+#: More kernels run, as when a fusion is lost, which regresses if the model is the same.
 KERNELS_GREW = _kind("kernels_grew", "More kernels run in {cases}", 230, _MORE)
+#: Fewer kernels run.
 KERNELS_SHRANK = _kind("kernels_shrank", "Fewer kernels run in {cases}", 620)
 
 

@@ -11,6 +11,7 @@ from bot.core.words import in_full, named, quote
 
 _NOUN = "Model Will Not Load|Models Will Not Load"
 _REFUSED = Heading(_NOUN, "in the runtime that the app ships", label="new-failures")
+#: The runtime that the app ships cannot load an exported file.
 WILL_NOT_LOAD = FindingKind("will_not_load", "The app cannot load {cases}", 15, _REFUSED)
 LOADING = Fact("loading", "whether the app's release loads it", shown_with="will_not_load")
 

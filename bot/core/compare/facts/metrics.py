@@ -9,6 +9,7 @@ from bot.core.run import Gap, Run
 from bot.core.settings import MetricRule
 from bot.core.words import in_full
 
+#: A number from `evaluate` moved past its tolerance, which regresses only if it got worse.
 METRIC_CHANGED = FindingKind(
     "metric_changed",
     "{subject}",

@@ -24,17 +24,23 @@ def _describe_memory(alike: Alike) -> str:
 
 _memory = partial(FindingKind, describe=_describe_memory)
 _MORE = Heading("Memory Regression", "", "PLANNED MEMORY", label="size-regression")
+#: A program plans more memory, which regresses past the memory thresholds.
 MEMORY_GREW = _memory("memory_grew", "Planned memory grew in {cases}", 240, _MORE)
+#: A program plans less memory.
 MEMORY_SHRANK = _memory("memory_shrank", "Planned memory shrank in {cases}", 630)
 
 _splits = partial(FindingKind, describe=lambda alike: f"{figures.count_change(alike)} partitions")
+#: The graph splits into more delegate calls.
 PARTITIONS_GREW = _splits(
     "partitions_grew", "The graph splits into more partitions in {cases}", 250
 )
+#: The graph has fewer delegate calls.
 PARTITIONS_SHRANK = _splits("partitions_shrank", "The graph has fewer partitions in {cases}", 640)
 
 _links = partial(FindingKind, describe=_describe_kernels)
+#: An app must link another portable kernel.
 KERNELS_LINKED = _links("kernels_linked", "An app must link more portable kernels for {cases}", 260)
+#: An app needs fewer portable kernels.
 KERNELS_UNLINKED = _links(
     "kernels_unlinked", "An app needs fewer portable kernels for {cases}", 650
 )

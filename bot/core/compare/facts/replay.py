@@ -39,6 +39,7 @@ def _describe_time(alike: Alike) -> str:
 
 
 _OTHER_ANSWERS = "the same inputs give other answers, and no new weights were seen"
+#: The same inputs give other outputs, which regresses if they are far apart with no new weights.
 OUTPUT_CHANGED = FindingKind(
     "output_changed",
     "Outputs differ in {cases}",
@@ -52,7 +53,9 @@ OUTPUT_CHANGED = FindingKind(
 _time = partial(FindingKind, subjects=as_one_cause, describe=_describe_time)
 _SLOW = Heading("Slower Model", "timed in turns, on one thread of the runner", "SPEED")
 _FAST = Heading("Faster Model", label="improved")
+#: A call or a load takes longer, past the time thresholds and the noise.
 SLOWER = _time("slower", "{cases} got slower", 205, _SLOW)
+#: A call or a load is quicker.
 FASTER = _time("faster", "{cases} got faster", 605, as_change=_FAST)
 
 

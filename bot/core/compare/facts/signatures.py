@@ -33,6 +33,7 @@ def _describe(alike: Alike) -> str:
 
 
 _BREAKING = Heading("Breaking Change", "an app that used the base's file must change", "SIGNATURE")
+#: What an app calls has changed, which regresses only if the app must change too.
 SIGNATURE_CHANGED = FindingKind(
     "signature_changed", "What an app calls changed in {cases}", 100, _BREAKING, describe=_describe
 )

@@ -106,7 +106,9 @@ def _kind(name: str, rank: int, minor_rank: int, worse: Heading, other: Heading)
 
 
 _GROWTH = Heading("Size Regression", "", "PTE SIZE", label="size-regression")
+#: A PTE is larger, which regresses past the size thresholds.
 SIZE_GREW = _kind("size_grew", 220, 890, _GROWTH, Heading("Larger PTE"))
+#: A PTE is smaller.
 SIZE_SHRANK = _kind("size_shrank", 610, 891, Heading(), Heading("Smaller PTE", label="improved"))
 
 

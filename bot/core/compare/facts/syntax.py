@@ -8,6 +8,7 @@ from bot.core.report import Finding
 from bot.core.run import Case, Run
 from bot.core.words import quote
 
+#: A changed Python file no longer compiles, even if nothing imports it.
 SYNTAX_ERROR = FindingKind(
     "syntax_error",
     "{subject} does not compile",

@@ -47,7 +47,7 @@ function findingItem(finding, pair) {
   const span = (from, to, format) =>
     (from != null || to != null) && el("span.chip", measured(from, format), " → ", measured(to, format));
   const isTime = /^(slower|faster)$/.test(finding.kind);
-  const value = finding.kind.startsWith("accuracy") ? decibels : isTime ? (ms) => `${ms} ms` : count;
+  const value = finding.kind.startsWith("accuracy") ? accuracy : isTime ? (ms) => `${ms} ms` : count;
   return el(
     "li",
     badge(words(finding.kind), finding.severity),
@@ -86,10 +86,15 @@ function diagnosisView({ location, runtime_message, traceback, output }) {
   ];
 }
 
+// A Run stores this ratio where the outputs are equal. It is no figure, so nothing is subtracted from it.
+const EXACT_DB = 200;
+const accuracy = (db) => (db >= EXACT_DB ? "exact" : decibels(db));
+const accuracyChange = (base, head) => (base !== head && Math.max(base, head) >= EXACT_DB ? null : difference(base, head));
+
 function numbersTable(pair, facts) {
-  const rows = facts.map(([name, read, format]) => {
+  const rows = facts.map(([name, read, format, change]) => {
     const [base, head] = SIDES.map(([, side]) => pair[side] && read(pair[side]));
-    return [name, measured(base, format), measured(head, format), signed(difference(base, head), format)];
+    return [name, measured(base, format), measured(head, format), signed((change ?? difference)(base, head), format)];
   });
   return table(["Measure", "Base", "Head", "Change"], rows);
 }
@@ -111,6 +116,11 @@ function countsTable(pair, title, read) {
     signed(change(name), count),
   ]);
   return table([title, "Base", "Head", "Change"], rows);
+}
+
+function bytesView(pair) {
+  if (!pair.base?.pte && !pair.head?.pte) return el("p.muted", "Not measured on either side.");
+  return [treemap(modelTiles(pair), wideShape()), bytesPicture(pair.base?.pte, pair.head?.pte)];
 }
 
 function commandLine(command) {
@@ -135,7 +145,7 @@ function caseView(pair) {
     pair.source ? section("Generated model", el("pre", pair.source)) : null,
     section("Outcome", bySide(pair, outcomeView)),
     loweredGraphSection(pair),
-    section("Bytes", treemap(modelTiles(pair), wideShape()), bytesPicture(pair.base?.pte, pair.head?.pte), notes("parts")),
+    section("Bytes", bytesView(pair), notes("parts")),
     graphSections(pair, notes),
     pair.model ? section("Weights", weightsView(pair.model), notes("tensors")) : null,
     pair.model ? section("Signature", signaturesView(pair.model), notes("signature")) : null,
@@ -156,9 +166,10 @@ function caseView(pair) {
       numbersTable(pair, [
         ["Planned memory", (side) => side.pte?.planned_memory, roundBytes],
         ["Multiply-accumulates", (side) => total(side.macs), count],
-        ["SNR against the float model", (side) => side.snr_db, decibels],
+        ["SNR against the float model", (side) => side.snr_db, accuracy, accuracyChange],
         ["Largest error", (side) => side.max_error, (error) => String(Number(error.toPrecision(3)))],
       ]),
+      pair.footprint ? el("p", `Peak memory: ${pair.footprint[0]}. Load: ${pair.footprint[1]}.`) : null,
       notes("accuracy"),
     ),
   ];

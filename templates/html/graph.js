@@ -63,7 +63,8 @@ function orderView(side, lost) {
 function partitionsView(side, lost) {
   const unordered = side.partitions && el("ol.partitions", side.partitions.map((ops) => el("li", opChips(ops))));
   if (!side.stretches.length) {
-    if (unordered) return [el("p.muted", "Their order among the fallbacks was not recorded."), unordered];
+    const mayHaveFallbacks = total(side.undelegated) !== 0;
+    if (unordered) return [mayHaveFallbacks && el("p.muted", "Their order among the fallbacks was not recorded."), unordered];
     return muted(total(side.delegated) === 0 ? "Nothing is delegated." : "not measured");
   }
   const hasOthers = (side.partitions?.length ?? 0) > side.stretches.filter(isPartition).length;

@@ -145,7 +145,7 @@ def test_percentages_read_as_in_the_comment(show):
 def test_a_case_shows_why_it_changed(page):
     section = open_case(page, "fell")
     expect(section("Findings")).to_contain_text(f"delegation lost{ADD} ×1")
-    expect(section("Partitions")).to_contain_text(f"not recorded.{ADD} ×1HeadNothing is delegated.")
+    expect(section("Partitions")).to_contain_text(f"Base{ADD} ×1HeadNothing is delegated.")
     expect(section("Fallbacks")).to_contain_text(REASON.reason + REASON.source)
     expect(section("Kernels")).to_contain_text("aten::add.out01+1")
     expect(section("Memory and accuracy")).to_contain_text("120.0 dB31.5 dB")

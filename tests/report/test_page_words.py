@@ -7,9 +7,11 @@ from playwright.sync_api import expect
 
 from bot.core.pte import Method, Weight
 from bot.core.run import Gap, Selection
+from bot.report.html.page import render_html
 from bot.report.text.comment import render_comment
-from tests.builders import HEAD_COMMIT, case, comparison, failed, pte, run, undelegated
+from tests.builders import ADD, HEAD_COMMIT, case, comparison, failed, pte, run, undelegated
 from tests.report.pages import names, open_case, small_runs
+from tests.search.models import generated, search_run
 
 
 def test_counts_agree_between_the_comment_the_header_the_menu_and_the_list(show):
@@ -52,15 +54,17 @@ def test_no_order_is_named_for_a_sign_that_its_first_case_may_lack(show):
 
 def test_an_apps_page_names_the_tensor_that_its_comment_does(show):
     def shipped(name, dtype, size):
-        tensors = (Weight(size, dtype, (4096,), "head.weight", digest=dtype),)
+        tensors = (Weight(size, dtype, (2048, 16), "head.weight", digest=dtype),)
         program = pte(size + 512, parts={"program": 512, "weights": size}, tensors=tensors)
         return case(test=f"{name}.pte", flow="export", pte=program)
 
     base = [shipped("a", "int8", 4096), shipped("b", "int8", 4096)]
     head = [shipped("a", "float32", 16384), base[1]]
     assert "head.weight" in render_comment(comparison(base, head))
-    row = show(base, head).locator(".weights tr", has_text="head.weight")
+    row = show(base, head, width=390).locator(".weights tr", has_text="head.weight")
     expect(row).to_contain_text("+12.0 KiB")
+    lines = row.locator("code").evaluate_all("all => all.map(one => one.getClientRects().length)")
+    assert lines == [1, 1, 1]
 
 
 def test_the_commands_can_be_copied_and_the_causes_is_the_comments(page):
@@ -126,3 +130,23 @@ def test_a_list_that_the_comment_cuts_is_whole_after_one_click(show):
         place.locator("summary").click()
         text = place.inner_text()
         assert all(name in text for name in whole)
+
+
+def test_a_finding_of_the_search_shows_its_model_and_no_made_up_figure(visit, tmp_path):
+    base = search_run(generated(snr_db=200.0, partitions=({ADD: 1},)))
+    head = search_run(generated("failed", snr_db=1.9), commit=HEAD_COMMIT)
+    (tmp_path / "report.html").write_text(render_html(comparison(base, head)))
+    page = visit((tmp_path / "report.html").as_uri(), 390)
+    expect(page.locator(".causes .model")).to_contain_text("nn.BatchNorm1d(4")
+    expect(page.locator("#checked")).to_contain_text("Searched with generated models")
+    section = open_case(page, "test_linear")
+    expect(section("Bytes")).to_have_text("BytesNot measured on either side.")
+    expect(section("Partitions")).not_to_contain_text("fallbacks")
+    row = section("Memory and accuracy").locator("tr", has_text="SNR")
+    expect(row.locator("td")).to_have_text(["SNR against the float model", "exact", "1.9 dB", ""])
+
+
+def test_a_case_has_the_peak_memory_and_load_time_of_the_comment(show):
+    base, head = ([case(size=n * 1024, peak_memory=n * 2**20, load_ms=1.5)] for n in (4, 9))
+    section = open_case(show(base, head), "test_add")("Memory and accuracy")
+    expect(section).to_contain_text("Peak memory: 4.00 MiB → 9.00 MiB. Load: 1.5 ms.")

@@ -23,6 +23,7 @@ from bot.report.html.offline_page import packed
 from bot.report.summary.causes import is_shipped
 from bot.report.summary.models import model_of
 from bot.report.summary.reproduce import first_command
+from bot.report.summary.shipped import peak_and_load
 from bot.report.tables.rows import severity_of
 
 CASES_A_PACK, MOST_TENSORS = 1000, 500
@@ -46,6 +47,7 @@ def _pair_data(comparison: Comparison, pair: Pair) -> dict[str, object]:
         "model": _model(pair),
         "graphs": _graphs(pair),
         "source": model_of(pair.head),
+        "footprint": _footprint(pair),
         "command": first_command(comparison, [pair])[0] if pair.head and pair.findings else "",
     }
 
@@ -68,6 +70,10 @@ def _side(case: Case | None) -> tuple[Case, object] | None:
         seconds=0.0,
     )
     return trimmed, stretches(case)
+
+
+def _footprint(pair: Pair) -> tuple[str, str] | None:
+    return peak_and_load(pair.base, pair.head, None) if pair.head and pair.head.load_ms else None
 
 
 def _graphs(pair: Pair) -> list[tuple[GraphLine, ...] | None] | None:

@@ -31,6 +31,7 @@ def selected(comparison: Comparison) -> Iterator[tuple[str, str]]:
         "Flows": in_full(report.flows),
         "Suites": in_full(selection.suites),
         "Tests that the diff called for": in_full(selection.tests),
+        "Searched with generated models": in_full(selection.searched),
         "Only tests that match": quote(selection.keyword, 1000),
         "Export command": quote(selection.export, 1000),
     }

@@ -13,6 +13,7 @@ from bot.report.html.offline_page import render_page
 from bot.report.summary import headline
 from bot.report.summary.causes import Cause
 from bot.report.summary.coverage import places_not_run
+from bot.report.summary.models import model_behind
 from bot.report.summary.reproduce import first_command, script_of
 from bot.report.summary.sameness import DIFFERENT, sameness_of
 from bot.report.summary.sections import with_short_lists
@@ -61,6 +62,7 @@ def render_html(comparison: Comparison) -> str:
         to_link=_to_link(comparison),
         first_command=lambda cause: first_command(comparison, cause.pairs),
         script_of=lambda cause: script_of(comparison, cause),
+        model_behind=model_behind,
         with_short_lists=with_short_lists,
     )
 

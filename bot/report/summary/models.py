@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from bot.core.run import Case
+from bot.report.summary.causes import Cause
 from bot.suites.generated.model import decoded
 from bot.suites.generated.source import in_brief
 
@@ -14,3 +15,8 @@ def model_of(case: Case | None) -> str:
         if case and case.model and len(text := in_brief(decoded(case.model))) <= LONGEST_MODEL:
             return text
     return ""
+
+
+def model_behind(cause: Cause) -> str:
+    """A generated model has no file that a reader could open."""
+    return next(filter(None, (model_of(pair.head) for pair in cause.pairs)), "")

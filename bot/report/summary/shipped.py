@@ -79,7 +79,7 @@ def _times(replay: Replay) -> str:
     return f"{milliseconds(replay.base_ms or 0)} → {milliseconds(replay.head_ms or 0)} ms"
 
 
-def _footprint(base: Case | None, head: Case, budget: int | None) -> tuple[str, str]:
+def peak_and_load(base: Case | None, head: Case, budget: int | None) -> tuple[str, str]:
     """A figure that moved by no more than its noise is shown once."""
     before, after = peak_memory(base, head)
     if after is None or head.load_ms is None:
@@ -121,5 +121,5 @@ def _row(pair: Pair, bundle: Bundle, is_run: bool) -> Row:
     if all(delegated_percent([case]) is not None for case in (head, pair.base or head)):
         partitions += f" ({both(lambda case, pte: f'{delegated_percent([case]):.0f}%')} of ops)"
     name = case_name(pair.id) + (f" ({', '.join(notes)})" if notes else "")
-    footprint = _footprint(pair.base, head, bundle.peak_memory_budgets.get(pair.id))
+    footprint = peak_and_load(pair.base, head, bundle.peak_memory_budgets.get(pair.id))
     return Row((name, sizes, memory, partitions, *footprint), 1)

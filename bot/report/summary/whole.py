@@ -18,7 +18,7 @@ from bot.core.words import case_name, counted, in_full, quote, size
 from bot.report.summary import headline
 from bot.report.summary.causes import FEW_CASES, Cause, causes, qualifiers
 from bot.report.summary.coverage import places_not_run
-from bot.report.summary.models import model_of
+from bot.report.summary.models import model_behind
 from bot.report.summary.reproduce import commands, first_command, script_of
 from bot.report.summary.sameness import sameness
 from bot.report.summary.sections import LONGEST_LIST, MOST_ROWS, Row, Section, with_short_lists
@@ -57,12 +57,9 @@ def _failure_rows(comparison: Comparison, group: Sequence[Cause]) -> Iterator[Ro
         command = first_command(comparison, () if cause.heading.folded else cause.pairs)
         if script := script_of(comparison, cause):
             command = f"python {script}", "reproduce"
-        yield Row((f"{cause.cases} - {cause.detail}",), len(cause.pairs), *command, _model(cause))
-
-
-def _model(cause: Cause) -> str:
-    """A generated model has no file that a reader could open."""
-    return next(filter(None, (model_of(pair.head) for pair in cause.pairs)), "")
+        yield Row(
+            (f"{cause.cases} - {cause.detail}",), len(cause.pairs), *command, model_behind(cause)
+        )
 
 
 def _row(comparison: Comparison, cause: Cause, *cells: str) -> Row:
@@ -71,7 +68,7 @@ def _row(comparison: Comparison, cause: Cause, *cells: str) -> Row:
     return Row(
         (*cells[:-1], cells[-1] + (f" · `{script}`" if script else "")),
         cause.count,
-        model=_model(cause),
+        model=model_behind(cause),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import compress, starmap, zip_longest
 from operator import or_
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -25,6 +25,18 @@ Users = Mapping[Block, Sequence[int]]
 Bits = Annotated[str, Meta(pattern=r"^[0-9a-f]+\Z")]
 # By path and block, each statement's place in `Usage.groups`.
 Places = dict[str, dict[str, tuple[Count, ...]]]
+
+
+class Stretch(NamedTuple):
+    """The statements of a block that an edit replaces, by their numbers. The default is all."""
+
+    start: int = 0
+    stop: int | None = None
+    new_size: int = 0  # how many take their place
+
+
+Stretches = Mapping[Block, Sequence[Stretch]]  # each block's are apart, and in order
+NO_STRETCHES: Stretches = {}
 
 
 class Usage(Record, frozen=True):
@@ -50,12 +62,15 @@ class Usage(Record, frozen=True):
 
     def users(self, *blocks: Block) -> frozenset[str]:
         """The tests that ran or inspected one of the blocks."""
-        places = {
-            place
-            for path, name in blocks
-            for table in (self.ran, self.inspected)
-            for place in table.get(path, {}).get(name, ())
-        }
+        return self.users_in({block: [Stretch()] for block in blocks})
+
+    def users_in(self, stretches: Stretches) -> frozenset[str]:
+        """A test that inspected a block may have used any of its statements."""
+        places: set[int] = set()
+        for (path, name), parts in stretches.items():
+            ran = self.ran.get(path, {}).get(name, ())
+            places.update(*(ran[each.start : each.stop] for each in parts))
+            places.update(self.inspected.get(path, {}).get(name, ()))
         bits = reduce(or_, (int(self.groups[place], 16) for place in places), 0)
         return frozenset(compress(self.tests, _flags(bits)))
 
@@ -77,15 +92,24 @@ class Usage(Record, frozen=True):
         """The files that `build` or `export` compiled or imported."""
         return {path for path in self.ran if COMMANDS in self.users((path, WHOLE_FILE))}
 
-    def without(self, blocks: Collection[Block]) -> "Usage":
-        ran, inspected = (
-            {block: users for block, users in each.items() if block not in blocks}
-            for each in _users(self, self.tests)
-        )
+    def after(self, edits: Stretches, rerun: Collection[str]) -> "Usage":
+        """The record as the edited code numbers it, with no test yet in what is new."""
+        ran, inspected = map(dict, _users(self, self.tests))
+        kept = self._bits_without(rerun)
+        for block, stretches in edits.items():
+            users = list(ran.get(block, ()))
+            for each in reversed(stretches):
+                users[each.start : each.stop] = [0] * each.new_size
+            # A test that runs again must show for itself that it still calls the function.
+            ran[block] = [*(bits & kept for bits in users[:1]), *users[1:]]
+            inspected.pop(block, None)
         return with_users(self, ran, inspected)
 
+    def _bits_without(self, tests: Collection[str]) -> int:
+        return sum(1 << number for number, test in enumerate(self.tests) if test not in tests)
+
     def without_tests(self, tests: Collection[str]) -> "Usage":
-        kept = sum(1 << number for number, test in enumerate(self.tests) if test not in tests)
+        kept = self._bits_without(tests)
         masked = replace(self, groups=tuple(f"{int(each, 16) & kept:x}" for each in self.groups))
         return with_users(self, *_users(masked, self.tests))
 

@@ -7,11 +7,13 @@ import ast
 import marshal
 import subprocess
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bot.core.usage import TOP_LEVEL
+from bot.core.usage import TOP_LEVEL, Stretch
+from bot.diff.branches import stretches_between
 from bot.probe.trace.functions import Function, functions_of
 
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -79,8 +81,8 @@ class Outline:
 class PythonEdit(NamedTuple):
     base_blocks: frozenset[str]  # the changed blocks that the base has
     head_blocks: frozenset[str]
-    # Only the tests that ran one of these functions can notice the edit. None: any test can.
-    reach: frozenset[str] | None = None
+    # By function. Only the tests that ran one of these can notice the edit. None: any test can.
+    reach: Mapping[str, Sequence[Stretch]] | None = None
     has_new_docstrings: bool = False
     is_wiring: bool = False  # only imports changed, or the order of definitions
 
@@ -104,10 +106,16 @@ def python_edit(old_source: bytes, new_source: bytes) -> PythonEdit:
     is_confined = all(beside) and old.on_import(set()) == new.on_import(added)
     is_wiring = not (blocks or is_confined)
     blocks |= {TOP_LEVEL} if is_wiring else set()
+    reach = {name: [Stretch()] for name in edited.union(*beside)}
+    if is_confined and (narrow := edited.difference(*beside)):
+        with suppress(*UNREADABLE), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            before, after = (functions_of(parsed(each)) for each in (old_source, new_source))
+            reach |= {name: stretches_between(before[name], after[name]) for name in narrow}
     return PythonEdit(
         frozenset(blocks & {TOP_LEVEL, *old.functions}),
         frozenset(blocks & {TOP_LEVEL, *new.functions}),
-        frozenset(edited.union(*beside)) if is_confined else None,
+        reach if is_confined else None,
         old.docstrings != new.docstrings,
         is_wiring,
     )
@@ -135,10 +143,16 @@ def _take_docstrings(tree: ast.Module) -> list[tuple[str, str]]:
 def _take_body(function: Function) -> str:
     """Leaves a mark of a generator in its place, since calling one does not run its body."""
     body = "".join(map(ast.dump, function.body))
-    nodes = ast.walk(function) if "Yield" in body else ()  # walking is slow
-    yields = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
+    yields = "Yield" in body and any(map(_yields, function.body))  # walking is slow
     function.body = [ast.Expr(ast.Yield())] if yields else []
     return body
+
+
+def _yields(node: ast.AST) -> bool:
+    """A `yield` in the body of a nested function is that function's own."""
+    nested = [node.body] if isinstance(node, ast.Lambda) else []
+    own = {*ast.iter_child_nodes(node)} - {*(node.body if isinstance(node, Function) else nested)}
+    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, own))
 
 
 def _dump(node: Any, left_out: set[Any]) -> str:

@@ -84,7 +84,7 @@ class Request(NamedTuple):
     tests: dict[str, float]  # in the order to run them, each with its seconds for one case
     jobs: int
     etdump: bool = True
-    # Functions to check for a cache, which would hide them from the record of later tests.
+    # Statements to check for a cache, which would hide them from the record of later tests.
     checked: Sequence[str] = ()
     are_scripts: bool = False  # whether `tests` are the paths of scripts
     seconds: float = math.inf  # after which no test starts

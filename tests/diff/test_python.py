@@ -40,7 +40,12 @@ class Pass(Base):
 
 def edit(old, new):
     assert old in SOURCE
-    return python_edit(SOURCE.encode(), SOURCE.replace(old, new).encode()).reach
+    return functions_in_reach(SOURCE, SOURCE.replace(old, new))
+
+
+def functions_in_reach(old, new):
+    reach = python_edit(old.encode(), new.encode()).reach
+    return None if reach is None else set(reach)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +85,7 @@ def test_a_body_affects_its_function_alone(old, new, function):
 )
 def test_a_new_method_reaches_whoever_made_an_instance(method, reach):
     source = "class Pass:\n    def __init__(self): ...\n"
-    assert python_edit(source.encode(), f"{source}    {method}".encode()).reach == reach
+    assert functions_in_reach(source, f"{source}    {method}") == reach
 
 
 @pytest.mark.parametrize(

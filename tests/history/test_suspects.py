@@ -21,7 +21,7 @@ def test_only_commits_to_files_that_the_case_may_have_read_are_suspects(tmp_path
     app.change("A function that is called", {"lower.py": LOWER.format(1, 1)})
     app.change("Data that native code may read", {"table.txt": "1"})
     app.change("Reject Add", {"lower.py": LOWER.format(2, 1)})
-    seen = {"usage": Usage(paths=("lower.py",), is_complete=True)}
+    seen = {"usage": Usage(paths=("lower.py",), is_complete=True, outside={})}
     ends = comparison(run(case(seconds=1), **seen), run(undelegated(), commit=HEAD_COMMIT, **seen))
     line = line_between(app.repository, start, "main")
     weights = Suspects(app.repository, line, Symptom.worst(ends, Settings(), "", "")).weights

@@ -59,7 +59,26 @@ LIBRARY = """
         def op(self):
             return getattr(self, f"_rewrite_{self.name}", lambda: torch.nn.Tanh)()
 
-    HOLDER, WIDTH = Holder(), imported_width()
+    def branching_width(kind):
+        if kind == "rare":
+            return 3
+        if kind == "unmet":
+            return 5
+        if kind == "lazy":
+            if not LAZY:
+                LAZY.append(4)
+            return LAZY[0]
+        if kind == "last":
+            return 6
+        return 4
+
+    HOLDER, WIDTH, LAZY = Holder(), imported_width() + branching_width(""), []
+
+    class Branching(torch.nn.Module):
+        def forward(self, x):
+            if torch.compiler.is_compiling():
+                return x.repeat(3, 1)
+            return x.repeat(3, 1) * 1
 
     class Traced(torch.nn.Module):
         def forward(self, x):
@@ -81,6 +100,17 @@ TESTS = """
     def test_traced(test_runner):
         lower(test_runner, library.Traced())
 
+    @pytest.mark.parametrize("kind", ["rare", "last"])
+    def test_branch(test_runner, kind):
+        lower(test_runner, torch.nn.Linear(4, library.branching_width(kind)))
+
+    def test_traced_branch(test_runner):
+        lower(test_runner, library.Branching())
+
+    @pytest.mark.parametrize("number", [1, 2])
+    def test_lazy(test_runner, number):
+        assert library.branching_width("lazy") == 4
+
     def test_rewritten(test_runner):
         lower(test_runner, library.Rewriter().op()())
 
@@ -92,7 +122,7 @@ TESTS = """
     def test_evicted(test_runner, keys):
         assert [library.last_width(key) for key in keys][-1] == 4
 
-    @pytest.mark.parametrize("number", range(48))
+    @pytest.mark.parametrize("number", range(43))
     def test_many(test_runner, number):
         assert number >= 0
 """
@@ -160,6 +190,40 @@ def test_only_the_callers_run_and_the_next_commit_builds_on_them(repo):
     assert later.run("head").reused_cases == 55
 
 
+def test_only_the_tests_that_reached_a_branch_run_and_the_record_follows_the_edit(repo):
+    library = LIBRARY.replace("return 3", "width = 900\n            return width")
+    head = repo.commit({PATH: library}, parent=repo.base)
+    result = review(repo, head)
+    assert len(result.findings("size_grew")) == 1
+    assert result.run("head").reused_cases == 54
+    assert (result.report["coverage"]["lines"], result.report["coverage"]["lines_run"]) == (2, 2)
+
+    later = review(repo, repo.commit({PATH: library.replace("n 6", "n 900")}, parent=head), head)
+    assert "last" in later.findings("size_grew")["test_branch#0"]["case"]
+    assert later.run("head").reused_cases == 54
+
+
+def test_an_edit_in_a_branch_that_no_test_reached_starts_nothing(repo):
+    result = review(repo, repo.commit({PATH: LIBRARY.replace("n 5", "n 9")}, parent=repo.base))
+    assert (result.report["coverage"]["run"], result.report["coverage"]["lines_run"]) == (1, 0)
+    assert not list(result.out.glob("logs/*"))
+
+
+def test_a_branch_that_only_dynamo_took_counts(repo):
+    library = LIBRARY.replace("return x.repeat(3, 1)\n", "return x\n")
+    change = change_between(
+        *map(repo.repository.commit, (repo.base, repo.commit({PATH: library}, parent=repo.base)))
+    )
+    [test] = plan_reuse(repo.measured, change).tests
+    assert "test_traced_branch" in test
+
+
+def test_a_branch_that_fills_a_cache_is_noticed(repo):
+    library = LIBRARY.replace("append(4)", "append(9)")
+    result = review(repo, repo.commit({PATH: library}, parent=repo.base))
+    assert [f["kind"] for f in result.report["findings"]] == ["new_failure"] * 2
+
+
 def test_a_new_method_that_is_found_by_a_made_up_name_runs(repo):
     method = "def _rewrite_tanh(self): return torch.nn.Softsign  # see _rewrite_tanh's test"
     method += "\n\n        def op("
@@ -217,5 +281,5 @@ def test_seeded_edits_give_the_same_facts_as_a_fresh_run(executorch):
     keyword = " or ".join(f"test_{test}[" for test in tests)
     selection = "--flow", "xnnpack", "--suite", "operators", "-k", keyword
     measured = executorch.drpte("measure", "main", *selection).run("head")
-    for name, head in random_edits(executorch, measured, count=3, seed=0):
+    for name, head in random_edits(executorch, measured, count=3, seed=0, in_branches=True):
         assert is_sound(executorch, name, head, selection)

@@ -8,6 +8,7 @@ from bot.core.run import Diagnosis, Gap, GraphLine, Selection
 from bot.history.badge import render_badge
 from bot.history.entries import reading_of
 from bot.measure.reuse.results import carried_over
+from bot.measure.reuse.rules import Reuse
 from bot.report.summary.causes import causes
 from bot.report.summary.sameness import sameness
 from tests.builders import (
@@ -50,12 +51,12 @@ def test_only_compared_bytes_are_called_identical(head, said):
 
 def test_a_result_that_came_from_the_other_side_is_not_compared_with_it():
     base = run(A, B)
-    head = carried_over(base, run(commit=HEAD_COMMIT), (), "why")
+    head = carried_over(base, run(commit=HEAD_COMMIT), Reuse(), "why")
     assert sameness(comparison(base, head)) == sameness(comparison(head, base)) == ""
     assert sameness(comparison(base, replace(head, cases=(A, head.cases[1])))) == (
         f"{ONE_IS} Not compared: 1 reused without being built again."
     )
-    cached = carried_over(run(A, B, commit=HEAD_COMMIT), run(commit=HEAD_COMMIT), (), "why")
+    cached = carried_over(run(A, B, commit=HEAD_COMMIT), run(commit=HEAD_COMMIT), Reuse(), "why")
     assert sameness(comparison(base, cached)) == "All 2 PTEs are byte-identical."
 
 

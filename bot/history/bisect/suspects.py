@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from bot.core.usage import IMPORTING
 from bot.diff.change import Change, change_between
 from bot.diff.git import GitRepository
 from bot.diff.paths import COMPILED, INERT
@@ -66,9 +67,13 @@ def _can_affect(change: Change, symptom: Symptom) -> bool:
         pinned = {pin.file for run in runs if run.sources for pin in run.sources.pins or ()}
         if any(path in pinned or COMPILED.search(path) for path in paths):
             return True
-    # The code that the case runs can differ at the two ends.
-    plans = (plan_reuse(run, change) for run in runs)
-    return any(not reuse or case.test in reuse.tests for reuse in plans)
+    # The code that the case runs can differ at the two ends. So can the numbers of a function's
+    # statements, so whole functions count.
+    plans = ((run, plan_reuse(run, change)) for run in runs)
+    return any(
+        not reuse or {case.test, IMPORTING} & run.usage.users(*reuse.stretches)
+        for run, reuse in plans
+    )
 
 
 def _clues(symptom: Symptom) -> set[str]:

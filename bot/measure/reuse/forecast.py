@@ -57,9 +57,7 @@ def forecast(
         sources, tree = sources_of(commit, run.sources.pins), commit.tree
         onto = replace(run, commit=commit.sha, tree=tree, sources=sources)
         why = AS_THE_BASE if runs else why_stored(run, tree, "a stored baseline.")
-        runs.append(
-            replace(carried_over(run, onto, reuse.blocks, why), reused_cases=len(run.cases))
-        )
+        runs.append(replace(carried_over(run, onto, reuse, why), reused_cases=len(run.cases)))
     runs[1:] = [change.recorded_in(head, Path(sys.executable)) for head in runs[1:]]
     return Forecast(runs, 0)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.core.attempts import BROKEN
 from bot.core.merge import patched
 from bot.core.run import Case, Run
-from bot.core.usage import Block
+from bot.measure.reuse.rules import Reuse
 from bot.measure.side.side import Side, Work
 
 AS_THE_BASE = "they ran nothing that the PR changes, so the base's results hold."
@@ -35,7 +35,7 @@ class Results(NamedTuple):
         return replace(self.run, reused_cases=count, reused=self.run.reused if count else "")
 
 
-def carried_over(run: Run, onto: Run, changed: Collection[Block], why: str) -> Run:
+def carried_over(run: Run, onto: Run, reuse: Reuse, why: str) -> Run:
     """The results of `run` under the identity of `onto`."""
     origin = "" if run.tree == onto.tree else run.tree
     cases = (replace(case, carried_from=case.carried_from or origin) for case in run.cases)
@@ -43,8 +43,7 @@ def carried_over(run: Run, onto: Run, changed: Collection[Block], why: str) -> R
         onto,
         flows=run.flows,
         cases=tuple(map(_without_needless_reruns, cases)),
-        # Only the new commit's own tests can show that it runs a changed function.
-        usage=run.usage.without(changed) if changed else run.usage,
+        usage=run.usage.after(reuse.stretches, reuse.tests) if reuse.stretches else run.usage,
         test_files=run.test_files,
         notes=tuple(dict.fromkeys((*onto.notes, *run.notes))),
         reused=why,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.core.attempts import BROKEN, LOWERING_STAGES
 from bot.core.run import DEFAULT_SUITES, STOCK_SUITES, Case, Run
-from bot.core.usage import IMPORTING, WHOLE_FILE, Block
+from bot.core.usage import IMPORTING, NO_STRETCHES, WHOLE_FILE, Stretches
 from bot.diff.change import Change, FileChange
 from bot.diff.git import SYMLINK
 from bot.diff.package_layout import layout_of
@@ -27,7 +27,7 @@ class Reuse(NamedTuple):
     """A Run holds for another commit, once these tests have run again."""
 
     tests: frozenset[str] = frozenset()
-    blocks: frozenset[Block] = frozenset()  # the changed functions, which those tests used
+    stretches: Stretches = NO_STRETCHES  # the changed code, which those tests used
 
 
 def plan_reuse(run: Run, change: Change) -> Reuse | None:
@@ -46,26 +46,26 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
         return Reuse()
     if not is_stock:
         return None
-    blocks: set[Block] = set()
+    stretches = NO_STRETCHES
     for file in files:
         # Tests and their helpers leave no record of their functions, so no edit there is confined.
         edit = file.python if file.is_edit else None
         is_recorded = file.path in usage.ran and not usage.users((file.path, WHOLE_FILE))
         if not edit or edit.reach is None or (edit.reach and not is_recorded):
             return None
-        reached = {(file.path, name) for name in edit.reach}
+        reached = {(file.path, name): parts for name, parts in edit.reach.items()}
         # A new method's header can fail as it is imported, so some test must import it.
         if edit.head_blocks - edit.base_blocks and not usage.users(*reached):
             return None
         owners = {name.rpartition(".")[0] for name in edit.head_blocks - edit.base_blocks}
         if any(_mentions(run, change, _subclassing(owner)) for owner in owners):
             return None
-        blocks |= reached
+        stretches = {**stretches, **reached}
     has_new_docstrings = any(file.python and file.python.has_new_docstrings for file in files)
     if has_new_docstrings and _mentions(run, change, READS_DOCSTRINGS):
         return None
-    tests = usage.users(*blocks)
-    return None if IMPORTING in tests else Reuse(tests, frozenset(blocks))
+    tests = usage.users_in(stretches)
+    return None if IMPORTING in tests else Reuse(tests, stretches)
 
 
 def has_only_stock_tests(run: Run) -> bool:

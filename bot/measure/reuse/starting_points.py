@@ -106,16 +106,17 @@ def base_as_point(base: Results, side: Side) -> Iterator[StartingPoint]:
 
 
 def measured_from(point: StartingPoint, side: Side, pace: Pace = NO_HURRY) -> Results | None:
-    """Returns None if a cache may have hidden a changed function from a test that needs it."""
+    """Returns None if a cache may have hidden changed code from a test that needs it."""
     run, reuse = point.run, point.reuse
     if reuse.tests:
         if side.workspace.setup.tuning.jobs != 1:
             side.start()
-        check = Work(reuse.tests, "looking for caches", checked_for_caches=reuse.blocks)
+        check = Work(reuse.tests, "looking for caches", checked_for_caches=reuse.stretches)
         seen = point.side.run(check).usage
-        if any(run.usage.users(block) - seen.users(block) for block in reuse.blocks):
+        singly = ({block: [each]} for block, parts in reuse.stretches.items() for each in parts)
+        if any(run.usage.users_in(each) - seen.users_in(each) for each in singly):
             return None
-    kept = carried_over(run, side.empty_run, reuse.blocks, point.why)
+    kept = carried_over(run, side.empty_run, reuse, point.why)
     flows = {name: replace(flow, built=side.target.built) for name, flow in kept.flows.items()}
     tests = frozenset(case.test for case in kept.cases)
     results = Results(side, replace(kept, flows=flows), tests)

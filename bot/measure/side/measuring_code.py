@@ -11,7 +11,7 @@ MEASURING_CODE = (
     *("formats/tokenizers.py", "system/tracing.py"),
     *("core/pte.py", "core/run.py", "core/usage.py"),
     # A Run inherits results by these rules, so mending them must discard it.
-    *("measure/reuse/rules.py", "diff/python.py"),
+    *("measure/reuse/rules.py", "diff/python.py", "diff/branches.py"),
 )
 
 

@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from bot.core.errors import InputError, Interrupted
 from bot.core.ids import TestId
 from bot.core.run import Case, Flow
-from bot.core.usage import IMPORTING, Block, Usage
+from bot.core.usage import IMPORTING, Stretches, Usage
 from bot.measure.side.diagnoses import Diagnoses, short_error
 from bot.measure.side.journal import Journal
 from bot.measure.side.launch import launched
@@ -71,7 +71,7 @@ class SuiteProcess:
         self._process, self._channel = self._running.enter_context(probe)
 
     def run(
-        self, request: protocol.Request, checked: Iterable[Block], advance: Callable[[int], None]
+        self, request: protocol.Request, checked: Stretches, advance: Callable[[int], None]
     ) -> tuple[dict[str, list[Case]], Usage]:
         """Runs the tests in order, each case within its test's limit. Omits those not reached."""
         request = request._replace(checked=list(self._in_probe(checked)))
@@ -94,13 +94,14 @@ class SuiteProcess:
             error = event.fields.get("error", "") if isinstance(event, CaseUpdate) else error
         return error
 
-    def _in_probe(self, blocks: Iterable[Block]) -> Iterator[str]:
+    def _in_probe(self, stretches: Stretches) -> Iterator[str]:
         """The probe names a function by its file, which can lie in the package or the checkout."""
         workspace, layout = self._workspace, self._workspace.target.layout
-        for path, name in blocks:
+        for (path, name), parts in stretches.items():
             inside = layout and layout.in_package(path)
             for file in (workspace.tree / path, workspace.package / (inside or path)):
-                yield f"{file.relative_to(workspace.folder)}:{name}"
+                function = f"{file.relative_to(workspace.folder)}:{name}"
+                yield from (f"{function}@{each.start}" for each in parts)
 
     def _note(self, test: str, touched: protocol.Touched) -> None:
         # Most tests run the same statements, and a copy for each would fill the memory.

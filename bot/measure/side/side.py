@@ -15,7 +15,7 @@ from bot.core.attempts import BROKEN
 from bot.core.errors import Interrupted
 from bot.core.ids import EXPORT_COMMAND, EXPORT_FLOW, TestId
 from bot.core.run import RUN_SCHEMA, Case, Environment, Flow, Run, Sources
-from bot.core.usage import Block, Usage, with_commands
+from bot.core.usage import NO_STRETCHES, Stretches, Usage, with_commands
 from bot.diff.git import Commit
 from bot.diff.package_layout import layout_of
 from bot.measure.side.exports import with_export
@@ -46,9 +46,9 @@ class Work(NamedTuple):
     units: Collection[str] | None = None
     task: str = ""  # what the progress line calls it
     done: Collection[str] = ()  # tests to leave out
-    # A test that runs one of these functions runs twice. If it then calls them less often, a cache
+    # A test that enters one of these runs twice. If it then enters them less often, a cache
     # holds their results, and the Run does not record that the test used them.
-    checked_for_caches: Collection[Block] = ()
+    checked_for_caches: Stretches = NO_STRETCHES
     pace: Pace = NO_HURRY
     recipes: Mapping[str, str] = {}  # of generated models, by their tests. No others then run
     keeps_workers: bool = False  # whether they may share workers with earlier and later models
@@ -160,7 +160,7 @@ class Side:
         request = Request(
             {**limits}, self.jobs, recipes=work.recipes, keeps_workers=work.keeps_workers
         )
-        results, usage = self.start().run(request, (), lambda _: None)
+        results, usage = self.start().run(request, {}, lambda _: None)
         cases = tuple(case for each in results.values() for case in each)
         return replace(self.empty_run, cases=cases, usage=usage)
 

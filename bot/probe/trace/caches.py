@@ -1,6 +1,6 @@
-"""Notices a function whose result outlives a test, by whatever means it is kept.
+"""Notices code whose result outlives a test, by whatever means it is kept.
 
-A later test in the same worker then depends on that function without running it.
+A later test in the same worker then depends on that code without running it.
 """
 
 import math
@@ -14,7 +14,7 @@ from . import calls
 
 
 def is_any_cached(first: Counter[str], run_test: Callable[[], object], seconds: float) -> bool:
-    """Runs the test again, in a child. A cached function is then called less often than at first.
+    """Runs the test again, in a child. Cached code is then entered less often than at first.
 
     A child that crashes or hangs has shown nothing, which counts as cached.
     """

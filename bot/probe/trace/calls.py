@@ -169,23 +169,28 @@ def run_unseen(compiled: set[int]) -> list[str]:
 
 
 @contextlib.contextmanager
-def counting(functions: Collection[str]) -> Iterator[Counter[str]]:
+def counting(statements: Collection[str]) -> Iterator[Counter[str]]:
+    """Each statement is given as "path:function@number"."""
     counts: Counter[str] = Counter()
-    wanted = frozenset(functions)
+    wanted: dict[str | int, str] = {}  # by their notes
+    for statement in statements:
+        function, _, number = statement.rpartition("@")
+        key = _key(function) << NUMBER_BITS
+        wanted[key + int(number) if int(number) else function] = statement
 
-    def note(function: str) -> None:
-        _ran.add(function)
-        if function in wanted:
-            counts[function] += 1
+    def count(note: Any) -> None:
+        (_ran if type(note) is str else _reached).add(note)
+        if note in wanted:
+            counts[wanted[note]] += 1
             stack = traceback.walk_stack(sys._getframe())
             if any(CACHES in frame.f_code.co_names for frame, _ in stack):
                 counts[CACHES] = 1
 
-    setattr(builtins, NOTE, note if wanted else _ran.add)
+    vars(builtins).update({NOTE if type(note) is str else NOTE_NUMBER: count for note in wanted})
     try:
         yield counts
     finally:
-        setattr(builtins, NOTE, _ran.add)
+        vars(builtins).update({NOTE: _ran.add, NOTE_NUMBER: _reached.add})
 
 
 def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, TorchMentions]:

@@ -33,7 +33,8 @@ OPENING = """# Commands
 <!-- `make reference` writes this page from bot/cli. -->
 
 Every command takes `--help`, and `--verbose`, which logs each step to stderr.
-`drpte --version` prints the version. [Shared options](#shared-options) are explained once, at the end.
+`drpte --version` prints the version.
+[Shared options](#shared-options) are explained once, at the end.
 """
 
 

@@ -18,7 +18,7 @@ from bot.cli.flags import FILE, flags_to_repeat, measuring_flags, session_from
 def measure(rev: str | None, shard: str | None, output: Path, **flags: Any) -> None:
     """Measures REV, or the install as it is, into a Run file for `drpte compare`."""
     from bot.cli.printing import progress_bars
-    from bot.core.words import plain
+    from bot.core.words import counted, plain
     from bot.tasks.review import measure_to_file
 
     match = re.fullmatch(r"(\d{1,3})/(\d{1,3})", shard or "")
@@ -31,7 +31,7 @@ def measure(rev: str | None, shard: str | None, output: Path, **flags: Any) -> N
         result, logs = measure_to_file(session, rev, output, progress, repeated)
 
     failing = sum(case.outcome == "failed" for case in result.cases)
-    click.echo(f"{output}: {len(result.cases):,} cases, {failing:,} failing", err=True)
+    click.echo(f"{output}: {counted(len(result.cases), 'case')}, {failing:,} failing", err=True)
     for line in [*result.notes, *([f"Logs: {logs}"] if logs else [])]:
         click.echo(plain(line), err=True)
     troubles = [f"{name}: {flow.error}" for name, flow in result.flows.items() if flow.error]

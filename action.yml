@@ -199,6 +199,7 @@ runs:
       with:
         name: ${{ steps.measure.outputs.artifact || steps.with-token.outputs.answers }}
         path: ${{ runner.temp }}/drpte/upload
+        overwrite: true # A kept baseline is found by its name, which no attempt changes.
         retention-days: 30
 
     # A browser shows a file that is uploaded by itself. An action cannot loop, so each has a step.

@@ -27,7 +27,7 @@ Bits = Annotated[str, Meta(pattern=r"^[0-9a-f]+\Z")]
 Places = dict[str, dict[str, tuple[Count, ...]]]
 
 
-class Stretch(NamedTuple):
+class CodeStretch(NamedTuple):
     """The statements of a block that an edit replaces, by their numbers. The default is all."""
 
     start: int = 0
@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
     new_size: int = 0  # how many take their place
 
 
-Stretches = Mapping[Block, Sequence[Stretch]]  # each block's are apart, and in order
+Stretches = Mapping[Block, Sequence[CodeStretch]]  # each block's are apart, and in order
 NO_STRETCHES: Stretches = {}
 
 
@@ -62,7 +62,7 @@ class Usage(Record, frozen=True):
 
     def users(self, *blocks: Block) -> frozenset[str]:
         """The tests that ran or inspected one of the blocks."""
-        return self.users_in({block: [Stretch()] for block in blocks})
+        return self.users_in({block: [CodeStretch()] for block in blocks})
 
     def users_in(self, stretches: Stretches) -> frozenset[str]:
         """A test that inspected a block may have used any of its statements."""

@@ -10,13 +10,13 @@ import re
 import symtable
 from collections.abc import Sequence
 
-from bot.core.usage import Stretch
+from bot.core.usage import CodeStretch
 from bot.probe.trace.functions import BODIES, Function, statements_of
 
 SEE_EVERY_NAME = {"locals", "vars"}
 
 
-def stretches_between(old: Function, new: Function) -> list[Stretch]:
+def stretches_between(old: Function, new: Function) -> list[CodeStretch]:
     """The two must have one header, and both be generators or neither."""
     numbers = {each.node: n for side in (old, new) for n, each in enumerate(statements_of(side))}
     # A name is local, or not, in the whole function, wherever the statement that makes it so lies.
@@ -26,7 +26,7 @@ def stretches_between(old: Function, new: Function) -> list[Stretch]:
     def body(node: ast.AST, field: str) -> list[ast.AST]:
         return [each for each in getattr(node, field, ()) if each in numbers]
 
-    def in_statement(before: ast.AST, after: ast.AST) -> list[Stretch] | None:
+    def in_statement(before: ast.AST, after: ast.AST) -> list[CodeStretch] | None:
         """None means that the statement itself differs."""
         code = _own_code(before)
         if code != _own_code(after) or means_another_thing(code):
@@ -38,9 +38,9 @@ def stretches_between(old: Function, new: Function) -> list[Stretch]:
             found += inner
         return found
 
-    def in_body(before: list[ast.AST], after: list[ast.AST]) -> list[Stretch] | None:
+    def in_body(before: list[ast.AST], after: list[ast.AST]) -> list[CodeStretch] | None:
         """None means that the record cannot show who got there."""
-        found: list[Stretch] = []
+        found: list[CodeStretch] = []
         for at, node in enumerate(before):
             # What is added at the end lies behind the last statement.
             is_paired = at < len(after) and not at + 1 == len(before) < len(after)
@@ -48,13 +48,13 @@ def stretches_between(old: Function, new: Function) -> list[Stretch]:
                 found += inner
             elif isinstance(node, ast.stmt):
                 start = numbers[node]
-                return [*found, Stretch(start, start + _size(before[at:]), _size(after[at:]))]
+                return [*found, CodeStretch(start, start + _size(before[at:]), _size(after[at:]))]
             else:
                 return None  # An `except` or a `case` is recorded only if it matched.
         return None if after and not before else found
 
     found = in_body(body(old, "body"), body(new, "body"))
-    return [Stretch()] if found is None else found
+    return [CodeStretch()] if found is None else found
 
 
 def _is_scope(node: ast.AST) -> bool:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bot.core.usage import TOP_LEVEL, Stretch
+from bot.core.usage import TOP_LEVEL, CodeStretch
 from bot.diff.branches import stretches_between
 from bot.probe.trace.functions import Function, functions_of
 
@@ -82,7 +82,7 @@ class PythonEdit(NamedTuple):
     base_blocks: frozenset[str]  # the changed blocks that the base has
     head_blocks: frozenset[str]
     # By function. Only the tests that ran one of these can notice the edit. None: any test can.
-    reach: Mapping[str, Sequence[Stretch]] | None = None
+    reach: Mapping[str, Sequence[CodeStretch]] | None = None
     has_new_docstrings: bool = False
     is_wiring: bool = False  # only imports changed, or the order of definitions
 
@@ -106,7 +106,7 @@ def python_edit(old_source: bytes, new_source: bytes) -> PythonEdit:
     is_confined = all(beside) and old.on_import(set()) == new.on_import(added)
     is_wiring = not (blocks or is_confined)
     blocks |= {TOP_LEVEL} if is_wiring else set()
-    reach = {name: [Stretch()] for name in edited.union(*beside)}
+    reach = {name: [CodeStretch()] for name in edited.union(*beside)}
     if is_confined and (narrow := edited.difference(*beside)):
         with suppress(*UNREADABLE), warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -13,7 +13,7 @@ from bot.core.settings import Settings
 SETTINGS_PATH = ".github/drpte.toml"
 WORKFLOWS = ".github/workflows"
 MEASURER, PUBLISHER, TIMER = "drpte.yml", "drpte-publish.yml", "drpte-timer.yml"
-RECORDER = "drpte-history.yml"
+RECORDER, KEEPER = "drpte-history.yml", "drpte-baselines.yml"
 ACTIONS_BOT = "github-actions[bot]"
 
 WorkflowFile = Annotated[str, Meta(pattern=r"^[\w.-]+\.ya?ml$")]

@@ -1,6 +1,7 @@
 """Measures a commit, or a PR and its base, doing no more work than the answer needs."""
 
 import dataclasses
+import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -29,7 +30,7 @@ from bot.measure.reruns import with_reruns, with_second_try
 from bot.measure.reuse.cache import RunCache
 from bot.measure.reuse.confirming import confirmed_pair
 from bot.measure.reuse.results import Results
-from bot.measure.reuse.rules import has_only_stock_tests
+from bot.measure.reuse.rules import has_only_stock_tests, why_not_storable
 from bot.measure.reuse.starting_points import (
     base_as_point,
     cheapest,
@@ -43,6 +44,8 @@ from bot.measure.side.suites import locate_suites
 from bot.measure.side.workspace import DEFAULT_TUNING, SuiteSetup, Tuning, Workspace
 from bot.system.host import Host
 from bot.system.processes import scratch_folder
+
+log = logging.getLogger(__name__)
 
 # A case on the head may take this many times what its whole test took on the base.
 SLOWDOWN, LEAST_LIMIT_SECONDS = 10, 60
@@ -201,8 +204,15 @@ class Session:
         """The cache holds only this machine's results, so a Run that used a baseline stays out."""
         for results in pair:
             self._cache.remember_durations(results.run)
-            if may_be_stored(results.side) and not (baseline and results.reused):
+            if not may_be_stored(results.side):
+                why = "it has no tests, or takes some from outside the commit"
+            elif baseline and results.reused:
+                why = "it builds on another machine's"
+            else:
+                why = why_not_storable(results.run)
                 self._cache.put(results.run)
+            if why:
+                log.debug("The Run of %s is not stored, since %s", results.run.name, why)
 
     def _finished(self, *pair: Results) -> list[Run]:
         """Adds what belongs to no case: the binaries, and what the app's runtime can load."""

@@ -15,6 +15,7 @@ from bot.formats.files import write_whole
 from bot.github import labels, workflow_files
 from bot.github.live_pull import CONTEXT, QUEUE_TITLE
 from bot.github.settings import (
+    KEEPER,
     MEASURER,
     PUBLISHER,
     RECORDER,
@@ -112,6 +113,7 @@ def install(
         return jinja.get_template(f"init/{Path(path).name}.j2").render(values)
 
     ours = [PUBLISHER, TIMER] if theirs == measurers else [MEASURER, PUBLISHER, TIMER]
+    ours += [KEEPER] if MEASURER in ours and not application else []
     ours += [RECORDER] if history else []
     files = {f"{WORKFLOWS}/{name}": render(name) for name in ours}
     changed = [path for path in files if _differs(root / path, files[path])]

@@ -17,7 +17,9 @@ from bot.formats.files import write_whole
 from bot.formats.own_files import LOGS
 from bot.formats.run_file import read_run, write_run
 from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.jobs.baselines import artifact_of
 from bot.github.jobs.plan_files import Manifest, Plan, read_plan
+from bot.github.settings import KEEPER
 from bot.measure.env.build_archive import attach_packages, detach_packages, pack, unpack
 from bot.measure.env.store import Store
 from bot.measure.env.targets import resolve_targets
@@ -88,7 +90,11 @@ def measure(job: ActionsJob, number: int | None, python: Path | None, progress: 
     if not plan.jobs:
         print("Nothing to measure: the PR is skipped, or has a newer commit.")
         return
-    job.set_outputs(artifact=f"drpte-job-{plan.attempt}-{number or 0}-{job.attempt}")
+    artifact = f"drpte-job-{plan.attempt}-{number or 0}-{job.attempt}"
+    if job.workflow == KEEPER:
+        index, shard = plan.jobs[number or 0]
+        artifact = artifact_of(plan.groups[index].selection.flows[0], shard)
+    job.set_outputs(artifact=artifact)
     if (archive := job.folder / ARCHIVE).exists():
         unpack(archive, job.builds)
     _attach_packages(job)
@@ -141,7 +147,9 @@ def _measure(
 def _report_drift(job: ActionsJob, plan: Plan, baseline: Run, fresh: Run, host: Host) -> None:
     """The job still succeeds, so that the fresh Run becomes the baseline."""
     with suppress(InputError):  # the baseline's commit is gone
-        commits = map(GitRepository(host.repo, host.environ).commit, (plan.earlier, fresh.commit))
+        commits = map(
+            GitRepository(host.repo, host.environ).commit, (baseline.commit, fresh.commit)
+        )
         if found := drift(baseline, fresh, change_between(*commits), plan.settings):
             cases = listed(dict.fromkeys(each.case for each in found), 10)
             words = (

@@ -22,12 +22,15 @@ from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.jobs.baselines import Baselines
 from bot.github.jobs.plan_files import Plan, read_plan
-from bot.github.jobs.planning import Baselines, plan_run, subject_of
+from bot.github.jobs.planning import plan_run, subject_of
+from bot.github.settings import KEEPER
 from bot.measure.commits.fetch import fetch_commits
 from bot.measure.env.environments import FOLDER, companions_of
 from bot.measure.env.releases import series_for
 from bot.measure.env.shared_packages import install_inputs
+from bot.tasks.plan_baselines import plan_baselines
 from bot.tasks.plan_reuse import narrowed
 from bot.tasks.record import Server
 from bot.tasks.surroundings import cache_dir
@@ -63,8 +66,9 @@ def fetch(
         checkout = GitRepository(Path(job["GITHUB_WORKSPACE"]), job.variables)
         commits = [made.subject.head, made.subject.merge_base]
         fetch_commits(checkout, commits, job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"], warn)
-        with suppress(InputError):  # a force-push can have removed it, and then more is measured
-            fetch_commits(checkout, [made.earlier], job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"])
+        for earlier in {group.earlier for group in made.groups}:
+            with suppress(InputError):  # If a force-push has removed it, more is measured.
+                fetch_commits(checkout, [earlier], job["GITHUB_SERVER_URL"], job["GITHUB_TOKEN"])
         job.set_outputs(**_about_builds(made, number, to_build, checkout, repository.api.now))
         if not to_build:
             job.set_outputs(**_about_environments(made, number, checkout, repository.api.now))
@@ -75,6 +79,8 @@ def _fills_caches(job: ActionsJob, made: Plan) -> bool:
     """Only the default branch fills the caches that all PRs share."""
     home = job.event().repository
     if not home or not job.may_cache(made.settings.github.secrets):
+        return False
+    if job.workflow == KEEPER and made.builds:  # The push's other workflow saves them.
         return False
     is_default_branch = job.variables.get("GITHUB_REF") == f"refs/heads/{home.default_branch}"
     return job["GITHUB_EVENT_NAME"] == "push" and is_default_branch
@@ -143,7 +149,8 @@ def _make_plan(job: ActionsJob, repository: Repository, *, sharded: bool) -> Pla
         selection, why, *_ = choose(subject.selection, settings, change)
         subject = replace(subject, selection=with_search(selection, settings, change), why=why)
     if is_due:
-        made, baselines = plan_run(job, repository, settings, event.repository, subject)
+        planner = plan_baselines if job.workflow == KEEPER else plan_run
+        made, baselines = planner(job, repository, settings, event.repository, subject)
     if sharded and not subject.fresh:
         made = narrowed(job, made, baselines)
     write_whole(job.folder / "plan/plan.json", msgspec.json.encode(made))

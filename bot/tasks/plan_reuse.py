@@ -8,8 +8,9 @@ from bot.core.shards import ShardPlan
 from bot.formats.files import write_whole
 from bot.formats.run_file import write_run
 from bot.github.jobs.actions_job import ActionsJob, warn
+from bot.github.jobs.baselines import Baselines
 from bot.github.jobs.plan_files import Manifest, Plan
-from bot.github.jobs.planning import Baselines
+from bot.github.settings import KEEPER
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.measure.reuse.forecast import forecast
 from bot.measure.reuse.rules import is_storable
@@ -30,18 +31,18 @@ def narrowed(job: ActionsJob, plan: Plan, baselines: Baselines) -> Plan:
     if not usable.keys() & {group.selection for group in plan.groups}:
         return plan
     try:
-        names = plan.earlier, plan.subject.merge_base, plan.subject.head
-        earlier, *commits = Server(job).commits(*names)
-        environ = measured_environ()
-        forecasts = {
-            s: forecast(r, earlier, commits, plan.settings, environ) for s, r in usable.items()
-        }
+        forecasts, environ = {}, measured_environ()
+        for selection, run in usable.items():
+            names = run.commit, plan.subject.merge_base, plan.subject.head
+            earlier, *commits = Server(job).commits(*names)
+            forecasts[selection] = forecast(run, earlier, commits, plan.settings, environ)
     except InputError as error:
         warn(f"The diff could not be read here, so every job starts. {error}")
         return plan
     groups = list(plan.groups)
     for index, group in enumerate(groups):
         runs, seconds = forecasts.get(group.selection, ((), None))
+        runs = () if job.workflow == KEEPER else runs  # Only a job can renew a kept baseline.
         if seconds is not None and seconds <= 60 * plan.settings.github.shard_minutes:
             groups[index] = replace(group, shards=ShardPlan(1), is_answered=bool(runs))
         for side, run in zip(("head", "base"), reversed(runs), strict=False):

@@ -42,6 +42,11 @@ def test_in_executorch_from_a_subfolder(repo):
     workflow = yaml.safe_load((repo / MEASURER).read_text())
     assert workflow[True]["push"] == {"branches": ["trunk"]}  # YAML reads `on` as true.
     assert all(set(job["permissions"].values()) == {"read"} for job in workflow["jobs"].values())
+    keeper = yaml.safe_load((repo / ".github/workflows/drpte-baselines.yml").read_text())
+    assert keeper[True] == {"push": workflow[True]["push"]}
+    assert all(
+        keeper["jobs"][name]["steps"] == job["steps"] for name, job in workflow["jobs"].items()
+    )
     job = yaml.safe_load((repo / PUBLISHER).read_text())["jobs"]["publish"]
     assert [step["uses"] for step in job["steps"]] == [ACTION]
     assert job["concurrency"] == {"group": "drpte-publish", "cancel-in-progress": False}

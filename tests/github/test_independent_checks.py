@@ -195,6 +195,8 @@ def test_our_own_workflows_and_action_pass_the_linters():
 @pytest.mark.parametrize("theirs", [[], ["ci.yml"]])
 def test_what_init_writes_passes_the_linters(tmp_path, theirs):
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    for folder in ("exir", "backends/test"):  # ExecuTorch gets the most workflows.
+        (tmp_path / folder).mkdir(parents=True)
     ci = tmp_path / ".github/workflows/ci.yml"
     ci.parent.mkdir(parents=True)
     ci.write_bytes((PROJECT / ".github/workflows/ci.yml").read_bytes())

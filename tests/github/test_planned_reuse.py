@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.formats.run_file import encode_run, read_run
+from bot.github.settings import KEEPER
 from bot.measure.reuse.drift import MOST_INHERITED
 from bot.tasks.measure_job import measure
 from bot.tasks.plan import fetch
@@ -111,3 +112,16 @@ def test_the_trunk_builds_on_its_last_run_until_a_fresh_one_is_due(trunk):
     [step], head = push(trunk, {"tool.py": TOOL + "# why not"})
     assert (head.inherited, head.reused_cases) == (0, 0)
     assert "had drifted: a fresh run differs in `tests/test_it.py::test_layer" in step.summary
+
+
+def test_a_flow_that_a_diff_adds_is_answered_by_the_baseline_that_the_trunk_keeps(trunk):
+    rules = 'paths = {"tool.py" = ["portable"]}\ngithub.all_flows = []'
+    trunk.configure(f'suites = ["tests"]\nreruns = 0\n{rules}')
+    [step], _ = run_jobs(trunk, trunk.push_event(KEEPER))
+    trunk.commit("main", {"tool.py": TOOL + "# later"})
+    assert not trunk.plan(trunk.push_event(KEEPER))[1].jobs
+
+    number = trunk.open_pull("added", {"tool.py": TOOL.replace("return 1", "return 3")})
+    groups = trunk.plan(trunk.latest_run(number))[1].groups
+    assert [group.selection.flows for group in groups if group.is_answered] == [("portable",)]
+    assert step.outputs["artifact"] == "drpte-baseline-portable-1"

@@ -47,7 +47,8 @@ def repo(tmp_path_factory):
 
 def rerun(repo, files, suites=("operators",), base="main", ran=RAN):
     record = replace(usage(ran), paths=(PASS, TEST, USER), is_complete=True, outside={})
-    measured = run(case(), selection=Selection(("xnnpack",), suites), usage=record)
+    cases = (replace(case(), test=name) for name in ("helped", "made", "called"))
+    measured = run(*cases, selection=Selection(("xnnpack",), suites), usage=record)
     commits = map(repo.repository.commit, (base, repo.commit(files, parent=base)))
     reuse = plan_reuse(measured, change_between(*commits))
     return reuse and reuse.tests
@@ -100,6 +101,11 @@ def test_a_docstring_is_code_if_anything_in_use_reads_one(repo):
 
 def test_a_module_that_was_also_run_from_its_text_has_no_confined_edit(repo):
     ran = RAN | {(PASS, WHOLE_FILE): ["executed"]}
+    assert rerun(repo, edited("return 1", "return 3"), ran=ran) is EVERYTHING
+
+
+def test_a_test_of_another_flow_may_have_filled_a_cache_for_this_one(repo):
+    ran = RAN | {(PASS, "helper"): ["helped", "of another flow"]}
     assert rerun(repo, edited("return 1", "return 3"), ran=ran) is EVERYTHING
 
 

@@ -151,6 +151,7 @@ class Origin(Payload, frozen=True):
     repository_id: int
     head_repository_id: int | None = None
     head_branch: str | None = None
+    id: int = 0
 
 
 class Artifact(Payload, frozen=True):
@@ -159,6 +160,13 @@ class Artifact(Payload, frozen=True):
     expired: bool
     created_at: str | None = None
     workflow_run: Origin | None = None
+
+    def is_from(self, default_branch: str) -> bool:
+        """A search by name also finds what PRs uploaded."""
+        run = self.workflow_run
+        if not run or self.expired:
+            return False
+        return run.head_repository_id == run.repository_id and run.head_branch == default_branch
 
     @property
     def upload_order(self) -> tuple[str, int]:

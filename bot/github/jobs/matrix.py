@@ -21,6 +21,7 @@ class JobGroup(Record, frozen=True):
     selection: Selection
     shards: ShardPlan
     is_answered: bool = False  # by the baseline, so that it needs no job
+    earlier: str = ""  # the commit of the baseline
 
 
 def plan_groups(
@@ -31,8 +32,9 @@ def plan_groups(
         flows = part.on_a_side.flows
         own = settings.flow.get(flows[0], FlowSettings()).runner if flows else ""
         runner = own or settings.github.runner
-        shards = _shards(part, baselines.get(part), settings)
-        groups.append(JobGroup(runner, part, shards))
+        baseline = baselines.get(part)
+        shards = _shards(part, baseline, settings)
+        groups.append(JobGroup(runner, part, shards, earlier=baseline.commit if baseline else ""))
     if sum(group.shards.count for group in groups) > MAX_JOBS:
         raise InputError(f"This needs over {MAX_JOBS} jobs. Lower `max_shards` in the settings.")
     return tuple(groups)

@@ -43,7 +43,6 @@ class Plan(Record, frozen=True):
     settings: FileSettings
     attempt: int
     groups: tuple[JobGroup, ...]
-    earlier: Sha = ""  # the commit of the baselines
     found_models: tuple[tuple[str, str], ...] = ()  # each that broke an earlier push, with its flow
 
     @property

@@ -1,19 +1,15 @@
 """Decides, once for all the jobs of a run, what is measured and against which baseline."""
 
-from collections import defaultdict
-
 from msgspec.structs import replace
 
-from bot.core.by_flow import assembled
 from bot.core.errors import InputError
-from bot.core.merge import merge_runs
-from bot.core.run import Run, Selection
 from bot.core.words import quote
 from bot.diff.choice import split
 from bot.github.client.api import ApiError
 from bot.github.client.payloads import Repo
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob, WebhookEvent, warn
+from bot.github.jobs.baselines import Baselines, baselines_for
 from bot.github.jobs.matrix import plan_groups
 from bot.github.jobs.plan_files import FORMAT, Plan, Subject, job_artifacts
 from bot.github.jobs.uploads import Uploads
@@ -21,7 +17,6 @@ from bot.github.labels import RERUN
 from bot.github.live_pull import LivePull, queued_number
 from bot.github.settings import FileSettings
 
-Baselines = dict[Selection, Run]
 MOST_FOUND_MODELS = 40
 
 
@@ -29,11 +24,10 @@ def plan_run(
     job: ActionsJob, repository: Repository, settings: FileSettings, home: Repo, subject: Subject
 ) -> tuple[Plan, Baselines]:
     """Returns the plan, and the Runs on which it may build."""
-    runs = _trunk_runs(repository, home, job.workflow, subject.merge_base)
-    parts = split(subject.selection, settings, usual=settings.selection().flows)
-    baselines = {part: run for part in parts if (run := assembled(runs, part))}
-    earlier = "" if subject.fresh else next((run.commit for run in baselines.values()), "")
-    plan = Plan(subject, settings, job.attempt, plan_groups(parts, settings, baselines), earlier)
+    usual = settings.selection().flows
+    parts = split(subject.selection, settings, usual)
+    baselines = baselines_for(parts, usual, repository, home, job.workflow, subject.merge_base)
+    plan = Plan(subject, settings, job.attempt, plan_groups(parts, settings, baselines))
     if subject.selection.searched:
         plan = replace(plan, found_models=_found_models(repository, job.workflow, subject.pull))
     # A fresh run builds on none, but they still tell which cases fail even with the secrets.
@@ -80,21 +74,3 @@ def _found_models(
         if planned and planned <= ended:
             break
     return tuple(found)[:MOST_FOUND_MODELS]
-
-
-def _trunk_runs(repository: Repository, home: Repo, workflow: str, commit: str) -> list[Run]:
-    """The commit's own Runs, or else the latest, whose durations still balance the shards."""
-    try:
-        own = repository.runs(workflow, "push", commit) if commit else []
-        own = [run for run in own if run.is_of_the_trunk(home) and run.conclusion == "success"]
-        runs = own or repository.passed_pushes(workflow, home)
-        uploads = Uploads(repository)
-        shards = defaultdict(list)
-        for artifact in job_artifacts(repository.artifacts(runs[0].id)) if runs else ():
-            for shard in uploads.of_job(artifact).head:
-                shards[shard.selection].append(shard)
-        merged = list(map(merge_runs, shards.values()))
-    except (ApiError, InputError) as error:
-        warn(f"The baseline could not be read, so the base will be measured. {error}")
-        return []
-    return [run for run in merged if not run.gaps]

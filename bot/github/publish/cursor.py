@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from bot.core.errors import InputError
 from bot.github.client.archives import Archives
-from bot.github.client.payloads import Artifact
 from bot.github.client.repository import Repository, ignoring
 from bot.github.jobs.plan_files import FORMAT, decode
 
@@ -54,7 +53,7 @@ class Cursor(Struct):
 
 def load_cursor(repository: Repository, default_branch: str) -> Cursor:
     found = repository.newest_artifacts(ARTIFACT)
-    if artifact := next((each for each in found if _trusted(each, default_branch)), None):
+    if artifact := next((each for each in found if each.is_from(default_branch)), None):
         with suppress(InputError), ignoring(410):
             for name, content in Archives(repository).json_files(artifact):
                 cursor = decode(content, Cursor, name)
@@ -62,11 +61,3 @@ def load_cursor(repository: Repository, default_branch: str) -> Cursor:
                     return cursor
     start = repository.api.ago(FIRST_LOOK_BACK)
     return Cursor(FORMAT, began=start, since=start)
-
-
-def _trusted(artifact: Artifact, default_branch: str) -> bool:
-    """A search by name also finds what PRs uploaded."""
-    run = artifact.workflow_run
-    if not run or artifact.expired:
-        return False
-    return run.head_repository_id == run.repository_id and run.head_branch == default_branch

@@ -38,9 +38,7 @@ def forecast(
     run: Run, earlier: Commit, commits: list[Commit], settings: Settings, environ: Mapping[str, str]
 ) -> Forecast:
     """`run` is the baseline of `earlier`. `commits` are a base and a head, or one commit."""
-    probe = digest_of_measuring(settings.definitions(), shortcuts=True)
-    is_current = (run.probe, run.seed, run.tree) == (probe, settings.seed, earlier.tree)
-    stands = is_current and is_storable(run) and is_unchanged(run.usage.outside, environ)
+    stands = is_storable(run) and is_unchanged(run.usage.outside, environ)
     if not (stands and run.sources) or settings.runtime != AppRuntime():
         return Forecast()
     reuses = list(filter(None, (_reuse(run, earlier, commit, settings) for commit in commits)))
@@ -62,7 +60,16 @@ def forecast(
     return Forecast(runs, 0)
 
 
+def holds_for(run: Run, earlier: Commit, commit: Commit, settings: Settings) -> bool:
+    """Whether no test of the baseline ran code that has changed since."""
+    reuse = _reuse(run, earlier, commit, settings)
+    return bool(reuse and not reuse.tests)
+
+
 def _reuse(run: Run, earlier: Commit, commit: Commit, settings: Settings) -> Reuse | None:
+    probe = digest_of_measuring(settings.definitions(), shortcuts=True)
+    if (run.probe, run.seed, run.tree) != (probe, settings.seed, earlier.tree):
+        return None
     flows, change = run.selection.flows, change_between(earlier, commit)
     command, changed = settings.build_for(flows), [file.path for file in change.files]
 

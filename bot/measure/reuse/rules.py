@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.core.attempts import BROKEN, LOWERING_STAGES
 from bot.core.run import DEFAULT_SUITES, STOCK_SUITES, Case, Run
-from bot.core.usage import IMPORTING, NO_STRETCHES, WHOLE_FILE, Stretches
+from bot.core.usage import NO_STRETCHES, SMOKE, WHOLE_FILE, Stretches
 from bot.diff.change import Change, FileChange
 from bot.diff.git import SYMLINK
 from bot.diff.package_layout import layout_of
@@ -65,7 +65,9 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
     if has_new_docstrings and _mentions(run, change, READS_DOCSTRINGS):
         return None
     tests = usage.users_in(stretches)
-    return None if IMPORTING in tests else Reuse(tests, stretches)
+    # The imports cannot be checked for a cache, nor can a test of a flow that is not selected.
+    others = tests - {case.test for case in run.cases}
+    return Reuse(tests, stretches) if all(t.startswith(SMOKE) for t in others) else None
 
 
 def has_only_stock_tests(run: Run) -> bool:
@@ -150,6 +152,17 @@ def _is_doubtful(case: Case) -> bool:
 
 
 def is_storable(run: Run) -> bool:
+    return not why_not_storable(run)
+
+
+def why_not_storable(run: Run) -> str:
     """A bad test can run again later, but a bad flow or an unseen input cannot be mended."""
-    is_whole = not run.gaps and not any(flow.error for flow in run.flows.values())
-    return is_whole and run.usage.is_complete and run.usage.outside is not None
+    if run.gaps:
+        return f"it has the gap {run.gaps[0].kind}"
+    if broken := [name for name, flow in run.flows.items() if flow.error]:
+        return f"the flow {broken[0]} is broken"
+    if not run.usage.is_complete:
+        return "its tests forked or started a program, or none ran"
+    if run.usage.outside is None:
+        return "it read a secret, a file that changed meanwhile, or something that cannot be seen"
+    return ""

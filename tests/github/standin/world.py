@@ -235,6 +235,7 @@ class World(Commits):
             "expired": False,
             "created_at": self.stamp(1),
             "workflow_run": {
+                "id": run["id"],
                 "repository_id": HOME["id"],
                 "head_repository_id": run["head_repository"]["id"],
                 "head_branch": run["head_branch"],

@@ -191,7 +191,7 @@ runs:
       with:
         name: ${{ steps.with-token.outputs.artifact }}
         path: ${{ runner.temp }}/drpte/plan
-        retention-days: 30
+        retention-days: ${{ contains(github.workflow_ref, '/drpte-baselines.yml@') && 1 || 30 }}
 
     # The plan uploads the Runs for which the baseline is enough.
     - if: ${{ !cancelled() && (steps.measure.outputs.artifact || steps.with-token.outputs.answers) }}
@@ -200,7 +200,8 @@ runs:
         name: ${{ steps.measure.outputs.artifact || steps.with-token.outputs.answers }}
         path: ${{ runner.temp }}/drpte/upload
         overwrite: true # A kept baseline is found by its name, which no attempt changes.
-        retention-days: 30
+        # Such a baseline is renewed each week.
+        retention-days: ${{ contains(github.workflow_ref, '/drpte-baselines.yml@') && 10 || 30 }}
 
     # A browser shows a file that is uploaded by itself. An action cannot loop, so each has a step.
     - if: ${{ !cancelled() && steps.with-token.outputs.page-1 != '' }}

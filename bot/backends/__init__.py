@@ -28,6 +28,7 @@ class Backend:
     kernel_namespace: str = ""  # of its own kernels, if it lowers to those and to no delegate
     traced: str = ""  # its delegate's id, if that logs each kernel that it runs
     needs_fresh_workers: bool = False  # what it lowers depends on what the process lowered before
+    lowers_in_python: bool = False  # with no thread or device, so that a fork may follow
     reasons: tuple[str, ...] = ()  # each "module:Class.method" that is told a node, or why not
     weights: tuple[str, ...] = ()  # likewise, each that is given a node whose weight it then stores
     flow_module: str = ""  # in backends/test/suite/flows, if that has another name

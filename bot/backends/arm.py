@@ -14,5 +14,6 @@ BACKEND = Backend(
         "arm_ethos_u55": "FVP_Corstone_SSE-300_Ethos-U55",
         "arm_ethos_u85": "FVP_Corstone_SSE-320",
     },
+    lowers_in_python=True,
     reasons=("executorch.exir.backend.utils:WhyNoPartitionReporter.report_reject",),
 )

@@ -12,5 +12,6 @@ BACKEND = Backend(
     minutes=30,
     is_in_wheel=False,
     weights=(f"{BUILDER}:VkGraphBuilder.maybe_add_constant_tensor",),
+    lowers_in_python=True,
     reasons=(f"{PARTITIONER}:VulkanSupportedOperators.log_skip",),
 )

@@ -11,5 +11,6 @@ BACKEND = Backend(
     minutes=12,
     traced="XnnpackBackend",
     weights=("executorch.backends.xnnpack.operators.node_visitor:NodeVisitor.define_tensor",),
+    lowers_in_python=True,
     reasons=("executorch.exir.backend.utils:WhyNoPartition.__call__",),
 )

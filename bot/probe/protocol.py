@@ -21,6 +21,7 @@ class FlowConfig(NamedTuple):
     cannot_run: str = ""  # why its programs are only lowered
     kernel_namespace: str = ""  # kernels of this namespace count as delegated
     needs_fresh_workers: bool = False
+    lowers_in_python: bool = False
 
 
 class Config(NamedTuple):

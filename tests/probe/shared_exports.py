@@ -1,5 +1,6 @@
 """Exports variants of one model with sharing on, and prints which of them torch had to trace."""
 
+import contextlib
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,7 +8,7 @@ from types import SimpleNamespace
 import torch
 import torch.export._trace
 
-from bot.probe.sharing.store import sharing, sharing_decompositions, sharing_exports
+from bot.probe.sharing.store import share_patterns, sharing, sharing_decompositions, sharing_exports
 
 OFFSET = 1
 traced, original = [], torch.export._trace._export
@@ -33,10 +34,10 @@ def model(power=2, gain=1.0, scale=1.0, tied=False):
     return Net().eval()
 
 
-def report(name, net, rows=2, **keywords):
+def report(name, net, rows=2, *, is_in_a_test=True, **keywords):
     traced.clear()
     inputs = (torch.randn(rows, 4),)
-    with sharing(config):
+    with sharing(config) if is_in_a_test else contextlib.nullcontext():
         program = torch.export.export(net, inputs, strict=True, **keywords).run_decompositions()
     torch.testing.assert_close(program.module()(*inputs), net(*inputs))
     print(name, "computed" if traced else "shared")
@@ -68,3 +69,16 @@ for file in Path(sys.argv[1]).iterdir():
     file.write_bytes(file.read_bytes()[:-9])
 report("damaged", model())
 report("after all that", model())
+
+
+def pattern(**keywords):
+    net = model(**keywords)
+    type(net).__module__ = "executorch.backends.vulkan.patterns"
+    return net
+
+
+share_patterns(config.scratch)
+report("a model, outside a test", model(), is_in_a_test=False)
+report("a pattern", pattern(), is_in_a_test=False)
+report("that pattern again", pattern(), is_in_a_test=False)
+report("an edited pattern", pattern(power=3), is_in_a_test=False)

@@ -29,7 +29,7 @@ ours, theirs = Pipe()
 def show(event):
     print(json.dumps([type(event).__name__, event._asdict()]), flush=True)
 
-pool = Pool(run_test, show, ours, lambda: None)
+pool = Pool(run_test, show, ours, lambda *_: None)
 pool.run(Request(**json.loads(sys.argv[1])))
 """
 

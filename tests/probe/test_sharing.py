@@ -29,4 +29,8 @@ def test_a_key_covers_the_model_and_torchs_state(tmp_path):
         "dynamic again": "computed",
         "damaged": "computed",
         "after all that": "shared",
+        "a model, outside a test": "computed",
+        "a pattern": "computed",
+        "that pattern again": "shared",
+        "an edited pattern": "computed",
     }

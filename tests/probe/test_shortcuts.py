@@ -1,4 +1,4 @@
-"""Shortcuts change no result, and apply only to the code that they were proven on."""
+"""Shortcuts change no result, and apply only where they pass their check."""
 
 import subprocess
 import sys
@@ -11,21 +11,21 @@ from tests.scratch import Scratch
 
 pytestmark = pytest.mark.suite
 
-APPLY = """
-import torch.fx.graph_module
-from bot.probe import shortcuts
 
-def changed(source, namespace, fields=None): ...
-
-torch.fx.graph_module._exec_with_source = changed
-applied = shortcuts.apply()
-print(*(each[0].__name__ for each in shortcuts.SHORTCUTS if each[0].__name__ not in applied))
-"""
+def turned_off(cache, *arguments):
+    command = [sys.executable, "-m", "tests.probe.changed_torch", cache, *arguments]
+    return subprocess.check_output(command, text=True).split()
 
 
-def test_all_apply_to_the_pinned_torch_except_where_its_code_differs():
-    output = subprocess.check_output([sys.executable, "-c", APPLY], text=True)
-    assert output.split() == ["compile_each_graph_once"]
+def test_each_is_checked_once_and_is_off_where_torch_has_changed_under_it(tmp_path):
+    assert turned_off(tmp_path) == []
+    assert turned_off(tmp_path, "changed") == [
+        "export_each_pattern_once",
+        "export_no_pattern_that_cannot_match",
+        "replay_kernel_overrides",
+        "search_histograms_in_numpy",
+        "share_programs",
+    ]
 
 
 def test_results_are_the_same_without_shortcuts_and_with_other_workers(tmp_path, monkeypatch):
@@ -45,10 +45,10 @@ def test_results_are_the_same_without_shortcuts_and_with_other_workers(tmp_path,
 
 
 CORE_ML = """
+import sys, types, torch
 from bot.probe import shortcuts
-import torch
 
-shortcuts.apply()
+shortcuts.apply(types.SimpleNamespace(code_cache=sys.argv[1], scratch="/nowhere"))
 from executorch.backends.apple.coreml.quantizer._coreml_quantizer_utils import get_linear_pattern
 
 exports, export = [], torch.export.export
@@ -60,6 +60,6 @@ print(len(exports))
 """
 
 
-def test_core_mls_patterns_are_exported_once_each():
-    command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", CORE_ML]
+def test_core_mls_patterns_are_exported_once_each(tmp_path):
+    command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", CORE_ML, tmp_path]
     assert subprocess.check_output(command, text=True).split()[-1] == "2"

@@ -67,6 +67,7 @@ def _flow_config(flow: str, environ: Mapping[str, str]) -> protocol.FlowConfig:
         cannot_run=f"its simulator, {simulator}, is not on PATH" if is_absent else "",
         kernel_namespace=backend.kernel_namespace,
         needs_fresh_workers=backend.needs_fresh_workers,
+        lowers_in_python=backend.lowers_in_python,
     )
 
 

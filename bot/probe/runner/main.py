@@ -28,11 +28,14 @@ def main() -> None:
     # Imports make next to no garbage, and collecting during them takes seconds.
     gc.disable()
     try:
+        from .. import shortcuts
         from ..trace import calls
         from . import flows
 
         flows.forbid_imports(config.forbidden_modules)
         calls.record(config)
+        if config.shortcuts:
+            shortcuts.apply(config)
         from .plugin import run_pytest
 
         run_pytest(config, channel, send, reads)

@@ -14,7 +14,17 @@ import pytest
 
 from .. import protocol, shortcuts
 from ..errors import describe_error, format_traceback
-from ..protocol import CaseUpdate, Config, Event, Fields, FlowConfig, Request, Send, TestEnded
+from ..protocol import (
+    CaseUpdate,
+    Config,
+    Event,
+    Fields,
+    FlowConfig,
+    Request,
+    Send,
+    TestDied,
+    TestEnded,
+)
 from ..repro.trial import run_script
 from ..runtime import use_one_thread
 from ..trace import calls
@@ -28,6 +38,7 @@ from .one_test import OneTest, debug_if_first, seed_everything
 from .pool import Pool
 from .provenance import Provenance
 from .unimportable import could_select, describe_missing_packages
+from .warming import Warming
 
 DIRECT_FLOW = "direct"
 COMPOSITES, GENERATED = (Path(__file__).parents[1] / name for name in ("composites", "generated"))
@@ -37,8 +48,6 @@ SMOKE_FILE = Path(__file__).with_name("smoke.py")
 
 
 def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) -> None:
-    if config.shortcuts:
-        shortcuts.apply()
     seed_everything("", config)
     if config.definitions.keys() & config.flows:  # A team's flow can import what its tests do.
         reads.expect_own_tests()
@@ -81,8 +90,7 @@ class Plugin:
         self._uncollected: dict[str, Fields] = {}
         self._files: dict[str, str] = {}
         self._lowered_at_import: dict[Path, list[Fields]] = defaultdict(list)
-        self._safe_smoke = ""  # a smoke test that passed, and may run before a fork
-        self._is_warm = False
+        self._warming = Warming(config)
 
     def is_stock(self, path: Path) -> bool:
         folders = self.stock_folder, COMPOSITES, GENERATED
@@ -155,7 +163,8 @@ class Plugin:
         calls.end_imports(self._config)
         collected = tests, smoke, self._uncollected, self._files, self._touched()
         self._send(protocol.Collected(*collected))
-        pool = Pool(self._run_test, self._relay, self._channel, self._warm_up)
+        self._warming.learn(tests, {test: self._items[test] for test in smoke})
+        pool = Pool(self._run_test, self._relay, self._channel, self._warming.before_fork)
         while True:
             pool.run(Request(*json.loads(self._channel.recv_bytes())[1]))
             self._send(protocol.Idle())
@@ -163,20 +172,9 @@ class Plugin:
     def _relay(self, event: Event) -> None:
         if isinstance(event, CaseUpdate) and "traceback" in event.fields:
             print(f"\n=== {event.test} failed\n{event.fields['traceback']}")
-        if isinstance(event, TestEnded) and event.passed and event.test in self._items:
-            item = self._items[event.test]
-            # XNNPACK alone is known to survive a fork; a GPU's context would not.
-            if item.path == SMOKE_FILE and _flow_of(item).backend == "xnnpack":
-                self._safe_smoke = event.test
+        if isinstance(event, TestEnded | TestDied):
+            self._warming.note(event)
         self._send(event)
-
-    def _warm_up(self) -> None:
-        """Runs a smoke case before forking, so that workers inherit ExecuTorch's lazy set-up."""
-        if self._safe_smoke and self._config.shortcuts and not self._is_warm:
-            self._is_warm = True
-            use_one_thread()
-            item = self._items[self._safe_smoke]
-            OneTest(item, self._safe_smoke, self._config, send=lambda _: None).run()
 
     def _run_test(self, test: str, recipe: str, request: Request, send: Send) -> TestEnded:
         use_one_thread()

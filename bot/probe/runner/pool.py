@@ -64,7 +64,7 @@ class Pool:
     run_test: RunTest
     send: Send
     channel: Connection  # to the measuring process
-    before_fork: Callable[[], None]
+    before_fork: Callable[[str, Request], None]  # takes the new worker's first test
     _workers: list[Worker] = field(default_factory=list)
     _timeouts_in_a_row: int = 0
 
@@ -77,6 +77,7 @@ class Pool:
         try:
             while queue or any(worker.test for worker in self._workers):
                 if queue and len(self._workers) < request.jobs:
+                    self.before_fork(queue[0][0], request)
                     self._workers.append(self._fork(request))
                 idle = next((worker for worker in self._workers if not worker.test), None)
                 if idle and queue:
@@ -149,7 +150,6 @@ class Pool:
         return os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
 
     def _fork(self, request: Request) -> Worker:
-        self.before_fork()
         ours, theirs = Pipe()
         output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed in _dismiss
         # The worker shares our position in the file, which reading moves.

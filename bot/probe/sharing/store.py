@@ -5,6 +5,7 @@ import functools
 import hashlib
 import random
 import sys
+import weakref
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -24,8 +25,18 @@ class _Lowering:
     config: Config
     ran: calls.Ran = field(default_factory=dict)  # of the commit's code, so far
 
+    def files(self, key: str) -> list[Path]:
+        """Another commit may have written them, so their name also covers what this one ran."""
+        parts = key, self.config.setup, *calls.code_near_torch(self.ran, None)
+        name = hashlib.sha256(" ".join(parts).encode()).hexdigest()
+        return [Path(folder, name) for folder in self.config.shared_work]
+
 
 _current: list[_Lowering] = []
+_at_work: list[bool] = []
+_scratch: list[str] = []
+_patterns: dict[str, bytes] = {}
+_pattern_programs: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 @contextlib.contextmanager
@@ -39,54 +50,81 @@ def sharing(config: Config) -> Iterator[None]:
         _current.clear()
 
 
+def share_patterns(scratch: str) -> None:
+    """Keeps in memory what a backend exports for itself, even outside `sharing`."""
+    _scratch[:] = [scratch]
+
+
 def sharing_exports(export: Any) -> Any:
     @functools.wraps(export)
     def shared_export(*arguments: Any, **keywords: Any) -> Any:
-        return _shared(lambda: export(*arguments, **keywords), lambda: (arguments, keywords))
+        return _shared(
+            lambda: export(*arguments, **keywords),
+            lambda: (arguments, keywords),
+            any(map(_is_a_pattern, [*arguments, *keywords.values()][:1])),
+        )
 
     return shared_export
+
+
+def _is_a_pattern(model: object) -> bool:
+    module = type(model).__module__
+    is_of_a_backend = module.startswith("executorch.backends.") and ".test" not in module
+    return is_of_a_backend or module.endswith(".shortcuts.trials")
 
 
 def sharing_decompositions(decompose: Any) -> Any:
     @functools.wraps(decompose)
     def shared_decompose(program: Any, decomp_table: Any = None, **keywords: Any) -> Any:
+        if _at_work or not (_current or program in _pattern_programs):
+            return decompose(program, decomp_table, **keywords)
         table = decomp_table if decomp_table is None else dict(decomp_table)
         return _shared(
             lambda: decompose(program, table, **keywords),
             lambda: (program, table and described(table), keywords),
+            program in _pattern_programs,
         )
 
     return shared_decompose
 
 
-def _shared(compute: Callable[[], Any], arguments: Callable[[], object]) -> Any:
-    if not _current:
+def _shared(compute: Callable[[], Any], arguments: Callable[[], object], is_pattern: bool) -> Any:
+    if _at_work or not (_current or (is_pattern and _scratch)):
         return compute()
-    lowering = _current.pop()  # what torch calls meanwhile is not shared apart
+    _at_work.append(True)  # what torch calls meanwhile is not shared apart
     try:
-        return _looked_up(lowering, compute, arguments)
+        program = _looked_up(compute, arguments, is_pattern)
     finally:
-        _current.append(lowering)
+        _at_work.clear()
+    if is_pattern:
+        _pattern_programs.add(program)
+    return program
 
 
-def _looked_up(lowering: _Lowering, compute: Callable[[], Any], arguments: Any) -> Any:
-    given, folders = Given(lowering.config.scratch), list(map(Path, lowering.config.shared_work))
-    calls.add_to(lowering.ran, calls.set_aside())
+def _looked_up(compute: Callable[[], Any], arguments: Any, is_pattern: bool) -> Any:
+    given, ran = Given(_current[0].config.scratch if _current else _scratch[0]), calls.set_aside()
+    for lowering in _current:
+        calls.add_to(lowering.ran, ran)
     try:
-        code = calls.code_near_torch(lowering.ran, sys._getframe())
-        key = key_of(given, lowering.config.setup, " ".join(code), arguments())
+        key = key_of(given, " ".join(calls.code_near_torch({}, sys._getframe())), arguments())
     except Exception:  # no key can be made of it
-        key = ""
-    for folder in folders if key else ():
+        return compute()
+    files = [file for lowering in _current for file in lowering.files(key)]
+    for file in (None, *files):
         with contextlib.suppress(Exception):  # absent, or another run is still writing it
-            return unpacked(zlib.decompress((folder / key).read_bytes()), given)
+            content = zlib.decompress(file.read_bytes()) if file else _patterns[key]
+            program = unpacked(content, given)
+            _patterns.update({key: content} if is_pattern else {})
+            return program
     chance = _state_of_chance()
     program = compute()
     # If the commit's own code took part, the result is not torch's alone.
-    if key and not calls.set_aside() and chance == _state_of_chance():
+    if not calls.set_aside() and chance == _state_of_chance():
         with contextlib.suppress(Exception):
             content = Packer(given, is_key=False).packed(program)
-            (folders[0] / key).write_bytes(zlib.compress(content, 1))
+            _patterns.update({key: content} if is_pattern else {})
+            for file in files[:1]:
+                file.write_bytes(zlib.compress(content, 1))
     return program
 
 

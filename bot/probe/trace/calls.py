@@ -11,7 +11,6 @@ import contextlib
 import hashlib
 import importlib.machinery
 import importlib.util
-import marshal
 import os
 import re
 import sys
@@ -26,6 +25,7 @@ import torch
 
 from ..protocol import Config
 from .functions import Statement, functions_of, statements_of
+from .memory import remembered
 from .reads import hash_of_source
 from .torch_mentions import TorchMentions, mentions_in
 
@@ -196,21 +196,16 @@ def counting(statements: Collection[str]) -> Iterator[Counter[str]]:
 def _compiled(path: str, name: str, cache: Path) -> tuple[CodeType, TorchMentions]:
     source = Path(path).read_bytes()
     _files[hash_of_source(source)] = name
-    file = cache / hashlib.sha256(b"\0".join([COMPILER, os.fsencode(name), source])).hexdigest()
-    with contextlib.suppress(OSError):
-        stored = file.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # another run may be writing it
-            code, *mentions = marshal.loads(stored[32:])
-            _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
-            return code, TorchMentions(*mentions)
-    tree = ast.parse(source + b"\n#", path)  # which `run_unseen` does not take for the module
-    found = mentions_in(tree, source, f"{name}:")
-    _add_notes(tree, f"{name}:")
-    code = compile(tree, path, "exec", dont_inherit=True)
-    with contextlib.suppress(OSError):
-        content = marshal.dumps((code, *found))
-        file.write_bytes(hashlib.sha256(content).digest() + content)
-    return code, found
+
+    def compiled() -> tuple[object, ...]:
+        tree = ast.parse(source + b"\n#", path)  # which `run_unseen` does not take for the module
+        found = mentions_in(tree, source, f"{name}:")
+        _add_notes(tree, f"{name}:")
+        return compile(tree, path, "exec", dont_inherit=True), *found
+
+    code, *mentions = remembered(cache, b"\0".join([COMPILER, os.fsencode(name), source]), compiled)
+    _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
+    return code, TorchMentions(*mentions)
 
 
 def _key(function: str) -> int:

@@ -16,6 +16,7 @@ from typing import Any
 
 from ..protocol import UNSEEN, Config
 
+PROBE = Path(__file__).parents[1]
 INSTALLED = re.compile(r"/(site|dist)-packages/")
 MACHINERY = re.compile(r"/(_pytest|pluggy|drpte_probe)/|/drpte_runner\.py|^<frozen ")
 OPENINGS = {"open", "os.link", "ctypes.dlopen"}
@@ -23,6 +24,8 @@ UNSEEN_SOURCES = {"socket.connect", "socket.getaddrinfo", "sqlite3.connect"}
 LISTINGS = {"os.listdir", "os.scandir"}
 SPAWNS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 PARTS_OF_FUNCTIONS = {"__code__", "__defaults__", "__kwdefaults__"}
+HEARD = {"object.__getattr__", "compile", "exec", "import"}
+HEARD |= OPENINGS | UNSEEN_SOURCES | LISTINGS | SPAWNS
 # These programs read only the files on their command line, or nothing of ours.
 TRANSPARENT_PROGRAMS = {"flatc", "ldconfig", "uname", "file", "lscpu", "sysctl"}
 # These functions take a path, and raise no audit event.
@@ -51,7 +54,8 @@ class ReadLog:
     def __init__(self, config: Config) -> None:
         self._watched = _prefixes(*config.watched)
         self._measured = (*self._watched, *_prefixes(config.package, *config.import_roots))
-        self._measured += tuple(config.suites)
+        # The shortcuts import parts of torch on ExecuTorch's behalf.
+        self._measured += (*config.suites, str(PROBE / "shortcuts/registry.py"))
         added = os.environ.get("PYTHONPATH", "").split(os.pathsep)
         libraries = [
             entry
@@ -63,6 +67,10 @@ class ReadLog:
         # The environment's digest covers what is installed, and drpte's folders are no input.
         self._installed = _prefixes("/proc", "/sys", *libraries, *venv)
         self._covered = (*self._installed, *_prefixes(config.package, *config.own_folders))
+        # Resolving a path looks at each folder above it. A link among them still counts.
+        above = {str(each) for folder in self._covered for each in Path(folder, "_").parents}
+        real = {each for each in above if os.path.realpath(each) == each}
+        self._above = {each for each in real if not f"{each}/".startswith(self._watched)}
         self._paths: set[str] = set()
         self._listed: set[str] = set()
         self._programs: set[str] = set()
@@ -73,7 +81,8 @@ class ReadLog:
         self.compiled: set[int] = set()  # a hash of each source text, as `exec` is given
 
     def start(self) -> None:
-        sys.addaudithook(self._audit)
+        # Each `id()` raises an event, and Python calls a function far faster than a method.
+        sys.addaudithook(lambda event, given: self._audit(event, given) if event in HEARD else None)
         sys.meta_path.insert(0, self)
         self._wrap(FILE_CHECKS)
         self._record_variables(type(os.environ))
@@ -145,7 +154,7 @@ class ReadLog:
     def _may_be_an_input(self, path: object) -> bool:
         """Most checks are of installed files, and this spares them a walk of the stack."""
         if isinstance(path, str):
-            return ".." in path or not path.startswith(self._installed)
+            return ".." in path or not (path.startswith(self._installed) or path in self._above)
         return isinstance(path, (bytes, os.PathLike))
 
     def _add_each(self, paths: Sequence[object]) -> None:
@@ -223,7 +232,7 @@ class ReadLog:
         elif event in SPAWNS:
             self._on_spawn(event, arguments)
         # The import system lists every package, but uses only the names that find_spec saw.
-        elif event in LISTINGS and sys._getframe(1).f_code.co_name != "_fill_cache":
+        elif event in LISTINGS and sys._getframe(2).f_code.co_name != "_fill_cache":
             self._add(arguments[0] or ".", is_listing=True)
             if event == "os.scandir" and self._has_own_tests and self._is_for_measured_code():
                 self._add_entries(arguments[0] or ".")
@@ -234,6 +243,8 @@ class ReadLog:
 
     def _on_spawn(self, event: str, arguments: tuple[Any, ...]) -> None:
         program = str(arguments[0]) if arguments else "fork"
+        if event == "os.fork" and sys._getframe(3).f_code.co_filename == str(PROBE / "forks.py"):
+            return
         # Arm's tests look for their simulators by trying to start them.
         is_on_our_path = event == "subprocess.Popen" and arguments[3] is None
         if is_on_our_path and os.sep not in program and not shutil.which(program):

@@ -30,7 +30,7 @@ def _after_torch(torch: Any) -> None:
 
 def _before_exir() -> None:
     if _config().shortcuts:
-        _probe("shortcuts").apply()
+        _probe("shortcuts").apply(_config())
 
 
 def _after_exir(exir: Any) -> None:

@@ -15,7 +15,7 @@ from ..forks import in_child
 from ..sharing.store import share_patterns
 from ..trace.memory import remembered
 from ..trace.reads import PROBE
-from .registry import SHORTCUTS, Trial
+from .registry import SHORTCUTS, SampleJob
 
 SECONDS_TO_CHECK = 60
 
@@ -67,7 +67,7 @@ def _checked(names: list[str]) -> list[str]:
     return valid
 
 
-def _give_the_same(names: list[str], plain: Mapping[Trial, object]) -> bool:
+def _give_the_same(names: list[str], plain: Mapping[SampleJob, object]) -> bool:
     for name in names:
         SHORTCUTS[name].install(*SHORTCUTS[name].originals())
     # The first round fills the shortcuts' caches, and the second is answered from them.

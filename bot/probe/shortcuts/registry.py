@@ -5,14 +5,14 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-Trial = Callable[[], object]
+SampleJob = Callable[[], object]
 Installer = Callable[..., None]
 
 
 class Shortcut(NamedTuple):
     install: Installer
     names: tuple[str, ...]  # of what `install` is given
-    trial: Trial
+    trial: SampleJob
 
     def originals(self) -> list[Any]:
         return list(map(pkgutil.resolve_name, self.names))
@@ -21,7 +21,7 @@ class Shortcut(NamedTuple):
 SHORTCUTS: dict[str, Shortcut] = {}
 
 
-def stands_in_for(*names: str, trial: Trial) -> Callable[[Installer], None]:
+def stands_in_for(*names: str, trial: SampleJob) -> Callable[[Installer], None]:
     return lambda install: SHORTCUTS.update({install.__name__: Shortcut(install, names, trial)})
 
 

@@ -70,7 +70,7 @@ def _clauses_by_block(source: bytes) -> dict[str, list[Clause]]:
         ends = [each.end_lineno for each in inner if hasattr(each, "end_lineno")]
         first = vars(node.pattern if isinstance(node, ast.match_case) else node)["lineno"]
         span = range(first, max([first, *filter(None, ends)]) + 1)
-        counts = node not in unwanted and not _says_nothing(node)
+        counts = node not in unwanted and not says_nothing(node)
         return Clause(repr([place, type(node).__name__, code]), span, statement, counts)
 
     def body(owner: ast.AST) -> list[Clause]:
@@ -93,7 +93,7 @@ def _is_never_run(mark: ast.expr) -> bool:
     return is_short and bool(NEVER_RUN.fullmatch(ast.unparse(mark)))
 
 
-def _says_nothing(node: ast.AST) -> bool:
+def says_nothing(node: ast.AST) -> bool:
     """Whether the statement only raises, logs, declares a name or holds a place."""
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
         return bool(LOGGING.fullmatch(ast.unparse(node.value.func)))

@@ -17,29 +17,33 @@ from bot.core.words import counted, in_full, named
 from bot.diff.change import Change
 from bot.diff.paths import kind_of
 from bot.formats.files import write_whole
+from bot.measure.reuse.cache import RunCache
 from bot.measure.side.side import Side, Work
 from bot.probe.protocol import CATALOGUE
-from bot.search.aim import HEAD, Aim, Site, aim_at
+from bot.search.aim import BASE, HEAD, Aim, Site, aim_at
 from bot.search.explorer import Explorer
 from bot.search.hunt import Both, Hunt
 from bot.search.kept import KeptModel, Shelf
 from bot.search.ops import Ops, OpSamples
+from bot.search.precedents import keys_that_reach
 from bot.suites.generated.model import encoded, short_name
 from bot.suites.generated.recipes import Recipe
 from bot.system.eviction import evict
 
-SHARED_FOLDERS = ("exir", "backends/transforms")
+SHARED_FOLDERS = ("exir", "backends/transforms", "backends/test/suite/operators")
 MOST_SEEDS = 24
 
 
-def searched(sides: Sequence[Side], change: Change | None, seconds: float) -> list[Run]:
+def searched(
+    sides: Sequence[Side], change: Change | None, seconds: float, baseline: Run | None = None
+) -> list[Run]:
     """One Run for each side. With one side, the model's own outputs are the only judge."""
     for side in sides:
         if side.has_suite:
             side.start()  # The two imports then overlap.
     runs = [side.run(Work(())) for side in sides]
     flows, gaps = _usable_flows(runs)
-    hunt = _hunt(sides, flows, change, seconds) if flows else None
+    hunt = _hunt(sides, flows, change, seconds, baseline) if flows else None
     if flows and not (hunt and (hunt.working or hunt.found)):
         why = "none of its models worked" if hunt else "torch's tables of ops could not be read"
         gaps.append(Gap("search_failed", f"The search on {in_full(flows)} shows nothing: {why}."))
@@ -75,7 +79,11 @@ def _usable_flows(runs: Sequence[Run]) -> tuple[list[str], list[Gap]]:
 
 
 def _hunt(
-    sides: Sequence[Side], flows: Sequence[str], change: Change | None, seconds: float
+    sides: Sequence[Side],
+    flows: Sequence[str],
+    change: Change | None,
+    seconds: float,
+    baseline: Run | None,
 ) -> Hunt | None:
     host, setup = sides[-1].workspace.host, sides[-1].workspace.setup
     if not (catalogue := _catalogue(sides[0])):
@@ -84,6 +92,9 @@ def _hunt(
     ops = Ops(catalogue, sources.values())
     files = [f for f in change.files if f.python and f.kind == "product"] if change else []
     aim = aim_at([each for each in files if not each.is_cosmetic], sources, ops)
+    for side, run in _precedents(sides, baseline) if aim.paths and not setup.tuning.fresh else ():
+        for key, weight in keys_that_reach(run, side, aim, ops).items():
+            aim.keys[key] = max(aim.keys.get(key, 0), weight)
     found, seeds = (Shelf(host.cache / SEARCH_SUITE, kind) for kind in ("found", "seeds"))
     explorers = [
         Explorer(
@@ -116,6 +127,14 @@ def _hunt(
     return hunt
 
 
+def _precedents(sides: Sequence[Side], baseline: Run | None) -> Iterator[tuple[int, Run]]:
+    """They only guide the search, so a Run of any selection or set-up will do."""
+    cache = RunCache(sides[0].workspace.host.cache)
+    yield from [(BASE, baseline)] if baseline else []
+    for number, side in enumerate(sides):
+        yield from ((number, run) for run in cache.of_tree(side.empty_run.tree))
+
+
 def _catalogue(side: Side) -> dict[str, OpSamples]:
     run, folder = side.empty_run, side.workspace.host.cache / SEARCH_SUITE / "ops"
     kept = folder / f"{digest_of(run.environment.torch, run.probe)}.json"
@@ -137,7 +156,7 @@ def _sources(side: Side, flows: Iterable[str]) -> Iterator[tuple[str, str]]:
     for folder in sorted({*SHARED_FOLDERS, *own}):
         for file in sorted(Path(workspace.package, folder).rglob("*.py")):
             name = file.relative_to(workspace.package).as_posix()
-            if kind_of(name) == "product" and file.is_file():
+            if kind_of(name) in ("product", "test") and file.is_file():
                 yield workspace.in_repository(str(file)) or name, file.read_text(errors="replace")
 
 

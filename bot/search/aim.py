@@ -1,8 +1,9 @@
 """What a diff points at: statements to reach, ops to hold, and properties to vary."""
 
 import ast
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from pathlib import PurePosixPath
 from bot.core.usage import TOP_LEVEL, Block
 from bot.diff.change import FileChange
 from bot.diff.lines import python_lines
+from bot.diff.paths import kind_of
 from bot.diff.python import UNREADABLE, parsed
 from bot.search.ops import Ops, Weights, mentions
 from bot.suites.generated.recipes import VARIATIONS
@@ -20,6 +22,8 @@ Site = tuple[int, str, str, int]  # a side, a path, a block, and a number in tha
 
 # How much a clue counts, by how near to the change it lies.
 LINES, FUNCTION, CLASS, FILE, NEIGHBOUR = 8, 3, 2, 0.7, 0.7
+TITLE = 9  # the name of the changed file, class or function
+TEST = 2.9  # the unit tests that use such a name
 MOST_NEIGHBOURS = 8  # a name that more files use says little about any of them
 NUMBER = re.compile(r"(?<![\w.\[])\d{1,4}(?![\w.])")
 IDENTIFIER = re.compile(r"\b[A-Za-z_]\w{7,}")
@@ -34,7 +38,7 @@ class Aim:
     blocks: set[Block] = field(default_factory=set)
     paths: set[str] = field(default_factory=set)
     is_confined: bool = False  # whether only the bodies of functions changed
-    ops: Weights = field(default_factory=dict)
+    keys: Weights = field(default_factory=dict)  # of ops, as `key_of` spells them
     groups: Weights = field(default_factory=dict)  # of variations
     numbers: list[int] = field(default_factory=list)
 
@@ -54,7 +58,7 @@ class Aim:
 
 
 def aim_at(files: Sequence[FileChange], sources: Mapping[str, str], ops: Ops) -> Aim:
-    """`sources` are the files that the flows can use, by path."""
+    """`sources` are the files that the flows can use and their unit tests, by path."""
     aim, keys, groups = Aim(), defaultdict[str, float](float), defaultdict[str, float](float)
     cues = {each.group: set[str]() for each in VARIATIONS.values()}
     for each in VARIATIONS.values():
@@ -67,14 +71,15 @@ def aim_at(files: Sequence[FileChange], sources: Mapping[str, str], ops: Ops) ->
         with suppress(*UNREADABLE):
             _add_statements(aim, file)
             for weight, code, name in _clues(file, sources):
-                named = {*mentions(code), *ops.in_name(name)}
-                for key in named:
-                    keys[key] = max(keys[key], weight / len(named) ** (0.6 if weight > 1 else 1))
-                for group, patterns in cues.items() if weight >= FUNCTION else ():
+                named = mentions(code) + Counter(ops.in_name(name))
+                spread = sum(map(math.sqrt, named.values())) ** (0.6 if weight > 1 else 1)
+                for key, count in named.items():
+                    keys[key] = max(keys[key], min(weight, weight * math.sqrt(count) / spread))
+                for group, patterns in cues.items() if FUNCTION <= weight <= LINES else ():
                     is_cued = re.search("|".join(patterns), f"{code} {name}")
                     groups[group] = max(groups[group], weight * bool(is_cued))
                 numbers |= {*map(int, NUMBER.findall(code))} if weight == LINES else set()
-    aim.ops, aim.groups = ops.making(dict(sorted(keys.items()))), dict(groups)
+    aim.keys, aim.groups = dict(keys), dict(groups)
     aim.numbers = sorted({each + step for each in numbers if each > 1 for step in (-1, 0, 1)})
     return aim
 
@@ -90,8 +95,8 @@ def _add_statements(aim: Aim, file: FileChange) -> None:
 
 def _clues(file: FileChange, sources: Mapping[str, str]) -> Iterator[tuple[float, str, str]]:
     """Each is a weight, some code, and the name of what holds that code."""
-    yield CLASS, "", PurePosixPath(file.path).stem
-    names = set()
+    stem = PurePosixPath(file.path).stem
+    names, titles = set(), {stem}
     for content, lines in zip((file.old, file.new), file.lines, strict=True):
         text = (content or b"").decode(errors="replace")
         changed = COMMENT.sub("", b"\n".join(lines.values()).decode(errors="replace"))
@@ -104,10 +109,18 @@ def _clues(file: FileChange, sources: Mapping[str, str]) -> Iterator[tuple[float
             if any(number in span for number in lines):
                 code = COMMENT.sub("", "\n".join(text.split("\n")[span[0] - 1 : span[-1]]))
                 yield CLASS if isinstance(node, ast.ClassDef) else FUNCTION, code, node.name
-                names.add(node.name)
+                titles.add(node.name)
+    yield from ((TITLE, "", title) for title in titles)
+    tests = {path: text for path, text in sources.items() if kind_of(path) == "test"}
+    for title in titles:
+        word = re.compile(rf"\b{re.escape(title)}\b")
+        own = [text for text in tests.values() if title in text and word.search(text)]
+        if len(own) <= MOST_NEIGHBOURS:
+            yield TEST, "\n".join(own), ""
     # The files that define or use a name of the change say which ops lead to it.
-    for name in sorted(names):
-        users = {path: text for path, text in sources.items() if name in text and path != file.path}
+    others = {path: sources[path] for path in sources.keys() - {*tests, file.path}}
+    for name in names | titles - {stem}:
+        users = {path: text for path, text in others.items() if name in text}
         owners = [path for path in users if re.search(rf"(class|def) {name}\b", users[path])]
         for path in owners if len(owners) == 1 else ():
             yield NEIGHBOUR * 2, users[path], PurePosixPath(path).stem

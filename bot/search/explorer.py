@@ -1,9 +1,10 @@
 """Chooses one flow's next models, from what its earlier ones reached."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import combinations
 from random import Random
 from typing import TypeVar
@@ -11,6 +12,7 @@ from typing import TypeVar
 from bot.search.aim import BASE, FILE, FUNCTION, HEAD, LINES, Aim, Site
 from bot.search.attempts import Attempt
 from bot.search.ops import Ops, Weights, key_of
+from bot.search.precedents import keys_in
 from bot.suites.generated.model import Model, Tensor, decoded, encoded, short_name
 from bot.suites.generated.recipes import VARIATIONS, Recipe
 from bot.suites.generated.vary_graph import WITH_A_PARTNER
@@ -30,6 +32,7 @@ class Parent:
 
     model: Model
     near: frozenset[Site]  # those that it ran in the changed files
+    keys: frozenset[str] = frozenset()  # of the ops in its lowered graph
     is_fixed: bool = False
     is_moved: bool = False  # whether the sides give it different programs
     children: int = 0
@@ -67,13 +70,15 @@ class Explorer:
         self._seen: set[object] = set()  # statements, and what became of each op
         self._runs: Counter[Site] = Counter()  # how many seeds ran each near statement
         self._seeds = [1, 1]  # the models on each side that had no parent
-        self._seed_ops, self._partner_ops = (self._mixed(each) for each in (SEED_MIX, PARTNER_MIX))
+        self._named = ops.making(aim.keys)
+        self._seed_ops = self._mixed(SEED_MIX, self._named)
+        self._partner_ops = self._mixed(PARTNER_MIX, self._named)
         self.novel: list[tuple[Model, set[Site]]] = []  # each with the statements it added
         self.idle = 0  # models since the last new branch
         self.seconds = 0.0
 
-    def _mixed(self, shares: Sequence[float]) -> Weights:
-        tables = self._aim.ops, self._ops.ordinary, dict.fromkeys(self._ops.catalogue, 1.0)
+    def _mixed(self, shares: Sequence[float], aimed: Weights) -> Weights:
+        tables = aimed, self._ops.ordinary, dict.fromkeys(self._ops.catalogue, 1.0)
         # Ops that are only named far from the change do not fill their share.
         totals = [max(sum(table.values()), FUNCTION) for table in tables]
         parts = list(zip(shares, tables, totals, strict=True))
@@ -85,6 +90,7 @@ class Explorer:
 
     def recipes(self, count: int) -> list[Recipe]:
         heats = {each: self._heat(each.model, each.near) for each in self._parents}
+        self._seed_ops = self._mixed(SEED_MIX, self._ops.making(self._leading_keys()))
         # New ops are tried until one reaches the change, and now and then after that.
         is_warm = any(map(self._aim.is_changed, self._runs)) or self._seeds[HEAD] > SCAN
         fresh = 0.2 if is_warm else 0.5
@@ -95,7 +101,7 @@ class Explorer:
             elif not heats or self._random.random() < fresh:
                 found.append(self._fresh())
             else:
-                parent = self._draw({each: self._worth(each, heats[each]) for each in heats})
+                parent = self._draw_by_family({p: self._worth(p, heats[p]) for p in heats})
                 parent.children += 1
                 varied = parent
                 if parent.relatives and self._random.random() < min(0.5, parent.children / 100):
@@ -107,14 +113,35 @@ class Explorer:
     def _draw(self, weights: Mapping[T, float]) -> T:
         return self._random.choices(list(weights), list(weights.values()))[0]
 
+    def _draw_by_family(self, worths: Mapping[Parent, float]) -> Parent:
+        """A family gains nothing by its number, nor do many cold families together."""
+        families: dict[frozenset[str], dict[Parent, float]] = defaultdict(dict)
+        for parent, worth in worths.items():
+            families[_family(parent.model)][parent] = worth
+        best = Counter({ops: max(each.values()) for ops, each in families.items()})
+        ranked = enumerate(best.most_common(), 1)
+        return self._draw(families[self._draw({ops: worth / n for n, (ops, worth) in ranked})])
+
+    def _leading_keys(self) -> Weights:
+        """What the diff names, and the kin of ops that came near it, such as all convolutions."""
+        keys = dict(self._aim.keys)
+        for parent in (each for each in self._parents if len(each.model.calls) == 1):
+            for key in parent.keys:
+                keys[key] = max(keys.get(key, 0), self._nearness(parent.near) / len(parent.keys))
+        # A faint clue is worth one try.
+        return {key: weight**0.7 for key, weight in keys.items()}
+
     def _heat(self, model: Model, near: Iterable[Site]) -> float:
+        named = max((self._named.get(op, 0) for op in model.ops), default=0)
+        return COLD + self._nearness(near) + 2 * math.sqrt(named)
+
+    def _nearness(self, near: Iterable[Site]) -> float:
         """A statement counts by how near to the change it is, and by how few models run it."""
         rarities = (
             self._aim.weight(each) * min(2, math.log((self._seeds[each[0]] + 1) / self._runs[each]))
             for each in near
         )
-        named = max((self._aim.ops.get(op, 0) for op in model.ops), default=0)
-        return COLD + max(rarities, default=0) + 2 * math.sqrt(named)
+        return max(rarities, default=0)
 
     def _worth(self, parent: Parent, heat: float) -> float:
         # Parents with the same ops tire together, so that others get their turn.
@@ -127,14 +154,16 @@ class Explorer:
 
     def _fresh(self) -> Recipe:
         tally = self._tally
+        # The spellings of one op, such as its function and its layer, tire together.
+        tiredness = {op: (1 + tally.tries[_key(op)]) ** 1.5 for op in self._seed_ops}
         op = self._draw(
-            {op: w * tally.promise(op) / (1 + tally.tries[op]) for op, w in self._seed_ops.items()}
+            {op: w * tally.promise(op) / tiredness[op] for op, w in self._seed_ops.items()}
         )
         samples = self._ops.catalogue[op].samples
         sample = self._draw(
-            {each: _substance(decoded(each)) / (1 + tally.tries[each]) ** 3 for each in samples}
+            {each: _fullness(each) / (1 + tally.tries[each]) ** 3 for each in samples}
         )
-        tally.tries.update([op, sample])
+        tally.tries.update([op, _key(op), sample])
         # What the diff names as a property can be tried before any model is known to be near.
         is_varied = tally.tries[sample] > 1 or (tally.tries[op] > 1 and self._random.random() < 0.5)
         return self._varied(decoded(sample)) if is_varied else Recipe(self.flow, sample)
@@ -163,12 +192,14 @@ class Explorer:
         return Recipe(self.flow, encoded(model), chosen, partners, seed, self._aim.numbers)
 
     def _partners(self, ops: frozenset[str]) -> list[str]:
-        tally = self._tally
-        weights = {
-            op: weight * tally.promise(op) / (1 + tally.tries[ops, op]) ** 2
-            for op, weight in self._partner_ops.items()
-        }
-        tally.tries[ops, (op := self._draw(weights))] += 1
+        """Each form of op gets its turn as a neighbour, however few ops have it."""
+        tally, forms = self._tally, defaultdict[str, Weights](dict)
+        for op, weight in self._partner_ops.items():
+            weight *= tally.promise(op) / (1 + tally.tries[ops, _key(op)]) ** 2
+            forms[self._ops.catalogue[op].form][op] = weight
+        shares = {f: sum(forms[f].values()) ** 0.6 / (1 + tally.tries[ops, f] / 2) for f in forms}
+        op = self._draw(forms[form := self._draw(shares)])
+        tally.tries.update([(ops, form), (ops, _key(op))])
         samples = self._ops.catalogue[op].samples
         return self._random.sample(samples, min(len(samples), MOST_PARTNER_SAMPLES))
 
@@ -213,16 +244,22 @@ class Explorer:
         has_grown = bool(parent and {*last.model.ops} - {*parent.model.ops})
         is_moved = attempts[0].case.fingerprint != last.case.fingerprint
         is_first = (is_fixed or is_moved) and not (parent and parent.is_moved)
+        keys = frozenset(filter(self._ops.can_make, keys_in(last.case)))
         if is_nearer or is_first or (not parent and (is_new or heat > FILE)):
-            self._parents.append(Parent(last.model, near, is_fixed, is_moved))
+            self._parents.append(Parent(last.model, near, keys, is_fixed, is_moved))
         elif parent and is_as_hot and (is_new or has_grown):
             # With no change to aim at, any new branch is worth a family of its own.
             family = parent.relatives if self._aim.paths or not is_new else self._parents
             family.append(Parent(last.model, near))
 
 
+@cache
+def _key(op: str) -> str:
+    return key_of(short_name(op))
+
+
 def _family(model: Model) -> frozenset[str]:
-    return frozenset(key_of(short_name(op)) for op in model.ops)
+    return frozenset(map(_key, model.ops))
 
 
 def _plainness(model: Model) -> float:
@@ -234,9 +271,16 @@ def _plainness(model: Model) -> float:
     return math.pow(0.5, len(model.calls) + sum(odd)) * _substance(model)
 
 
+@cache
+def _fullness(sample: str) -> float:
+    """torch's tables dwell on corners, such as an image with no batch. Those can come later."""
+    shapes = [each.shape for each in decoded(sample).tensors.values()]
+    return max((2.0 ** (min(len(s), 5) + sum(n > 1 for n in s[-3:])) for s in shapes), default=1)
+
+
 def _substance(model: Model) -> float:
     """A model of lone numbers has no sizes or layout to vary."""
-    return (0.15, 0.4, 1)[
+    return (0.04, 0.3, 1)[
         min(2, max((len(each.shape) for each in model.tensors.values()), default=0))
     ]
 

@@ -22,6 +22,7 @@ Weights = dict[str, float]
 class OpSamples(Record, frozen=True):
     samples: tuple[str, ...]  # encoded models of one call
     aten: tuple[str, ...]  # the ops that they run, and those that these decompose into
+    form: str = ""  # how it sits in a graph, such as that it takes a list or changes the rank
 
 
 @cache
@@ -36,7 +37,7 @@ def mentions(code: str) -> Counter[str]:
 
 class Ops:
     def __init__(self, catalogue: Mapping[str, OpSamples], sources: Iterable[str]) -> None:
-        """An op is ordinary if many of `sources`, which are the flows' files, name it."""
+        """An op is ordinary if many of `sources`, the flows' files and tests, name it."""
         self.catalogue = catalogue
         self._files = files = Counter(key for text in sources for key in mentions(text))
         self._makers: dict[str, Weights] = defaultdict(dict)
@@ -52,11 +53,14 @@ class Ops:
     def making(self, keys: Mapping[str, float]) -> Weights:
         """Shares each key's weight among its ops, and favours those that give little else."""
         found: Weights = defaultdict(float)
-        for key, weight in keys.items():
+        for key, weight in sorted(keys.items()):
             makers = self._makers.get(key, {})
             for op, share in makers.items():
                 found[op] += weight * share / sum(makers.values())
         return dict(found)
+
+    def can_make(self, key: str) -> bool:
+        return key in self._makers
 
     def in_name(self, name: str) -> set[str]:
         """The keys that a file, class or function is named after, as `FuseBatchNormPass` is."""

@@ -50,10 +50,12 @@ class RunCache:
         others = [tree for tree in trees if tree != run.tree]
         return (self.get(run, tree) for tree in others[:MOST_OTHER_TREES])
 
+    def of_tree(self, tree: str) -> Iterator[Run]:
+        return filter(None, map(_read, latest_first(self._runs.glob(f"*-{tree}.json.gz"))))
+
     def of_any_setup(self, tree: str, selection: Selection, probe: str) -> Run | None:
         """For an estimate, which must not wait for an environment to be installed."""
-        runs = filter(None, map(_read, latest_first(self._runs.glob(f"*-{tree}.json.gz"))))
-        run = assembled((each for each in runs if each.probe == probe), selection)
+        run = assembled((each for each in self.of_tree(tree) if each.probe == probe), selection)
         return run if run and run.selection.flows == selection.flows else None
 
     def put(self, run: Run) -> None:

@@ -18,7 +18,7 @@ from torch._decomp import core_aten_decompositions
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from .eager import built, dtype_of, is_plain
+from .eager import MOST_ELEMENTS, built, dtype_of, is_plain
 from .model import (
     Argument,
     Layer,
@@ -64,17 +64,37 @@ def write_catalogue(file: Path) -> None:
     file.write_text(json.dumps(entries))
 
 
-def _entry(item: tuple[str, dict[str, Model]]) -> tuple[str, dict[str, list[str]]] | None:
+def _entry(item: tuple[str, dict[str, Model]]) -> tuple[str, dict[str, object]] | None:
     op, models = item
-    trace, has_run = _Trace(), False
+    trace, forms = _Trace(), []
     for model in list(models.values())[:MOST_TRACED]:
         with contextlib.suppress(Exception), torch.no_grad():
             module = built(model)
             with trace:
-                has_run |= all(map(is_plain, tree_leaves(module.model(*module.inputs))))
+                results = tree_leaves(module.model(*module.inputs))
+            forms += [_form(model, module, results)] if all(map(is_plain, results)) else []
     is_random = any(torch.Tag.nondeterministic_seeded in each.tags for each in trace.ops[:1])
     aten = sorted({each._opname for each in trace.ops})
-    return (op, {"samples": list(models), "aten": aten}) if has_run and not is_random else None
+    entry = {"samples": list(models), "aten": aten, "form": min(forms, default=(0, ""))[1]}
+    return (op, entry) if forms and not is_random else None
+
+
+def _form(model: Model, module: Any, results: list[Any]) -> tuple[int, str]:
+    """Passes make assumptions about their neighbours. Returns the rarest that this op breaks."""
+    [call], operands = model.calls.values(), list(model.tensors.values())
+    first = operands[0] if operands else Tensor(())
+    forms = {
+        "takes no tensor": not operands,
+        "takes a list": any(type(a) is list and any(map(is_reference, a)) for a in call.args[:1]),
+        "has several results": len(results) > 1,
+        "has weights": bool(module.model.state_dict()),
+        "changes the dtype": dtype_of(results[0]) != first.dtype,
+        "takes several tensors": len(operands) > 1,
+        "changes the rank": results[0].dim() != len(first.shape),
+        "changes the sizes": tuple(results[0].shape) != first.shape,
+        "keeps the shape": True,
+    }
+    return next((number, form) for number, form in enumerate(forms) if forms[form])
 
 
 class _Trace(TorchDispatchMode):  # type: ignore[misc]
@@ -194,6 +214,8 @@ def _arguments(args: Any, kwargs: Any, values: dict[str, Value]) -> tuple[Any, A
     """Adds each tensor to `values`."""
 
     def data(argument: Any) -> Argument:
+        if torch.is_tensor(argument) and argument.numel() > MOST_ELEMENTS:
+            argument = argument[tuple(slice(6 + dim) for dim in range(argument.dim()))]
         if is_plain(argument):
             values[name := f"x{len(values)}"] = _like(argument)
             return f"${name}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from bot.core.record import Record
-from bot.suites.generated.model import short_name
+from bot.suites.generated.model import Model, short_name
 
 # As in `aten.add.Tensor`, "aten::add", `F.linear`, `nn.Conv2d`, and a config's "add.Tensor".
 MENTION = re.compile(
@@ -31,6 +31,20 @@ def key_of(name: str) -> str:
     return SPELLINGS.sub("", name).replace("_", "").lower()
 
 
+@cache
+def key_of_op(op: str) -> str:
+    return key_of(short_name(op))
+
+
+def family_of(model: Model) -> frozenset[str]:
+    return frozenset(map(key_of_op, model.ops))
+
+
+def keys_of(*ops: Iterable[str] | None) -> set[str]:
+    """Takes the names that a case gives to its ops."""
+    return {key_of(op.rpartition("::")[2].partition(".")[0]) for each in ops for op in each or ()}
+
+
 def mentions(code: str) -> Counter[str]:
     return Counter(key_of("".join(groups)) for groups in MENTION.findall(code))
 
@@ -42,7 +56,7 @@ class Ops:
         self._files = files = Counter(key for text in sources for key in mentions(text))
         self._makers: dict[str, Weights] = defaultdict(dict)
         for op, entry in catalogue.items():
-            own, keys = key_of(short_name(op)), set(map(key_of, entry.aten))
+            own, keys = key_of_op(op), set(map(key_of, entry.aten))
             fame = 1 + files[own] ** 0.5
             for key in keys:
                 self._makers[key][op] = fame / max(2, len(keys)) ** 2

@@ -3,24 +3,20 @@
 from collections import Counter, defaultdict
 
 from bot.core.ids import TestId
-from bot.core.run import Case, Run
+from bot.core.run import Run
 from bot.search.aim import Aim
-from bot.search.ops import Ops, Weights, key_of
+from bot.search.ops import Ops, Weights, keys_of
 
 COMMON_SHARE = 0.6  # a statement that more of the tests run points to none of them
-
-
-def keys_in(case: Case) -> set[str]:
-    names = (*(case.delegated or ()), *(case.undelegated or ()))
-    return {key_of(name.rpartition("::")[2].partition(".")[0]) for name in names}
 
 
 def keys_that_reach(run: Run, side: int, aim: Aim, ops: Ops) -> Weights:
     """An op counts if most tests that hold it ran a statement, and it explains many of those."""
     keys: dict[str, set[str]] = defaultdict(set)
     for case in run.cases:
+        keys[case.test] |= keys_of(case.delegated, case.undelegated)
         # Only a test's name tells a `Conv1d` from a `Conv2d`.
-        keys[case.test] |= keys_in(case) | ops.in_name(TestId.parse(case.test).function)
+        keys[case.test] |= ops.in_name(TestId.parse(case.test).function)
     holders = Counter(key for each in keys.values() for key in each)
     nearness: dict[frozenset[str], float] = defaultdict(float)
     for path in sorted(aim.paths):

@@ -78,8 +78,9 @@ def test_a_guard_that_is_removed_gives_its_op_its_number_and_its_lines_on_the_ba
         "torch.nn.LPPool2d": OpSamples((), ("avg_pool2d", "pow", "mul")),
         "torch.exp": OpSamples((), ("exp",)),
     }
-    aim = aim_at(change.files, {CONFIG: GUARDED}, Ops(catalogue, [GUARDED]))
-    assert sorted(aim.ops, key=aim.ops.get) == ["torch.nn.LPPool2d", "torch.nn.AvgPool2d"]
+    aim = aim_at(change.files, {CONFIG: GUARDED}, ops := Ops(catalogue, [GUARDED]))
+    named = ops.making(aim.keys)
+    assert sorted(named, key=named.get) == ["torch.nn.LPPool2d", "torch.nn.AvgPool2d"]
     assert aim.numbers == [5, 6, 7] and aim.groups["shape"] > aim.groups["layout"]
     assert aim.changed == {(BASE, CONFIG, "PoolConfig.check"): {0, 1}}
 

@@ -64,7 +64,7 @@ def write_catalogue(file: Path) -> None:
     file.write_text(json.dumps(entries))
 
 
-def _entry(item: tuple[str, dict[str, Model]]) -> tuple[str, dict[str, object]] | None:
+def _entry(item: tuple[str, dict[str, Model]]) -> tuple[str, dict[str, Any]] | None:
     op, models = item
     trace, forms = _Trace(), []
     for model in list(models.values())[:MOST_TRACED]:

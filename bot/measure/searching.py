@@ -21,8 +21,9 @@ from bot.measure.reuse.cache import RunCache
 from bot.measure.side.side import Side, Work
 from bot.probe.protocol import CATALOGUE
 from bot.search.aim import BASE, HEAD, Aim, Site, aim_at
+from bot.search.causes import Both
 from bot.search.explorer import Explorer
-from bot.search.hunt import Both, Hunt
+from bot.search.hunt import Hunt
 from bot.search.kept import KeptModel, Shelf
 from bot.search.ops import Ops, OpSamples
 from bot.search.precedents import keys_that_reach
@@ -44,7 +45,7 @@ def searched(
     runs = [side.run(Work(())) for side in sides]
     flows, gaps = _usable_flows(runs)
     hunt = _hunt(sides, flows, change, seconds, baseline) if flows else None
-    if flows and not (hunt and (hunt.working or hunt.found)):
+    if flows and not (hunt and (hunt.working or hunt.causes.found)):
         why = "none of its models worked" if hunt else "torch's tables of ops could not be read"
         gaps.append(Gap("search_failed", f"The search on {in_full(flows)} shows nothing: {why}."))
     finished = [
@@ -109,7 +110,8 @@ def _hunt(
 
     def on_round(hunt: Hunt) -> bool:
         host.progress("searching", round(seconds - (until - time.monotonic())), round(seconds))
-        return sides[0].is_stopped or (setup.tuning.ends_at_a_finding and hunt.has_broken)
+        is_answered = setup.tuning.ends_at_a_finding and hunt.causes.of("broken")
+        return sides[0].is_stopped or bool(is_answered)
 
     hunt = Hunt(lower, aim, explorers, until, len(sides) > 1, on_round)
     with suppress(Interrupted):
@@ -120,7 +122,7 @@ def _hunt(
         hunt.run()
     host.progress("searching", round(seconds), round(seconds))
     for explorer in explorers:
-        broken = (each.attempts[HEAD].case for each in hunt.found if each.kind == "broken")
+        broken = (each.attempts[HEAD].case for each in hunt.causes.of("broken"))
         found.add(explorer.flow, (KeptModel(c.model) for c in broken if c.flow == explorer.flow))
         blocks = ((model, sorted({s[1:3] for s in new})) for model, new in explorer.novel[1:])
         seeds.add(explorer.flow, (KeptModel(encoded(m), tuple(each)) for m, each in blocks))
@@ -171,7 +173,7 @@ def _seeds(kept: Sequence[KeptModel], aim: Aim) -> list[str]:
 
 def _cases(hunt: Hunt, side: int) -> Iterator[Case]:
     """`side` counts from the end, since a search of one commit has no base."""
-    shown: list[Both] = [each.attempts for each in hunt.found]
+    shown: list[Both] = [each.attempts for each in hunt.causes.found]
     shown += sorted(hunt.unfixed, key=lambda both: len(both[HEAD].model.calls))[:1]
     for attempts in shown:
         model, case = attempts[-1].model, attempts[side].case
@@ -195,7 +197,9 @@ def _usage(statements: Iterable[Site], side: int) -> Usage:
 def _notes(hunt: Hunt) -> Iterator[str]:
     tried = f"{counted(hunt.models.total(), 'generated model')} on {in_full(hunt.models)}"
     reaching = f", of which {hunt.reaching:,} ran a changed function" if hunt.aim.blocks else ""
-    nothing = "" if hunt.has_broken or not hunt.has_base else " None broke, which is no proof."
+    nothing = (
+        "" if hunt.causes.of("broken") or not hunt.has_base else " None broke, which is no proof."
+    )
     yield f"The search tried {tried}{reaching}.{nothing}"
     if hunt.neighbours:
         failing = f"{len(hunt.unfixed):,}" if hunt.unfixed else "none"

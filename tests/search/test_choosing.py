@@ -1,20 +1,26 @@
 """When the search runs, in which flows, and what it aims at."""
 
 import json
+from random import Random
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
+from bot.core.run import Case
+from bot.core.usage import Usage, with_users
 from bot.diff.change import change_between
 from bot.formats.run_file import encode_run
 from bot.github.jobs.plan_files import Manifest
-from bot.search.aim import BASE, aim_at
+from bot.search.aim import BASE, Aim, aim_at
+from bot.search.chooser import Chooser
 from bot.search.ops import Ops, OpSamples
+from bot.search.precedents import keys_that_reach
+from bot.suites.generated.model import Model, OpCall, Tensor, encoded
 from bot.tasks.review import open_session, scope_of
 from tests.github.driver import Hub
 from tests.scratch import Scratch
-from tests.search.models import TEXT, generated, search_run
+from tests.search.models import LINEAR_THEN_NORM, TEXT, generated, search_run
 
 CONFIG = "backends/xnnpack/config.py"
 GUARDED = """
@@ -108,3 +114,41 @@ def test_on_github_it_is_a_job_whose_models_outlive_a_push_that_is_cancelled(tmp
         for value in (2, 3):
             hub.push(number, {"exir/passes.py": f"x = {value}"})
             assert hub.plan(hub.latest_run(number))[1].found_models == ((TEXT, "xnnpack"),)
+
+
+CONVOLUTIONS = {
+    f"torch.nn.{name}": OpSamples((TEXT,), (aten,))
+    for name, aten in (("Conv1d", "convolution"), ("Conv2d", "convolution"), ("ReLU", "relu"))
+}
+
+
+def test_a_unit_test_that_uses_the_changed_class_gives_its_layers(repo):
+    change = change_between(*map(repo.repository.commit, ("main", repo.commit(EDIT))))
+    sources = {
+        "backends/xnnpack/test/test_pool.py": "PoolConfig().check(nn.Conv2d(1, 1, 1))",
+        "backends/xnnpack/test/test_other.py": "nn.Conv1d(1, 1, 1)",
+    }
+    keys = aim_at(change.files, sources, Ops(CONVOLUTIONS, sources.values())).keys
+    assert keys["conv2d"] > 0 and "conv1d" not in keys
+
+
+def test_the_cases_that_ran_a_changed_statement_give_their_ops():
+    ops = {"conv1d_basic": "convolution", "conv2d_basic": "convolution", "a": "relu", "b": "relu"}
+    cases = [
+        Case(f"t.py::test_{name}[xnnpack]", 0, "xnnpack", "passed", delegated={f"aten::{op}": 1})
+        for name, op in ops.items()
+    ]
+    tests = Usage(tuple(case.test for case in cases))
+    usage = with_users(tests, {(CONFIG, "check"): [0b1111, 0b0010]}, {})
+    aim = Aim({(BASE, CONFIG, "check"): {1}}, {(CONFIG, "check")}, {CONFIG})
+    known = Ops(CONVOLUTIONS, ["nn.Conv1d nn.Conv2d"])
+    keys = keys_that_reach(search_run(*cases, usage=usage), BASE, aim, known)
+    assert sorted(keys, key=keys.get) == ["convolution", "conv2d"]
+
+
+def test_a_rare_form_of_neighbour_gets_its_turn():
+    sample = encoded(Model({"x": Tensor((2,)), "y": OpCall("torch.cat", [["$x"]], {})}, ("y",)))
+    common = {f"torch.op{n}": OpSamples((TEXT,), (), "keeps the shape") for n in range(300)}
+    ops = Ops({**common, "torch.cat": OpSamples((sample,), (), "takes a list")}, [])
+    chooser = Chooser("xnnpack", Aim(groups={"before": 8}), ops, Random(0))
+    assert any(sample in chooser.varied(LINEAR_THEN_NORM).partners for _ in range(60))

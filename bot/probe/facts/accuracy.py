@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -40,21 +41,31 @@ class Accuracy(Collector):
         return self._float_model.accuracy(*self.seen.execution, self._precision, self.seen.inputs)
 
 
+def noise_of(expected: Any, outputs: Any, rounded_calls: Callable[[], list[Any]]) -> Fields:
+    decibels = noisiest_db(expected, outputs)
+    if decibels is None or decibels > NEVER_POOR_DB:
+        return {"snr_db": decibels}
+    return {"snr_db": decibels, "steady_snr_db": noisiest_db(expected, outputs, rounded_calls())}
+
+
 class FloatModel:
     def __init__(self, model: Any) -> None:
         self._model = copy.deepcopy(model).eval()
 
     def accuracy(self, inputs: Any, outputs: Any, precision: str, examples: Any) -> Fields:
-        expected, rounded = self.call(inputs, contextlib.nullcontext()), []
-        decibels = noisiest_db(expected, outputs)
-        if decibels is None or decibels > NEVER_POOR_DB:
-            return {"snr_db": decibels}
-        rounding = Rounding(precision)
+        rounded = partial(self.rounded_calls, inputs, precision, examples)
+        return noise_of(self.call(inputs, contextlib.nullcontext()), outputs, rounded)
+
+    def rounded_calls(
+        self, inputs: Any, precision: str, examples: Any, *, are_exact: bool = False
+    ) -> list[Any]:
+        rounding, rounded = Rounding(precision), []
+        start = partial(rounding.start, are_exact=are_exact)
         with contextlib.suppress(Exception), torch.random.fork_rng(devices=[]):
-            self.call(rounding.start(examples), rounding)  # as the suite calibrates on these
+            self.call(start(examples), rounding)  # as the suite calibrates on these
             for _ in range(ROUNDED_CALLS):
-                rounded.append(self.call(rounding.start(inputs), rounding))
-        return {"snr_db": decibels, "steady_snr_db": noisiest_db(expected, outputs, rounded)}
+                rounded.append(self.call(start(inputs), rounding))
+        return rounded
 
     def call(self, inputs: Any, mode: AbstractContextManager[Any]) -> Any:
         """Leaves the inputs and the model's buffers as they were."""

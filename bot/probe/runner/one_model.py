@@ -15,12 +15,11 @@ from torch.utils._pytree import tree_leaves
 
 from .. import runtime
 from ..errors import describe_error, format_traceback
-from ..facts.accuracy import NEVER_POOR_DB, ROUNDED_CALLS, FloatModel
+from ..facts.accuracy import FloatModel, noise_of
 from ..facts.delegation import Delegation
 from ..observed.collector import Observed
 from ..observed.graphs import all_nodes
-from ..observed.precision import Rounding, coarsest_precision
-from ..player.distance import noisiest_db
+from ..observed.precision import coarsest_precision
 from ..protocol import CATALOGUE, CaseUpdate, Config, Fields, Send
 from ..watch.collecting import Collecting
 
@@ -139,13 +138,11 @@ class _Trial:
             pairs = zip(tree_leaves(tensors), known, strict=True)
             return [each.double()[is_known] for each, is_known in pairs]
 
-        signal, measured, rounded = values(expected), values(outputs), []
-        if (decibels := noisiest_db(signal, measured)) is None or decibels > NEVER_POOR_DB:
-            return {"outcome": "passed", "snr_db": decibels}
-        rounding = Rounding(self._precision)
-        with contextlib.suppress(Exception):
-            for inputs in (self._module.inputs, *[self._module.sample] * ROUNDED_CALLS):
-                answer = self._float_model.call(rounding.start(inputs, are_exact=True), rounding)
-                rounded += [values(answer)] if inputs is self._module.sample else []
-        steady = noisiest_db(signal, measured, rounded)
-        return {"outcome": "passed", "snr_db": decibels, "steady_snr_db": steady}
+        def rounded() -> list[Any]:
+            inputs, examples = self._module.sample, self._module.inputs
+            calls = self._float_model.rounded_calls(
+                inputs, self._precision, examples, are_exact=True
+            )
+            return list(map(values, calls))
+
+        return {"outcome": "passed", **noise_of(values(expected), values(outputs), rounded)}

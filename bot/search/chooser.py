@@ -16,7 +16,7 @@ from bot.suites.generated.vary_graph import WITH_A_PARTNER
 
 T = TypeVar("T")
 
-MOST_PARTNER_SAMPLES = 6
+MOST_VARIATIONS, MOST_PARTNER_SAMPLES = 3, 6
 # The shares of the ops that the diff names, of the ordinary ones, and of all.
 SEED_MIX, PARTNER_MIX = (0.6, 0.35, 0.05), (0.3, 0.65, 0.05)
 # A group with many members gets more draws, but not in proportion.
@@ -37,10 +37,16 @@ class Chooser:
     def note(self, choice: str, is_good: bool) -> None:
         """Records whether an op or a variation led anywhere."""
         self._results[choice, is_good] += 1
+        if choice in VARIATIONS:
+            self._results[f"any {VARIATIONS[choice].group}", is_good] += 1
 
     def _promise(self, choice: str) -> float:
         good, bad = self._results[choice, True], self._results[choice, False]
         return (good + 1) / (good + bad + 1)
+
+    def _safety(self, variation: str) -> float:
+        group = f"any {VARIATIONS[variation].group}"
+        return math.sqrt(self._promise(variation) * self._promise(group))
 
     def favour(self, keys: Weights) -> None:
         # A faint clue is worth one try, so the weights are drawn together.
@@ -87,7 +93,6 @@ class Chooser:
     def varied(self, model: Model) -> Recipe:
         """Prefers the variations, and then the pairs of them, that its ops have met least."""
         tries, family, chosen = self.tries, family_of(model), list[str]()
-        has_met_most = tries[family] > len(VARIATIONS) / 2
 
         def weight(name: str) -> float:
             group = VARIATIONS[name].group
@@ -98,11 +103,16 @@ class Chooser:
             cue = 1 + math.pow(self._aim.groups.get(group, 0) / 4, 2)
             # A few failures can be those of the models that it was tried on.
             is_untested = not self._results[name, True] and self._results[name, False] < 4
-            promise = self._promise(name) * (3 if is_untested else 1)
-            return SHARES[name] * cue * promise / (1 + singles) / (1 + pairs) ** 2
+            promise = (
+                self._safety(name) ** 2 if chosen else self._promise(name) * (1 + 2 * is_untested)
+            )
+            return SHARES[name] * cue * promise / math.pow(1 + singles, 1.5) / (1 + pairs) ** 2
 
-        for _ in range(self._random.choice((1, 2, 2, 3) if has_met_most else (1, 1, 1, 2))):
-            chosen.append(self.draw({name: weight(name) for name in VARIATIONS}))
+        # One model tries several at once, unless they tend to spoil it.
+        chance = 1.0
+        while len(chosen) < MOST_VARIATIONS and self._random.random() < chance:
+            chosen.append(name := self.draw({name: weight(name) for name in VARIATIONS}))
+            chance *= 0.8 * self._safety(name)
         tries.update([family, *((family, name) for name in chosen)])
         tries.update((family, frozenset(pair)) for pair in combinations(chosen, 2))
         partners = self._partners(family) if {*chosen} & {*WITH_A_PARTNER} else []

@@ -146,8 +146,9 @@ class Explorer:
         for side in () if parent else (HEAD, BASE)[: len(attempts)]:
             self._seeds[side] += 1
         is_as_hot = not parent or self._heat_on_head(child) > 0.7 * self._heat_on_head(parent)
+        is_dropped = bool(parent and child.is_left_out and not parent.is_left_out)
         for name in recipe.variations:
-            self._chooser.note(name, is_as_hot and not last.has_failed)
+            self._chooser.note(name, is_as_hot and not last.has_failed and not is_dropped)
         new_ops = {*last.model.ops} - {*(parent.model.ops if parent else ())}
         for op in new_ops:
             self._chooser.note(op, not last.has_failed)

@@ -36,8 +36,10 @@ def _another(value: Argument, draw: Draw) -> Argument:
     if isinstance(value, list):
         return [_another(each, draw) for each in value]
     if isinstance(value, float):
-        return draw.random.choice((0.0, 0.25, 1.0, 2.0, 6.0, -0.5, -value, 3 * value))
-    return draw.random.choice((value + 1, value - 1, 0, 1, 2, -1, draw.number((3,), most=64)))
+        others = [0.0, 0.25, 1.0, 2.0, 6.0, -0.5, -value, 3 * value]
+    else:
+        others = [value + 1, value - 1, 0, 1, 2, -1, draw.number((3,), most=64)]
+    return draw.random.choice([each for each in others if each != value])
 
 
 def number(step: Operation, model: Model, draw: Draw) -> Operation:
@@ -65,12 +67,11 @@ def omitted(step: Operation, model: Model, draw: Draw) -> Operation:
     return step._replace(args=step.args[: draw.random.randint(1, len(step.args))], kwargs=kept)
 
 
-def spelling(model: Model, draw: Draw) -> Model:
+def spelling(length: int, model: Model, draw: Draw) -> Model:
     """torch takes 2, [2] and [2, 2] alike for many arguments, and passes see the difference.
 
     The meaning stays, so every argument that allows it is respelled at once.
     """
-    length = draw.random.choice((0, 1, 1, 2))
     name = draw.random.choice([*model.layers, *model.calls])
     step: Any = model.values[name]
     given = {**dict(enumerate(step.args)), **draw.options_of(step), **step.kwargs}
@@ -107,7 +108,7 @@ VARIATIONS = {
         change.__name__: _arguments(partial(_on_a_step, change))
         for change in (number, far_number, option, omitted)
     },
-    "spelling": _arguments(spelling),
+    **{f"spelling {n}": _arguments(partial(spelling, n), breadth=1) for n in (0, 1, 2)},
     "scalar": _arguments(partial(_on_a_step, scalar), breadth=2),
     "same_operand": _arguments(partial(_on_a_step, same_operand), breadth=1),
 }

@@ -17,6 +17,7 @@ from bot.core.words import counted, in_full, named
 from bot.diff.change import Change
 from bot.diff.paths import kind_of
 from bot.formats.files import write_whole
+from bot.formats.run_file import read_run
 from bot.measure.reuse.cache import RunCache
 from bot.measure.side.side import Side, Work
 from bot.probe.protocol import CATALOGUE
@@ -35,16 +36,14 @@ SHARED_FOLDERS = ("exir", "backends/transforms", "backends/test/suite/operators"
 MOST_SEEDS = 24
 
 
-def searched(
-    sides: Sequence[Side], change: Change | None, seconds: float, baseline: Run | None = None
-) -> list[Run]:
+def searched(sides: Sequence[Side], change: Change | None, seconds: float) -> list[Run]:
     """One Run for each side. With one side, the model's own outputs are the only judge."""
     for side in sides:
         if side.has_suite:
             side.start()  # The two imports then overlap.
     runs = [side.run(Work(())) for side in sides]
     flows, gaps = _usable_flows(runs)
-    hunt = _hunt(sides, flows, change, seconds, baseline) if flows else None
+    hunt = _hunt(sides, flows, change, seconds) if flows else None
     if flows and not (hunt and (hunt.working or hunt.causes.found)):
         why = "none of its models worked" if hunt else "torch's tables of ops could not be read"
         gaps.append(Gap("search_failed", f"The search on {in_full(flows)} shows nothing: {why}."))
@@ -80,11 +79,7 @@ def _usable_flows(runs: Sequence[Run]) -> tuple[list[str], list[Gap]]:
 
 
 def _hunt(
-    sides: Sequence[Side],
-    flows: Sequence[str],
-    change: Change | None,
-    seconds: float,
-    baseline: Run | None,
+    sides: Sequence[Side], flows: Sequence[str], change: Change | None, seconds: float
 ) -> Hunt | None:
     host, setup = sides[-1].workspace.host, sides[-1].workspace.setup
     if not (catalogue := _catalogue(sides[0])):
@@ -93,7 +88,7 @@ def _hunt(
     ops = Ops(catalogue, sources.values())
     files = [f for f in change.files if f.python and f.kind == "product"] if change else []
     aim = aim_at([each for each in files if not each.is_cosmetic], sources, ops)
-    for side, run in _precedents(sides, baseline) if aim.paths and not setup.tuning.fresh else ():
+    for side, run in _precedents(sides) if aim.paths and not setup.tuning.fresh else ():
         for key, weight in keys_that_reach(run, side, aim, ops).items():
             aim.keys[key] = max(aim.keys.get(key, 0), weight)
     found, seeds = (Shelf(host.cache / SEARCH_SUITE, kind) for kind in ("found", "seeds"))
@@ -129,10 +124,11 @@ def _hunt(
     return hunt
 
 
-def _precedents(sides: Sequence[Side], baseline: Run | None) -> Iterator[tuple[int, Run]]:
+def _precedents(sides: Sequence[Side]) -> Iterator[tuple[int, Run]]:
     """They only guide the search, so a Run of any selection or set-up will do."""
-    cache = RunCache(sides[0].workspace.host.cache)
-    yield from [(BASE, baseline)] if baseline else []
+    host = sides[0].workspace.host
+    cache = RunCache(host.cache)
+    yield from ((BASE, read_run(each)) for each in host.baselines)
     for number, side in enumerate(sides):
         yield from ((number, run) for run in cache.of_tree(side.empty_run.tree))
 

@@ -73,7 +73,7 @@ class Session:
     def measure_pair(self, base: str, head: str, baseline: Run | None = None) -> tuple[Run, Run]:
         """`baseline` is a Run from another machine, of the base or of a commit near it."""
         if self.selection.searched:
-            before, after = self.search({"base": base, "head": head}, baseline)
+            before, after = self.search({"base": base, "head": head})
             return before, after
         with self._sides({"base": base, "head": head}) as sides:
             change = _change_of(sides)
@@ -102,12 +102,12 @@ class Session:
                 raise Interrupted(runs)
             return runs[0], runs[1]
 
-    def search(self, revisions: dict[str, str | None], baseline: Run | None = None) -> list[Run]:
+    def search(self, revisions: dict[str, str | None]) -> list[Run]:
         """Takes a base and a head, or one commit."""
         selection, minutes = self.selection, self.settings.search_minutes
         with dataclasses.replace(self, selection=selection.on_a_side)._sides(revisions) as sides:
             change = _change_of(sides) if sides[1:] else None
-            runs = searched(sides, change, min(60 * minutes, self.seconds), baseline)
+            runs = searched(sides, change, min(60 * minutes, self.seconds))
             runs = [replace(run, selection=selection) for run in runs]
             if change and self.reads_diff:
                 runs[1] = change.recorded_in(runs[1], sides[1].target.install.python)

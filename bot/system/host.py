@@ -38,6 +38,7 @@ class Host:
     scripts: Path | None = None  # the folder for repro scripts, if any are wanted
     leftovers: ExitStack | None = None  # takes the clean-up that can wait for the report
     found_models: Sequence[tuple[str, str]] = ()  # each that broke an earlier push, with its flow
+    baselines: Sequence[Path] = ()  # the trunk's Runs, whose cases show the search where to start
 
 
 def default_jobs(selection: Selection) -> int:

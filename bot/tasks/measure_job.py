@@ -117,7 +117,10 @@ def _measure(
     subject, group = plan.subject, plan.groups[index]
     host = _host(job, plan, python, job.folder / f"upload/{LOGS}/{index}-{shard}", progress)
     host = dataclasses.replace(
-        host, scripts=job.folder / "upload" / SCRIPTS, found_models=plan.found_models
+        host,
+        scripts=job.folder / "upload" / SCRIPTS,
+        found_models=plan.found_models,
+        baselines=sorted(job.folder.glob("plan/baseline-*.json")),
     )
     shards = group.shards if group.shards.count > 1 else None
     stored = job.folder / f"plan/baseline-{index}.json"

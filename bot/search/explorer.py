@@ -53,6 +53,7 @@ class Explorer:
         self._origins: dict[tuple[str, int], Parent] = {}
         self._seen: set[object] = set()  # statements, and what became of each op
         self._runs: Counter[Site] = Counter()  # how many seeds ran each near statement
+        self._spent: Counter[Site] = Counter()  # the children of the models that it made hot
         self._seeds = [1, 1]  # the models on each side that had no parent
         self.novel: list[tuple[Model, set[Site]]] = []  # each with the statements it added
         self.idle = 0  # models since the last new branch
@@ -100,6 +101,8 @@ class Explorer:
     def _child_of(self, parent: Parent) -> Recipe:
         """It can also be another of torch's samples of the op, which may be a better start."""
         parent.children += 1
+        pull = self._nearness(parent.near)
+        self._spent.update([each for each in parent.near if self._pull(each) > pull / 2])
         op, *others = parent.model.ops
         chance = 0 if others else 0.35 if parent.is_left_out else 0.15
         if self._random.random() < chance and self._chooser.has_untried_sample(op):
@@ -116,12 +119,13 @@ class Explorer:
         return COLD + self._nearness(near) + 2 * math.sqrt(named)
 
     def _nearness(self, near: Iterable[Site]) -> float:
-        """A statement counts by how near to the change it is, and by how few models run it."""
-        rarities = (
-            self._aim.weight(each) * min(2, math.log((self._seeds[each[0]] + 1) / self._runs[each]))
-            for each in near
-        )
-        return max(rarities, default=0)
+        return max(map(self._pull, near), default=0)
+
+    def _pull(self, statement: Site) -> float:
+        """It counts by how near to the change it is and by how few seeds run it, and wears off."""
+        rarity = min(2, math.log((self._seeds[statement[0]] + 1) / self._runs[statement]))
+        wear = self._spent[statement] / (80 if self._aim.is_changed(statement) else 12)
+        return self._aim.weight(statement) * rarity / math.sqrt(1 + wear)
 
     def news_in(self, attempt: Attempt) -> set[object]:
         case = attempt.case

@@ -37,6 +37,8 @@ def rank(steps: int, model: Model, draw: Draw) -> Model:
             shape.insert(place, draw.random.choice((2, 2, 3)))
         else:
             del shape[place - 1]
+    if wanted > 5:  # The tensor would be too large.
+        shape[:-1] = (min(each, 2) for each in shape[:-1])
     return reshaped(model, name, tuple(shape), draw.random)
 
 
@@ -117,6 +119,7 @@ def dynamic(sizing: str, count: int, model: Model, draw: Draw) -> Model:
 _dtypes = partial(Variation, "dtype", r"dtype|float\d|int\d|bool\b|[sS]calar")
 _ranks = partial(Variation, "shape", r"\bdim\(\)|ndim|rank|len\(\S*(shape|size)|squeez")
 _sizes = partial(Variation, "shape", r"shape|size|numel|broadcast")
+_named = partial(Variation, "named", r"[<>]=? ?\d|[=!]= ?[2-9]|% ?\d", breadth=3)
 _layouts = partial(Variation, "layout", r"contiguous|dim_order|strides?\(|memory_format|nhwc")
 _values = partial(Variation, "values", r"round|floor|ceil|clamp|_min|_max|\binf\b|\beps|scale")
 _holders = partial(Variation, "held", r"buffer|param|constant|state_dict|static|get_attr")
@@ -124,10 +127,12 @@ _dynamic = partial(Variation, "dynamic", r"[sS]ym|dynamic_|bound|int_oo|isinstan
 
 VARIATIONS = {
     **{f"dtype {each}": _dtypes(partial(dtype, each)) for each in DTYPES[1:]},
-    **{f"rank {steps}": _ranks(partial(rank, steps)) for steps in (-1, 0, 1)},
+    **{f"rank {steps}": _ranks(partial(rank, steps)) for steps in (-1, 1)},
+    "rank named": _named(partial(rank, 0)),
+    "size named": _named(partial(size, "large")),
     "rank 4": _ranks(image),
     "size added_one": _ranks(partial(size, "added_one")),
-    **{f"size {k}": _sizes(partial(size, k)) for k in ("one", "equal", "distinct", "large")},
+    **{f"size {k}": _sizes(partial(size, k)) for k in ("one", "equal", "distinct")},
     "broadcast": _sizes(broadcast),
     **{f"layout {each}": _layouts(partial(layout, each)) for each in LAYOUTS[1:]},
     **{f"values {kind}": _values(partial(values, kind)) for kind in VALUES},

@@ -54,6 +54,12 @@ def test_every_link_in_the_manual_resolves():
     assert [f"{page.name}: {link}" for link, page in links if not resolves(link, page)] == []
 
 
+def test_every_file_of_the_project_that_the_manual_names_exists():
+    text = "\n".join(page.read_text() for page in MANUAL)
+    paths = re.findall(r"`((?:bot|templates|tests)/[\w./-]*)`", text)
+    assert paths and [path for path in paths if not (PROJECT / path).exists()] == []
+
+
 def test_every_page_that_code_or_a_template_names_exists():
     patterns = "bot/**/*.py", "templates/**/*.[jcp]*", "tests/benchmarks/*.py", "action.yml"
     files = [file for each in patterns for file in PROJECT.glob(each) if file.suffix != ".pyc"]

@@ -63,3 +63,28 @@ print(len(exports))
 def test_core_mls_patterns_are_exported_once_each(tmp_path):
     command = ["unshare", "--map-root-user", "--net", sys.executable, "-c", CORE_ML, tmp_path]
     assert subprocess.check_output(command, text=True).split()[-1] == "2"
+
+
+def test_an_installed_module_without_bytecode_is_compiled_once_for_each_text(tmp_path):
+    module = tmp_path / "site-packages/plain.py"
+    module.parent.mkdir()
+
+    def imported(text):
+        module.write_text(text)
+        command = [sys.executable, "-B", "-c", IMPORT, module.parent, tmp_path]
+        return subprocess.check_output(command, text=True).split()
+
+    assert imported("VALUE = 1") == ["compiled", "1"]
+    assert imported("VALUE = 1") == ["1"]
+    assert imported("VALUE = 2") == ["compiled", "2"]
+
+
+IMPORT = """
+import pathlib, sys
+from bot.probe.runner.bytecode import keep_bytecode
+
+keep_bytecode(pathlib.Path(sys.argv[2]))
+sys.path.append(sys.argv[1])
+sys.addaudithook(lambda event, _: event == "compile" and print("compiled"))
+print(__import__("plain").VALUE)
+"""

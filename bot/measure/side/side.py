@@ -191,12 +191,13 @@ class Side:
         for test in tests:
             stopped = Case(test, 0, collection.tests[test], "unmeasured", ended_test=True)
             cases += results.get(test) or [stopped]
+        stock = workspace.package / SUITE_FOLDER
         suites = {suite.name: workspace.path_of(suite) for suite in workspace.suites}
         return replace(
             empty,
             flows=dict(self._flows),
             cases=tuple(cases),
-            test_files=digests_of(suites, collection.files, workspace.package / SUITE_FOLDER),
+            test_files=digests_of(suites, collection.files, stock, workspace.code_cache),
             usage=with_commands(usage, self.target.compiled),
             gaps=empty.gaps + workspace.wrong_tree(empty, process.strays),
         )

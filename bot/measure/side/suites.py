@@ -1,17 +1,21 @@
 """Finds the files of each suite, and digests them to show whether a PR meant to drop a test."""
 
+import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from bot.core.digests import digest
+from bot.core.digests import digest, digest_of
 from bot.core.errors import InputError
 from bot.core.run import STOCK_SUITES
 from bot.core.usage import SMOKE
 from bot.diff.comments import normalized
 from bot.diff.paths import TEST_MODULE, kind_of
+from bot.measure.env.install import PACKAGE
 from bot.measure.env.target import Target
+from bot.probe.memory import remembered
 
 LARGEST_HASHED_BYTES = 2**20
 
@@ -50,17 +54,17 @@ def locate_suites(names: Sequence[str], repo: Path, targets: list[Target]) -> li
 
 
 def digests_of(
-    suites: Mapping[str, Path], collected: Mapping[str, str], stock: Path
+    suites: Mapping[str, Path], collected: Mapping[str, str], stock: Path, kept: Path
 ) -> dict[str, str]:
     """`suites` maps a suite's name to its path, and `collected` a file's path to its name."""
-    digests = {name: _digest(Path(file)) for file, name in collected.items() if name != SMOKE}
+    digests = {name: _digest(Path(file), kept) for file, name in collected.items() if name != SMOKE}
     for suite, path in suites.items():
         # A file that a conftest now hides was not deleted.
         for file in filter(_is_test, path.rglob("*.py")):
             name = collected.get(str(file)) or (suite / file.relative_to(path)).as_posix()
-            digests[name] = _digest(file)
+            digests[name] = _digest(file, kept)
         support = sorted(_support_files(suite, path, stock))
-        digests[f"{suite}/"] = digest(f"{file.name} {_digest(file)}" for file in support)
+        digests[f"{suite}/"] = digest(f"{file.name} {_digest(file, kept)}" for file in support)
     return digests
 
 
@@ -82,14 +86,18 @@ def _support_files(suite: str, path: Path, stock: Path) -> Iterator[Path]:
     return (file for file in files if file.is_file() and not _is_test(file))
 
 
-def _digest(file: Path) -> str:
-    size = file.stat().st_size
-    return (
-        _digest_of_code(file.name, file.read_bytes()) if size <= LARGEST_HASHED_BYTES else str(size)
-    )
+def _digest(file: Path, kept: Path) -> str:
+    """Comments are left out, since an edit to one does not explain why a test is gone."""
+    if (size := file.stat().st_size) > LARGEST_HASHED_BYTES:
+        return str(size)
+    content = file.read_bytes()
+    key = b"\0".join([_normalizer(), os.fsencode(file.name), content])
+    # Parsing the stock suites takes a second.
+    found = remembered(kept, key, lambda: digest([normalized(file.name, content) or content.hex()]))
+    return str(found)
 
 
 @cache
-def _digest_of_code(name: str, content: bytes) -> str:
-    """Comments are left out, since an edit to one does not explain why a test is gone."""
-    return digest([normalized(name, content) or content.hex()])
+def _normalizer() -> bytes:
+    files = sorted([*PACKAGE.glob("diff/*.py"), *PACKAGE.glob("probe/trace/*.py")])
+    return digest_of(sys.version, [file.read_bytes() for file in files]).encode()

@@ -85,7 +85,7 @@ class Workspace:
     def log(self, step: str) -> Path:
         return (self.host.logs or self.folder) / f"{self.role}-{step}.log"
 
-    @property
+    @cached_property
     def tree(self) -> Path:
         return self.folder / "tree"
 
@@ -94,6 +94,10 @@ class Workspace:
         return self.folder / "probe/drpte_probe"
 
     @property
+    def code_cache(self) -> Path:
+        return self.host.cache / "code"
+
+    @cached_property
     def package(self) -> Path:
         overlay = self.folder / "site/executorch"
         return overlay if self.target.layout else self.target.install.package
@@ -190,12 +194,12 @@ class Workspace:
 
     def in_repository(self, file: str) -> str | None:
         """The repository's path for a file that the probe saw."""
-        path = Path(file)
-        if path.is_relative_to(self.tree):
-            return path.relative_to(self.tree).as_posix().removesuffix(".")
-        if self.target.layout and path.is_relative_to(self.package):
-            name = path.relative_to(self.package).as_posix()
-            return self.target.layout.in_repository(name.removesuffix("."))
+        # As text, since a Run has thousands of these and pathlib is slow.
+        path, tree, package = f"{Path(file)}/", f"{self.tree}/", f"{self.package}/"
+        if path.startswith(tree):
+            return path[len(tree) : -1]
+        if self.target.layout and path.startswith(package):
+            return self.target.layout.in_repository(path[len(package) : -1])
         return None
 
     def own_path(self, file: str) -> str | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..errors import describe_error
 from ..protocol import Event, SuiteBroken, encode, read_config
 from ..trace.reads import ReadLog
+from .bytecode import keep_bytecode
 from .provenance import redirect_imports
 
 
@@ -25,6 +26,7 @@ def main() -> None:
     reads = ReadLog(config)
     reads.start()
     redirect_imports(config)
+    keep_bytecode(Path(config.code_cache))
     # Imports make next to no garbage, and collecting during them takes seconds.
     gc.disable()
     try:

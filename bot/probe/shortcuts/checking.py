@@ -12,8 +12,8 @@ import numpy
 import torch
 
 from ..forks import in_child
+from ..memory import remembered
 from ..sharing.store import share_patterns
-from ..trace.memory import remembered
 from ..trace.reads import PROBE
 from .registry import SHORTCUTS, SampleJob
 

@@ -5,7 +5,7 @@ import importlib
 from pathlib import Path
 from typing import Any
 
-from ..trace.memory import remembered
+from ..memory import remembered
 
 LEAST_CHARACTERS = 10_000
 

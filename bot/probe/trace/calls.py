@@ -23,9 +23,9 @@ from typing import Any
 
 import torch
 
+from ..memory import remembered
 from ..protocol import Config
 from .functions import Statement, functions_of, statements_of
-from .memory import remembered
 from .reads import hash_of_source
 from .torch_mentions import TorchMentions, mentions_in
 

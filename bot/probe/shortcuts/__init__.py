@@ -5,6 +5,7 @@ No shortcut is tied to a version. It applies wherever its trial gives what the p
 
 import contextlib
 import gc
+import sys
 from pathlib import Path
 
 import torch
@@ -27,7 +28,7 @@ def apply(config: Config) -> list[str]:
     for name in valid:
         SHORTCUTS[name].install(*SHORTCUTS[name].originals())
     if off := sorted(SHORTCUTS.keys() - valid):
-        print("These shortcuts failed their check here, and are off:", *off)
+        print("These shortcuts failed their check here, and are off:", *off, file=sys.stderr)
     return valid
 
 

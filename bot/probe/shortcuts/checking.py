@@ -5,6 +5,7 @@ import inspect
 import os
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,16 +27,12 @@ def those_that_hold(cache: Path) -> list[str]:
         with contextlib.suppress(Exception):  # this version has nothing of that name
             found[name] = list(map(_source_file, shortcut.originals()))
     ours = sorted([*PROBE.glob("shortcuts/*.py"), *PROBE.glob("sharing/*.py")])
-    versions = [
-        getattr(each, "__version__", "") for each in (torch, numpy, sys.modules.get("torchao"))
-    ]
-    key = sys.version, versions, torch.version.git_version, found, [f.read_bytes() for f in ours]
+    libraries = torch, numpy, sys.modules.get("torchao")
+    versions = [sys.version, *(getattr(each, "__version__", "") for each in libraries)]
+    key = ascii((versions, torch.version.git_version, found, [f.read_bytes() for f in ours]))
+    check = partial(in_child, SECONDS_TO_CHECK, _checked, list(found))
     try:
-        return list(
-            remembered(
-                cache, ascii(key).encode(), lambda: in_child(SECONDS_TO_CHECK, _checked, [*found])
-            )
-        )
+        return list(remembered(cache, key.encode(), check))
     except OSError:  # The check came to no end, so the next run tries again.
         return []
 

@@ -81,7 +81,7 @@ def random_edits(scratch, run, count, seed, in_branches=False):
         for number in range(len(usage.ran[path][name])):
             every.append((path, name, number))
             tests = usage.users_of_statement(path, name, number)
-            is_rare = tests < callers if in_branches else len(tests) < len(usage.tests) / 2
+            is_rare = len(tests) < len(usage.tests) / 2 and (tests < callers or not in_branches)
             if tests and is_rare and IMPORTING not in tests:
                 rare[path, name].append(every[-1])
     seen = set()

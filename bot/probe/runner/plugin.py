@@ -22,7 +22,6 @@ from ..protocol import (
     FlowConfig,
     Request,
     Send,
-    TestDied,
     TestEnded,
 )
 from ..repro.trial import run_script
@@ -172,8 +171,7 @@ class Plugin:
     def _relay(self, event: Event) -> None:
         if isinstance(event, CaseUpdate) and "traceback" in event.fields:
             print(f"\n=== {event.test} failed\n{event.fields['traceback']}")
-        if isinstance(event, TestEnded | TestDied):
-            self._warming.note(event)
+        self._warming.note(event)
         self._send(event)
 
     def _run_test(self, test: str, recipe: str, request: Request, send: Send) -> TestEnded:

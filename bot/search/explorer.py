@@ -14,6 +14,7 @@ from bot.suites.generated.model import Model, Tensor
 from bot.suites.generated.recipes import Recipe
 
 SCAN = 80  # seeds, after which a change is taken to need more than a new op
+MANY_NODES = 30  # as a recurrent layer has, which takes ten times as long
 COLD = 0.1  # the heat of a model that has nothing to do with the change
 
 
@@ -24,6 +25,7 @@ class Parent:
     model: Model
     near: frozenset[Site]  # the statements that it ran in the changed files
     keys: set[str]  # of the ops in its lowered graph
+    nodes: int  # in that graph. They stand for its cost, since a time would differ between runs
     is_left_out: bool  # whether the backend left one of those to a kernel
     is_fixed: bool
     is_moved: bool  # whether the sides give it different programs
@@ -39,7 +41,8 @@ class Parent:
         odd = sum(any(getattr(each, n) != getattr(plain, n) for each in tensors) for n in names)
         # A model of lone numbers has no sizes or layout to vary.
         substance = (0.04, 0.3, 1)[min(2, max((len(each.shape) for each in tensors), default=0))]
-        return math.pow(0.5, len(self.model.calls) + odd + 1.5 * self.is_left_out) * substance
+        burden = len(self.model.calls) + odd + 1.5 * self.is_left_out
+        return math.pow(0.5, burden) * substance / (1 + self.nodes / MANY_NODES) ** 2
 
 
 class Explorer:
@@ -155,7 +158,7 @@ class Explorer:
             self._chooser.note(name, is_as_hot and not last.has_failed and not is_dropped)
         new_ops = {*last.model.ops} - {*(parent.model.ops if parent else ())}
         for op in new_ops:
-            self._chooser.note(op, not last.has_failed)
+            self._chooser.note(op, not last.has_failed and child.nodes < MANY_NODES)
         is_new = bool(gained or news)
         self.idle = 0 if is_new and (child.near or not self._aim.paths) else self.idle + 1
         if last.has_failed:
@@ -173,7 +176,9 @@ class Explorer:
         near = frozenset(s for attempt in attempts for s in attempt.ran if s[1] in self._aim.paths)
         keys = set(filter(self._ops.can_make, keys_of(case.delegated, case.undelegated)))
         is_moved = attempts[0].case.fingerprint != case.fingerprint
-        return Parent(model, near, keys, bool(keys & keys_of(case.undelegated)), is_fixed, is_moved)
+        nodes = sum([*(case.delegated or {}).values(), *(case.undelegated or {}).values()])
+        is_left_out = bool(keys & keys_of(case.undelegated))
+        return Parent(model, near, keys, nodes, is_left_out, is_fixed, is_moved)
 
     def _heat_on_head(self, parent: Parent) -> float:
         """Only some models run on the base, so its statements would make an unfair comparison."""

@@ -22,8 +22,10 @@ Site = tuple[int, str, str, int]  # a side, a path, a block, and a number in tha
 
 # How much a clue counts, by how near to the change it lies.
 LINES, FUNCTION, CLASS, FILE, NEIGHBOUR = 8, 3, 2, 0.7, 0.7
+GUARD = 7  # the conditions on the way to the change
 TITLE = 9  # the name of the changed file, class or function
 TEST = 2.9  # the unit tests that use such a name
+MOST_GUARDS = 3
 MOST_NEIGHBOURS = 8  # a name that more files use says little about any of them
 NUMBER = re.compile(r"(?<![\w.\[])\d{1,4}(?![\w.])")
 IDENTIFIER = re.compile(r"\b[A-Za-z_]\w{7,}")
@@ -40,6 +42,7 @@ class Aim:
     is_confined: bool = False  # whether only the bodies of functions changed
     keys: Weights = field(default_factory=dict)  # of ops, as `key_of` spells them
     groups: Weights = field(default_factory=dict)  # of variations
+    guarded: set[str] = field(default_factory=set)  # the groups that the way to the change names
     numbers: list[int] = field(default_factory=list)
 
     def weight(self, statement: Site) -> float:
@@ -76,8 +79,12 @@ def aim_at(files: Sequence[FileChange], sources: Mapping[str, str], ops: Ops) ->
                 for key, count in named.items():
                     keys[key] = max(keys[key], min(weight, weight * math.sqrt(count) / spread))
                 for group, patterns in cues.items() if FUNCTION <= weight <= LINES else ():
-                    is_cued = re.search("|".join(patterns), f"{code} {name}")
-                    groups[group] = max(groups[group], weight * bool(is_cued))
+                    if not re.search("|".join(patterns), f"{code} {name}"):
+                        continue
+                    if weight == GUARD:
+                        aim.guarded.add(group)
+                    else:
+                        groups[group] = max(groups[group], weight)
                 numbers |= {*map(int, NUMBER.findall(code))} if weight == LINES else set()
     aim.keys, aim.groups = dict(keys), dict(groups)
     aim.numbers = sorted({each + step for each in numbers if each > 1 for step in (-1, 0, 1)})
@@ -102,7 +109,7 @@ def _clues(file: FileChange, sources: Mapping[str, str]) -> Iterator[tuple[float
         changed = COMMENT.sub("", b"\n".join(lines.values()).decode(errors="replace"))
         yield from ((LINES, changed, ""), (FILE, COMMENT.sub("", text), ""))
         names |= set(IDENTIFIER.findall(changed))
-        for node in ast.walk(parsed(content or b"")):
+        for node in ast.walk(tree := parsed(content or b"")):
             if not isinstance(node, ast.FunctionDef | ast.ClassDef):
                 continue
             span = range(node.lineno, (node.end_lineno or 0) + 1)
@@ -110,6 +117,8 @@ def _clues(file: FileChange, sources: Mapping[str, str]) -> Iterator[tuple[float
                 code = COMMENT.sub("", "\n".join(text.split("\n")[span[0] - 1 : span[-1]]))
                 yield CLASS if isinstance(node, ast.ClassDef) else FUNCTION, code, node.name
                 titles.add(node.name)
+                if isinstance(node, ast.FunctionDef):
+                    yield GUARD, _guards(node, min(n for n in lines if n in span), tree), ""
     yield from ((TITLE, "", title) for title in titles)
     tests = {path: text for path, text in sources.items() if kind_of(path) == "test"}
     for title in titles:
@@ -126,3 +135,17 @@ def _clues(file: FileChange, sources: Mapping[str, str]) -> Iterator[tuple[float
             yield NEIGHBOUR * 2, users[path], PurePosixPath(path).stem
         for path in users if len(users) <= MOST_NEIGHBOURS else ():
             yield NEIGHBOUR, users[path], PurePosixPath(path).stem
+
+
+def _guards(function: ast.FunctionDef, line: int, module: ast.Module) -> str:
+    """The last conditions before the line, and the tables and helpers of the file that they use."""
+    branches = (each for each in ast.walk(function) if isinstance(each, ast.If | ast.While))
+    tests = sorted((each.test for each in branches if each.lineno < line), key=lambda t: t.lineno)
+    code = "\n".join(map(ast.unparse, tests[-MOST_GUARDS:]))
+    used = set(IDENTIFIER.findall(code))
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef | ast.Assign | ast.AnnAssign):
+            text = ast.unparse(node)
+            title = node.name if isinstance(node, ast.FunctionDef) else re.split(r"[ :]", text)[0]
+            code += f"\n{COMMENT.sub('', text)}" if title.removeprefix("self.") in used else ""
+    return code

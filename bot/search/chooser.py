@@ -31,7 +31,7 @@ class Chooser:
         self._flow, self._aim, self._ops, self._random = flow, aim, ops, random
         self.tries: Counter[object] = Counter()  # of an op, a sample, a family, or several at once
         self._results: Counter[tuple[str, bool]] = Counter()
-        self._seed_ops: Weights = {}
+        self.favour(aim.keys)
         self._partner_ops = self._mixed(PARTNER_MIX, aim.keys)
 
     def note(self, choice: str, is_good: bool) -> None:
@@ -48,7 +48,10 @@ class Chooser:
         group = f"any {VARIATIONS[variation].group}"
         return math.sqrt(self._promise(variation) * self._promise(group))
 
-    def favour(self, keys: Weights) -> None:
+    def favour(self, keys: Weights, *, has_reached: bool = False) -> None:
+        self._groups = self._aim.groups | dict.fromkeys(
+            () if has_reached else self._aim.guarded, 10
+        )
         # A faint clue is worth one try, so the weights are drawn together.
         self._seed_ops = self._mixed(SEED_MIX, {key: keys[key] ** 0.7 for key in keys})
 
@@ -100,7 +103,7 @@ class Chooser:
                 return 0
             pairs = sum(tries[family, frozenset([name, each])] for each in chosen)
             singles = tries[family, name] / VARIATIONS[name].breadth
-            cue = 1 + math.pow(self._aim.groups.get(group, 0) / 4, 2)
+            cue = 1 + math.pow(self._groups.get(group, 0) / 4, 2)
             # A few failures can be those of the models that it was tried on.
             is_untested = not self._results[name, True] and self._results[name, False] < 4
             promise = (
@@ -115,14 +118,15 @@ class Chooser:
             chance *= 0.8 * self._safety(name)
         tries.update([family, *((family, name) for name in chosen)])
         tries.update((family, frozenset(pair)) for pair in combinations(chosen, 2))
-        partners = self._partners(family) if {*chosen} & {*WITH_A_PARTNER} else []
+        ops = self._seed_ops if "swapped" in chosen else self._partner_ops
+        partners = self._partners(family, ops) if {*chosen} & {*WITH_A_PARTNER} else []
         seed = self._random.getrandbits(32)
         return Recipe(self._flow, encoded(model), chosen, partners, seed, self._aim.numbers)
 
-    def _partners(self, family: frozenset[str]) -> list[str]:
+    def _partners(self, family: frozenset[str], ops: Weights) -> list[str]:
         """Each form of op gets its turn as a neighbour, however few ops have it."""
         tries, forms = self.tries, defaultdict[str, Weights](dict)
-        for op, weight in self._partner_ops.items():
+        for op, weight in ops.items():
             weight *= self._promise(op) / (1 + tries[family, key_of_op(op)]) ** 2
             forms[self._ops.catalogue[op].form][op] = weight
         shares = {f: sum(forms[f].values()) ** 0.6 / (1 + tries[family, f] / 2) for f in forms}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from bot.search.aim import BASE, FILE, HEAD, LINES, Aim, Site
+from bot.search.aim import BASE, FILE, FUNCTION, HEAD, LINES, Aim, Site
 from bot.search.attempts import Attempt
 from bot.search.chooser import Chooser
 from bot.search.ops import Ops, Weights, family_of, keys_of
@@ -68,14 +68,17 @@ class Explorer:
 
     def recipes(self, count: int) -> list[Recipe]:
         heats = {each: self._heat(each.model, each.near) for each in self._parents}
-        self._chooser.favour(self._leading_keys())
+        has_reached = any(map(self._aim.is_changed, self._runs))
+        self._chooser.favour(self._leading_keys(), has_reached=has_reached)
         # New ops are tried until one reaches the change, and now and then after that.
-        is_warm = any(map(self._aim.is_changed, self._runs)) or self._seeds[HEAD] > SCAN
+        is_warm = has_reached or self._seeds[HEAD] > SCAN
+        is_near = any(self._nearness(each.near) > FUNCTION for each in heats)
+        fresh = 0.2 if is_warm else 0.3 if is_near else 0.5
         found = []
         for _ in range(count):
             if self._waiting:
                 found.append(Recipe(self.flow, self._waiting.pop(0)))
-            elif not heats or self._random.random() < (0.2 if is_warm else 0.5):
+            elif not heats or self._random.random() < fresh:
                 found.append(self._chooser.fresh(self._chooser.next_op()))
             else:
                 found.append(self._child_of(self._next_parent(heats)))

@@ -12,7 +12,7 @@ from bot.core.usage import Usage, with_users
 from bot.diff.change import change_between
 from bot.formats.run_file import encode_run
 from bot.github.jobs.plan_files import Manifest
-from bot.search.aim import BASE, Aim, aim_at
+from bot.search.aim import BASE, FUNCTION, Aim, aim_at
 from bot.search.chooser import Chooser
 from bot.search.ops import Ops, OpSamples
 from bot.search.precedents import keys_that_reach
@@ -87,7 +87,11 @@ def test_a_guard_that_is_removed_gives_its_op_its_number_and_its_lines_on_the_ba
     aim = aim_at(change.files, {CONFIG: GUARDED}, ops := Ops(catalogue, [GUARDED]))
     named = ops.making(aim.keys)
     assert sorted(named, key=named.get) == ["torch.nn.LPPool2d", "torch.nn.AvgPool2d"]
-    assert aim.numbers == [5, 6, 7] and aim.groups["shape"] > aim.groups["layout"]
+    assert (
+        aim.numbers == [5, 6, 7]
+        and {"shape", "named"} <= aim.groups.keys()
+        and "layout" not in aim.groups
+    )
     assert aim.changed == {(BASE, CONFIG, "PoolConfig.check"): {0, 1}}
 
 
@@ -152,3 +156,21 @@ def test_a_rare_form_of_neighbour_gets_its_turn():
     ops = Ops({**common, "torch.cat": OpSamples((sample,), (), "takes a list")}, [])
     chooser = Chooser("xnnpack", Aim(groups={"before": 8}), ops, Random(0))
     assert any(sample in chooser.varied(LINEAR_THEN_NORM).partners for _ in range(60))
+
+
+def test_the_conditions_before_a_change_say_how_to_reach_it(repo):
+    source = """
+        SQUEEZED_OPS = {aten.gelu.default}
+
+        def needs_work(node):
+            return node.meta["val"].is_contiguous()
+
+        def rewrite(node):
+            if node.target not in SQUEEZED_OPS or not needs_work(node):
+                return None
+            return {}
+    """
+    base = repo.commit({CONFIG: source})
+    head = repo.commit({CONFIG: source.replace("return {}", "return []")}, parent=base)
+    aim = aim_at(change_between(*map(repo.repository.commit, (base, head))).files, {}, Ops({}, []))
+    assert aim.keys["gelu"] > FUNCTION and "layout" in aim.guarded - aim.groups.keys()

@@ -3,7 +3,7 @@
 from functools import partial
 
 from .draw import Draw, Variation
-from .model import FLOATS, Model, OpCall, Tensor, renamed, rewired
+from .model import FLOATS, Model, OpCall, Tensor, renamed, rewired, uses
 from .resizing import recast, reshaped
 
 
@@ -89,6 +89,21 @@ def branched(model: Model, draw: Draw) -> Model:
     return whole._replace(outputs=(*model.outputs, *whole.outputs))
 
 
+def swapped(model: Model, draw: Draw) -> Model:
+    """Another op takes a call's place, and so meets what brought the model near the change."""
+    name, call = draw.random.choice(list(model.calls.items()))
+    operand = next(each for each in uses(call) if each not in model.layers)
+    values, place = list(model.values.items()), list(model.values).index(name)
+    partner, before = (
+        draw.partner(),
+        model._replace(values=dict(values[:place]), outputs=(operand,)),
+    )
+    whole = joined(before, operand, partner, _operand(partner, draw), draw)
+    names = {name: whole.outputs[0]}
+    whole = whole.with_values({n: rewired(each, names) for n, each in values[place + 1 :]})
+    return whole._replace(outputs=tuple(names.get(each, each) for each in model.outputs))
+
+
 def repeated(is_chained: bool, model: Model, draw: Draw) -> Model:
     """A second copy, after the first or beside it, with its own weights or the same."""
     operand = _operand(model, draw)
@@ -154,6 +169,7 @@ _beside = partial(Variation, "beside", r"users|cache|name\b|shar(e|ing)|duplicat
 _writes = partial(Variation, "writes", r"mutat|in_?place|copy_\b|output_spec|outputs")
 
 VARIATIONS = {
+    "swapped": Variation("swapped", r"(op|target) (not )?in ", swapped, breadth=4),
     "fed": _before(fed, breadth=8),
     "fed_twice": _before(fed_twice, breadth=8),
     "enclosed": _before(enclosed),
@@ -165,4 +181,4 @@ VARIATIONS = {
     "in_place": _writes(in_place),
     **{f"writes {held}": _writes(partial(written, held)) for held in ("buffer", "input")},
 }
-WITH_A_PARTNER = ("fed", "fed_twice", "followed", "branched")
+WITH_A_PARTNER = ("swapped", "fed", "fed_twice", "followed", "branched")

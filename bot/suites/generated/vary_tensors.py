@@ -116,7 +116,7 @@ def dynamic(sizing: str, count: int, model: Model, draw: Draw) -> Model:
     return model.with_values(changed)._replace(sizing=sizing)
 
 
-_dtypes = partial(Variation, "dtype", r"dtype|float\d|int\d|bool\b|[sS]calar")
+_dtypes = partial(Variation, "dtype", r"dtype|float\d|int\d|torch\.bool|[sS]calar")
 _ranks = partial(Variation, "shape", r"\bdim\(\)|ndim|rank|len\(\S*(shape|size)|squeez")
 _sizes = partial(Variation, "shape", r"shape|size|numel|broadcast")
 _named = partial(Variation, "named", r"[<>]=? ?\d|[=!]= ?[2-9]|% ?\d", breadth=3)

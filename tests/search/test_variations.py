@@ -1,0 +1,31 @@
+"""A variation hides its own errors, so only a run in real torch shows that it works."""
+
+import pytest
+
+from bot.suites.generated.model import Model, OpCall, Tensor, encoded
+from bot.suites.generated.recipes import VARIATIONS, Recipe, made
+
+pytestmark = pytest.mark.suite
+
+TENSORS = {"x": Tensor((2, 4, 6, 6)), "x2": Tensor((2, 4, 6, 6))}
+POOL = OpCall("torch.nn.functional.avg_pool2d", ["$y", [2, 2], 1], {"ceil_mode": True})
+MODEL = Model({**TENSORS, "y": OpCall("torch.mul", ["$x", "$x2"], {}), "y2": POOL}, ("y2",))
+PARTNER = Model({"x": Tensor((3,)), "y": OpCall("torch.tanh", ["$x"], {})}, ("y",))
+
+
+def varied(name, model=MODEL):
+    from bot.suites.generated.eager import options_of, settled
+
+    recipes = (Recipe("", encoded(model), [name], [encoded(PARTNER)], seed) for seed in range(6))
+    return filter(None, (made(each, settled, options_of) for each in recipes))
+
+
+def test_every_variation_gives_another_valid_model():
+    unfit = [name for name in VARIATIONS if not any(varied(name))]
+    assert unfit == ["rank 1", "size added_one"]  # A pool takes no fifth dimension.
+    assert all(any(varied(name, PARTNER)) for name in unfit)
+
+
+def test_a_swap_keeps_what_lies_around_the_call():
+    ops = {tuple(model.ops) for model in varied("swapped")}
+    assert ops == {("torch.mul", "torch.tanh"), ("torch.tanh", POOL.op)}

@@ -45,14 +45,16 @@ def searched(sides: Sequence[Side], change: Change | None, seconds: float) -> li
     flows, gaps = _usable_flows(runs)
     hunt = _hunt(sides, flows, change, seconds) if flows else None
     if flows and not (hunt and (hunt.working or hunt.causes.found)):
-        why = "none of its models worked" if hunt else "torch's tables of ops could not be read"
+        log = sides[0].workspace.log("suite")
+        unread = f"torch's tables of ops could not be read. See {log.name}"
+        why = "none of its models worked" if hunt else unread
         gaps.append(Gap("search_failed", f"The search on {in_full(flows)} shows nothing: {why}."))
     finished = [
         replace(
             run,
             flows={},
             cases=tuple(_cases(hunt, number - len(runs))) if hunt else (),
-            usage=merged_usage([run.usage, _usage(hunt.covered if hunt else (), number)]),
+            usage=merged_usage([run.usage, _usage(hunt.lines_run if hunt else (), number)]),
             test_files={},
         )
         for number, run in enumerate(runs)

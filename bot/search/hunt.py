@@ -32,13 +32,19 @@ class Hunt:
     models: Counter[str] = field(default_factory=Counter)  # by flow
     working: int = 0  # the models that worked on the head
     reaching: int = 0  # those that ran a changed function
-    covered: set[Site] = field(default_factory=set)  # in the changed files
+    _covered: set[Site] = field(default_factory=set)  # in the changed files, by models that work
     # Of the models made from a fixed one, those that fail on both sides as it did on the base.
     unfixed: list[Both] = field(default_factory=list)
     neighbours: int = 0
 
     def __post_init__(self) -> None:
         self.causes = Causes(self.lower, self.aim, self.until, self.has_base)
+
+    @property
+    def lines_run(self) -> set[Site]:
+        """A model that fails on both sides tests nothing. One that the PR breaks does."""
+        broken = (s for each in self.causes.of("broken") for s in each.attempts[HEAD].ran)
+        return self._covered | {each for each in broken if each[1] in self.aim.paths}
 
     def run(self) -> None:
         while time.monotonic() < self.until and not self.on_round(self):
@@ -113,7 +119,7 @@ class Hunt:
         self.reaching += any(each[1:3] in self.aim.blocks for each in head.ran)
         for attempt in attempts:
             if not attempt.has_failed:
-                self.covered |= {each for each in attempt.ran if each[1] in self.aim.paths}
+                self._covered |= {each for each in attempt.ran if each[1] in self.aim.paths}
         self.neighbours += is_neighbour
         cured = (symptom_of(each.attempts[BASE]) for each in self.causes.of("fixed"))
         if is_neighbour and all(each.has_failed for each in attempts) and symptom_of(head) in cured:

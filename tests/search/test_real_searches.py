@@ -19,7 +19,8 @@ ONLY_SMALL_TANH = Edit(
     "cannot lower a tanh of a tensor that has three dimensions or more",
     "backends/xnnpack/operators/op_tanh.py",
     r"        ser_node = ",
-    r'        assert node.meta["val"].dim() < 3, "too many dimensions"\n\g<0>',
+    r'        if node.meta["val"].dim() > 2:\n'
+    r'            assert not node, "too many dimensions"\n\g<0>',
 )
 ALONE = ("--suite", "search", "--flow", "xnnpack", "--search-minutes")
 
@@ -51,6 +52,7 @@ def test_a_failure_is_found_shrunk_and_placed(found):
     assert len(model.calls) == 1 and max(len(each.shape) for each in model.tensors.values()) >= 3
     assert (case.stage, case.error) == ("lower", "AssertionError: too many dimensions")
     assert "op_tanh.py" in found.comment and "def test_" in found.script("new_failure")
+    assert not found.report["coverage"]["lines_not_run"]  # Only a failing model can run one line.
 
 
 def test_a_later_push_cannot_turn_green_by_luck(repo, found):

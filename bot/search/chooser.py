@@ -96,6 +96,7 @@ class Chooser:
     def varied(self, model: Model) -> Recipe:
         """Prefers the variations, and then the pairs of them, that its ops have met least."""
         tries, family, chosen = self.tries, family_of(model), list[str]()
+        fitting = [name for name, each in VARIATIONS.items() if each.may_fit(model)]
 
         def weight(name: str) -> float:
             group = VARIATIONS[name].group
@@ -114,7 +115,7 @@ class Chooser:
         # One model tries several at once, unless they tend to spoil it.
         chance = 1.0
         while len(chosen) < MOST_VARIATIONS and self._random.random() < chance:
-            chosen.append(name := self.draw({name: weight(name) for name in VARIATIONS}))
+            chosen.append(name := self.draw({name: weight(name) for name in fitting}))
             chance *= 0.8 * self._safety(name)
         tries.update([family, *((family, name) for name in chosen)])
         tries.update((family, frozenset(pair)) for pair in combinations(chosen, 2))

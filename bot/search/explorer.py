@@ -57,6 +57,7 @@ class Explorer:
         self._seen: set[object] = set()  # statements, and what became of each op
         self._runs: Counter[Site] = Counter()  # how many seeds ran each near statement
         self._spent: Counter[Site] = Counter()  # the children of the models that it made hot
+        self._has_reached = False  # whether a model ran a changed statement
         self._seeds = [1, 1]  # the models on each side that had no parent
         self.novel: list[tuple[Model, set[Site]]] = []  # each with the statements it added
         self.idle = 0  # models since the last new branch
@@ -67,11 +68,11 @@ class Explorer:
         return set(self._runs)
 
     def recipes(self, count: int) -> list[Recipe]:
+        self._has_reached = any(map(self._aim.is_changed, self._runs))
         heats = {each: self._heat(each.model, each.near) for each in self._parents}
-        has_reached = any(map(self._aim.is_changed, self._runs))
-        self._chooser.favour(self._leading_keys(), has_reached=has_reached)
+        self._chooser.favour(self._leading_keys(), has_reached=self._has_reached)
         # New ops are tried until one reaches the change, and now and then after that.
-        is_warm = has_reached or self._seeds[HEAD] > SCAN
+        is_warm = self._has_reached or self._seeds[HEAD] > SCAN
         is_near = any(self._nearness(each.near) > FUNCTION for each in heats)
         fresh = 0.2 if is_warm else 0.3 if is_near else 0.5
         found = []
@@ -130,7 +131,9 @@ class Explorer:
     def _pull(self, statement: Site) -> float:
         """It counts by how near to the change it is and by how few seeds run it, and wears off."""
         rarity = min(2, math.log((self._seeds[statement[0]] + 1) / self._runs[statement]))
-        wear = self._spent[statement] / (80 if self._aim.is_changed(statement) else 12)
+        # Once the change is reached, a rare branch beside it is more likely a distraction.
+        is_aside = self._has_reached and not self._aim.is_changed(statement)
+        wear = self._spent[statement] / (12 if is_aside else 80)
         return self._aim.weight(statement) * rarity / math.sqrt(1 + wear)
 
     def news_in(self, attempt: Attempt) -> set[object]:

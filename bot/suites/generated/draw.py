@@ -32,3 +32,4 @@ class Variation(NamedTuple):
     cue: str  # a pattern for the code that tends to care about this group
     apply: Callable[[Model, Draw], Model]
     breadth: float = 1  # about how many unlike things it can do to one model
+    may_fit: Callable[[Model], bool] = lambda model: True  # saves a place in a recipe for another

@@ -101,14 +101,27 @@ def same_operand(step: Operation, model: Model, draw: Draw) -> Operation:
     return _one_atom(step, is_reference, lambda _: draw.random.choice(others), draw)
 
 
-_arguments = partial(Variation, "arguments", r"args\b|stride|padding", breadth=4)
+def _has_numbers(model: Model) -> bool:
+    steps: list[Operation] = [*model.layers.values(), *model.calls.values()]
+    return any(isinstance(atom, int | float) for step in steps for atom in atoms(step))
+
+
+def _has_arguments(model: Model) -> bool:
+    return bool(model.layers) or any(len(atoms(call)) > 2 for call in model.calls.values())
+
+
+def _has_operands(model: Model) -> bool:
+    return any(sum(map(is_reference, atoms(call)[1:])) > 1 for call in model.calls.values())
+
+
+_arguments = partial(Variation, "arguments", r"args\b|stride|padding")
 
 VARIATIONS = {
-    **{
-        change.__name__: _arguments(partial(_on_a_step, change))
-        for change in (number, far_number, option, omitted)
-    },
-    **{f"spelling {n}": _arguments(partial(spelling, n), breadth=1) for n in (0, 1, 2)},
-    "scalar": _arguments(partial(_on_a_step, scalar), breadth=2),
-    "same_operand": _arguments(partial(_on_a_step, same_operand), breadth=1),
+    "number": _arguments(partial(_on_a_step, number), 4, _has_numbers),
+    "far_number": _arguments(partial(_on_a_step, far_number), 4, _has_numbers),
+    "option": _arguments(partial(_on_a_step, option), 4),
+    "omitted": _arguments(partial(_on_a_step, omitted), 3, _has_arguments),
+    **{f"spelling {n}": _arguments(partial(spelling, n), 1, _has_arguments) for n in (0, 1, 2)},
+    "scalar": _arguments(partial(_on_a_step, scalar), 2, _has_operands),
+    "same_operand": _arguments(partial(_on_a_step, same_operand), 1, _has_operands),
 }

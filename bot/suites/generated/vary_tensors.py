@@ -58,8 +58,12 @@ def size(kind: str, model: Model, draw: Draw) -> Model:
         shape = draw.random.sample(range(2, 10), len(shape))
     elif kind == "added_one":
         shape.insert(dim + draw.random.randrange(2), 1)
+    elif kind == "one":
+        shape[:0] = [2] * (draw.random.choice((1, 3, 4)) - len(shape))
+        ones = draw.random.sample(range(len(shape)), draw.random.choice((1, 1, 2)))
+        shape = [1 if at in ones else each for at, each in enumerate(shape)]
     else:
-        shape[dim] = 1 if kind == "one" else draw.number((7, 16, 17, 32, 33, 64), most=4096)
+        shape[dim] = draw.number((7, 16, 17, 32, 33, 64), most=4096)
     return reshaped(model, name, tuple(shape), draw.random)
 
 
@@ -116,6 +120,10 @@ def dynamic(sizing: str, count: int, model: Model, draw: Draw) -> Model:
     return model.with_values(changed)._replace(sizing=sizing)
 
 
+def _has_several_tensors(model: Model) -> bool:
+    return len(model.tensors) > 1
+
+
 _dtypes = partial(Variation, "dtype", r"dtype|float\d|int\d|torch\.bool|[sS]calar")
 _ranks = partial(Variation, "shape", r"\bdim\(\)|ndim|rank|len\(\S*(shape|size)|squeez")
 _sizes = partial(Variation, "shape", r"shape|size|numel|broadcast")
@@ -131,13 +139,14 @@ VARIATIONS = {
     "rank named": _named(partial(rank, 0)),
     "size named": _named(partial(size, "large")),
     "rank 4": _ranks(image),
-    "size added_one": _ranks(partial(size, "added_one")),
-    **{f"size {k}": _sizes(partial(size, k)) for k in ("one", "equal", "distinct")},
-    "broadcast": _sizes(broadcast),
+    "size added_one": _ranks(partial(size, "added_one"), breadth=3),
+    "size one": _sizes(partial(size, "one"), breadth=5),
+    **{f"size {k}": _sizes(partial(size, k)) for k in ("equal", "distinct")},
+    "broadcast": _sizes(broadcast, breadth=3, may_fit=_has_several_tensors),
     **{f"layout {each}": _layouts(partial(layout, each)) for each in LAYOUTS[1:]},
     **{f"values {kind}": _values(partial(values, kind)) for kind in VALUES},
     **{f"held {holder}": _holders(partial(held, holder)) for holder in HOLDERS[1:]},
-    "weights": _holders(weights),
+    "weights": _holders(weights, may_fit=_has_several_tensors),
     **{
         f"dynamic {sizing} {count}": _dynamic(partial(dynamic, sizing, count))
         for sizing, count in ((SIZINGS[0], 1), (SIZINGS[0], 9), (SIZINGS[1], 1), (SIZINGS[2], 2))

@@ -50,7 +50,7 @@ SOUND = {
     f"{REPO}/actions/organization-secrets": {"secrets": [{"name": "HF_TOKEN"}]},
     **{
         f"{REPO}/actions/workflows/{path.rpartition('/')[2]}": {"state": "active"}
-        for path in (*OURS, "/ci.yml")
+        for path in (*OURS, "/ci.yml", "/drpte-baselines.yml")
     },
     SOURCE: {"id": 9, "private": True},
     f"{SOURCE}/contents/action.yml": {
@@ -116,6 +116,12 @@ def test_a_spoilt_file(hub, path, old, new, words):
     hub.commit("main", {path: install_soundly(hub)[path].replace(old, new)})
     result = run_doctor(hub)
     assert (result.exit_code, words in result.output) == (1, True)
+
+
+def test_the_workflow_of_the_baselines_is_checked_where_it_exists(hub):
+    spoilt = install_soundly(hub)[MEASURER].replace("contents: read\n", "contents: write\n")
+    hub.commit("main", {".github/workflows/drpte-baselines.yml": spoilt})
+    assert "A job of drpte-baselines.yml runs the PR's code" in run_doctor(hub).output
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,15 @@ from urllib.parse import quote
 from bot.github import workflow_files
 from bot.github.client.payloads import Repo
 from bot.github.client.repository import Repository, ignoring
-from bot.github.settings import MEASURER, PUBLISHER, RECORDER, TIMER, WORKFLOWS, GitHubSettings
+from bot.github.settings import (
+    KEEPER,
+    MEASURER,
+    PUBLISHER,
+    RECORDER,
+    TIMER,
+    WORKFLOWS,
+    GitHubSettings,
+)
 from bot.github.workflow_files import Workflow, table
 
 
@@ -30,7 +38,9 @@ class Installation:
     @cached_property
     def files(self) -> dict[str, bytes | None]:
         names = (*self.github.workflows, PUBLISHER, TIMER, *[RECORDER] * self.github.history)
-        return {name: self.repository.file(f"{WORKFLOWS}/{name}") for name in names}
+        files = {name: self.repository.file(f"{WORKFLOWS}/{name}") for name in (*names, KEEPER)}
+        # Without the kept baselines a review is only slower.
+        return {name: each for name, each in files.items() if name != KEEPER or each is not None}
 
     @cached_property
     def workflows(self) -> dict[str, Workflow]:
@@ -57,7 +67,7 @@ class Installation:
 
     def cure(self, name: str, by_hand: str = "") -> str:
         """`init` mends the files that it writes. `by_hand` is the cure for a team's own."""
-        if name not in (MEASURER, PUBLISHER, TIMER, RECORDER):
+        if name not in (MEASURER, PUBLISHER, TIMER, RECORDER, KEEPER):
             return by_hand
         action = "" if workflow_files.named_action(self.workflows) else " --action OWNER/REPO@SHA"
         return f"Run `drpte init --force{action}`, and commit the result to the default branch."

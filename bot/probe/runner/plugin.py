@@ -14,16 +14,7 @@ import pytest
 
 from .. import protocol, shortcuts
 from ..errors import describe_error, format_traceback
-from ..protocol import (
-    CaseUpdate,
-    Config,
-    Event,
-    Fields,
-    FlowConfig,
-    Request,
-    Send,
-    TestEnded,
-)
+from ..protocol import CaseUpdate, Config, Event, Fields, FlowConfig, Request, Send, TestEnded
 from ..repro.trial import run_script
 from ..runtime import use_one_thread
 from ..trace import calls

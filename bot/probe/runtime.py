@@ -61,8 +61,12 @@ def load(program: bytes | str, **options: Any) -> Any:
     return bindings._load_for_executorch_from_buffer(program, **options)
 
 
-def run(program: Any, inputs: Any) -> Any:
-    return copy.deepcopy(load(program.buffer).run_method("forward", tuple(tree_leaves(inputs))))
+def run(program: Any, inputs: Any, calls: int = 1) -> Any:
+    """Returns the last call's outputs."""
+    loaded = load(program.buffer)
+    for _ in range(calls - 1):
+        loaded.run_method("forward", tuple(tree_leaves(copy.deepcopy(inputs))))
+    return copy.deepcopy(loaded.run_method("forward", tuple(tree_leaves(inputs))))
 
 
 def delegate_events(traced: Any, scratch: str) -> list[Fields]:

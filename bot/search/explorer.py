@@ -41,7 +41,7 @@ class Parent:
         odd = sum(any(getattr(each, n) != getattr(plain, n) for each in tensors) for n in names)
         # A model of lone numbers has no sizes or layout to vary.
         substance = (0.04, 0.3, 1)[min(2, max((len(each.shape) for each in tensors), default=0))]
-        burden = len(self.model.calls) + odd + 1.5 * self.is_left_out
+        burden = len(self.model.calls) + odd + self.model.is_in_branch + 1.5 * self.is_left_out
         return math.pow(0.5, burden) * substance / (1 + self.nodes / MANY_NODES) ** 2
 
 

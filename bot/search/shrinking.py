@@ -39,6 +39,8 @@ def shrunk(
 
 def _simpler(model: Model) -> Iterator[Model]:
     """The largest steps come first. Each makes the model plainer, so that shrinking ends."""
+    if model.is_in_branch:
+        yield model._replace(is_in_branch=False)
     yield from _with_fewer_calls(model)
     if model.sizing != "bounded":
         yield model._replace(sizing="bounded")
@@ -82,7 +84,9 @@ def _with_fewer_calls(model: Model) -> Iterator[Model]:
             names = {name: operand}
             values = {n: rewired(each, names) for n, each in model.values.items() if n != name}
             outputs = tuple(names.get(each, each) for each in model.outputs)
-            yield from [Model(values, outputs, model.sizing)] if len(model.calls) > 1 else []
+            yield from (
+                [model._replace(values=values, outputs=outputs)] if len(model.calls) > 1 else []
+            )
 
 
 def _plainer(tensor: Tensor) -> Iterator[Tensor]:

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from bot.measure.side.workspace import Tuning
-from bot.suites.generated.model import decoded
+from bot.search.kept import KeptModel, Shelf
+from bot.suites.generated.model import Model, OpCall, Tensor, decoded, encoded
 from bot.system.host import no_progress
 from bot.tasks.demo import Edit, create_repository
 from bot.tasks.review import open_session, review
@@ -68,6 +69,35 @@ def test_the_pr_that_mends_it_is_told_so(repo, found):
     result = repo.drpte("run", "--exact", repo.broken, "main", *ALONE, "0.0001")
     assert result.findings("fixed").keys() == found.findings("new_failure").keys()
     assert result.status == 0 and "```python" in result.comment
+
+
+def test_state_that_is_lost_and_a_branch_that_is_not_lowered_are_seen(repo):
+    forgets = Edit(
+        "never writes a buffer back",
+        "exir/passes/insert_write_back_for_buffers_pass.py",
+        r"\(mutated_node, return_node\)",
+        "(mutated_node, mutated_node)",
+    )
+    stumbles = Edit(
+        "", "exir/emit/_emitter.py", r"        pred, true_branch, ", r"        1 / 0\n\g<0>"
+    )
+    total = {
+        "x": Tensor((3,)),
+        "w": Tensor((3,), span=(0, 0), held="buffer"),
+        "y": OpCall("torch.add", ["$x", "$w"], {}),
+        "y2": OpCall("torch.Tensor.copy_", ["$w", "$y"], {}),
+    }
+    sine = {"x": Tensor((3,)), "y": OpCall("torch.sin", ["$x"], {})}
+    models = Model(total, ("y",)), Model(sine, ("y",), is_in_branch=True)
+    shelf = Shelf(repo.home / "cache/drpte/search", "found")
+    shelf.add("portable", (KeptModel(encoded(each)) for each in models))
+    head, alone = (
+        repo.commit(edits=[forgets, stumbles]),
+        ("--suite", "search", "--flow", "portable"),
+    )
+    result = repo.drpte("run", "main", head, *alone, "--search-minutes", "0.0001")
+    assert sorted(case.stage for case in result.run("head").cases) == ["compare", "serialize"]
+    assert len(result.findings("new_failure")) == len([*result.out.glob("repro/*.py")]) == 2
 
 
 def test_a_search_that_cannot_start_is_a_gap(repo):

@@ -80,11 +80,13 @@ def printed_models(case: Case, check: Check, side: Side) -> Iterator[Draft]:
 
 def generated_model(case: Case, workspace: Workspace) -> Iterator[Draft]:
     """Scripts that are pytest cases too. A simulator refuses a program with no delegate."""
-    start = [_flow(case.flow, workspace), source_of(decoded(case.model))]
+    model = decoded(case.model)
+    start = [_flow(case.flow, workspace), source_of(model)]
     name, least = case.test_id.function, poor_db(case) if case.stage == "compare" else None
     runners = ("",) if case.stage in LOWERING_STAGES else ("flow", "runtime")
     for runner in runners if case.delegated else runners[::-1]:
-        yield Draft([*start, part("model_test", name, runner, least, template="checks")])
+        twice = model.has_state and runner == "runtime"
+        yield Draft([*start, part("model_test", name, runner, least, twice, template="checks")])
 
 
 def whole_test(case: Case, workspace: Workspace) -> Iterator[Draft]:

@@ -51,6 +51,7 @@ def noise_of(expected: Any, outputs: Any, rounded_calls: Callable[[], list[Any]]
 class FloatModel:
     def __init__(self, model: Any) -> None:
         self._model = copy.deepcopy(model).eval()
+        self.calls = 1  # in a row, of which the last one answers
 
     def accuracy(self, inputs: Any, outputs: Any, precision: str, examples: Any) -> Fields:
         rounded = partial(self.rounded_calls, inputs, precision, examples)
@@ -69,10 +70,11 @@ class FloatModel:
 
     def call(self, inputs: Any, mode: AbstractContextManager[Any]) -> Any:
         """Leaves the inputs and the model's buffers as they were."""
-        inputs, state = copy.deepcopy((inputs, dict(self._model.named_buffers())))
+        state = copy.deepcopy(dict(self._model.named_buffers()))
+        copies = [copy.deepcopy(inputs) for _ in range(self.calls)]
         # Otherwise torch.cond would compile its branches, and the mode with them.
         with torch.no_grad(), torch.compiler.set_stance("force_eager"), mode:
-            outputs = self._model(*inputs)
+            *_, outputs = [self._model(*each) for each in copies]
         outputs = tree_map_only(torch.Tensor, torch.clone, outputs)  # one can be a buffer
         for name, buffer in self._model.named_buffers():
             buffer.data = state.get(name, buffer)

@@ -48,7 +48,7 @@ def run_recipe(test: str, text: str, flows: Mapping[str, Any], config: Config, s
     journal({"model": _generated("model").encoded(model)})
     module, flow = eager.built(model), config.flows[recipe.flow]
     seen = Observed(config, journal, module.model, module.inputs, False, flow)
-    case = _Trial(module, flows[recipe.flow], seen, recipe.in_full).outcome()
+    case = _Trial(module, flows[recipe.flow], seen, recipe.in_full, model.has_state).outcome()
     journal({**case, "seconds": round(time.monotonic() - start, 2)})
     _outcomes.append(case["outcome"])
     is_stuck = _outcomes[-MOST_FAILURES_IN_A_ROW:].count("failed") == MOST_FAILURES_IN_A_ROW
@@ -58,11 +58,13 @@ def run_recipe(test: str, text: str, flows: Mapping[str, Any], config: Config, s
 class _Trial:
     """Takes the flow's own stages, but judges the outputs by the float model's."""
 
-    def __init__(self, module: Any, flow: Any, seen: Observed, in_full: bool) -> None:
+    def __init__(
+        self, module: Any, flow: Any, seen: Observed, in_full: bool, has_state: bool
+    ) -> None:
         self._module, self._flow, self._seen = module, flow, seen
         self._facts = Collecting(seen) if in_full else None
         self._float_model = FloatModel(module.model)
-        self._stage = "export"
+        self._stage, self._has_state = "export", has_state
 
     def outcome(self) -> Fields:
         try:
@@ -116,10 +118,11 @@ class _Trial:
                 tester.serialize()
             if not runtime.executes(tester):
                 return tester.stages[tester.cur].run_artifact  # type: ignore[no-any-return]
+        calls = self._float_model.calls = 1 + self._has_state  # A simulator keeps no state.
         return runtime.why_not_runnable(
             (each.id for plan in plans for each in plan.delegates),
             (runtime.kernel_name(each) for plan in plans for each in plan.operators),
-        ) or (lambda inputs: runtime.run(program, inputs))
+        ) or (lambda inputs: runtime.run(program, inputs, calls))
 
     def _compared(self, outputs: list[Any]) -> Fields:
         # In this mode `empty` is full of NaN, and a NaN is not compared.

@@ -38,7 +38,7 @@ def settled(model: Model) -> Model:
             raise ValueError("A tensor is too large.")
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        module = built(model._replace(outputs=(*model.calls, *model.outputs)))
+        module = built(model._replace(outputs=(*model.calls, *model.outputs), is_in_branch=False))
         members = vars(module.model).values()
         held = [*module.model.parameters(), *module.model.buffers(), *members]
         # ExecuTorch does not initialize a buffer that the model writes to.

@@ -61,6 +61,7 @@ class Model(NamedTuple):
     values: dict[str, Value]
     outputs: tuple[str, ...]
     sizing: str = "bounded"
+    is_in_branch: bool = False  # of a `torch.cond`, which gives it a graph of its own
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -82,6 +83,12 @@ class Model(NamedTuple):
     def ops(self) -> list[str]:
         layers = {f"${name}": layer.op for name, layer in self.layers.items()}
         return [layers.get(call.op, call.op) for call in self.calls.values()]
+
+    @property
+    def has_state(self) -> bool:
+        """Only a second call shows whether what it writes to a buffer is kept."""
+        held = self.tensors.keys() - self.inputs.keys()
+        return any(call.writes and {*uses(call)[:1]} & held for call in self.calls.values())
 
     def with_values(self, changed: Mapping[str, Value]) -> "Model":
         return self._replace(values={**self.values, **changed})
@@ -120,7 +127,7 @@ def uses(value: Value) -> list[str]:
 
 def renamed(model: Model, names: Mapping[str, str]) -> Model:
     values = {names.get(name, name): rewired(each, names) for name, each in model.values.items()}
-    return Model(values, tuple(names.get(name, name) for name in model.outputs), model.sizing)
+    return model._replace(values=values, outputs=tuple(names.get(n, n) for n in model.outputs))
 
 
 def rewired(value: Value, names: Mapping[str, str]) -> Value:
@@ -159,7 +166,8 @@ def tidied(model: Model) -> Model:
         names[name] = next(n for n in _names_for(model.values[name]) if n not in names.values())
     is_dynamic = any(model.inputs[name].dynamic for name in needed if name in model.inputs)
     kept = {name: model.values[name] for name in needed}
-    return renamed(Model(kept, model.outputs, model.sizing if is_dynamic else "bounded"), names)
+    sizing = model.sizing if is_dynamic else "bounded"
+    return renamed(model._replace(values=kept, sizing=sizing), names)
 
 
 def _names_for(value: Value) -> Iterator[str]:
@@ -173,7 +181,7 @@ def _names_for(value: Value) -> Iterator[str]:
 
 def encoded(model: Model) -> str:
     values = {name: [type(each).__name__, *each] for name, each in model.values.items()}
-    return json.dumps([MODEL_FORMAT, values, model.outputs, model.sizing], separators=(",", ":"))
+    return json.dumps([MODEL_FORMAT, values, *model[1:]], separators=(",", ":"))
 
 
 def decoded(text: str) -> Model:
@@ -181,7 +189,7 @@ def decoded(text: str) -> Model:
     readers: dict[str, Callable[..., Value]] = {"Tensor": _tensor, "Layer": _layer, "OpCall": _call}
     try:
         _require(len(text) <= LONGEST_JSON)
-        version, given, outputs, sizing = json.loads(text)
+        version, given, outputs, sizing, *flags = json.loads(text)
         _require(version == MODEL_FORMAT and sizing in SIZINGS and len(given) <= MOST_VALUES)
         values: dict[str, Value] = {}
         for name, (kind, *fields) in given.items():
@@ -189,7 +197,7 @@ def decoded(text: str) -> Model:
             _require(NAME.fullmatch(name) and values.keys() >= {*uses(value)})
             values[name] = value
         _require(outputs and values.keys() >= {*outputs})
-        return Model(values, tuple(outputs), sizing)
+        return Model(values, tuple(outputs), sizing, *map(bool, flags))
     except (TypeError, KeyError, AttributeError, RecursionError, ValueError):
         raise ValueError("This is no generated model, or one of another format.") from None
 

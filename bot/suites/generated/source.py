@@ -32,7 +32,8 @@ def in_brief(model: Model) -> str:
     if any(tensor.dynamic for tensor in model.inputs.values()):
         resized = "  # and run at a smaller size" * (model.sizing == "resized")
         lines.append(f"dynamic_shapes = {_dynamic_shapes(model)}{resized}")
-    return "\n".join([*lines, *_layers(model), *_held(model), *_forward(model)])
+    twice = ["# The second call's outputs are judged."] * model.has_state
+    return "\n".join([*lines, *_layers(model), *_held(model), *_forward(model), *twice])
 
 
 def _class(model: Model) -> str:
@@ -77,6 +78,16 @@ def _held(model: Model) -> Iterator[str]:
 
 
 def _forward(model: Model) -> Iterator[str]:
+    if not model.is_in_branch:
+        yield from _calls(model)
+        return
+    yield f"def branch({', '.join(model.inputs)}):"
+    yield from (f"    {line}" for line in _calls(model))
+    condition = f"{next(iter(model.inputs), '')}.sum() > 0"
+    yield f"return torch.cond({condition}, branch, branch, {_tuple(model.inputs)})"
+
+
+def _calls(model: Model) -> Iterator[str]:
     needed = {*model.outputs, *(name for each in model.values.values() for name in uses(each))}
     for name, call in model.calls.items():
         picked = "" if call.pick is None else f"[{call.pick}]"

@@ -29,7 +29,11 @@ def joined(first: Model, value: str, second: Model, operand: str, draw: Draw) ->
     second, names = _apart(second), {f"new_{operand}": value}
     values = {name: rewired(each, names) for name, each in second.values.items()}
     outputs = tuple(names.get(name, name) for name in second.outputs)
-    return Model({**first.values, **values}, outputs, max(first.sizing, second.sizing))
+    sizing, is_in_branch = (
+        max(first.sizing, second.sizing),
+        first.is_in_branch | second.is_in_branch,
+    )
+    return Model({**first.values, **values}, outputs, sizing, is_in_branch)
 
 
 def _operand(model: Model, draw: Draw) -> str:
@@ -152,6 +156,14 @@ def written(held: str, model: Model, draw: Draw) -> Model:
     )
 
 
+def in_a_branch(model: Model, draw: Draw) -> Model:
+    return model._replace(is_in_branch=True)
+
+
+def _may_branch(model: Model) -> bool:
+    return not (model.is_in_branch or any(call.writes for call in model.calls.values()))
+
+
 def with_an_input(model: Model, draw: Draw) -> Model:
     """The flows take no model that has none."""
     if model.inputs:
@@ -180,5 +192,8 @@ VARIATIONS = {
     "twinned": _beside(partial(repeated, False)),
     "in_place": _writes(in_place),
     **{f"writes {held}": _writes(partial(written, held)) for held in ("buffer", "input")},
+    "in_a_branch": Variation(
+        "control", r"\bcond\b|control_flow|sub_?module|higher_order", in_a_branch, 1, _may_branch
+    ),
 }
 WITH_A_PARTNER = ("swapped", "fed", "fed_twice", "followed", "branched")

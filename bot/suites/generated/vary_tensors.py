@@ -62,6 +62,8 @@ def size(kind: str, model: Model, draw: Draw) -> Model:
         shape[:0] = [2] * (draw.random.choice((1, 3, 4)) - len(shape))
         ones = draw.random.sample(range(len(shape)), draw.random.choice((1, 1, 2)))
         shape = [1 if at in ones else each for at, each in enumerate(shape)]
+    elif kind == "zero":
+        shape[dim] = 0
     else:
         shape[dim] = draw.number((7, 16, 17, 32, 33, 64), most=4096)
     return reshaped(model, name, tuple(shape), draw.random)
@@ -142,6 +144,7 @@ VARIATIONS = {
     "size added_one": _ranks(partial(size, "added_one"), breadth=3),
     "size one": _sizes(partial(size, "one"), breadth=5),
     **{f"size {k}": _sizes(partial(size, k)) for k in ("equal", "distinct")},
+    "size zero": Variation("empty", r"numel|empty|zero.dim|== 0\b", partial(size, "zero"), 0.1),
     "broadcast": _sizes(broadcast, breadth=3, may_fit=_has_several_tensors),
     **{f"layout {each}": _layouts(partial(layout, each)) for each in LAYOUTS[1:]},
     **{f"values {kind}": _values(partial(values, kind)) for kind in VALUES},

@@ -11,7 +11,6 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from bot.core.usage import IMPORTING
 from bot.probe.trace.functions import functions_of, statements_of
 from bot.tasks.demo import create_repository
 from tests.benchmarks.identical import differences
@@ -82,7 +81,7 @@ def random_edits(scratch, run, count, seed, in_branches=False):
             every.append((path, name, number))
             tests = usage.users_of_statement(path, name, number)
             is_rare = len(tests) < len(usage.tests) / 2 and (tests < callers or not in_branches)
-            if tests and is_rare and IMPORTING not in tests:
+            if tests and is_rare and tests <= {case.test for case in run.cases}:
                 rare[path, name].append(every[-1])
     seen = set()
     while len(seen) < count:

@@ -90,9 +90,9 @@ def test_ctrl_c_keeps_what_was_measured(repo, tmp_path):
 
     def plan(head):
         arguments = "run", repo.base, head, *selection, "--plan", "--format", "json"
-        # A torch that cannot be imported shows that the plan does without it.
-        (tmp_path / "torch.py").write_text("raise SystemExit(9)")
-        return json.loads(repo.drpte(*arguments, PYTHONPATH=str(tmp_path)).output)
+        output = repo.drpte(*arguments, PYTHONPROFILEIMPORTTIME="1").output
+        assert " msgspec\n" in output and " torch\n" not in output
+        return json.JSONDecoder().raw_decode(output)[0]
 
     [step] = plan(repo.commit({"README.md": "Words."}, parent=repo.base))["steps"]
     assert step["work"] == "The base is stored, and 0 of 3 tests run."

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.core.run import Selection
-from bot.core.usage import IMPORTING, WHOLE_FILE
+from bot.core.usage import IMPORTING, SMOKE, WHOLE_FILE
 from bot.diff.change import change_between
 from bot.measure.reuse.rules import plan_reuse
 from tests.builders import case, run, usage
@@ -104,8 +104,9 @@ def test_a_module_that_was_also_run_from_its_text_has_no_confined_edit(repo):
     assert rerun(repo, edited("return 1", "return 3"), ran=ran) is EVERYTHING
 
 
-def test_a_test_of_another_flow_may_have_filled_a_cache_for_this_one(repo):
-    ran = RAN | {(PASS, "helper"): ["helped", "of another flow"]}
+@pytest.mark.parametrize("other", ["of another flow", f"{SMOKE}::test_smoke[xnnpack]"])
+def test_what_is_not_run_again_in_a_cold_worker_may_have_filled_a_cache(repo, other):
+    ran = RAN | {(PASS, "helper"): ["helped", other]}
     assert rerun(repo, edited("return 1", "return 3"), ran=ran) is EVERYTHING
 
 

@@ -209,13 +209,13 @@ def test_an_edit_in_a_branch_that_no_test_reached_starts_nothing(repo):
     assert not list(result.out.glob("logs/*"))
 
 
-def test_a_branch_that_only_dynamo_took_counts(repo):
+def test_a_branch_that_only_dynamo_took_runs_everything(repo):
     library = LIBRARY.replace("return x.repeat(3, 1)\n", "return x\n")
     change = change_between(
         *map(repo.repository.commit, (repo.base, repo.commit({PATH: library}, parent=repo.base)))
     )
-    [test] = plan_reuse(repo.measured, change).tests
-    assert "test_traced_branch" in test
+    # A cache around the export would hide the function from later tests, and leave no counts.
+    assert plan_reuse(repo.measured, change) is None
 
 
 def test_a_branch_that_fills_a_cache_is_noticed(repo):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.core.attempts import BROKEN, LOWERING_STAGES
 from bot.core.run import DEFAULT_SUITES, STOCK_SUITES, Case, Run
-from bot.core.usage import NO_STRETCHES, SMOKE, WHOLE_FILE, Stretches
+from bot.core.usage import NO_STRETCHES, WHOLE_FILE, Stretches
 from bot.diff.change import Change, FileChange
 from bot.diff.git import SYMLINK
 from bot.diff.package_layout import layout_of
@@ -65,9 +65,11 @@ def plan_reuse(run: Run, change: Change) -> Reuse | None:
     if has_new_docstrings and _mentions(run, change, READS_DOCSTRINGS):
         return None
     tests = usage.users_in(stretches)
-    # The imports cannot be checked for a cache, nor can a test of a flow that is not selected.
-    others = tests - {case.test for case in run.cases}
-    return Reuse(tests, stretches) if all(t.startswith(SMOKE) for t in others) else None
+    # Only what a selected test runs can be checked for a cache. The imports and the smoke tests
+    # run before the workers are forked, and what dynamo traces is not run.
+    is_traced = any(name in usage.inspected.get(path, {}) for path, name in stretches)
+    is_checkable = not is_traced and tests <= {case.test for case in run.cases}
+    return Reuse(tests, stretches) if is_checkable else None
 
 
 def has_only_stock_tests(run: Run) -> bool:

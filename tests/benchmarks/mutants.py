@@ -1,7 +1,9 @@
 """Counts the one-line mutants that the suites let pass and the search kills.
 
-python -m tests.benchmarks.mutants choose AREA    # prints rows for mutants.tsv
-python -m tests.benchmarks.mutants search [--minutes 3] [PATTERN]
+python -m tests.benchmarks.mutants choose xnnpack >> mutants.tsv    # or exir, or arm
+python -m tests.benchmarks.mutants search mutants.tsv
+
+A row whose last column says why its mutant is harmless is left out.
 """
 
 import argparse
@@ -27,7 +29,7 @@ from bot.tasks.demo import create_repository
 from bot.tasks.review import open_session, review
 from tests.scratch import Result, Scratch
 
-TABLE = Path(__file__).with_name("mutants.tsv")
+COLUMNS = "flow", "path", "function", "statement", "fault", "harmless"
 AREAS = {
     "xnnpack": ("xnnpack", r"backends/xnnpack/(_passes|partition)/"),
     "exir": ("xnnpack", r"exir/(passes|backend)/"),
@@ -127,7 +129,7 @@ def search(scratch, row, minutes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["choose", "search"])
-    parser.add_argument("which", nargs="?", default="", help="an area, or a pattern of rows")
+    parser.add_argument("which", help="an area, or a file of rows")
     parser.add_argument("--count", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--minutes", type=float, default=3)
@@ -142,9 +144,10 @@ def main():
         if arguments.step == "choose":
             choose(scratch, arguments.which, arguments.count, arguments.seed)
             return
-        rows = csv.DictReader(TABLE.read_text().splitlines(), delimiter="\t")
-        wanted = (row for row in rows if re.search(arguments.which, " ".join(row.values())))
-        results = [search(scratch, row, arguments.minutes) for row in wanted if not row["harmless"]]
+        rows = csv.DictReader(
+            Path(arguments.which).read_text().splitlines(), COLUMNS, delimiter="\t"
+        )
+        results = [search(scratch, row, arguments.minutes) for row in rows if not row["harmless"]]
     killed = list(filter(None, results))
     median = statistics.median(killed or [0])
     print(f"{len(killed)} of {len(results)} killed; the median model has {median} ops")

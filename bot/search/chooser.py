@@ -31,6 +31,7 @@ class Chooser:
         self._flow, self._aim, self._ops, self._random = flow, aim, ops, random
         self.tries: Counter[object] = Counter()  # of an op, a sample, a family, or several at once
         self._results: Counter[tuple[str, bool]] = Counter()
+        self._errors: dict[str, Counter[str]] = defaultdict(Counter)  # by group of variations
         self.favour(aim.keys)
         self._partner_ops = self._mixed(PARTNER_MIX, aim.keys)
 
@@ -39,6 +40,14 @@ class Chooser:
         self._results[choice, is_good] += 1
         if choice in VARIATIONS:
             self._results[f"any {VARIATIONS[choice].group}", is_good] += 1
+
+    def note_error(self, variation: str, error: str) -> None:
+        self._errors[VARIATIONS[variation].group][error] += 1
+
+    def _is_refused(self, group: str) -> bool:
+        """A backend that takes no dynamic shape says so each time, and can be slow about it."""
+        has_worked = self._results[f"any {group}", True]
+        return not has_worked and max(self._errors[group].values(), default=0) > 1
 
     def _promise(self, choice: str) -> float:
         good, bad = self._results[choice, True], self._results[choice, False]
@@ -110,6 +119,7 @@ class Chooser:
             promise = (
                 self._safety(name) ** 2 if chosen else self._promise(name) * (1 + 2 * is_untested)
             )
+            promise *= 0.05 if self._is_refused(group) else 1
             return SHARES[name] * cue * promise / math.pow(1 + singles, 1.5) / (1 + pairs) ** 2
 
         # One model tries several at once, unless they tend to spoil it.

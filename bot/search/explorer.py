@@ -162,6 +162,8 @@ class Explorer:
         is_dropped = bool(parent and child.is_left_out and not parent.is_left_out)
         for name in recipe.variations:
             self._chooser.note(name, is_as_hot and not last.has_failed and not is_dropped)
+            if last.has_failed:
+                self._chooser.note_error(name, last.case.error)
         new_ops = {*last.model.ops} - {*(parent.model.ops if parent else ())}
         for op in new_ops:
             self._chooser.note(op, not last.has_failed and child.nodes < MANY_NODES)

@@ -174,3 +174,15 @@ def test_the_conditions_before_a_change_say_how_to_reach_it(repo):
     head = repo.commit({CONFIG: source.replace("return {}", "return []")}, parent=base)
     aim = aim_at(change_between(*map(repo.repository.commit, (base, head))).files, {}, Ops({}, []))
     assert aim.keys["gelu"] > FUNCTION and "layout" in aim.guarded - aim.groups.keys()
+
+
+def test_what_a_backend_keeps_refusing_is_seldom_tried():
+    def dynamic_tries(errors):
+        ops = Ops(CONVOLUTIONS, [])
+        chooser = Chooser("xnnpack", Aim(groups={"dynamic": 8}), ops, Random(0))
+        for error in errors:
+            chooser.note_error("dynamic bounded 1", error)
+        recipes = (chooser.varied(LINEAR_THEN_NORM) for _ in range(60))
+        return sum("dynamic" in name for each in recipes for name in each.variations)
+
+    assert dynamic_tries(["No.", "No."]) < dynamic_tries(["No.", "Another reason."]) / 2

@@ -89,8 +89,13 @@ def layout(new: str, model: Model, draw: Draw) -> Model:
 
 
 def values(kind: str, model: Model, draw: Draw) -> Model:
-    tensor, (span, step) = model.tensors[name := draw.tensor(model)], VALUES[kind]
-    return _with(model, name, tensor._replace(span=span, step=step * (tensor.dtype in FLOATS)))
+    """Mostly of all the float inputs, since only one of them may reach the op that matters."""
+    (span, step), tensors = VALUES[kind], model.tensors
+    inputs = [name for name, each in model.inputs.items() if each.dtype in FLOATS]
+    for name in inputs if inputs and draw.random.random() < 0.7 else [draw.tensor(model)]:
+        tensor = tensors[name]._replace(span=span, step=step * (tensors[name].dtype in FLOATS))
+        model = _with(model, name, tensor)
+    return model
 
 
 def held(holder: str, model: Model, draw: Draw) -> Model:

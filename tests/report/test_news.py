@@ -37,6 +37,10 @@ ONE_IS = "The 1 compared PTE is byte-identical."
         ([A, case("b", pte=pte(digest="other"))], "1 of 2 PTEs differs."),
         ([A, case("b", pte=pte(digest=""))], f"{ONE_IS} Not compared: 1 with no digest."),
         ([A, bare("b", outcome="failed")], f"{ONE_IS} Not compared: 1 on one side only."),
+        (
+            [A, case("b", outcome="failed", reruns=("passed",))],
+            f"{ONE_IS} Not compared: 1 from a flaky test.",
+        ),
         ([A, case("c")], f"{ONE_IS} Not compared: 2 on one side only."),
         (run(A, B, gaps=(Gap("lost_shard", ""),)), "All 2 compared PTEs are byte-identical."),
         (

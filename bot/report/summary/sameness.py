@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from bot.core.attempts import BROKEN, recovers
 from bot.core.report import Comparison, Pair
 from bot.core.words import counted
 
@@ -16,6 +17,8 @@ def sameness_of(pair: Pair, comparison: Comparison) -> str:
         return "on one side only" if any(case and case.pte for case in (base, head)) else ""
     if head.carried_from or (base.carried_from and base.carried_from == comparison.head.tree):
         return "reused without being built again"
+    if head.outcome in BROKEN and recovers(head):  # Its PTE is that of the rerun that worked.
+        return "from a flaky test"
     if not (base.pte.digest and head.pte.digest):
         return "with no digest"
     return SAME if base.pte.digest == head.pte.digest else DIFFERENT

@@ -16,9 +16,13 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import namedtuple
 from pathlib import Path
 
-from bot.core.ids import TestId
+from msgspec.structs import replace
+
+from bot.core.compare.comparison import compare
+from bot.core.settings import Settings
 from bot.core.usage import IMPORTING
 from bot.diff.lines import says_nothing
 from bot.measure.side.workspace import Tuning
@@ -38,6 +42,8 @@ AREAS = {
 MOST_TESTS = 30  # a fault in a statement that more tests run seldom gets past them
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add, ast.And: ast.Or, ast.Or: ast.And}
 SWAPS |= {ast.Lt: ast.LtE, ast.LtE: ast.Lt, ast.Gt: ast.GtE, ast.GtE: ast.Gt}
+BATCH = 24
+Mutant = namedtuple("Mutant", "path function statement fault text tests")
 
 
 def faults(statement):
@@ -87,23 +93,44 @@ def rare_statements(usage, pattern):
                     yield path, function, number, tests
 
 
-def choose(scratch, area, count, seed):
-    (flow, pattern), chance = AREAS[area], random.Random(seed)
-    usage = scratch.drpte("measure", "main", "--flow", flow).run("head").usage
-    places, functions = sorted(rare_statements(usage, pattern)), set()
+def candidates(scratch, usage, pattern, chance):
+    places = sorted(rare_statements(usage, pattern))
     for path, function, number, tests in chance.sample(places, len(places)):
-        source = scratch.git("show", f"main:{path}") + "\n"
-        texts = list(mutants_of(source, function, number))
-        if not texts or (path, function) in functions or len(functions) == count:
-            continue
-        choice = chance.randrange(len(texts))
-        # The record shows that no other test can see the edit.
-        if keyword := " or ".join(sorted({TestId.parse(test).function for test in tests})):
-            head = scratch.commit({path: texts[choice]})
-            if scratch.drpte("run", "main", head, "--flow", flow, "-k", keyword).status in (1, 2):
-                continue
-        functions.add((path, function))
-        print(flow, path, function, number, choice, "", sep="\t", flush=True)
+        if texts := list(mutants_of(scratch.git("show", f"main:{path}") + "\n", function, number)):
+            fault = chance.randrange(len(texts))
+            yield Mutant(path, function, number, fault, texts[fault], tests)
+
+
+def survivors(scratch, base, mutants):
+    """They share one run, so no two may have a file or a test in common."""
+    if not (tests := {test for each in mutants for test in each.tests}):
+        return mutants
+    # The record shows that no other test can see the edits.
+    keyword = " or ".join(sorted(test.rpartition("::")[2] for test in tests))
+    commit = scratch.commit({each.path: each.text for each in mutants})
+    flow = base.selection.flows[0]
+    head = scratch.drpte("measure", commit, "--fresh", "--flow", flow, "-k", keyword).run("head")
+    passing = {case.test for case in head.cases} - {
+        (pair.base or pair.head).test
+        for pair in compare(base, replace(head, selection=base.selection), Settings()).pairs
+        if any(finding.severity == "regressed" for finding in pair.findings)
+    }
+    return [each for each in mutants if each.tests <= passing]
+
+
+def choose(scratch, area, count, seed):
+    (flow, pattern), chosen = AREAS[area], {}
+    base = scratch.drpte("measure", "main", "--flow", flow).run("head")
+    waiting = list(candidates(scratch, base.usage, pattern, random.Random(seed)))
+    while waiting and len(chosen) < count:
+        batch = []
+        for each in waiting[:BATCH]:
+            if not any(each.path == other.path or each.tests & other.tests for other in batch):
+                batch.append(each)
+        for each in survivors(scratch, base, batch)[: count - len(chosen)]:
+            chosen[each[:2]] = each
+            print(flow, *each[:4], "", sep="\t", flush=True)
+        waiting = [each for each in waiting if each not in batch and each[:2] not in chosen]
 
 
 def search(scratch, row, minutes):
@@ -111,12 +138,12 @@ def search(scratch, row, minutes):
     source = scratch.git("show", f"main:{row['path']}") + "\n"
     texts = list(mutants_of(source, row["function"], int(row["statement"])))
     head, out = scratch.commit({row["path"]: texts[int(row["fault"])]}), scratch.home / "searched"
-    tuning, start = Tuning(fresh=True, ends_at_a_finding=True), time.monotonic()
+    tuning, start = Tuning(ends_at_a_finding=True), time.monotonic()
     session = open_session(
         scratch.root, [row["flow"]], ["search"], tuning=tuning, search_minutes=minutes
     )
-    for kept in Path(os.environ["XDG_CACHE_HOME"]).glob("drpte/search/found-*"):
-        kept.unlink()
+    for kept in Path(os.environ["XDG_CACHE_HOME"]).glob("drpte/search/*.json"):
+        kept.unlink()  # No mutant learns from another.
     review(session, "main", head, out, no_progress, follows_diff=False)
     result = Result(0, "", out)
     models = [result.cases("head")[name].model for name in result.findings("new_failure")]

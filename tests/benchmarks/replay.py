@@ -9,7 +9,6 @@ import os
 import statistics
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,7 +16,6 @@ from msgspec.structs import replace
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.diff.choice import split
-from bot.measure.env.targets import resolve_targets
 from bot.system.host import Host
 from bot.tasks.surroundings import cache_dir, measured_environ
 from tests.benchmarks.identical import differences
@@ -36,12 +34,9 @@ def commits_in_use(scratch, span, flow, options):
 @functools.cache
 def upstream_on_both(root, revision, python, flows, keyword):
     """Twice its time on one commit, since that hardly depends on the commit."""
-    host, seconds = Host(root, cache_dir(), measured_environ(), python), 0
-    for part in split(Selection(flows), Settings(), flows):
-        with ExitStack() as stack:
-            [target] = resolve_targets([revision], part, Settings(), host, stack)
-            seconds += upstream_seconds(target.commit, target.install, part.flows, keyword, True)
-    return 2 * seconds
+    host = Host(root, cache_dir(), measured_environ(), python)
+    parts = split(Selection(flows), Settings(), flows)
+    return 2 * sum(upstream_seconds(host, revision, each.flows, keyword, True) for each in parts)
 
 
 def replay(scratch, commit, options, upstream):

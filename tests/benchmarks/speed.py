@@ -7,20 +7,30 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 
+from bot.core.run import Selection
+from bot.core.settings import Settings
 from bot.diff.package_layout import layout_of
-from bot.measure.env.install import Install
 from bot.measure.env.overlay import lay_over
+from bot.measure.env.targets import resolve_targets
+from bot.system.host import Host
 from bot.system.processes import activated
-from bot.tasks.demo import EDITS, create_repository
+from bot.tasks.demo import EDITS, Edit, create_repository
 from tests.benchmarks.samples import COMPOSITES, OPERATORS, sample
 from tests.benchmarks.scale import measure_scale
 from tests.scratch import ABS_IN_ITS_BODY, DRPTE, Scratch
 
-QUANTIZED = "xnnpack_static_int8_per_channel"
+FLOWS = "xnnpack", "xnnpack_static_int8_per_channel", "vulkan", "arm_tosa_int"
+RARE_BRANCH = Edit(
+    "changes a line that only a PReLU reaches, in a pass that every case runs",
+    "backends/xnnpack/_passes/prelu_reshape_pass.py",
+    r"weight_data\.data\.contiguous\(\)",
+    "weight_data.data.clone().contiguous()",
+)
 
 
 def timed(command, folder, environ):
@@ -49,70 +59,48 @@ def resident(process):
         return 0
 
 
-def upstream_seconds(commit, install, flows, keyword, with_composites=False, jobs="2"):
-    """Only pytest is timed: the commit is installed beforehand."""
-    with tempfile.TemporaryDirectory() as site:
+def upstream_seconds(host, revision, flows, keyword, with_composites=False):
+    """Only pytest is timed: the commit and the flows' packages are installed beforehand."""
+    with ExitStack() as stack:
+        [target] = resolve_targets([revision], Selection(flows), Settings(), host, stack)
+        site, install = stack.enter_context(tempfile.TemporaryDirectory()), target.install
         package = Path(site, "executorch")
-        lay_over(commit, layout_of(commit), install, package)
+        lay_over(target.commit, layout_of(target.commit), install, package)
         suites = [package / OPERATORS]
         if with_composites:  # beside the operators, where they find the suite's conftest
             suites.append(shutil.copytree(COMPOSITES, suites[0].with_name("composites")))
-        command = [install.python, "-m", "pytest", "-c", "/dev/null", "-n", jobs, *suites]
+        command = [install.python, "-m", "pytest", "-c", "/dev/null", "-n", "auto", *suites]
         command += ["-m", " or ".join(f"flow_{flow}" for flow in flows), "--json-report"]
         command += ["-k", keyword, "-p", "no:cacheprovider"]
-        environ = activated(install.python, os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
+        environ = activated(install.python, host.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
         environ["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, [site, install.layer])))
         return timed(command, site, environ)[0]
 
 
-class Bench:
-    def __init__(self, home, jobs):
-        (home / "repo").mkdir()
-        create_repository(home / "repo", Path(sys.executable))
-        self.scratch, self.jobs = Scratch(home / "repo", home), str(jobs)
-
-    def upstream(self, revisions, flow, keyword):
-        install = Install.of(Path(sys.executable), os.environ)
-        commits = map(self.scratch.repository.commit, revisions)
-        return sum(upstream_seconds(c, install, [flow], keyword, jobs=self.jobs) for c in commits)
-
-    def ours(self, head, flow, keyword):
-        command = [DRPTE, "run", "main", head, "--flow", flow, "-k", keyword, "--jobs", self.jobs]
-        command += ["--suite", "operators"]  # all that upstream's command runs
-        return timed(command, self.scratch.root, self.scratch.environ)
-
-
-def row(situation, upstream, ours, goal):
-    seconds, megabytes = ours
-    memory = f"{megabytes:,.0f} MB" if megabytes else ""
-    ratio = f"{upstream / seconds:.1f}x"
-    print(f"| {situation} | {upstream:.0f} s | {seconds:.1f} s | {ratio} | {goal}x | {memory} |")
-
-
-def compare_with_upstream(bench, full):
-    scratch = bench.scratch
-    elsewhere = scratch.commit(append={"backends/nxp/__init__.py": "edited = True\n"})
-    visitor, edited = (scratch.commit(edits=[each]) for each in (ABS_IN_ITS_BODY, EDITS["sigmoid"]))
-    # The same PR as another tree, since drpte would otherwise remember the head as well.
-    edited_again = scratch.commit({"notes.md": "again"}, edits=[EDITS["sigmoid"]])
-    keyword = "" if full else f"test_abs_ or {sample(scratch.root, 8)}"
-
-    print(
-        "| Situation | Upstream | drpte | Ratio | Goal | Largest process |\n" + "| --- " * 6 + "|"
-    )
-    upstream = bench.upstream(["main", edited], "xnnpack", keyword)
-    cold = bench.ours(edited, "xnnpack", keyword)
-    for situation, head, goal in (
-        ("touches nothing in use", elsewhere, 100),
-        ("edits one op's visitor", visitor, 50),
-        ("edits the partitioner's list of configs", edited_again, 10),
-    ):
-        ours = bench.ours(head, "xnnpack", keyword)
-        row(f"Baseline at hand; the PR {situation}", upstream, ours, goal)
-    row("No baseline; the same edit", upstream, cold, 4)
-    keyword = sample(scratch.root, 24)
-    upstream = bench.upstream(["main", edited], QUANTIZED, keyword)
-    row("The same, on a quantized sample", upstream, bench.ours(edited, QUANTIZED, keyword), 2)
+def compare_with_upstream(scratch, python, flow, step):
+    """Only `xnnpack` has the rows with a baseline."""
+    edit = {"append": {"exir/program/_program.py": "edited = True\n"}}
+    edit = {"edits": [EDITS["sigmoid"]]} if flow == "xnnpack" else edit
+    edited = scratch.commit(**edit)
+    keyword = f"test_abs_ or test_prelu_ or {sample(scratch.root, step)}" if step > 1 else ""
+    host = Host(scratch.root, scratch.home / "cache/drpte", scratch.environ, python)
+    upstream = sum(upstream_seconds(host, each, (flow,), keyword) for each in ("main", edited))
+    rows = {"No baseline": edited}
+    if flow == "xnnpack":
+        rows |= {
+            "Nothing in use": scratch.commit(append={"backends/nxp/__init__.py": "edited = 1\n"}),
+            "One op's visitor": scratch.commit(edits=[ABS_IN_ITS_BODY]),
+            "A rare branch of a pass": scratch.commit(edits=[RARE_BRANCH]),
+            # The same PR as another tree, since drpte would otherwise remember the head as well.
+            "Everything reruns": scratch.commit({"notes.md": "again"}, **edit),
+        }
+    for situation, head in rows.items():
+        command = [DRPTE, "run", "main", head, "--flow", flow, "-k", keyword]
+        command += ["--suite", "operators", *(["--python", python] if python else [])]
+        seconds, megabytes = timed(command, scratch.root, scratch.environ)
+        figures = f"{upstream:.0f} s", f"{seconds:.1f} s", f"{upstream / seconds:.1f}x"
+        memory = f"{megabytes:,.0f} MB" if megabytes else ""
+        print("", flow, situation, *figures, memory, "", sep=" | ", flush=True)
 
 
 def small_commands():
@@ -125,11 +113,19 @@ def small_commands():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="the whole operator suite")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--step", type=int, default=24, help="take every so many tests, or 1")
+    parser.add_argument("--flow", action="append", choices=FLOWS)
+    parser.add_argument("--python", type=Path, help="one that has another release of executorch")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as home:
-        compare_with_upstream(Bench(Path(home), arguments.jobs), arguments.full)
+    print(
+        "| Flow | Situation | Upstream | drpte | Ratio | Largest process |\n" + "| --- " * 6 + "|"
+    )
+    for flow in arguments.flow or FLOWS:
+        with tempfile.TemporaryDirectory() as home:
+            scratch = Scratch(Path(home, "repo"), Path(home))
+            scratch.root.mkdir()
+            create_repository(scratch.root, arguments.python or Path(sys.executable))
+            compare_with_upstream(scratch, arguments.python, flow, arguments.step)
     print()
     small_commands()
 

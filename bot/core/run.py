@@ -211,6 +211,7 @@ class Replay(Record, frozen=True):
     phase: str = ""  # what was timed, if not the example: "prefill", "decode" or "load"
     top_tokens: TopTokens | None = None  # of the calls on which most differ
     dropped_weights: Count = 0  # of the base's, if the rest are the same
+    reordered_weights: Count = 0  # that hold the same values in another order
     peaks: Peaks | None = None  # with the phase "load", which covers all methods
 
 
@@ -382,6 +383,8 @@ class Companion(Record, frozen=True):
     digest: str
     tokens: Count | None = None  # how many ids a tokenizer has
     vocabulary: str = ""  # a digest of which token has which id
+    splitting: str | None = None  # a digest of what it makes of a text, or "" if it does not load
+    sample_tokens: Count = 0  # how many it makes of a short sample
 
 
 class Run(Record, frozen=True):

@@ -75,7 +75,15 @@ class Order(NamedTuple):
     """The player calls its method of this name, and answers with Fields."""
 
     action: Literal[
-        "check", "trace", "footprint", "record", "replay", "compare_exports", "time", "run_script"
+        "check",
+        "trace",
+        "footprint",
+        "record",
+        "replay",
+        "compare_exports",
+        "time",
+        "run_script",
+        "split",
     ]
     kit: Kit
     arguments: tuple[Any, ...] = ()

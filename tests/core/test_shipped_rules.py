@@ -301,6 +301,13 @@ def test_a_decoder_is_judged_by_its_top_tokens(precisions, decibels, differing, 
     assert severities(compared) == {"output_changed": severity}
 
 
+def test_each_method_that_moved_is_named():
+    head = replayed(distance_db=2)
+    encoder = replace(head.replays[0], method="encoder", distance_db=8.2)
+    head = replace(head, replays=(encoder, *head.replays))
+    assert "; `encoder` is 8.2 dB away. " in render_comment(comparison([model()], [head]))
+
+
 def test_accuracy_against_a_quantized_model_is_no_gain():
     base = model(precision="int8", reference="source", snr_db=30)
     assert kinds(comparison([base], [replace(base, reference="exported", snr_db=140)])) == []

@@ -9,6 +9,8 @@ from bot.formats.tokenizers import read_tokenizer
 
 pytestmark = pytest.mark.suite
 
+BYTES = {"type": "ByteLevel", "add_prefix_space": False}
+
 
 def test_each_format(tmp_path):
     import sentencepiece
@@ -45,3 +47,29 @@ def test_each_format(tmp_path):
 def test_what_is_no_tokenizer(tmp_path, content):
     (tmp_path / "tokenizer.json").write_bytes(content)
     assert read_tokenizer(tmp_path / "tokenizer.json") is None
+
+
+def test_what_a_tokenizer_does_counts_and_not_how_it_is_saved(tmp_path):
+    import sentencepiece
+
+    from bot.probe.player.splitting import splitting_of
+
+    def saved(merges=("t h",), **parts):
+        model = {"type": "BPE", "vocab": {"t": 0, "h": 1, "th": 2}, "merges": merges}
+        content = {"model": model, "added_tokens": [], "pre_tokenizer": BYTES, **parts}
+        (file := tmp_path / "tokenizer.json").write_text(json.dumps(content))
+        return splitting_of(str(file))
+
+    special = {"id": 3, "content": "<tool>", "special": True}
+    assert saved() == saved([["t", "h"]]) == saved(added_tokens=[special])
+    assert saved() != saved([])
+    assert saved() != saved(normalizer={"type": "Prepend", "prepend": "t"})
+
+    def trained(**options):
+        with (file := tmp_path / "tokenizer.model").open("wb") as writer:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(["the fox"]), model_writer=writer, vocab_size=10, **options
+            )
+        return splitting_of(str(file))
+
+    assert trained() == trained() != trained(normalization_rule_name="nfkc_cf")

@@ -23,16 +23,17 @@ torch.set_grad_enabled(False)
 class Decoder(nn.Module):
     """Its inputs' names tell nothing, and its example is all zeros."""
 
-    def __init__(self, context=72, window=999, is_normed=True):
+    def __init__(self, context=72, window=999, is_normed=True, adds=False):
         super().__init__()
-        self.window, self.is_normed = window, is_normed
+        self.window, self.is_normed, self.adds = window, is_normed, adds
         self.table, self.norm = nn.Embedding(WORDS, WIDTH), nn.LayerNorm(WIDTH)
         self.head = nn.Linear(WIDTH, WORDS, bias=False)
         self.norm.weight.data.uniform_(0.1, 2)
         self.register_buffer("cache", torch.zeros(context, WIDTH))
 
     def forward(self, a, b):
-        self.cache.index_copy_(0, b, self.table(a[0]))
+        rows = self.table(a[0])
+        self.cache.index_copy_(0, b, rows + self.cache[b] if self.adds else rows)
         ago = b[:, None] - torch.arange(len(self.cache))
         x = ((ago >= 0) & (ago < self.window)).float() @ self.cache
         return self.head(self.norm(x) if self.is_normed else x)[None]
@@ -82,9 +83,11 @@ def decoder(model):
     return export(model, inputs, dynamic_shapes=({1: length}, {0: length}))
 
 
-def tokenizer(folder, words):
-    vocab = {f"w{word}": number for number, word in enumerate(words)}
-    Path(folder, "tokenizer.json").write_text(json.dumps({"model": {"vocab": vocab}}))
+def tokenizer(folder, words, merges=("1 2",), kind="ByteLevel"):
+    vocab = {str(word): number for number, word in enumerate(words)}
+    model = {"type": "BPE", "vocab": vocab, "merges": merges}
+    content = {"model": model, "added_tokens": [], "pre_tokenizer": {"type": kind}}
+    Path(folder, "tokenizer.json").write_text(json.dumps(content))
 
 
 def quantized(model, dtype, granularity):
@@ -101,7 +104,14 @@ tokenizer("longer", sorted(range(WORDS), reverse=EDITED))
 Path("longer/template.txt").write_text("Hello" if EDITED else "Hi")
 model = quantized(Decoder(), torch.int8, quantization.PerAxis(0)) if EDITED else Decoder()
 ship("int8", decoder(model), XnnpackPartitioner if EDITED else None)
-tokenizer("int8", range(WORDS))
+tokenizer("int8", range(WORDS), [["1", "2"]] if EDITED else ["1 2"])
+ship("late", decoder(Decoder(context=300, window=150 if EDITED else 999)), None)
+tokenizer("late", range(WORDS), ["1 2"] if EDITED else ["1 2", "7 7"])
+ship("unreset", decoder(Decoder(adds=EDITED)), None)
+tokenizer("unreset", range(WORDS), kind="Unheard" if EDITED else "ByteLevel")
+model = Decoder()
+model.head.weight.data = model.head.weight.roll(int(EDITED), 1)
+ship("permuted", decoder(model), None)
 
 ship("custom_cache", export(CustomCache(), (torch.rand(1, 1, 1, 3), torch.tensor([0]))), None)
 ship("zero_tokens", export(Mixer(), (torch.zeros(1, 5, dtype=torch.long),)), None)

@@ -41,6 +41,9 @@ def replays(result, name):
         ("unwrapped", "The float weights are the same"),
         ("windowed", "top tokens agree, and the first to differ is at position"),
         ("unnormed", "the same, less 2 that it no longer reads"),
+        ("late", "on steps late in the context"),
+        ("unreset", "on steps after a new start"),
+        ("permuted", "the same, but for the order of the values in 1"),
     ],
 )
 def test_a_broken_model_is_a_regression(result, name, words):
@@ -87,14 +90,19 @@ def test_the_files_beside_the_models(result):
         "windowed/tokenizer.json": "it has 400 tokens, and `windowed/model.pte` has 200",
         "longer/tokenizer.json": "its tokens have other ids, and `longer/model.pte` has no new "
         "weights",
+        "late/tokenizer.json": "it splits text differently, and `late/model.pte` has no new "
+        "weights",
+        "unreset/tokenizer.json": "ExecuTorch no longer loads it, and `unreset/model.pte` has no "
+        "new weights",
     }
-    assert result.findings("companion_changed").keys() == {"longer/template.txt"}
+    changed = {"longer/template.txt", "int8/tokenizer.json"}
+    assert result.findings("companion_changed").keys() == changed
     head = result.run("head")
     sizes = [case.pte.size for case in head.cases] + [c.size for c in head.companions.values()]
-    assert (result.report["bundle"]["head_bytes"], len(head.companions)) == (sum(sizes), 4)
+    assert (result.report["bundle"]["head_bytes"], len(head.companions)) == (sum(sizes), 6)
     assert re.search("`repeated/rows_1.pte`.* repeat each other's weights", result.comment)
 
 
 def test_the_script_of_a_broken_cache_makes_the_same_steps(result):
-    assert re.search("`custom_cache/model.pte`: .*repro/output_changed", result.comment)
+    assert re.search("`custom_cache/model.pte`.*repro/output_changed", result.comment)
     assert result.report["gaps"] == []

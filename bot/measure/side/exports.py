@@ -110,12 +110,14 @@ def _exported(run: Run, playback: Playback) -> Run:
     if stored is None and before.keys() <= after.keys():
         cache.keep(changed, compiled)
     notes = run.notes if stored is None else (*run.notes, REUSED)
-    run = replace(run, cases=cases, companions=dict(_companions(written, workspace)), notes=notes)
+    run = replace(run, cases=cases, companions=dict(_companions(written, playback)), notes=notes)
     return with_metrics(run, workspace, environ) if setup.evaluate else run
 
 
-def _companions(written: list[Path], workspace: Workspace) -> Iterator[tuple[str, Companion]]:
+def _companions(written: list[Path], playback: Playback) -> Iterator[tuple[str, Companion]]:
     """The other files that were written into a model's folder, and any tokenizer that is there."""
+    workspace = playback.workspace
+    kit = next(iter(workspace.kits.values()), None)
     for folder in sorted({file.parent for file in written if is_program(file)}):
         for file in sorted(folder.iterdir()):
             if file.name.startswith(".") or is_exported(file) or not file.is_file():
@@ -124,7 +126,13 @@ def _companions(written: list[Path], workspace: Workspace) -> Iterator[tuple[str
                 whole = Span(0, file.stat().st_size)
                 digest = span_digests(file, 0, [whole])[whole][:SHORT_DIGEST]
                 name = workspace.redact(name_of(file.relative_to(workspace.tree)))
-                yield name, Companion(whole.size, digest, *tokenizer or ())
+                companion = Companion(whole.size, digest, *tokenizer or ())
+                if tokenizer and kit:
+                    answer = playback.ask("split", kit, str(file))
+                    companion = replace(
+                        companion, **{"splitting": ""} if "error" in answer else answer
+                    )
+                yield name, companion
 
 
 def _imported(workspace: Workspace) -> set[tuple[str, Path]]:

@@ -28,6 +28,10 @@ class Example(NamedTuple):
     end: int = 0  # the position after its last token
     phase: str | None = None  # if it is timed: "prefill", "decode", or "" for any other call
 
+    @property
+    def is_heard(self) -> bool:
+        return any(each is not None for each in self.expected or ())
+
 
 class Examples(NamedTuple):
     calls: list[Example]

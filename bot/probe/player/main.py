@@ -21,6 +21,7 @@ from .examples import Example, Examples, in_sequences
 from .footprint import footprint
 from .loading import Loadable, passable
 from .sequences import distance_of, top_tokens
+from .splitting import splitting_of
 from .steps import MOST_STEPS, Stepper
 from .weight_samples import weights_beside
 
@@ -33,6 +34,7 @@ class Player:
     """Each public method is an Order's action."""
 
     run_script = staticmethod(run_script)
+    split = staticmethod(splitting_of)
 
     def __init__(self, kit: Kit, scratch: str) -> None:
         self.loadable, self._scratch = Loadable(kit), scratch
@@ -117,12 +119,14 @@ class Player:
         for calls in in_sequences([call for call in theirs.calls if call.method == name]):
             answers: list[list[Any]] = []
             try:
-                answers += self.loadable.answers(calls)
+                for call, outputs in zip(calls, self.loadable.answers(calls), strict=True):
+                    answers.append(outputs if call.is_heard else [])
             except Exception as error:
                 step = f", at step {len(answers) + 1}" if answers else ""
                 return {"refusal": f"on {calls[0].label}{step}: {describe_error(error)}"}
-            found.append(distance_of(calls, answers))
-            tokens += filter(None, [top_tokens(calls, answers)])
+            if heard := [number for number, call in enumerate(calls) if call.is_heard]:
+                found.append(distance_of(calls[heard[0] :], answers[heard[0] :]))
+                tokens += filter(None, [top_tokens(calls[heard[0] :], answers[heard[0] :])])
         worst = max(
             tokens, key=lambda t: t["differing"] / max(t["compared"], MOST_STEPS), default=None
         )

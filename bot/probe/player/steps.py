@@ -4,19 +4,26 @@ Nothing here knows a model's names or ops. The program itself shows which intege
 whether it keeps state, and whether it scores the next token.
 """
 
+import itertools
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import torch
 
+from ..protocol import ROUNDING_DB
 from .distance import EXACT_DB, furthest, is_integer, tensors_of
 from .examples import Example, counting_from, is_position, resized
 from .isolation import isolated
 from .loading import Loadable, passable
 from .made_up_calls import MADE_UP, varied
+from .sequences import distance_of
 
 MOST_STEPS, PROMPT_LENGTH, STEPS_AFTER_A_PROMPT = 64, 32, 4
+LATE_STEPS, REPEATED_STEPS = 32, 16
+# A context is filled in chunks, and no further than these limits.
+LONGEST_CHUNK, MOST_POSITIONS, MOST_FILLING_SECONDS = 256, 8192, 20
 NO_INDEX = 2**20  # An input that takes this much is no index.
 PADDING = 0.02  # A model can score a few tokens more or fewer than it takes.
 
@@ -61,6 +68,9 @@ class Stepper:
             steps[-1] = steps[-1]._replace(phase="decode")
         yield [example if decodes and steps else example._replace(phase="")]
         yield steps or [call for call in self._calls[1:] if call.inputs is self._least]
+        if self._has_state and any(self._positions) and steps:
+            yield self._started_again(steps)
+            yield self._late_steps(steps)
         for call in self._calls:
             if _shapes(call.inputs) != _shapes(self._least):
                 label = "varied inputs" if call is example else call.label
@@ -71,6 +81,31 @@ class Stepper:
         if decodes and (inputs := self._sized(partial(max, PROMPT_LENGTH))):
             steps = self._sequence("a prompt and its next steps", inputs, 1 + STEPS_AFTER_A_PROMPT)
             yield [step if step.continues else step._replace(phase="prefill") for step in steps]
+
+    def _started_again(self, steps: list[Example]) -> list[Example]:
+        """An app starts a new conversation by going back to position 0, if the program allows."""
+        again, calls = steps[:REPEATED_STEPS], []
+        # The first conversation has other inputs, so that whatever is left of it shows.
+        for step, other in zip(steps, reversed(steps), strict=True):
+            values = zip(self._positions, step.inputs, other.inputs, strict=True)
+            inputs = [own if stays else others for stays, own, others in values]
+            calls.append(_unheard(step._replace(inputs=inputs)))
+        calls += (each._replace(continues=True) for each in again)
+        answers = isolated(
+            lambda: itertools.islice(self._loadable.answers(calls), len(steps), None)
+        )
+        apart = len(answers) == len(again) and distance_of(again, answers)
+        if not apart or apart[0] < ROUNDING_DB:
+            return []
+        return [each._replace(label="steps after a new start", phase=None) for each in calls]
+
+    def _late_steps(self, steps: list[Example]) -> list[Example]:
+        ranges = filter(None, itertools.compress(self._ranges, self._positions))
+        if steps[-1].end >= (end := min([MOST_POSITIONS, *ranges])):
+            return []
+        filled = end - LATE_STEPS * steps[0].end
+        chunk = self._sized(partial(max, min(filled, LONGEST_CHUNK))) or self._least
+        return self._sequence("steps late in the context", chunk, LATE_STEPS, filled=filled)
 
     def _smallest_inputs(self) -> list[Any]:
         call = min(self._calls, key=lambda c: sum(each.numel() for each in tensors_of(c.inputs)))
@@ -121,13 +156,16 @@ class Stepper:
         return [] if _shapes(inputs) == _shapes(self._least) else inputs
 
     def _sequence(
-        self, label: str, first: list[Any], count: int, moves: bool = False
+        self, label: str, first: list[Any], count: int, moves: bool = False, filled: int = 0
     ) -> list[Example]:
+        """The `count` steps come after unheard ones, which lead up to the position `filled`."""
         # What comes with a decoder's tokens, such as an encoder's output, stays as it is.
         moves = self._tokens is None and (moves or self._has_state)
-        return isolated(partial(self._steps, label, first, count, moves))
+        return isolated(partial(self._steps, label, first, count, moves, filled))
 
-    def _steps(self, label: str, first: list[Any], count: int, moves: bool) -> Iterator[Example]:
+    def _steps(
+        self, label: str, first: list[Any], count: int, moves: bool, filled: int
+    ) -> Iterator[Example]:
         example, module = self._calls[0], self._loadable.module()
         generator, position, tokens = torch.Generator().manual_seed(0), 0, self._tokens
         first, later = (
@@ -137,8 +175,10 @@ class Stepper:
         later = first if _shapes(first) == _shapes(later) else later
         writes = self._has_state and tokens is not None and not self._text
         text = _last_row(first[tokens or 0]).tolist() if writes else self._text
-        for step in range(count):
-            inputs, length = list(later if step else first), 1
+        until, chunk, step = time.process_time() + MOST_FILLING_SECONDS, 0, 0
+        while count:
+            filled = filled if time.process_time() < until else 0
+            inputs, length = list(later if step and position + chunk > filled else first), 1
             for index, value in enumerate(inputs):
                 if index == tokens and text:
                     chosen = torch.tensor(text)[counting_from(position, value) % len(text)]
@@ -154,15 +194,22 @@ class Stepper:
                 if index == tokens or self._positions[index]:
                     length = max(length, len(_last_row(value)))
             outputs = list(module.run_method(example.method, passable(inputs)))
-            position += length
+            is_heard, position = position >= filled, position + length
             call = Example(example.method, label, inputs, outputs, example.is_random)
-            yield call._replace(continues=step > 0, scores=self._scores, end=position)
+            call = call._replace(continues=step > 0, scores=self._scores, end=position)
+            yield call if is_heard else _unheard(call)
+            chunk, step, count = chunk or length, step + 1, count - is_heard
             if writes:
                 # The likeliest tokens that are not yet used make a text that does not repeat.
                 scores = _last_row(outputs[self._scores or 0])[: self._ranges[tokens or 0]]
                 ranked = scores.argsort(descending=True, stable=True).tolist()
                 used = set(text[-(len(ranked) // 2) :])
                 text += [token for token in ranked if token not in used][:length]
+
+
+def _unheard(call: Example) -> Example:
+    """A call that only builds up state. Its outputs are neither kept nor compared."""
+    return call._replace(expected=[None] * len(call.expected or ()))
 
 
 def _last_row(tensor: Any) -> Any:

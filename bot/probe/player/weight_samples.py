@@ -62,7 +62,8 @@ def weights_beside(before: list[WeightSample], after: list[WeightSample]) -> Fie
     """
     gone, new = _without(before, after), _without(after, before)
     if not new:
-        return {"same_weights": True, "dropped_weights": len(gone)}
+        reordered = sum(_is_reordered(each, before) for each in after)
+        return {"same_weights": True, "dropped_weights": len(gone), "reordered_weights": reordered}
     if any(_total(gone, half) == _total(new, half) for half in range(len(HALVES))):
         return {"same_weights": True}
     shapes = [shape for shape, _, _, is_quantized in gone if not is_quantized]
@@ -73,6 +74,12 @@ def weights_beside(before: list[WeightSample], after: list[WeightSample]) -> Fie
         for shape, _, _, is_quantized in new
     )
     return {"same_weights": False if is_seen else None}
+
+
+def _is_reordered(weight: WeightSample, others: list[WeightSample]) -> bool:
+    _, sample, sums, _ = weight
+    twins = [other for _, other, its_sums, _ in others if its_sums == sums]
+    return bool(twins) and not any(torch.equal(sample, each) for each in twins)
 
 
 def _total(samples: list[WeightSample], half: int) -> int:

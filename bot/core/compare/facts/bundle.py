@@ -36,7 +36,7 @@ def bundle_findings(base: Run, head: Run) -> Iterator[Finding]:
         old, new = base.companions.get(path), head.companions.get(path)
         if new and (words := _new_misfit(path, old, new, base, head)):
             yield Finding(TOKENIZER_MISMATCH.name, path, "regressed", detail=words)
-        elif old != new:
+        elif (old and old.digest) != (new and new.digest):
             yield Finding(COMPANION_CHANGED.name, path, "changed", detail=_change(old, new))
 
 
@@ -82,15 +82,19 @@ def _new_misfit(path: str, old: Companion | None, new: Companion, base: Run, hea
         is_old_news = old and (old.tokens, was.keys()) == (new.tokens, now.keys())
         return "" if is_old_news else words
     kept = [b.test for a in before for b in after if a.test == b.test and _has_same_weights(a, b)]
-    if (
-        old
-        and old.tokens
-        and old.vocabulary != new.vocabulary
-        and after
-        and len(kept) == len(after)
-    ):
-        return f"its tokens have other ids, and {in_full(kept)} has no new weights"
-    return ""
+    words = _other_use(old, new) if old and old.tokens and after and len(kept) == len(after) else ""
+    return words and f"{words}, and {in_full(kept)} has no new weights"
+
+
+def _other_use(old: Companion, new: Companion) -> str:
+    if old.vocabulary != new.vocabulary:
+        return "its tokens have other ids"
+    if not old.splitting or new.splitting in (None, old.splitting):
+        return ""
+    if not new.splitting:
+        return "ExecuTorch no longer loads it"
+    counts = f" ({old.sample_tokens:,} → {new.sample_tokens:,} tokens for a sample)"
+    return "it splits text differently" + counts * (old.sample_tokens != new.sample_tokens)
 
 
 def _fits(tokenizer: Companion, sizes: dict[int, str]) -> bool:

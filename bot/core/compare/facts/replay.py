@@ -10,7 +10,7 @@ from bot.core.compare.precisions import poor_db
 from bot.core.ids import DIRECT_FLOW, EXPORT_FLOW
 from bot.core.report import Finding
 from bot.core.run import DEFAULT_SUITES, Case, Replay, TopTokens
-from bot.core.words import milliseconds, plain
+from bot.core.words import milliseconds, named, plain
 
 IDENTICAL_DB = 200
 ROUNDING_DB = 80  # above this, float32 outputs differ by rounding alone
@@ -93,16 +93,20 @@ def _compare_outputs(match: Match, replays: list[Replay]) -> Iterator[Finding]:
     weights = WEIGHTS[is_same]
     if worst.dropped_weights:
         weights += f", less {worst.dropped_weights:,} that it no longer reads"
+    if worst.reordered_weights:
+        weights += f", but for the order of the values in {worst.reordered_weights:,}"
     is_quantized = match.base.precision != match.head.precision and "int" in str(
         match.head.precision
     )
     if is_far and is_quantized and is_same is not False:
         weights += QUANTIZING_HINT
     tokens = f"; {top_token_words(worst.top_tokens)}" if worst.top_tokens else ""
+    others = sorted((each for each in apart if each is not worst), key=lambda r: r.distance_db or 0)
+    also = "".join(f"; {named(r.method)} is {r.distance_db:.1f} dB away" for r in others[:3])
     yield OUTPUT_CHANGED.of(
         match.head,
         excused=not is_far or is_same is False or match.base.outcome == "failed",
-        detail=f"{plain(worst.furthest)}{tokens}. {weights}",
+        detail=f"{plain(worst.furthest)}{tokens}{also}. {weights}",
         base_value=IDENTICAL_DB,
         head_value=worst.distance_db,
         methods=_methods(match, [worst]),

@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from bot.search.aim import FUNCTION, Aim
 from bot.search.ops import Ops, Weights, family_of, key_of_op
+from bot.suites.generated import vary_graph
 from bot.suites.generated.model import Layer, Model, OpCall, Tensor, decoded, encoded
 from bot.suites.generated.recipes import VARIATIONS, Recipe
-from bot.suites.generated.vary_graph import WITH_A_PARTNER
 
 T = TypeVar("T")
 
@@ -102,10 +102,12 @@ class Chooser:
         is_varied = tries[sample] > 1 or (tries[op] > 2 and self._random.random() < 0.3)
         return self.varied(decoded(sample)) if is_varied else Recipe(self._flow, sample)
 
-    def varied(self, model: Model) -> Recipe:
+    def varied(self, model: Model, *, to_mend: bool = False) -> Recipe:
         """Prefers the variations, and then the pairs of them, that its ops have met least."""
         tries, family, chosen = self.tries, family_of(model), list[str]()
         fitting = [name for name, each in VARIATIONS.items() if each.may_fit(model)]
+        # More ops around one that fails seldom mend it.
+        fitting = [name for name in fitting if not (to_mend and name in vary_graph.VARIATIONS)]
 
         def weight(name: str) -> float:
             group = VARIATIONS[name].group
@@ -130,7 +132,7 @@ class Chooser:
         tries.update([family, *((family, name) for name in chosen)])
         tries.update((family, frozenset(pair)) for pair in combinations(chosen, 2))
         ops = self._seed_ops if "swapped" in chosen else self._partner_ops
-        partners = self._partners(family, ops) if {*chosen} & {*WITH_A_PARTNER} else []
+        partners = self._partners(family, ops) if {*chosen} & {*vary_graph.WITH_A_PARTNER} else []
         seed = self._random.getrandbits(32)
         return Recipe(self._flow, encoded(model), chosen, partners, seed, self._aim.numbers)
 

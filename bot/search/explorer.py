@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from bot.search.aim import BASE, FILE, FUNCTION, HEAD, LINES, Aim, Site
+from bot.search.aim import BASE, CLASS, FILE, FUNCTION, HEAD, LINES, Aim, Site
 from bot.search.attempts import Attempt
 from bot.search.chooser import Chooser
 from bot.search.ops import Ops, Weights, family_of, keys_of
@@ -20,7 +20,7 @@ COLD = 0.1  # the heat of a model that has nothing to do with the change
 
 @dataclass(eq=False)
 class Parent:
-    """A model that works, and is worth varying."""
+    """A model that is worth varying. One that fails is varied only until its op works."""
 
     model: Model
     near: frozenset[Site]  # the statements that it ran in the changed files
@@ -29,6 +29,7 @@ class Parent:
     is_left_out: bool  # whether the backend left one of those to a kernel
     is_fixed: bool
     is_moved: bool  # whether the sides give it different programs
+    has_failed: bool
     children: int = 0
     # Its descendants that came no nearer. They share its turns, lest their number drown it out.
     relatives: list["Parent"] = field(default_factory=list)
@@ -99,6 +100,7 @@ class Explorer:
         for parent, heat in heats.items():
             family = family_of(parent.model)
             tiredness = (1 + self._chooser.tries[family] / 30) * (1 + parent.children / 20)
+            tiredness *= (1 + parent.children / 10) ** 2 if parent.has_failed else 1
             worth = math.pow(heat + LINES * (parent.is_fixed or parent.is_moved), 3)
             families[family][parent] = worth * parent.plainness / tiredness
         best = sorted(families, key=lambda each: -max(families[each].values()))
@@ -117,7 +119,7 @@ class Explorer:
         varied = parent
         if parent.relatives and self._random.random() < min(0.5, parent.children / 100):
             varied = self._chooser.draw({each: each.plainness for each in parent.relatives})
-        recipe = self._chooser.varied(varied.model)
+        recipe = self._chooser.varied(varied.model, to_mend=parent.has_failed)
         self._origins[recipe.model, recipe.seed] = parent
         return recipe
 
@@ -153,6 +155,10 @@ class Explorer:
             return
         parent, last, news = self.parent_of(recipe), attempts[-1], self.news_in(attempts[-1])
         child = self._as_parent(attempts, is_fixed)
+        if parent and parent.has_failed and last.has_failed:
+            self.idle += 1
+            return  # Its variations are not to blame.
+        parent = None if parent and parent.has_failed else parent
         gained = child.near - self._runs.keys()
         # Children would make common whatever their parents were chosen for.
         self._runs.update(gained if parent else child.near)
@@ -169,8 +175,16 @@ class Explorer:
             self._chooser.note(op, not last.has_failed and child.nodes < MANY_NODES)
         is_new = bool(gained or news)
         self.idle = 0 if is_new and (child.near or not self._aim.paths) else self.idle + 1
+        kin = [each for each in self._parents if family_of(each.model) == family_of(last.model)]
         if last.has_failed:
+            # A backend may take an op in only one form, and torch's samples may lack that form.
+            if not (parent or kin) and self._heat(child.model, child.near) > CLASS:
+                self._parents.append(child)
             return
+        if not child.is_left_out:
+            self._parents = [
+                each for each in self._parents if not (each.has_failed and each in kin)
+            ]
         self._seen |= news
         if statements := {each for each in last.ran if each in news}:
             self.novel.append((last.model, statements))
@@ -186,7 +200,9 @@ class Explorer:
         is_moved = attempts[0].case.fingerprint != case.fingerprint
         nodes = sum([*(case.delegated or {}).values(), *(case.undelegated or {}).values()])
         is_left_out = bool(keys & keys_of(case.undelegated))
-        return Parent(model, near, keys, nodes, is_left_out, is_fixed, is_moved)
+        return Parent(
+            model, near, keys, nodes, is_left_out, is_fixed, is_moved, attempts[-1].has_failed
+        )
 
     def _heat_on_head(self, parent: Parent) -> float:
         """Only some models run on the base, so its statements would make an unfair comparison."""

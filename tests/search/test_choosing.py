@@ -12,8 +12,10 @@ from bot.core.usage import Usage, with_users
 from bot.diff.change import change_between
 from bot.formats.run_file import encode_run
 from bot.github.jobs.plan_files import Manifest
-from bot.search.aim import BASE, FUNCTION, Aim, aim_at
+from bot.search.aim import BASE, FUNCTION, HEAD, Aim, aim_at
+from bot.search.attempts import Attempt
 from bot.search.chooser import Chooser
+from bot.search.explorer import Explorer
 from bot.search.ops import Ops, OpSamples
 from bot.search.precedents import keys_that_reach
 from bot.suites.generated.model import Model, OpCall, Tensor, encoded
@@ -186,3 +188,19 @@ def test_what_a_backend_keeps_refusing_is_seldom_tried():
         return sum("dynamic" in name for each in recipes for name in each.variations)
 
     assert dynamic_tries(["No.", "No."]) < dynamic_tries(["No.", "Another reason."]) / 2
+
+
+def test_a_named_op_whose_samples_fail_is_varied_until_it_works():
+    sample = Model({"x": Tensor((2,)), "y": OpCall("torch.prelu", ["$x"], {})}, ("y",))
+    ops = Ops({"torch.prelu": OpSamples((encoded(sample),), ("prelu",))}, [])
+    explorer = Explorer("xnnpack", Aim(keys={"prelu": 8}), ops, 0, [])
+
+    def learn(recipe, model, outcome):
+        case = Case("t", 0, "xnnpack", outcome)
+        explorer.learn(recipe, [Attempt(model, case, frozenset({(HEAD, "a.py", "f", 0)}))])
+        return [each for each in explorer.recipes(20) if explorer.parent_of(each)]
+
+    children = learn(explorer.recipes(1)[0], sample, "failed")
+    assert children and not any(each.partners for each in children)
+    image = sample.with_values({"x": Tensor((1, 2, 3, 4))})
+    assert {each.model for each in learn(children[0], image, "passed")} == {encoded(image)}

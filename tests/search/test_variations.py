@@ -2,8 +2,9 @@
 
 import pytest
 
-from bot.suites.generated.model import Model, OpCall, Tensor, encoded
+from bot.suites.generated.model import Model, OpCall, Tensor, encoded, uses
 from bot.suites.generated.recipes import VARIATIONS, Recipe, made
+from bot.suites.generated.source import in_brief
 
 pytestmark = pytest.mark.suite
 
@@ -29,3 +30,27 @@ def test_every_variation_gives_another_valid_model():
 def test_a_swap_keeps_what_lies_around_the_call():
     ops = {tuple(model.ops) for model in varied("swapped")}
     assert ops == {("torch.mul", "torch.tanh"), ("torch.tanh", POOL.op)}
+
+
+def test_a_dynamic_size_becomes_an_argument_or_a_factor():
+    view = OpCall("torch.reshape", ["$x", [5, -1]], {})
+    models = varied("dynamic own_size", Model({"x": Tensor((5, 1)), "y": view}, ("y",)))
+    assert any("y = x.size(0)\ny2 = torch.reshape(x, [y, -1])" in in_brief(m) for m in models)
+    assert any("torch.sym_sqrt" in model.ops for model in varied("dynamic own_size", PARTNER))
+
+
+def test_named_results_are_returned_as_a_plain_tuple():
+    from bot.suites.generated.eager import built, settled
+
+    model = Model({"x": Tensor((2, 3)), "y": OpCall("torch.max", ["$x", 1], {})}, ("y",))
+    module = built(settled(model))
+    results = module.model(*module.inputs)
+    assert (type(results), len(results)) == (tuple, 2)
+
+
+def test_a_conversion_lies_between_a_value_and_its_users():
+    for model in varied("converted"):
+        [step] = (name for name, call in model.calls.items() if "memory_format" in call.kwargs)
+        [source] = uses(model.calls[step])
+        assert [name for name, call in model.calls.items() if source in uses(call)] == [step]
+        assert source not in model.outputs

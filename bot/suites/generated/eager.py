@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from .model import DTYPES, LAYOUTS, Argument, Layer, Model, OpCall, Tensor, short_name, tidied
+from .model import ALL, DTYPES, LAYOUTS, Argument, Layer, Model, OpCall, Tensor, short_name, tidied
 from .source import source_of
 
 MOST_ELEMENTS = 20_000
@@ -48,11 +48,21 @@ def settled(model: Model) -> Model:
             module.model(*module.sample)
     if any(tensor._version != version for tensor, version in versions):
         raise ValueError("It writes to state that does not start at zero.")
+    if any(isinstance(each, int | float) for each in results[len(model.calls) :]):
+        raise ValueError("An output is a number.")
     calls = zip(model.calls.items(), results, strict=False)
-    return model.with_values({n: call._replace(result=_result(each)) for (n, call), each in calls})
+    return model.with_values({n: _answered(call, each) for (n, call), each in calls})
+
+
+def _answered(call: OpCall, value: Any) -> OpCall:
+    """ExecuTorch cannot return a named tuple, such as the one of `max`, but can a plain one."""
+    is_named = isinstance(value, tuple) and type(value) is not tuple
+    return call._replace(result=_result(value), pick=ALL if is_named else call.pick)
 
 
 def _result(value: Any) -> Tensor | None:
+    if type(value) in (int, float):  # a size, or what follows from one
+        return None
     tensors = tree_leaves(value)
     if not 0 < len(tensors) <= 8 or not all(map(is_plain, tensors)):
         raise ValueError("A result is no plain tensor.")

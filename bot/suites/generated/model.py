@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 MODEL_FORMAT = 1
 LONGEST_JSON, MOST_VALUES = 20_000, 40
+ALL = -1
 FLOATS = ("float32", "float16", "bfloat16", "float64")
 INTEGERS = ("int64", "int32", "int16", "int8", "uint8")
 DTYPES = (*FLOATS, *INTEGERS, "bool")
@@ -46,7 +47,7 @@ class OpCall(NamedTuple):
     op: str  # a path in torch, or a layer as "$name"
     args: list[Argument]
     kwargs: dict[str, Argument]
-    pick: int | None = None  # which of several results it stands for
+    pick: int | None = None  # which of several results it stands for, or ALL
     result: Tensor | None = None  # its shape and dtype, once the model has run
 
     @property

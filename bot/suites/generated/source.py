@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 
-from .model import FLOATS, Argument, Layer, Model, OpCall, Tensor, is_reference, uses
+from .model import ALL, FLOATS, Argument, Layer, Model, OpCall, Tensor, is_reference, uses
 
 IMPORTS = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
 CONSTANT = re.compile(r"torch\.\w+")
@@ -90,7 +90,7 @@ def _forward(model: Model) -> Iterator[str]:
 def _calls(model: Model) -> Iterator[str]:
     needed = {*model.outputs, *(name for each in model.values.values() for name in uses(each))}
     for name, call in model.calls.items():
-        picked = "" if call.pick is None else f"[{call.pick}]"
+        picked = {None: "", ALL: "[:]"}.get(call.pick, f"[{call.pick}]")
         yield f"{name} = " * (name in needed) + _call(call, model) + picked
     yield f"return {', '.join(_argument(f'${name}', model) for name in model.outputs)}"
 

@@ -1,10 +1,24 @@
 """Varies the graph around a call: what feeds it, what uses it, and what it writes to."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from .draw import Draw, Variation
-from .model import FLOATS, Model, OpCall, Tensor, renamed, rewired, uses
+from .model import FLOATS, Model, OpCall, Tensor, Value, renamed, rewired, uses
 from .resizing import recast, reshaped
+from .vary_tensors import image
+
+CONVERSIONS = [
+    OpCall(f"torch.Tensor.{method}", [], {"memory_format": f"torch.{layout}"})
+    for method in ("to", "contiguous", "clone")
+    for layout in ("channels_last", "contiguous_format")
+]
+IDENTITIES = [
+    *(OpCall(f"torch.Tensor.{method}", [], {}) for method in ("clone", "detach", "float")),
+    OpCall("torch.nn.functional.dropout", [], {"training": False}),
+    OpCall("torch.Tensor.__getitem__", [{"slice": [0, 1000, None]}], {}),
+    OpCall("torch.transpose", [0, 0], {}),
+]
 
 
 def _apart(model: Model) -> Model:
@@ -156,6 +170,21 @@ def written(held: str, model: Model, draw: Draw) -> Model:
     )
 
 
+def passed_through(steps: Sequence[OpCall], model: Model, draw: Draw) -> Model:
+    """Puts one of the steps behind a value. Passes like to remove these, or to insert their own."""
+    model, tensor = _single(model, name := draw.random.choice([*model.inputs, *model.calls]), draw)
+    step = draw.random.choice(steps)
+    if "memory_format" in step.kwargs and len(tensor.shape) != 4:
+        model = image(model, draw)
+    values: dict[str, Value] = {}
+    for each, value in model.values.items():
+        values[each] = rewired(value, {name: "passed"})
+        if each == name:
+            values["passed"] = step._replace(args=[f"${name}", *step.args])
+    outputs = tuple("passed" if each == name else each for each in model.outputs)
+    return model._replace(values=values, outputs=outputs)
+
+
 def in_a_branch(model: Model, draw: Draw) -> Model:
     return model._replace(is_in_branch=True)
 
@@ -192,6 +221,12 @@ VARIATIONS = {
     "twinned": _beside(partial(repeated, False)),
     "in_place": _writes(in_place),
     **{f"writes {held}": _writes(partial(written, held)) for held in ("buffer", "input")},
+    "converted": Variation(
+        "conversion", r"memory_format|dim_order|to_copy", partial(passed_through, CONVERSIONS), 3
+    ),
+    "no_op": Variation(
+        "no_op", r"no_?op|redundant|clone|dropout|identity", partial(passed_through, IDENTITIES), 3
+    ),
     "in_a_branch": Variation(
         "control", r"\bcond\b|control_flow|sub_?module|higher_order", in_a_branch, 1, _may_branch
     ),

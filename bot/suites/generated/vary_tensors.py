@@ -3,7 +3,18 @@
 from functools import partial
 
 from .draw import Draw, Variation
-from .model import DTYPES, FLOATS, HOLDERS, LAYOUTS, SIZINGS, Model, Tensor
+from .model import (
+    DTYPES,
+    FLOATS,
+    HOLDERS,
+    LAYOUTS,
+    SIZINGS,
+    Argument,
+    Model,
+    OpCall,
+    Tensor,
+    mapped,
+)
 from .resizing import recast, reshaped, with_dtype
 
 # Each is a span and a step.
@@ -127,6 +138,28 @@ def dynamic(sizing: str, count: int, model: Model, draw: Draw) -> Model:
     return model.with_values(changed)._replace(sizing=sizing)
 
 
+def own_size(model: Model, draw: Draw) -> Model:
+    """Uses a dynamic size as a number: for the arguments that equal it, or else in arithmetic."""
+    if not any(each.dynamic for each in model.inputs.values()):
+        model = dynamic(draw.random.choice(SIZINGS[::2]), 1, model, draw)
+    name, dim = draw.random.choice([(n, d) for n, t in model.inputs.items() for d in t.dynamic])
+
+    def symbolic(value: Argument) -> Argument:
+        return "$size" if type(value) is int and value == model.inputs[name].shape[dim] else value
+
+    calls = {n: each._replace(args=mapped(each.args, symbolic)) for n, each in model.calls.items()}
+    outputs = model.outputs
+    if calls == model.calls or draw.random.random() < 0.3:
+        op, number = draw.random.choice(("mul", "div", "add")), draw.random.choice(("size", "root"))
+        calls["root"] = OpCall("torch.sym_sqrt", ["$size"], {})
+        calls["scaled"] = OpCall(f"torch.{op}", [f"${outputs[0]}", f"${number}"], {})
+        outputs = ("scaled", *outputs[1:])
+    read = {"size": OpCall("torch.Tensor.size", [f"${name}", dim], {})}
+    return model._replace(
+        values={**model.tensors, **model.layers, **read, **calls}, outputs=outputs
+    )
+
+
 def _has_several_tensors(model: Model) -> bool:
     return len(model.tensors) > 1
 
@@ -159,4 +192,5 @@ VARIATIONS = {
         f"dynamic {sizing} {count}": _dynamic(partial(dynamic, sizing, count))
         for sizing, count in ((SIZINGS[0], 1), (SIZINGS[0], 9), (SIZINGS[1], 1), (SIZINGS[2], 2))
     },
+    "dynamic own_size": _dynamic(own_size, breadth=3),
 }

@@ -86,7 +86,8 @@ def decoder(model):
 def tokenizer(folder, words, merges=("1 2",), kind="ByteLevel"):
     vocab = {str(word): number for number, word in enumerate(words)}
     model = {"type": "BPE", "vocab": vocab, "merges": merges}
-    content = {"model": model, "added_tokens": [], "pre_tokenizer": {"type": kind}}
+    splitter = {"type": kind, "add_prefix_space": False}
+    content = {"model": model, "added_tokens": [], "pre_tokenizer": splitter}
     Path(folder, "tokenizer.json").write_text(json.dumps(content))
 
 

@@ -48,7 +48,7 @@ def replays(result, name):
 )
 def test_a_broken_model_is_a_regression(result, name, words):
     severity, detail = found(result, "output_changed", name)
-    assert (severity, words in detail) == ("regressed", True), detail
+    assert (severity, detail.count(words)) == ("regressed", 1), detail
 
 
 def test_no_token_differs_before_the_window_is_full(result):

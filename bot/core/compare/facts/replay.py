@@ -100,7 +100,7 @@ def _compare_outputs(match: Match, replays: list[Replay]) -> Iterator[Finding]:
     )
     if is_far and is_quantized and is_same is not False:
         weights += QUANTIZING_HINT
-    tokens = f"; {top_token_words(worst.top_tokens)}" if worst.top_tokens else ""
+    tokens = f"; {top_token_words(worst.top_tokens, worst.furthest)}" if worst.top_tokens else ""
     others = sorted((each for each in apart if each is not worst), key=lambda r: r.distance_db or 0)
     also = "".join(f"; {named(r.method)} is {r.distance_db:.1f} dB away" for r in others[:3])
     yield OUTPUT_CHANGED.of(
@@ -113,10 +113,11 @@ def _compare_outputs(match: Match, replays: list[Replay]) -> Iterator[Finding]:
     )
 
 
-def top_token_words(tokens: TopTokens) -> str:
+def top_token_words(tokens: TopTokens, already_said: str = "") -> str:
     agree = f"{tokens.compared - tokens.differing:,} of {tokens.compared:,} top tokens agree"
     first = f", and the first to differ is at position {tokens.first:,}"
-    return agree + f" on {plain(tokens.on)}" * bool(tokens.on) + first * bool(tokens.differing)
+    where = "" if tokens.on in already_said else f" on {plain(tokens.on)}"
+    return agree + where + first * bool(tokens.differing)
 
 
 def _is_far(replay: Replay, match: Match) -> bool:

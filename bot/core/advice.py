@@ -1,7 +1,7 @@
 """Steps that would make a program smaller, each with the bytes that it would save."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
@@ -50,7 +50,10 @@ def advice_across(programs: Mapping[str, Pte]) -> Advice | None:
     saves = sum(size * (len(paths) - 1) for (size, _), paths in holders.items())
     if not _is_worth(saves, sum(pte.size for pte in programs.values())):
         return None
-    files = listed(sorted({path for paths in holders.values() if paths[1:] for path in paths}))
+    repeated: Counter[str] = Counter()
+    for (length, _), paths in holders.items():
+        repeated.update(dict.fromkeys(paths if paths[1:] else (), length))
+    files = listed(sorted(repeated, key=lambda path: (-repeated[path], path)))
     words = "One program with a method for each, or one `.ptd` file for all,"
     return Advice("duplicate", saves, f"{files} repeat each other's weights. {words}")
 

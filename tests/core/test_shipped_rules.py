@@ -398,6 +398,12 @@ def test_weights_in_a_shared_data_file_are_not_repeated():
     assert advice_across({"a.pte": shared, "b.pte": shared}) is None
 
 
+def test_the_files_that_repeat_the_most_are_named_first():
+    small, large = (pte(n * MIB, tensors=(Weight(n * MIB, digest="a"),)) for n in (1, 9))
+    programs = dict.fromkeys("abcd", small) | dict.fromkeys("yz", large)
+    assert advice_across(programs).words.startswith("`y`, `z`, `a` and 3 more")
+
+
 def test_a_metric_may_move_by_its_tolerance_and_an_acceptance_covers_what_was_shown():
     def scored(wer):
         sides = run(model(), metrics={"wer": 0.1}), run(model(), metrics={"wer": wer})

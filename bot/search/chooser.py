@@ -105,7 +105,9 @@ class Chooser:
     def varied(self, model: Model, *, to_mend: bool = False) -> Recipe:
         """Prefers the variations, and then the pairs of them, that its ops have met least."""
         tries, family, chosen = self.tries, family_of(model), list[str]()
+        words = self._ops.words_for(model)
         fitting = [name for name, each in VARIATIONS.items() if each.may_fit(model)]
+        fitting = [name for name in fitting if words or name != "word"]
         # More ops around one that fails seldom mend it.
         fitting = [name for name in fitting if not (to_mend and name in vary_graph.VARIATIONS)]
 
@@ -134,7 +136,7 @@ class Chooser:
         ops = self._seed_ops if "swapped" in chosen else self._partner_ops
         partners = self._partners(family, ops) if {*chosen} & {*vary_graph.WITH_A_PARTNER} else []
         seed = self._random.getrandbits(32)
-        return Recipe(self._flow, encoded(model), chosen, partners, seed, self._aim.numbers)
+        return Recipe(self._flow, encoded(model), chosen, partners, seed, self._aim.numbers, words)
 
     def _partners(self, family: frozenset[str], ops: Weights) -> list[str]:
         """Each form of op gets its turn as a neighbour, however few ops have it."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from bot.core.record import Record
-from bot.suites.generated.model import Model, short_name
+from bot.suites.generated.model import Model, Word, decoded, short_name, words_in
 
 # As in `aten.add.Tensor`, "aten::add", `F.linear`, `nn.Conv2d`, and a config's "add.Tensor".
 MENTION = re.compile(
@@ -62,6 +62,7 @@ class Ops:
                 self._makers[key][op] = fame / max(2, len(keys)) ** 2
             if not op.startswith(SIDE_MODULES):
                 self._makers[own][op] = fame
+        self._words = cache(self._words_of)
         self.ordinary = self.making({key: count**1.5 for key, count in files.items()})
 
     def making(self, keys: Mapping[str, float]) -> Weights:
@@ -72,6 +73,14 @@ class Ops:
             for op, share in makers.items():
                 found[op] += weight * share / sum(makers.values())
         return dict(found)
+
+    def words_for(self, model: Model) -> list[Word]:
+        """A function and its layer take the same words, though their samples may differ."""
+        return sorted(each for key in family_of(model) for each in self._words(key))
+
+    def _words_of(self, key: str) -> set[Word]:
+        entries = (entry for op, entry in self.catalogue.items() if key_of_op(op) == key)
+        return {word for each in entries for s in each.samples for word in words_in(decoded(s))}
 
     def can_make(self, key: str) -> bool:
         return key in self._makers

@@ -2,7 +2,8 @@
 
 import pytest
 
-from bot.suites.generated.model import Model, OpCall, Tensor, encoded, uses
+from bot.search.ops import Ops, OpSamples
+from bot.suites.generated.model import Layer, Model, OpCall, Tensor, encoded, uses
 from bot.suites.generated.recipes import VARIATIONS, Recipe, made
 from bot.suites.generated.source import in_brief
 
@@ -14,17 +15,33 @@ MODEL = Model({**TENSORS, "y": OpCall("torch.mul", ["$x", "$x2"], {}), "y2": POO
 PARTNER = Model({"x": Tensor((3,)), "y": OpCall("torch.tanh", ["$x"], {})}, ("y",))
 
 
-def varied(name, model=MODEL):
+def varied(name, model=MODEL, words=()):
     from bot.suites.generated.eager import options_of, settled
 
-    recipes = (Recipe("", encoded(model), [name], [encoded(PARTNER)], seed) for seed in range(6))
+    recipe = Recipe("", encoded(model), [name], [encoded(PARTNER)], words=words)
+    recipes = (recipe._replace(seed=seed) for seed in range(6))
     return filter(None, (made(each, settled, options_of) for each in recipes))
 
 
 def test_every_variation_gives_another_valid_model():
-    unfit = [name for name in VARIATIONS if not any(varied(name))]
+    unfit = [name for name in VARIATIONS if name != "word" and not any(varied(name))]
     assert unfit == ["rank 1", "size added_one"]  # A pool takes no fifth dimension.
     assert all(any(varied(name, PARTNER)) for name in unfit)
+
+
+@pytest.mark.parametrize("arguments", [[], ["none"]])
+def test_a_layer_gets_the_modes_that_only_its_function_has_samples_of(arguments):
+    def one_call(op, kwargs, **layers):
+        return Model({"x": Tensor((3,)), **layers, "y": OpCall(op, ["$x"], kwargs)}, ("y",))
+
+    layer = one_call("$layer", {}, layer=Layer("torch.nn.GELU", arguments, {}))
+    function = one_call("torch.nn.functional.gelu", {"approximate": "tanh"})
+    other = one_call("torch.div", {"other": 2, "rounding_mode": "floor"})
+    catalogue = {m.ops[0]: OpSamples((encoded(m),), ()) for m in (layer, function, other)}
+    words = Ops(catalogue, []).words_for(layer)
+    assert {text for _, text in words} == {"tanh", *arguments}
+    models = [in_brief(each) for each in varied("word", layer, words)]
+    assert len(models) == 6 and all('"tanh")' in each for each in models)
 
 
 def test_a_swap_keeps_what_lies_around_the_call():

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from .model import Argument, Layer, Model, OpCall
+from .model import Argument, Layer, Model, OpCall, Word
 
 
 @dataclass
 class Draw:
     random: Random
     numbers: Sequence[int]  # those that the diff names, and their neighbours
+    words: Sequence[Word]  # those that torch's samples give to the model's ops
     partner: Callable[[], Model]  # a sample of the op that a graph is to gain
     settled: Callable[[Model], Model]
     options_of: Callable[[Layer | OpCall], dict[str, Argument]]

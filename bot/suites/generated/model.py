@@ -24,6 +24,7 @@ TEXT = re.compile(r"\$?[\w .,>-]{0,40}", re.ASCII)
 # for the value x, "torch.int8" for that constant, and "..." for an ellipsis.
 Argument = Any
 Dims = tuple[int, ...]
+Word = tuple[str, str]  # an argument's name, which is empty if it has none, and its text
 
 
 class Tensor(NamedTuple):
@@ -120,6 +121,16 @@ def atoms(value: Layer | OpCall) -> list[Argument]:
 
 def is_reference(argument: Argument) -> bool:
     return isinstance(argument, str) and argument.startswith("$")
+
+
+def is_word(argument: Argument) -> bool:
+    return isinstance(argument, str) and not is_reference(argument)
+
+
+def words_in(model: Model) -> set[Word]:
+    steps: list[Layer | OpCall] = [*model.layers.values(), *model.calls.values()]
+    given = [pair for s in steps for pair in (*(("", a) for a in s.args), *s.kwargs.items())]
+    return {(name, value) for name, value in given if is_word(value)}
 
 
 def uses(value: Value) -> list[str]:

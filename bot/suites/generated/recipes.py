@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from . import vary_calls, vary_graph, vary_tensors
 from .draw import Draw
-from .model import Argument, Layer, Model, OpCall, decoded, encoded
+from .model import Argument, Layer, Model, OpCall, Word, decoded, encoded
 
 VARIATIONS = {**vary_graph.VARIATIONS, **vary_calls.VARIATIONS, **vary_tensors.VARIATIONS}
 TRIES = 40  # of one variation
@@ -21,6 +21,7 @@ class Recipe(NamedTuple):
     partners: Sequence[str] = ()  # encoded samples of the op that a graph may gain
     seed: int = 0
     numbers: Sequence[int] = ()
+    words: Sequence[Word] = ()
     in_full: bool = False  # whether to record the lowered graph and the reasons for it
 
 
@@ -31,9 +32,11 @@ def made(
 ) -> Model | None:
     """A variation that does not fit is left out. None: the model is not valid, or none fits."""
     random = Random(recipe.seed)
-    draw = Draw(
-        random, recipe.numbers, lambda: decoded(random.choice(recipe.partners)), settled, options_of
-    )
+
+    def partner() -> Model:
+        return decoded(random.choice(recipe.partners))
+
+    draw = Draw(random, recipe.numbers, recipe.words, partner, settled, options_of)
     draw.operand = random.choice((0, 0, random.randrange(60)))
     try:
         model = start = vary_graph.with_an_input(settled(decoded(recipe.model)), draw)

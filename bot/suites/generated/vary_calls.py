@@ -7,7 +7,18 @@ from itertools import count
 from typing import Any
 
 from .draw import Draw, Variation
-from .model import FLOATS, Argument, Layer, Model, OpCall, Tensor, atoms, is_reference, mapped
+from .model import (
+    FLOATS,
+    Argument,
+    Layer,
+    Model,
+    OpCall,
+    Tensor,
+    atoms,
+    is_reference,
+    is_word,
+    mapped,
+)
 
 Operation = Layer | OpCall
 
@@ -60,6 +71,14 @@ def far_number(step: Operation, model: Model, draw: Draw) -> Operation:
 def option(step: Operation, model: Model, draw: Draw) -> Operation:
     name, default = draw.random.choice(list(draw.options_of(step).items()))
     return step._replace(kwargs={**step.kwargs, name: _another(default, draw)})
+
+
+def word(step: Operation, model: Model, draw: Draw) -> Operation:
+    """Another mode, as of padding or rounding. No schema lists those, but the samples do."""
+    name, text = draw.random.choice(draw.words)
+    if name and draw.random.random() < 0.5:
+        return step._replace(kwargs={**step.kwargs, name: text})
+    return _one_atom(step, is_word, lambda _: text, draw)
 
 
 def omitted(step: Operation, model: Model, draw: Draw) -> Operation:
@@ -115,10 +134,13 @@ def _has_operands(model: Model) -> bool:
 
 
 _arguments = partial(Variation, "arguments", r"args\b|stride|padding")
+_indices = partial(Variation, "index", r"< ?0\b|\b(idx|index|axis|start|end)\b|\bdim ?[%+<>]")
+_modes = partial(Variation, "mode", r"kwargs|mode\b|[=!]= ?[\"']")
 
 VARIATIONS = {
     "number": _arguments(partial(_on_a_step, number), 4, _has_numbers),
-    "far_number": _arguments(partial(_on_a_step, far_number), 4, _has_numbers),
+    "far_number": _indices(partial(_on_a_step, far_number), 8, _has_numbers),
+    "word": _modes(partial(_on_a_step, word), 2),
     "option": _arguments(partial(_on_a_step, option), 4),
     "omitted": _arguments(partial(_on_a_step, omitted), 3, _has_arguments),
     **{f"spelling {n}": _arguments(partial(spelling, n), 1, _has_arguments) for n in (0, 1, 2)},

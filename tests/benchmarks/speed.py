@@ -15,6 +15,7 @@ import psutil
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.diff.package_layout import layout_of
+from bot.formats.run_file import read_run
 from bot.measure.env.overlay import lay_over
 from bot.measure.env.targets import resolve_targets
 from bot.system.host import Host
@@ -26,10 +27,10 @@ from tests.scratch import ABS_IN_ITS_BODY, DRPTE, Scratch
 
 FLOWS = "xnnpack", "xnnpack_static_int8_per_channel", "vulkan", "arm_tosa_int"
 RARE_BRANCH = Edit(
-    "changes a line that only a PReLU reaches, in a pass that every case runs",
-    "backends/xnnpack/_passes/prelu_reshape_pass.py",
-    r"weight_data\.data\.contiguous\(\)",
-    "weight_data.data.clone().contiguous()",
+    "changes a line that only an activation reaches, in a pass that every case runs",
+    "backends/xnnpack/_passes/fuse_activation_pass.py",
+    r"preceding_op = activation_node\.args\[0\]",
+    "preceding_op = list(activation_node.args)[0]",
 )
 
 
@@ -82,7 +83,7 @@ def compare_with_upstream(scratch, python, flow, step):
     edit = {"append": {"exir/program/_program.py": "edited = True\n"}}
     edit = {"edits": [EDITS["sigmoid"]]} if flow == "xnnpack" else edit
     edited = scratch.commit(**edit)
-    keyword = f"test_abs_ or test_prelu_ or {sample(scratch.root, step)}" if step > 1 else ""
+    keyword = f"test_abs_ or test_relu_ or {sample(scratch.root, step)}" if step > 1 else ""
     host = Host(scratch.root, scratch.home / "cache/drpte", scratch.environ, python)
     upstream = sum(upstream_seconds(host, each, (flow,), keyword) for each in ("main", edited))
     rows = {"No baseline": edited}
@@ -97,7 +98,12 @@ def compare_with_upstream(scratch, python, flow, step):
     for situation, head in rows.items():
         command = [DRPTE, "run", "main", head, "--flow", flow, "-k", keyword]
         command += ["--suite", "operators", *(["--python", python] if python else [])]
-        seconds, megabytes = timed(command, scratch.root, scratch.environ)
+        out = scratch.home / head
+        seconds, megabytes = timed([*command, "--out", out], scratch.root, scratch.environ)
+        run = read_run(out / "head.json")
+        measured = len(run.cases) - run.reused_cases
+        if bool(measured) == (situation == "Nothing in use"):
+            raise SystemExit(f"{situation}: {measured} cases ran, so the edit no longer fits.")
         figures = f"{upstream:.0f} s", f"{seconds:.1f} s", f"{upstream / seconds:.1f}x"
         memory = f"{megabytes:,.0f} MB" if megabytes else ""
         print("", flow, situation, *figures, memory, "", sep=" | ", flush=True)

@@ -5,6 +5,8 @@ import inspect
 import itertools
 import json
 import random
+import sys
+import unittest
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -48,6 +50,8 @@ SCHEMA_GUESSES = {"Tensor": "$x", "int": 1, "List[int]": [1], "bool": False, "nu
 def write_catalogue(file: Path) -> None:
     """By op, its samples and the ATen ops that they become. It changes torch's settings."""
     warnings.simplefilter("ignore")
+    # The tables import this package only for its TestCase, and torch does not install it.
+    sys.modules["expecttest"] = unittest
     # The tables seed every device before each sample, which takes longer than the sample.
     vars(torch)["manual_seed"] = torch.default_generator.manual_seed
     samples: dict[str, dict[str, Model]] = defaultdict(dict)

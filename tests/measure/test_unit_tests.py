@@ -1,10 +1,14 @@
 """ExecuTorch's own unit tests, from the diff to the comment."""
 
 import socket
+import sys
 from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from bot.core.errors import InputError
 from bot.core.run import Selection
 from bot.core.settings import Settings
 from bot.measure.env.targets import resolve_targets
@@ -90,6 +94,15 @@ def test_arms_tests_get_arms_packages_with_their_programs_whole(executorch, how)
         assert (target.install.layer / "tosa_serializer").is_dir()
         # A script in its place would start itself without end.
         assert not (target.install.layer / "bin/flatc").read_bytes().startswith(b"#!")
+
+
+def test_the_packages_of_tests_are_asked_for_even_if_some_releases_bring_them(executorch):
+    """executorch 1.5.1 depends on these, and 1.6.0 does not."""
+    host = Host(executorch.root, executorch.home / "cache/drpte", executorch.environ)
+    host = replace(host, python=Path(sys.executable))
+    with ExitStack() as stack, pytest.raises(InputError, match="pip install") as error:
+        resolve_targets([None], Selection(("xnnpack",), tests=(OLD,)), Settings(), host, stack)
+    assert {"expecttest", "kgb", "parameterized"} <= set(str(error.value).split())
 
 
 def test_a_conftest_that_stops_pytest_fails_each_file(executorch):

@@ -27,8 +27,8 @@ from bot.measure.env.environments import Environments
 from bot.measure.env.target import Target
 from bot.system.host import Host
 
-# What ExecuTorch's own tests import, beyond what the package depends on.
-TEST_PACKAGES = ["later", "parameterized", "pyre-extensions"]
+# What ExecuTorch's own tests import, and not every release of it depends on.
+TEST_PACKAGES = ["expecttest", "kgb", "later", "parameterized", "pyre-extensions"]
 EXACT_RELEASE = re.compile(rf"executorch\s*==\s*{VERSION_PATTERN}", re.VERBOSE | re.IGNORECASE)
 
 

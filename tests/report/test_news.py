@@ -89,7 +89,12 @@ def test_the_verdict_leads_the_heading_and_a_narrowed_run_says_so():
     heading, provenance, _, limits, *_ = comment(base, head).splitlines()
     assert heading == "## ❌ Dr. PTE: 4 Models Run More Kernels"
     assert "4 cases on `a`, `b`, `c`, `d` · binaries" in provenance
-    assert limits == "**Narrowed to the tests that match `conv`**"
+    assert limits == "**Narrowed to the tests that match `conv`, with no search**"
+
+
+def test_a_teams_narrowed_run_had_no_search_to_lose():
+    side = run(case(), selection=Selection(("xnnpack",), (), "conv", tests=("tests/models",)))
+    assert "**Narrowed to the tests that match `conv`**" in comment(side, side)
 
 
 def raised(name, error, line=40, **fields):

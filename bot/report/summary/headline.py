@@ -175,8 +175,10 @@ def limits(comparison: Comparison) -> Iterator[str]:
     """The tests, backends and flows that the verdict does not fully cover."""
     report = comparison.report
     yield from (each.sentence for each in report.not_compiled)
-    if keyword := quote(comparison.head.selection.keyword, 80):
-        yield f"Narrowed to the tests that match {keyword}"
+    selection = comparison.head.selection
+    if keyword := quote(selection.keyword, 80):
+        search = ", with no search" if {*DEFAULT_SUITES} <= {*selection.suites} else ""
+        yield f"Narrowed to the tests that match {keyword}{search}"
     if report.unmeasured_backends:
         yield f"Not measured: {', '.join(map(_with_its_need, report.unmeasured_backends))}"
     if report.lowered_only and comparison.head.origin != "files":

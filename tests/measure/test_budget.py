@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from bot.measure.side.side import NO_HURRY, Pace
 from tests.scratch import DRPTE, Result
 
 pytestmark = pytest.mark.suite
@@ -47,6 +48,20 @@ def repo(executorch):
 
 def unmeasured(result, side):
     return {case.test for case in result.run(side).cases if case.outcome == "unmeasured"}
+
+
+@pytest.mark.parametrize(
+    ("pace", "done", "elapsed", "total"),
+    [
+        (Pace(60), 4, 30, 8),
+        (Pace(60), 9, 75, 9),
+        (Pace(60), 1900, 30, 2000),
+        (Pace(60), 0, 30, 2000),
+        (NO_HURRY, 4, 30, 2000),
+    ],
+)
+def test_progress_counts_only_the_tests_that_fit_the_time(pace, done, elapsed, total):
+    assert pace.likely_total(done, 2000, elapsed) == total
 
 
 def test_a_budget_goes_to_the_likeliest_tests_and_the_next_run_goes_on(repo):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from functools import cached_property
@@ -35,6 +36,11 @@ class Pace(NamedTuple):
 
     seconds: float = math.inf  # after which no test starts
     order: Callable[[list[str]], list[str]] | None = None  # None: the longest first
+
+    def likely_total(self, done: int, total: int, elapsed: float) -> int:
+        """How many tests will have run, so that progress counts no time past the limit."""
+        fitting = done * self.seconds / elapsed if done and elapsed else total
+        return max(done, math.ceil(min(total, fitting)))
 
 
 NO_HURRY = Pace()
@@ -179,9 +185,13 @@ class Side:
         limits = self._limits(smoke, (work.pace.order or self._longest_first)(tests))
         progress(title, 0, len(limits))
         request = Request(limits, self.jobs, seconds=work.pace.seconds)
-        results, usage = process.run(
-            request, work.checked_for_caches, lambda n: progress(title, n, len(limits))
-        )
+        start = time.monotonic()
+
+        def advance(done: int) -> None:
+            elapsed = time.monotonic() - start
+            progress(title, done, work.pace.likely_total(done, len(limits), elapsed))
+
+        results, usage = process.run(request, work.checked_for_caches, advance)
         if not self._flows:
             for name in self._setup.selection.flows:
                 self._flows[name] = replace(collection.flow(name), built=self.target.built)

@@ -166,6 +166,21 @@ def test_code_that_is_run_from_its_text_counts(repo):
     assert plan_reuse(repo.measured, change) is None
 
 
+def test_a_file_in_a_failing_tests_traceback_still_has_confined_edits(repo):
+    failing = """
+    from executorch.exir import library
+
+    def test_broken_inside(test_runner):
+        library.Rewriter.op(None)
+    """
+    base = repo.commit({TEST_PATH: failing}, parent=repo.base)
+    measured = repo.drpte("measure", base, *SELECTION).run("head")
+    assert [case.outcome for case in measured.cases] == ["failed"]
+    head = repo.commit({PATH: LIBRARY.replace("n 5", "n 9")}, parent=base)
+    reuse = plan_reuse(measured, change_between(*map(repo.repository.commit, (base, head))))
+    assert reuse and not reuse.tests
+
+
 def test_an_edit_that_no_test_ran_starts_nothing(repo):
     result = review(repo, edited(repo, "unused"))
     assert (result.report["verdict"], result.run("head").reused_cases) == ("uncovered", 55)

@@ -53,6 +53,8 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
     arguments = [
         *("-c", "/dev/null", f"--rootdir={root}", f"--confcutdir={root}", "--capture=no", "-q"),
         *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:warnings"),
+        # The other styles parse each file of a traceback, which the record takes for running it.
+        "--tb=native",
         *(("-p", "no:logging", "--assert=plain") if is_stock else ()),
         *(NAMESPACES if any(each.is_relative_to(config.package) for each in own) else ()),
         f"--basetemp={config.scratch}/pytest",

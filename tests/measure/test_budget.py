@@ -1,6 +1,7 @@
 """A review that is planned, given too little time, or stopped."""
 
 import json
+import re
 import signal
 import subprocess
 import time
@@ -54,7 +55,8 @@ def unmeasured(result, side):
     ("pace", "done", "elapsed", "total"),
     [
         (Pace(60), 4, 30, 8),
-        (Pace(60), 9, 75, 9),
+        (Pace(60), 9, 75, 10),
+        (Pace(60), 2000, 75, 2000),
         (Pace(60), 1900, 30, 2000),
         (Pace(60), 0, 30, 2000),
         (NO_HURRY, 4, 30, 2000),
@@ -71,6 +73,7 @@ def test_a_budget_goes_to_the_likeliest_tests_and_the_next_run_goes_on(repo):
     )
     assert (first.status, first.findings("new_failure").keys()) == (1, {"test_zebra#0"})
     assert [gap["kind"] for gap in first.report["gaps"]] == ["cut_short"]
+    assert re.search(r"(?m)^base \w+: (\d+)/\1$", first.output)
     assert unmeasured(first, "base") <= unmeasured(first, "head")
 
     harmless = repo.commit({PATH: LIBRARY.replace("return 4", "return 2 + 2")}, parent=repo.base)

@@ -40,7 +40,7 @@ class Pace(NamedTuple):
     def likely_total(self, done: int, total: int, elapsed: float) -> int:
         """How many tests will have run, so that progress counts no time past the limit."""
         fitting = done * self.seconds / elapsed if done and elapsed else total
-        return max(done, math.ceil(min(total, fitting)))
+        return math.ceil(min(total, max(done + 1, fitting)))
 
 
 NO_HURRY = Pace()
@@ -192,6 +192,8 @@ class Side:
             progress(title, done, work.pace.likely_total(done, len(limits), elapsed))
 
         results, usage = process.run(request, work.checked_for_caches, advance)
+        if len(results) < len(limits) and not self.is_stopped:
+            progress(title, len(results), len(results))
         if not self._flows:
             for name in self._setup.selection.flows:
                 self._flows[name] = replace(collection.flow(name), built=self.target.built)

@@ -51,6 +51,7 @@ def merge_runs(runs: Sequence[Run]) -> Run:
         companions=next((run.companions for run in runs if run.companions is not None), None),
         metrics=next((run.metrics for run in runs if run.metrics is not None), None),
         scripts=_union(run.scripts for run in runs),
+        seeds={flow: models for run in runs for flow, models in run.seeds.items()},
         shard=None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
         gaps=tuple(dict.fromkeys(gaps)),

@@ -8,7 +8,7 @@ from bot.core.binary import Binary, Unread
 from bot.core.ids import EXPORT_FLOW, FILES_FLOW, TestId
 from bot.core.pte import Pte
 from bot.core.record import Count, Counts, Record
-from bot.core.usage import Usage
+from bot.core.usage import Block, Usage
 from bot.core.words import listed
 
 RUN_SCHEMA = 2
@@ -387,6 +387,11 @@ class Companion(Record, frozen=True):
     sample_tokens: Count = 0  # how many it makes of a short sample
 
 
+class KeptModel(Record, frozen=True):
+    model: str  # encoded, with its format's version
+    blocks: tuple[Block, ...] = ()  # in which it was the first to run some statement
+
+
 class Run(Record, frozen=True):
     schema: int
     origin: Literal["suite", "upstream", "files"]
@@ -424,6 +429,7 @@ class Run(Record, frozen=True):
     scripts: tuple[str, ...] = ()  # the names of the repro scripts that were written beside it
     companions: dict[str, Companion] | None = None  # by path
     metrics: dict[str, float] | None = None  # the numbers that `evaluate` printed
+    seeds: dict[str, tuple[KeptModel, ...]] = {}  # by flow, from a search of this commit alone
 
     @property
     def name(self) -> str:

@@ -71,13 +71,17 @@ def choose(selection: Selection, settings: Settings, change: Change) -> Choice:
     return Choice(widened, why, reasons | tests, unit_tests.left_out)
 
 
+def is_search_on(selection: Selection, settings: Settings) -> bool:
+    is_default = not settings.suites and {*DEFAULT_SUITES} <= {*selection.suites}
+    is_selected = is_default or SEARCH_SUITE in settings.suites
+    return is_selected and bool(settings.search_minutes) and not selection.keyword
+
+
 def with_search(
     selection: Selection, settings: Settings, change: Change | None, *, follows_diff: bool = True
 ) -> Selection:
     """Adds the flows to search: those that use the Python which a PR to ExecuTorch changes."""
-    is_named = SEARCH_SUITE in settings.suites
-    is_default = not settings.suites and {*DEFAULT_SUITES} <= {*selection.suites}
-    if selection.keyword or not (settings.search_minutes and (is_named or is_default)):
+    if not is_search_on(selection, settings):
         return selection
     files = change.files if change and layout_of(change.head) else ()
     edits = [f for f in files if f.python and f.kind == "product" and not f.is_cosmetic]
@@ -88,7 +92,7 @@ def with_search(
         added = {n for f in edits for _, rule in _built_in_rules(f, settings) for n in rule.flows}
         added |= {"portable"} if any(path_matches(path, "exir") for path in paths) else set()
     users = {flow for flow in chosen | added if any(_uses(flow, path) for path in paths)}
-    searched = users or (chosen if is_named else set())
+    searched = users or (chosen if SEARCH_SUITE in settings.suites else set())
     optional = tuple(sorted({*selection.optional, *(searched - chosen)}))
     return replace(selection, searched=tuple(sorted(searched)), optional=optional)
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.backends import backend_of
 from bot.core.digests import digest, digest_of
 from bot.core.errors import Interrupted
-from bot.core.run import SEARCH_SUITE, Case, Gap, Run
+from bot.core.run import SEARCH_SUITE, Case, Gap, KeptModel, Run
 from bot.core.usage import Usage, merged_usage, with_users
 from bot.core.words import counted, in_full, named
 from bot.diff.change import Change
@@ -25,7 +25,7 @@ from bot.search.aim import BASE, HEAD, Aim, Site, aim_at
 from bot.search.causes import Both
 from bot.search.explorer import Explorer
 from bot.search.hunt import Hunt
-from bot.search.kept import KeptModel, Shelf
+from bot.search.kept import Shelf
 from bot.search.ops import Ops, OpSamples
 from bot.search.precedents import keys_that_reach
 from bot.suites.generated.model import encoded, short_name
@@ -60,7 +60,8 @@ def searched(sides: Sequence[Side], change: Change | None, seconds: float) -> li
         for number, run in enumerate(runs)
     ]
     head, notes = finished[-1], _notes(hunt) if hunt and hunt.working else ()
-    finished[-1] = replace(head, gaps=(*head.gaps, *gaps), notes=(*head.notes, *notes))
+    seeds = {e.flow: _novel(e) for e in hunt.explorers} if hunt and not hunt.has_base else {}
+    finished[-1] = replace(head, gaps=(*head.gaps, *gaps), notes=(*head.notes, *notes), seeds=seeds)
     return finished
 
 
@@ -90,16 +91,15 @@ def _hunt(
     ops = Ops(catalogue, sources.values())
     files = [f for f in change.files if f.python and f.kind == "product"] if change else []
     aim = aim_at([each for each in files if not each.is_cosmetic], sources, ops)
-    for side, run in _precedents(sides) if aim.paths and not setup.tuning.fresh else ():
+    found, seeds = (Shelf(host.cache / SEARCH_SUITE, kind) for kind in ("found", "seeds"))
+    learns = aim.paths and not setup.tuning.fresh
+    kept = {flow: seeds.of(flow) if learns else [] for flow in flows}
+    for side, run in _precedents(sides) if learns else ():
         for key, weight in keys_that_reach(run, side, aim, ops).items():
             aim.keys[key] = max(aim.keys.get(key, 0), weight)
-    found, seeds = (Shelf(host.cache / SEARCH_SUITE, kind) for kind in ("found", "seeds"))
-    explorers = [
-        Explorer(
-            flow, aim, ops, setup.seed, [] if setup.tuning.fresh else _seeds(seeds.of(flow), aim)
-        )
-        for flow in flows
-    ]
+        for flow in flows:
+            kept[flow] += run.seeds.get(flow, ())
+    explorers = [Explorer(flow, aim, ops, setup.seed, _seeds(kept[flow], aim)) for flow in flows]
     until = time.monotonic() + seconds
 
     def lower(side: int, recipes: dict[str, str], is_alone: bool) -> Run:
@@ -121,9 +121,14 @@ def _hunt(
     for explorer in explorers:
         broken = (each.attempts[HEAD].case for each in hunt.causes.of("broken"))
         found.add(explorer.flow, (KeptModel(c.model) for c in broken if c.flow == explorer.flow))
-        blocks = ((model, sorted({s[1:3] for s in new})) for model, new in explorer.novel[1:])
-        seeds.add(explorer.flow, (KeptModel(encoded(m), tuple(each)) for m, each in blocks))
+        seeds.add(explorer.flow, _novel(explorer))
     return hunt
+
+
+def _novel(explorer: Explorer) -> tuple[KeptModel, ...]:
+    """The first model is left out, since every statement was new to it."""
+    blocks = ((model, sorted({s[1:3] for s in new})) for model, new in explorer.novel[1:])
+    return tuple(KeptModel(encoded(model), tuple(each)) for model, each in blocks)
 
 
 def _precedents(sides: Sequence[Side]) -> Iterator[tuple[int, Run]]:

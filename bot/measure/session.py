@@ -63,6 +63,8 @@ class Session:
 
     def measure_one(self, revision: str | None, baseline: Run | None = None) -> Run:
         """With no revision, measures the install as it is. `baseline` may save work."""
+        if self.selection.searched:
+            return self.search({"searching": revision})[0]
         with self._sides({"measuring": revision}) as sides:
             results = self._measure_base(sides, baseline, Budget())
             self._store(baseline, results)

@@ -8,16 +8,10 @@ from pathlib import Path
 import msgspec
 
 from bot.core.digests import digest
-from bot.core.record import Record
-from bot.core.usage import Block
+from bot.core.run import KeptModel
 from bot.formats.files import write_whole
 
 MOST_KEPT = {"found": 20, "seeds": 1500}  # for each flow
-
-
-class KeptModel(Record, frozen=True):
-    model: str  # encoded, with its format's version
-    blocks: tuple[Block, ...] = ()  # in which it was the first to run some statement
 
 
 @dataclass(frozen=True)

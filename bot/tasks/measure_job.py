@@ -17,7 +17,7 @@ from bot.formats.files import write_whole
 from bot.formats.own_files import LOGS
 from bot.formats.run_file import read_run, write_run
 from bot.github.jobs.actions_job import ActionsJob, warn
-from bot.github.jobs.baselines import artifact_of
+from bot.github.jobs.baselines import artifact_of, names_of
 from bot.github.jobs.plan_files import Manifest, Plan, read_plan
 from bot.github.settings import KEEPER
 from bot.measure.env.build_archive import attach_packages, detach_packages, pack, unpack
@@ -93,7 +93,7 @@ def measure(job: ActionsJob, number: int | None, python: Path | None, progress: 
     artifact = f"drpte-job-{plan.attempt}-{number or 0}-{job.attempt}"
     if job.workflow == KEEPER:
         index, shard = plan.jobs[number or 0]
-        artifact = artifact_of(plan.groups[index].selection.flows[0], shard)
+        artifact = artifact_of(names_of(plan.groups[index].selection)[0], shard)
     job.set_outputs(artifact=artifact)
     if (archive := job.folder / ARCHIVE).exists():
         unpack(archive, job.builds)

@@ -1,4 +1,4 @@
-"""Plans a push's baselines for the flows that only some PRs measure."""
+"""Plans a push's baselines for the flows that only some PRs measure, and for the search."""
 
 from datetime import timedelta
 
@@ -8,7 +8,7 @@ from bot.backends import all_backends
 from bot.core.by_flow import selections_by_flow
 from bot.core.errors import InputError
 from bot.core.run import Run, Selection
-from bot.diff.choice import split
+from bot.diff.choice import is_search_on, split
 from bot.github.client.payloads import Repo
 from bot.github.client.repository import Repository
 from bot.github.jobs.actions_job import ActionsJob
@@ -39,19 +39,28 @@ def plan_baselines(
         return holds_for(run, earlier, commit, settings)
 
     def serves(last: KeptBaseline) -> bool:
+        if last.run and last.run.selection.searched:  # Seeds serve whatever has changed.
+            return last.uploaded_at > repository.api.ago(RENEWED_AFTER)
         if not (last.run and is_storable(last.run)):
             return last.uploaded_at > repository.api.ago(RETRIED_AFTER)
         return last.uploaded_at > repository.api.ago(RENEWED_AFTER) and holds(last.run)
 
     due: dict[Selection, KeptBaseline] = {}
     # A PR can join the baselines of one commit only, so a backend's flows are renewed together.
-    for together in _flows_of_diffs(settings):
+    added = _flows_of_diffs(settings)
+    for together in added + _searches(settings, added):
         # Each is measured alone, so that its record serves a PR that leaves the others out.
         parts = (replace(each, optional=each.flows) for each in selections_by_flow(together))
         last = {p: next(kept_baselines(p, repository, home), KeptBaseline()) for p in parts}
         due |= {} if all(map(serves, last.values())) else last
     baselines = {part: last.run for part, last in due.items() if last.run}
     return Plan(subject, settings, job.attempt, plan_groups([*due], settings, baselines)), baselines
+
+
+def _searches(settings: FileSettings, added: list[Selection]) -> list[Selection]:
+    usual = settings.selection()
+    flows = {"portable", *usual.flows, *(flow for each in added for flow in each.flows)}
+    return [Selection(searched=(f,)) for f in sorted(flows) if is_search_on(usual, settings)]
 
 
 def _flows_of_diffs(settings: FileSettings) -> list[Selection]:

@@ -21,7 +21,7 @@ DAY = 24 * 3600
 
 @pytest.fixture
 def trunk(hub):
-    hub.configure(ONE_JOB + f"all_flows = {[*ARM, *VULKAN]}")
+    hub.configure(f"search_minutes = 0\n{ONE_JOB}all_flows = {[*ARM, *VULKAN]}")
     assert push(hub, dict.fromkeys(READS.values(), "x = 0")) == ARM + VULKAN
     return hub
 

@@ -7,11 +7,13 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from bot.core.run import Case
+from bot.core.run import Case, KeptModel
 from bot.core.usage import Usage, with_users
 from bot.diff.change import change_between
-from bot.formats.run_file import encode_run
+from bot.formats.run_file import encode_run, read_run
+from bot.github.jobs.baselines import artifact_of, names_of
 from bot.github.jobs.plan_files import Manifest
+from bot.github.settings import KEEPER
 from bot.search.aim import BASE, FUNCTION, HEAD, Aim, aim_at
 from bot.search.attempts import Attempt
 from bot.search.chooser import Chooser
@@ -20,7 +22,7 @@ from bot.search.ops import Ops, OpSamples
 from bot.search.precedents import keys_that_reach
 from bot.suites.generated.model import Model, OpCall, Tensor, encoded
 from bot.tasks.review import open_session, scope_of
-from tests.github.driver import Hub
+from tests.github.driver import ONE_JOB, Hub
 from tests.scratch import Scratch
 from tests.search.models import LINEAR_THEN_NORM, TEXT, generated, search_run
 
@@ -120,6 +122,32 @@ def test_on_github_it_is_a_job_whose_models_outlive_a_push_that_is_cancelled(tmp
         for value in (2, 3):
             hub.push(number, {"exir/passes.py": f"x = {value}"})
             assert hub.plan(hub.latest_run(number))[1].found_models == ((TEXT, "xnnpack"),)
+
+
+def test_the_trunk_searches_each_flow_weekly_and_a_prs_search_gets_the_seeds(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    def push(hub, files, model):
+        commit = hub.commit("main", files)
+        plan = hub.plan(run := hub.push_event(KEEPER))[1]
+        for part in (group.selection for group in plan.groups):
+            seeds = dict.fromkeys(part.searched, (KeptModel(model),))
+            made = replace(search_run(commit=commit), selection=part, seeds=seeds)
+            content = {"manifest.json": msgspec.json.encode(Manifest(plan.subject))}
+            name = artifact_of(*names_of(part), 1)
+            hub.upload(run, name, content | {"head-0-1.json": encode_run(made)})
+        hub.end(run)
+        return [flow for group in plan.groups for flow in group.selection.searched]
+
+    with Hub(tmp_path, ONE_JOB + "all_flows = []") as hub:
+        assert push(hub, PACKAGE, "old") == ["portable", "xnnpack"]
+        assert push(hub, EDIT, "early") == []
+        hub.wait(8 * 24 * 3600)
+        assert push(hub, {"README.md": "Hi"}, "new") == ["portable", "xnnpack"]
+        step, plan = hub.plan(hub.latest_run(hub.open_pull("pr", {"exir/passes.py": "x = 1"})))
+    assert plan.jobs == [(0, 1), (1, 1)]
+    seeds = read_run(step.job.folder / "plan/baseline-1.json").seeds
+    assert seeds == dict.fromkeys(["portable", "xnnpack"], (KeptModel("new"),))
 
 
 CONVOLUTIONS = {

@@ -1,13 +1,17 @@
 """The search with real torch and ExecuTorch. The demo's tests cover a wrong output."""
 
+import dataclasses
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
+from bot.core.run import KeptModel, Selection
+from bot.formats.run_file import write_run
 from bot.measure.side.workspace import Tuning
-from bot.search.kept import KeptModel, Shelf
+from bot.search.kept import Shelf
 from bot.suites.generated.model import Model, OpCall, Tensor, decoded, encoded
 from bot.system.host import no_progress
 from bot.tasks.demo import Edit, create_repository
@@ -98,6 +102,28 @@ def test_state_that_is_lost_and_a_branch_that_is_not_lowered_are_seen(repo):
     result = repo.drpte("run", "main", head, *alone, "--search-minutes", "0.0001")
     assert sorted(case.stage for case in result.run("head").cases) == ["compare", "serialize"]
     assert len(result.findings("new_failure")) == len([*result.out.glob("repro/*.py")]) == 2
+
+
+def test_a_search_starts_from_the_seeds_of_the_trunks_run(repo, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", repo.environ["XDG_CACHE_HOME"])
+    tuning, out = Tuning(ends_at_a_finding=True), repo.home / "seeded"
+    session = open_session(repo.root, ["xnnpack"], ["search"], tuning=tuning, search_minutes=2)
+    brief, alone = replace(session.settings, search_minutes=0.05), Selection(searched=("xnnpack",))
+    stored = dataclasses.replace(session, selection=alone, settings=brief).measure_one("main")
+    assert stored.seeds["xnnpack"] and all(each.blocks for each in stored.seeds["xnnpack"])
+
+    rare = Edit(
+        "cannot lower one shape, which the diff does not name",
+        "backends/xnnpack/operators/op_ceiling.py",
+        r"        ser_node = ",
+        r'        assert node.meta["val"].numel() != ord("a")\n\g<0>',
+    )
+    model = Model({"x": Tensor((97,)), "y": OpCall("torch.ceil", ["$x"], {})}, ("y",))
+    seed = KeptModel(encoded(model), ((rare.path, "CeilingVisitor.define_node"),))
+    write_run(replace(stored, seeds={"xnnpack": (seed,)}), file := repo.home / "trunk.json")
+    session = dataclasses.replace(session, host=dataclasses.replace(session.host, baselines=[file]))
+    review(session, "main", repo.commit(edits=[rare]), out, no_progress, follows_diff=False)
+    assert "97" in Result(1, "", out).script("new_failure")
 
 
 def test_a_search_that_cannot_start_is_a_gap(repo):

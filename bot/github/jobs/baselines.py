@@ -1,7 +1,8 @@
 """Finds the trunk's Runs, on which a plan can build.
 
 Each push uploads a Run of the usual flows. The others have a workflow of their own, which uploads
-one only when their code has changed, so those are found by name.
+one only when their code has changed, so those are found by name. So are its searches, whose Runs
+hold seeds.
 """
 
 import re
@@ -9,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from bot.core.by_flow import assembled
 from bot.core.errors import InputError
@@ -35,6 +38,11 @@ def artifact_of(flow: str, shard: int | str) -> str:
     return re.sub(r"[^\w.-]", "_", f"drpte-baseline-{flow}-{shard}")
 
 
+def names_of(part: Selection) -> list[str]:
+    """What stands for each of its flows in the name of an artifact."""
+    return [*part.flows, *(f"search-{flow}" for flow in part.searched)]
+
+
 def baselines_for(
     parts: list[Selection],
     usual: Collection[str],
@@ -46,7 +54,7 @@ def baselines_for(
     """`commit` is a PR's merge base. With none, the latest are taken."""
     runs, found = _pushed_runs(repository, home, workflow, commit), {}
     for part in parts:
-        best = assembled(runs, part)
+        best = _with_seeds(part, repository, home) if part.searched else assembled(runs, part)
         is_added = {*part.flows} - {*usual}
         kept = kept_baselines(part, repository, home, commit) if is_added else ()
         for run in filter(None, (each.run for each in islice(kept, MOST_TRIED))):
@@ -58,13 +66,25 @@ def baselines_for(
     return found
 
 
+def _with_seeds(part: Selection, repository: Repository, home: Repo) -> Run | None:
+    """A seed is only a place to start, so each flow's latest search will do."""
+    latest = (
+        next(kept_baselines(Selection(searched=(flow,)), repository, home), KeptBaseline()).run
+        for flow in part.searched
+    )
+    runs = [*filter(None, latest)]
+    seeds = {flow: models for run in runs for flow, models in run.seeds.items()}
+    return replace(runs[0], seeds=seeds) if runs else None
+
+
 def kept_baselines(
     part: Selection, repository: Repository, home: Repo, commit: str = ""
 ) -> Iterator[KeptBaseline]:
     """The newest comes first, but those that were measured after `commit` come last."""
-    prefixes = tuple(artifact_of(flow, "") for flow in part.flows)
+    names = names_of(part)
+    prefixes = tuple(artifact_of(name, "") for name in names)
     try:
-        found = repository.newest_artifacts(artifact_of(part.flows[0], 1))
+        found = repository.newest_artifacts(artifact_of(names[0], 1))
         ours = (each for each in found if each.is_from(home.default_branch))
         origins = [(each, each.workflow_run.id) for each in ours if each.workflow_run]
         if origins and commit and (own := repository.runs(KEEPER, "push", commit)):
@@ -75,7 +95,7 @@ def kept_baselines(
                 run = assembled(_whole_runs(repository, shards), part)
                 yield KeptBaseline(run, artifact.created_at or "")
     except (ApiError, InputError) as error:
-        warn(f"The baseline of {part.flows[0]} could not be read. {error}")
+        warn(f"The baseline of {names[0]} could not be read. {error}")
 
 
 def _pushed_runs(repository: Repository, home: Repo, workflow: str, commit: str) -> list[Run]:

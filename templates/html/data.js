@@ -4,6 +4,8 @@ const pairs = [];
 for (const pack of data.packs) {
   for (const { sides, ...pair } of await unpack(pack)) {
     const cases = sides.map((side) => side && Object.assign(side[0], { stretches: side[1] }));
+    // As among the causes, what only follows from lost delegation is no regression of its own.
+    for (const each of pair.findings) if (each.follows_lost_delegation && each.severity === "regressed") each.severity = "changed";
     pair.findings.sort((a, b) => (b.severity === "regressed") - (a.severity === "regressed"));
     pairs.push({ ...pair, base: cases[0], head: cases.at(-1), position: pairs.length });
   }

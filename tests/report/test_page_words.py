@@ -38,6 +38,14 @@ def test_counts_agree_between_the_comment_the_header_the_menu_and_the_list(show)
     assert names(page) == ["stuck", "old"]
 
 
+def test_what_follows_from_lost_delegation_has_one_colour_in_every_view(show):
+    lost = undelegated()
+    page = show([case()], [replace(lost, pte=replace(lost.pte, planned_memory=2**20))])
+    open_case(page, "test_add")
+    badges = page.locator(".badge", has_text="memory grew")
+    expect(badges).to_have_class(["badge changed"] * 3)
+
+
 def test_a_cause_claims_no_bound_that_one_of_its_cases_breaks(show):
     base = [case("large", size=900_000), case("small", size=2048)]
     page = show(base, [case("large", size=901_850), case("small", size=2176)])

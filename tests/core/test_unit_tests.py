@@ -33,7 +33,7 @@ def unimportable(error):
     return Case(FILE, 0, "", "failed", "collect", error)
 
 
-def compared(before, after, *, edited=False, native="", **fields):
+def compared(before, after, *, edited=False, native="", source="a.cpp", **fields):
     selection = Selection(("xnnpack",), ("operators",), tests=(FILE,))
     shared = {"selection": selection, "flows": run().flows}
     base = run(case(), *before, **shared, test_files={FILE: "old"} if before else {"x": ""})
@@ -43,7 +43,7 @@ def compared(before, after, *, edited=False, native="", **fields):
         **shared,
         commit=HEAD_COMMIT,
         test_files={FILE: "new" if edited else "old"},
-        changed_sources=ChangedSources({native: ("a.cpp",)} if native else {}),
+        changed_sources=ChangedSources({native: (source,)} if native else {}),
         **fields,
     )
     return comparison(base, head)
@@ -65,10 +65,8 @@ def left_out(result):
         ([], [fails("AssertionError: Torch not compiled with CUDA enabled")], {}),
         ([], [fails(NO_OP)], {}),
         ([], [unimportable(NO_PACKAGE)], {}),
-        ([fails(WRONG)], [fails(WRONG), fails(WRONG, test=f"{FILE}::test_new")], {}),
         ([PASSES], [fails(NO_PACKAGE)], {"edited": True}),
         ([PASSES], [unimportable(NO_OP)], {"native": "core"}),
-        ([PASSES], [fails(WRONG)], {"edited": True, "native": "arm"}),
         ([], [fails(WRONG)], {"native": "core"}),
     ],
 )
@@ -87,6 +85,9 @@ def test_what_cannot_work_here_is_named_and_is_no_finding(before, after, options
         (fails(WRONG), {"native": "vulkan"}),
         (fails(NO_PACKAGE), {}),
         (fails(NO_OP), {}),
+        (fails(NO_OP), {"edited": True}),
+        (fails("RuntimeError: Missing out variants: {'et_copy::_d2h'}"), {"edited": True}),
+        (fails(WRONG, test=f"{FILE}::RenamedClass::test_a"), {"edited": True}),
         (unimportable(NO_PACKAGE), {}),
         (unimportable("ImportError: cannot import name 'Fold'"), {"edited": True}),
         (fails("Skipped: it needs the network", outcome="disabled"), {}),
@@ -105,6 +106,8 @@ def test_a_test_that_worked_on_the_base_can_show_a_regression(after, options):
         ([fails(NO_PACKAGE)], [fails("TypeError: x")], {}, "changed_failure"),
         ([unimportable("NameError: x")], [unimportable("TypeError: x")], {}, "changed_failure"),
         ([PASSES], [fails(WRONG)], {"native": "core"}, "new_failure"),
+        ([PASSES], [fails(WRONG)], {"edited": True, "native": "arm"}, "new_failure"),
+        ([fails(WRONG)], [fails(WRONG), fails(WRONG, test=f"{FILE}::test_new")], {}, "added"),
         ([PASSES], [fails(WRONG, reruns=("passed",))], {}, "flaky"),
         ([PASSES], [], {"edited": True}, "removed"),
     ],
@@ -113,6 +116,14 @@ def test_what_is_shown_and_fails_no_status(before, after, options, kind):
     result = compared(before, after, **options)
     assert (kinds(result), gap_kinds(result)) == ([kind], [])
     assert {finding.severity for finding in result.report.findings} == {"changed"}
+
+
+@pytest.mark.parametrize(("has_run", "severity"), [(True, "regressed"), (False, "changed")])
+def test_an_input_of_the_build_that_the_tests_ran_needs_no_build(has_run, severity):
+    generator = "codegen/tools/gen_oplist.py"
+    ran = usage({(generator if has_run else "exir/a.py", ""): [""]})
+    result = compared([PASSES], [fails(WRONG)], native="core", source=generator, usage=ran)
+    assert [finding.severity for finding in result.report.findings] == [severity]
 
 
 def test_what_a_test_lowers_before_it_needs_a_simulator_is_compared():

@@ -111,7 +111,9 @@ def uses_unbuilt_code(base: Run, head: Run, test: Case) -> bool:
     """Whether a unit test ran on binaries that lack the PR's change to its backend or the core."""
     changed = changed_sources(base, head).native
     used = {CORE, *(folder for backend in backends_at(test.test) for folder in backend.folders)}
-    return bool(used & changed.keys()) and not any(flow.built for flow in head.flows.values())
+    # A generator of native code is Python, which its own tests run as it is.
+    unrun = (area for area, files in changed.items() if not files or {*files} - {*head.usage.ran})
+    return not (used.isdisjoint(unrun) or any(flow.built for flow in head.flows.values()))
 
 
 def unmeasured_backends(base: Run, head: Run) -> tuple[str, ...]:

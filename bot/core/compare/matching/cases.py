@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import product
+from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -32,17 +33,19 @@ def model_changed(base: Case, head: Case) -> bool:
 
 
 def follow_moves(base: dict[str, list[Case]], head: dict[str, list[Case]]) -> dict[str, list[Case]]:
-    """The base's tests, with each that moved to another file under its id on the head."""
-    sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for test in base.keys() ^ head.keys():
-        if name := TestId.parse(test).name:
-            sides[name][test in head].append(test)
-    moved = {
-        old[0]: new[0]
-        for old, new in sides.values()
-        if len(old) == len(new) == 1 and not model_changed(base[old[0]][0], head[new[0]][0])
-    }
-    return {moved.get(test, test): cases for test, cases in base.items()}
+    """The base's tests, with each that moved to another file or class under its new id."""
+    for name_of in (attrgetter("name"), attrgetter("short")):
+        sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for test in base.keys() ^ head.keys():
+            if (parts := TestId.parse(test)).name:
+                sides[name_of(parts)][test in head].append(test)
+        moved = {
+            old[0]: new[0]
+            for old, new in sides.values()
+            if len(old) == len(new) == 1 and not model_changed(base[old[0]][0], head[new[0]][0])
+        }
+        base = {moved.get(test, test): cases for test, cases in base.items()}
+    return base
 
 
 def renamed_files(gone: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:

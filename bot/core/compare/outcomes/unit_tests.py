@@ -30,7 +30,7 @@ LACKS_BINARIES = re.compile(
     r"|Backend \w+ is not registered|Unhandled node type"
 )
 NEEDS_MORE = "skipped, or needing what this machine lacks"
-FAILS_ANYWAY = "failing here as the base's tests do"
+FAILS_ANYWAY = "failing here on the base too"
 NOT_BUILT = "failing without the PR's native code, which was not built"
 
 
@@ -49,7 +49,6 @@ class UnitTestJudge:
         before = by_test(case for case in base.cases if is_unit_test(case, head))
         self._before = follow_moves(before, self._after)
         cases = [case for test in before.values() for case in test]
-        self._base_errors = {signature(case.error) for case in cases if case.outcome == "failed"}
         working = [case for case in cases if case.outcome not in NOT_PASSED]
         # A file stands for its tests where the head cannot import it.
         self._working_files = {case.test_id.file for case in working}
@@ -84,16 +83,19 @@ class UnitTestJudge:
         if bad_before:
             return FAILS_ANYWAY if _errors(bad) == _errors(bad_before) else ""
         if self._has_worked(case):
-            # The PR can have given the test a new need, but a new skip is a change to report.
-            if case.outcome == "disabled" or not (self._is_edited(case) or self._is_unbuilt(case)):
-                return ""
-            if self._is_raised_by_the_change(case) and not self._is_unbuilt(case):
-                return ""
-        elif _errors(bad) <= self._base_errors:
-            return NEEDS_MORE if _lacks_something(case) else FAILS_ANYWAY
+            return NEEDS_MORE if all(map(self._has_a_new_need, bad)) else ""
         if all(map(_lacks_something, bad)):
             return NEEDS_MORE
         return NOT_BUILT if self._is_unbuilt(case) and self._is_edited(case) else ""
+
+    def _has_a_new_need(self, case: Case) -> bool:
+        """With no change to native code, an op that is gone was lost by the PR's Python."""
+        if case.outcome == "disabled":
+            return False  # A new skip is a change to report.
+        if self._is_unbuilt(case):
+            return _lacks_something(case)
+        is_the_tests = self._is_edited(case) and not self._is_raised_by_the_change(case)
+        return is_the_tests and _lacks(case, LACKS_A_TOOL)
 
     def is_excused(self, pair: Pair) -> bool:
         """Whether the findings of this pair are changes to show, and no regressions."""
@@ -127,9 +129,13 @@ def _errors(cases: Sequence[Case]) -> set[str]:
 
 
 def _lacks_something(case: Case) -> bool:
+    return _lacks(case, LACKS_A_TOOL) or _lacks(case, LACKS_BINARIES)
+
+
+def _lacks(case: Case, need: re.Pattern[str]) -> bool:
     words = f"{case.error} {case.diagnosis.runtime_message if case.diagnosis else ''}"
     is_skip = case.outcome != "failed"
-    return is_skip or bool(LACKS_A_TOOL.search(words) or LACKS_BINARIES.search(words))
+    return is_skip or bool(need.search(words))
 
 
 def _without(run: Run, dropped: set[int]) -> Run:

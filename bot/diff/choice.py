@@ -24,7 +24,7 @@ SHARED_QUANTIZATION = re.compile(r"^exir/.*quant")
 # The Python that the LLM export runs. Its runners and evaluation scripts only use what it writes.
 LLM_EXPORT = re.compile(
     r"(examples/models/llama(?!/(runner/|eval|experimental/))|extension/llm/(export|custom_ops)"
-    r"|examples/models(?=/(checkpoint|model_base|model_factory)\.py))/.*\.py"
+    r"|extension/export_util|examples/models(?=/(checkpoint|model_base|model_factory)\.py))/.*\.py"
 )
 
 

@@ -126,7 +126,7 @@ def choose_unit_tests(
         name = layout.in_package(file.path)
         source = _source(file.path, name or file.path, file.new or file.old)
         if not source.test_functions:
-            edited += [(file, source)] if name and file.kind in ("product", "test") else []
+            edited += [(file, source)] if name and file.kind != "doc" else []
         elif lack := lack_of(source) if name else "it lies outside the package":
             tests.left_out[file.path] = lack
         elif len(tests.chosen) == MOST_CHANGED_FILES:

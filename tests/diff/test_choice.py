@@ -40,6 +40,7 @@ def added(*paths, text=""):
         ("examples/models/llama/source_transformation/sdpa.py", {"llm"}),
         ("examples/models/checkpoint.py", {"llm"}),
         ("extension/llm/export/builder.py", {"llm"}),
+        ("extension/export_util/utils.py", {"llm"}),
         ("examples/models/llama/runner/native.py", set()),
         ("examples/models/llama/tests/helpers.py", set()),
         ("examples/models/llama/README.md", set()),

@@ -66,6 +66,12 @@ def test_a_conftest_calls_for_a_test_below_it():
     assert choice.selection.tests == ("exir/tests/test_unrelated.py",)
 
 
+def test_an_example_calls_for_the_tests_beside_it():
+    code, test = "examples/models/gemma/recipe.py", "examples/models/gemma/tests/test_recipe.py"
+    base = BASE | {code: "a = 1", test: f"from ..recipe import a\n{TEST}"}
+    assert choice_for({code: "a = 2"}, base).selection.tests == (test,)
+
+
 def test_the_stock_suite_runs_as_flows_and_not_as_unit_tests():
     assert choice_for({"backends/test/suite/operators/test_a.py": TEST}).selection.tests == ()
 

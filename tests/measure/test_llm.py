@@ -33,6 +33,11 @@ def test_each_recipe_is_exported_once_and_has_its_facts(trunk):
     assert all(case.delegated and case.pte.planned_memory for case in trunk.cases)
 
 
+def test_the_models_own_code_counts_as_run_though_dynamo_traces_it(trunk):
+    assert trunk.usage.has_run(f"{LLAMA}/norm.py", "RMSNorm._norm")
+    assert trunk.usage.has_run(f"{LLAMA}/source_transformation/sdpa.py", "SDPACustom.forward")
+
+
 def test_a_pr_that_breaks_the_cache_gets_the_suite_and_fails_its_loosest_recipe(executorch):
     base = executorch.commit({".github/drpte.toml": 'reruns = 0\nsuites = ["composites"]'})
     head = executorch.commit(edits=[CACHE_AT_THE_START], parent=base)

@@ -134,19 +134,20 @@ class Chooser:
         tries.update([family, *((family, name) for name in chosen)])
         tries.update((family, frozenset(pair)) for pair in combinations(chosen, 2))
         ops = self._seed_ops if "swapped" in chosen else self._partner_ops
-        partners = self._partners(family, ops) if {*chosen} & {*vary_graph.WITH_A_PARTNER} else []
+        places = [VARIATIONS[each].group for each in chosen if each in vary_graph.WITH_A_PARTNER]
+        partners = self._partners((family, places[0]), ops) if places else []
         seed = self._random.getrandbits(32)
         return Recipe(self._flow, encoded(model), chosen, partners, seed, self._aim.numbers, words)
 
-    def _partners(self, family: frozenset[str], ops: Weights) -> list[str]:
-        """Each form of op gets its turn as a neighbour, however few ops have it."""
+    def _partners(self, place: tuple[frozenset[str], str], ops: Weights) -> list[str]:
+        """Each form of op gets its turn on each side of a family, however few ops have it."""
         tries, forms = self.tries, defaultdict[str, Weights](dict)
         for op, weight in ops.items():
-            weight *= self._promise(op) / (1 + tries[family, key_of_op(op)]) ** 2
+            weight *= self._promise(op) / (1 + tries[place, key_of_op(op)]) ** 2
             forms[self._ops.catalogue[op].form][op] = weight
-        shares = {f: sum(forms[f].values()) ** 0.6 / (1 + tries[family, f] / 2) for f in forms}
+        shares = {f: sum(forms[f].values()) ** 0.6 / (1 + tries[place, f] / 2) for f in forms}
         op = self.draw(forms[form := self.draw(shares)])
-        tries.update([(family, form), (family, key_of_op(op))])
+        tries.update([(place, form), (place, key_of_op(op))])
         samples = self._ops.catalogue[op].samples
         return self._random.sample(samples, min(len(samples), MOST_PARTNER_SAMPLES))
 

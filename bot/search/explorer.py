@@ -52,7 +52,7 @@ class Explorer:
         self._random = Random(f"{seed} {flow}")
         self._chooser = Chooser(flow, aim, ops, self._random)
         self._named = ops.making(aim.keys)
-        self._waiting = list(seeds)  # encoded models, which come first
+        self._waiting = [Recipe(flow, model) for model in seeds]  # these come first
         self._parents: list[Parent] = []
         self._origins: dict[tuple[str, int], Parent] = {}
         self._seen: set[object] = set()  # statements, and what became of each op
@@ -79,7 +79,7 @@ class Explorer:
         found = []
         for _ in range(count):
             if self._waiting:
-                found.append(Recipe(self.flow, self._waiting.pop(0)))
+                found.append(self._waiting.pop(0))
             elif not heats or self._random.random() < fresh:
                 found.append(self._chooser.fresh(self._chooser.next_op()))
             else:
@@ -159,6 +159,9 @@ class Explorer:
             self.idle += 1
             return  # Its variations are not to blame.
         parent = None if parent and parent.has_failed else parent
+        if parent and last.has_failed and recipe.variations[1:]:
+            # Another may have spoiled the first, which has used up its turn all the same.
+            self._waiting.append(recipe._replace(variations=recipe.variations[:1]))
         gained = child.near - self._runs.keys()
         # Children would make common whatever their parents were chosen for.
         self._runs.update(gained if parent else child.near)

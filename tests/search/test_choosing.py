@@ -232,3 +232,37 @@ def test_a_named_op_whose_samples_fail_is_varied_until_it_works():
     assert children and not any(each.partners for each in children)
     image = sample.with_values({"x": Tensor((1, 2, 3, 4))})
     assert {each.model for each in learn(children[0], image, "passed")} == {encoded(image)}
+
+
+def test_an_op_that_has_followed_a_model_is_still_due_to_feed_it():
+    def first_feeder(seed):
+        aim = Aim(keys={"relu": 8})
+        names = ["ReLU", *(f"Op{number}" for number in range(5))]
+        ops = Ops({f"torch.nn.{n}": OpSamples((n,), (n.lower(),)) for n in names}, [])
+        chooser = Chooser("xnnpack", aim, ops, Random(seed))
+        aim.groups.update(after=10_000)
+        chooser.favour(aim.keys)
+        for _ in range(8):
+            chooser.varied(LINEAR_THEN_NORM)
+        aim.groups.update(after=0, before=100)
+        chooser.favour(aim.keys)
+        recipes = (chooser.varied(LINEAR_THEN_NORM) for _ in range(20))
+        return next(each.partners for each in recipes if each.variations[0].startswith("fed"))
+
+    assert sum(first_feeder(seed) == ["ReLU"] for seed in range(100)) > 65
+
+
+def test_a_variation_that_others_may_have_spoiled_is_tried_alone():
+    explorer = Explorer("xnnpack", Aim(keys={"relu": 8}), Ops(CONVOLUTIONS, []), 0, [TEXT])
+
+    def learn(recipe, outcome):
+        case, ran = Case("t", 0, "xnnpack", outcome), frozenset({(HEAD, "a.py", "f", 0)})
+        explorer.learn(recipe, [Attempt(LINEAR_THEN_NORM, case, ran)])
+
+    learn(explorer.recipes(1)[0], "passed")
+    mixed = next(r for r in explorer.recipes(40) if explorer.parent_of(r) and r.variations[1:])
+    learn(mixed, "failed")
+    [alone] = explorer.recipes(1)
+    assert alone == mixed._replace(variations=mixed.variations[:1])
+    learn(alone, "failed")
+    assert explorer.recipes(1) != [alone]

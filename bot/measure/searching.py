@@ -12,7 +12,7 @@ from bot.backends import backend_of
 from bot.core.digests import digest, digest_of
 from bot.core.errors import Interrupted
 from bot.core.run import SEARCH_SUITE, Case, Gap, KeptModel, Run
-from bot.core.usage import Usage, merged_usage, with_users
+from bot.core.usage import TOP_LEVEL, Usage, merged_usage, with_users
 from bot.core.words import counted, in_full, named
 from bot.diff.change import Change
 from bot.diff.paths import kind_of
@@ -199,7 +199,8 @@ def _usage(statements: Iterable[Site], side: int) -> Usage:
 
 def _notes(hunt: Hunt) -> Iterator[str]:
     tried = f"{counted(hunt.models.total(), 'generated model')} on {in_full(hunt.models)}"
-    reaching = f", of which {hunt.reaching:,} ran a changed function" if hunt.aim.blocks else ""
+    has_functions = any(name != TOP_LEVEL for _, name in hunt.aim.blocks)
+    reaching = f", of which {hunt.reaching:,} ran a changed function" if has_functions else ""
     nothing = (
         "" if hunt.causes.of("broken") or not hunt.has_base else " None broke, which is no proof."
     )

@@ -126,6 +126,13 @@ def test_a_search_starts_from_the_seeds_of_the_trunks_run(repo, monkeypatch):
     assert "97" in Result(1, "", out).script("new_failure")
 
 
+def test_a_pr_that_changes_no_function_is_not_told_that_none_ran(repo, found):
+    table = repo.commit(append={"backends/xnnpack/utils/utils.py": "TABLE = 1"})
+    assert "ran a changed function" in found.comment
+    comment = repo.drpte("run", "main", table, *ALONE, "0.0001").comment
+    assert "The search tried" in comment and "changed function" not in comment
+
+
 def test_a_search_that_cannot_start_is_a_gap(repo):
     broken = repo.commit(append={"backends/xnnpack/__init__.py": "raise ValueError('no')"})
     result = repo.drpte("run", "main", broken, *ALONE, "1")

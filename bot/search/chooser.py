@@ -145,7 +145,9 @@ class Chooser:
         for op, weight in ops.items():
             weight *= self._promise(op) / (1 + tries[place, key_of_op(op)]) ** 2
             forms[self._ops.catalogue[op].form][op] = weight
-        shares = {f: sum(forms[f].values()) ** 0.6 / (1 + tries[place, f] / 2) for f in forms}
+        # Every form comes once before any comes twice.
+        due = [each for each in forms if not tries[place, each]] or forms
+        shares = {f: sum(forms[f].values()) ** 0.6 / (1 + tries[place, f] / 2) for f in due}
         op = self.draw(forms[form := self.draw(shares)])
         tries.update([(place, form), (place, key_of_op(op))])
         samples = self._ops.catalogue[op].samples

@@ -21,6 +21,7 @@ from bot.search.explorer import Explorer
 from bot.search.ops import Ops, OpSamples
 from bot.search.precedents import keys_that_reach
 from bot.suites.generated.model import Model, OpCall, Tensor, encoded
+from bot.suites.generated.vary_graph import WITH_A_PARTNER
 from bot.tasks.review import open_session, scope_of
 from tests.github.driver import ONE_JOB, Hub
 from tests.scratch import Scratch
@@ -185,7 +186,9 @@ def test_a_rare_form_of_neighbour_gets_its_turn():
     common = {f"torch.op{n}": OpSamples((TEXT,), (), "keeps the shape") for n in range(300)}
     ops = Ops({**common, "torch.cat": OpSamples((sample,), (), "takes a list")}, [])
     chooser = Chooser("xnnpack", Aim(groups={"before": 8}), ops, Random(0))
-    assert any(sample in chooser.varied(LINEAR_THEN_NORM).partners for _ in range(60))
+    recipes = (chooser.varied(LINEAR_THEN_NORM) for _ in range(200))
+    fed = [r for r in recipes if [*filter(WITH_A_PARTNER.count, r.variations), ""][0][:3] == "fed"]
+    assert any(sample in each.partners for each in fed[:2])
 
 
 def test_the_conditions_before_a_change_say_how_to_reach_it(repo):

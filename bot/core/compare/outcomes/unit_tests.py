@@ -129,13 +129,13 @@ def _errors(cases: Sequence[Case]) -> set[str]:
 
 
 def _lacks_something(case: Case) -> bool:
-    return _lacks(case, LACKS_A_TOOL) or _lacks(case, LACKS_BINARIES)
+    is_skip = case.outcome != "failed"
+    return is_skip or _lacks(case, LACKS_A_TOOL) or _lacks(case, LACKS_BINARIES)
 
 
 def _lacks(case: Case, need: re.Pattern[str]) -> bool:
     words = f"{case.error} {case.diagnosis.runtime_message if case.diagnosis else ''}"
-    is_skip = case.outcome != "failed"
-    return is_skip or bool(need.search(words))
+    return bool(need.search(words))
 
 
 def _without(run: Run, dropped: set[int]) -> Run:

@@ -3,37 +3,24 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
-from bot.backends import backend_of
-from bot.core.digests import digest, digest_of
+from bot.core.digests import digest
 from bot.core.errors import Interrupted
 from bot.core.run import SEARCH_SUITE, Case, Gap, KeptModel, Run
 from bot.core.usage import TOP_LEVEL, Usage, merged_usage, with_users
 from bot.core.words import counted, in_full, named
 from bot.diff.change import Change
-from bot.diff.paths import kind_of
-from bot.formats.files import write_whole
-from bot.formats.run_file import read_run
-from bot.measure.reuse.cache import RunCache
+from bot.measure.search_start import start_of_search
 from bot.measure.side.side import Side, Work
-from bot.probe.protocol import CATALOGUE
-from bot.search.aim import BASE, HEAD, Aim, Site, aim_at
+from bot.search.aim import HEAD, Site
 from bot.search.causes import Both
 from bot.search.explorer import Explorer
 from bot.search.hunt import Hunt
 from bot.search.kept import Shelf
-from bot.search.ops import Ops, OpSamples
-from bot.search.precedents import keys_that_reach
 from bot.suites.generated.model import encoded, short_name
 from bot.suites.generated.recipes import Recipe
-from bot.system.eviction import evict
-
-SHARED_FOLDERS = ("exir", "backends/transforms", "backends/test/suite/operators")
-MOST_SEEDS = 24
 
 
 def searched(sides: Sequence[Side], change: Change | None, seconds: float) -> list[Run]:
@@ -85,22 +72,10 @@ def _hunt(
     sides: Sequence[Side], flows: Sequence[str], change: Change | None, seconds: float
 ) -> Hunt | None:
     host, setup = sides[-1].workspace.host, sides[-1].workspace.setup
-    if not (catalogue := _catalogue(sides[0])):
-        return None
-    sources = dict(_sources(sides[-1], flows))
-    ops = Ops(catalogue, sources.values())
-    files = [f for f in change.files if f.python and f.kind == "product"] if change else []
-    aim = aim_at([each for each in files if not each.is_cosmetic], sources, ops)
     found, seeds = (Shelf(host.cache / SEARCH_SUITE, kind) for kind in ("found", "seeds"))
-    learns = aim.paths and not setup.tuning.fresh
-    kept = {flow: seeds.of(flow) if learns else [] for flow in flows}
-    for side, run in _precedents(sides) if learns else ():
-        for key, weight in keys_that_reach(run, side, aim, ops).items():
-            aim.keys[key] = max(aim.keys.get(key, 0), weight)
-        for flow in flows:
-            kept[flow] += run.seeds.get(flow, ())
-    explorers = [Explorer(flow, aim, ops, setup.seed, _seeds(kept[flow], aim)) for flow in flows]
-    until = time.monotonic() + seconds
+    if not (start := start_of_search(sides, flows, change, seeds)):
+        return None
+    (aim, explorers), until = start, time.monotonic() + seconds
 
     def lower(side: int, recipes: dict[str, str], is_alone: bool) -> Run:
         return sides[side - 2].run(Work(recipes=recipes, keeps_workers=not is_alone))
@@ -129,49 +104,6 @@ def _novel(explorer: Explorer) -> tuple[KeptModel, ...]:
     """The first model is left out, since every statement was new to it."""
     blocks = ((model, sorted({s[1:3] for s in new})) for model, new in explorer.novel[1:])
     return tuple(KeptModel(encoded(model), tuple(each)) for model, each in blocks)
-
-
-def _precedents(sides: Sequence[Side]) -> Iterator[tuple[int, Run]]:
-    """They only guide the search, so a Run of any selection or set-up will do."""
-    host = sides[0].workspace.host
-    cache = RunCache(host.cache)
-    yield from ((BASE, read_run(each)) for each in host.baselines)
-    for number, side in enumerate(sides):
-        yield from ((number, run) for run in cache.of_tree(side.empty_run.tree))
-
-
-def _catalogue(side: Side) -> dict[str, OpSamples]:
-    run, folder = side.empty_run, side.workspace.host.cache / SEARCH_SUITE / "ops"
-    kept = folder / f"{digest_of(run.environment.torch, run.probe)}.json"
-    made = side.workspace.folder / "catalogue.json"
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(kept.read_bytes(), type=dict[str, OpSamples])
-    side.run(Work(recipes={CATALOGUE: str(made)}))
-    if not made.exists():
-        return {}
-    with suppress(OSError):
-        write_whole(kept, made.read_bytes())
-        evict(folder.iterdir(), 4)
-    return msgspec.json.decode(made.read_bytes(), type=dict[str, OpSamples])
-
-
-def _sources(side: Side, flows: Iterable[str]) -> Iterator[tuple[str, str]]:
-    workspace = side.workspace
-    own = {f"backends/{folder}" for flow in flows for folder in backend_of(flow).folders}
-    for folder in sorted({*SHARED_FOLDERS, *own}):
-        for file in sorted(Path(workspace.package, folder).rglob("*.py")):
-            name = file.relative_to(workspace.package).as_posix()
-            if kind_of(name) in ("product", "test") and file.is_file():
-                yield workspace.in_repository(str(file)) or name, file.read_text(errors="replace")
-
-
-def _seeds(kept: Sequence[KeptModel], aim: Aim) -> list[str]:
-    """The models of earlier searches that took a branch of a changed function or file."""
-
-    def nearness(each: KeptModel) -> float:
-        return sum(10 if block in aim.blocks else block[0] in aim.paths for block in each.blocks)
-
-    return [each.model for each in sorted(filter(nearness, kept), key=nearness)[::-1][:MOST_SEEDS]]
 
 
 def _cases(hunt: Hunt, side: int) -> Iterator[Case]:

@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple
 Fields = dict[str, Any]  # some of the fields of a Case
 SMOKE = "<smoke>"  # the file of each flow's smoke test
 CATALOGUE = "<catalogue>"  # a unit of work that writes the ops of generated models to a file
+BORROWING = "<borrowing>"  # the file of those that write the models of tests to a file
+ANY_FLOW = "flow"  # stands for the flow in the names of those tests
 UNSEEN = "?"  # stands for an input from outside the commit that cannot be recorded
 LEAST_MASK = 1e4  # a larger value stands for infinity, as in an attention mask
 ROUNDING_DB = 80  # above this, float32 outputs differ by rounding alone

@@ -44,6 +44,7 @@ class Aim:
     groups: Weights = field(default_factory=dict)  # of variations
     guarded: set[str] = field(default_factory=set)  # the groups that the way to the change names
     numbers: list[int] = field(default_factory=list)
+    tests: Weights = field(default_factory=dict)  # the tests and test files that lead to it
 
     def weight(self, statement: Site) -> float:
         side, path, block, number = statement
@@ -74,6 +75,8 @@ def aim_at(files: Sequence[FileChange], sources: Mapping[str, str], ops: Ops) ->
         with suppress(*UNREADABLE):
             _add_statements(aim, file)
             for weight, code, name in _clues(file, sources):
+                if weight == TITLE:
+                    aim.tests |= dict.fromkeys(_tests_of(name, sources), FUNCTION)
                 named = mentions(code) + Counter(ops.in_name(name))
                 spread = sum(map(math.sqrt, named.values())) ** (0.6 if weight > 1 else 1)
                 for key, count in named.items():
@@ -120,14 +123,10 @@ def _clues(file: FileChange, sources: Mapping[str, str]) -> Iterator[tuple[float
                 if isinstance(node, ast.FunctionDef):
                     yield GUARD, _guards(node, min(n for n in lines if n in span), tree), ""
     yield from ((TITLE, "", title) for title in titles)
-    tests = {path: text for path, text in sources.items() if kind_of(path) == "test"}
     for title in titles:
-        word = re.compile(rf"\b{re.escape(title)}\b")
-        own = [text for text in tests.values() if title in text and word.search(text)]
-        if len(own) <= MOST_NEIGHBOURS:
-            yield TEST, "\n".join(own), ""
+        yield TEST, "\n".join(sources[path] for path in _tests_of(title, sources)), ""
     # The files that define or use a name of the change say which ops lead to it.
-    others = {path: sources[path] for path in sources.keys() - {*tests, file.path}}
+    others = {p: text for p, text in sources.items() if p != file.path and kind_of(p) != "test"}
     for name in names | titles - {stem}:
         users = {path: text for path, text in others.items() if name in text}
         owners = [path for path in users if re.search(rf"(class|def) {name}\b", users[path])]
@@ -135,6 +134,13 @@ def _clues(file: FileChange, sources: Mapping[str, str]) -> Iterator[tuple[float
             yield NEIGHBOUR * 2, users[path], PurePosixPath(path).stem
         for path in users if len(users) <= MOST_NEIGHBOURS else ():
             yield NEIGHBOUR, users[path], PurePosixPath(path).stem
+
+
+def _tests_of(title: str, sources: Mapping[str, str]) -> list[str]:
+    word = re.compile(rf"\b{re.escape(title)}\b")
+    users = (path for path, text in sources.items() if title in text and word.search(text))
+    tests = [path for path in users if kind_of(path) == "test"]
+    return tests if len(tests) <= MOST_NEIGHBOURS else []
 
 
 def _guards(function: ast.FunctionDef, line: int, module: ast.Module) -> str:

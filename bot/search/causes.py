@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from bot.core.compare.matching.shifts import delegation_shift
 from bot.core.compare.outcomes.failures import cause_of
 from bot.search.aim import BASE, HEAD, Aim
@@ -139,4 +141,6 @@ def symptom_of(attempt: Attempt) -> str:
     case = attempt.case
     if not attempt.has_failed:
         return ""
+    if case.stage == "run":  # The runtime's first complaint is the cause. Its callers follow.
+        case = replace(case, error=case.error.partition("; ")[0], diagnosis=None)
     return WRONG_VALUES if case.error.startswith(WRONG_VALUES) else cause_of(case)

@@ -15,6 +15,7 @@ from bot.suites.generated.recipes import Recipe
 
 SCAN = 80  # seeds, after which a change is taken to need more than a new op
 MANY_NODES = 30  # as a recurrent layer has, which takes ten times as long
+BORROWED = 0.35  # the share of seeds that come from tests
 COLD = 0.1  # the heat of a model that has nothing to do with the change
 
 
@@ -47,12 +48,21 @@ class Parent:
 
 
 class Explorer:
-    def __init__(self, flow: str, aim: Aim, ops: Ops, seed: int, seeds: Sequence[str]) -> None:
+    def __init__(
+        self,
+        flow: str,
+        aim: Aim,
+        ops: Ops,
+        seed: int,
+        seeds: Sequence[str],
+        examples: Sequence[str] = (),  # the models of tests, the most promising first
+    ) -> None:
         self.flow, self._aim, self._ops = flow, aim, ops
         self._random = Random(f"{seed} {flow}")
         self._chooser = Chooser(flow, aim, ops, self._random)
         self._named = ops.making(aim.keys)
         self._waiting = [Recipe(flow, model) for model in seeds]  # these come first
+        self._examples = [Recipe(flow, model) for model in examples]
         self._parents: list[Parent] = []
         self._origins: dict[tuple[str, int], Parent] = {}
         self._seen: set[object] = set()  # statements, and what became of each op
@@ -81,10 +91,16 @@ class Explorer:
             if self._waiting:
                 found.append(self._waiting.pop(0))
             elif not heats or self._random.random() < fresh:
-                found.append(self._chooser.fresh(self._chooser.next_op()))
+                found.append(self._new_seed())
             else:
                 found.append(self._child_of(self._next_parent(heats)))
         return found
+
+    def _new_seed(self) -> Recipe:
+        """A test's model can hold a pattern of several ops, which chance would seldom build."""
+        if self._examples and self._random.random() < BORROWED:
+            return self._examples.pop(0)
+        return self._chooser.fresh(self._chooser.next_op())
 
     def _leading_keys(self) -> Weights:
         """What the diff names, and the kin of ops that came near it, such as all convolutions."""

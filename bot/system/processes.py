@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from bot.core.errors import InputError
@@ -44,9 +47,17 @@ def scratch_folder(
     with contextlib.ExitStack() as stack:
         (leftovers or stack).enter_context(_if_killed(REMOVE_FOLDER, folder))
         (leftovers or stack).enter_context(scratch)
+        (leftovers or stack).callback(_remove_in_threads, folder)
         stack.enter_context(watching_room(folder))
         logger.debug("Made the scratch folder %s", folder)
         yield folder
+
+
+def _remove_in_threads(folder: Path) -> None:
+    """Some disks make each removal wait, which for a side's thousands of files is 10 s in a row."""
+    deepest_first = [each for each, _, _ in os.walk(folder, topdown=False)]
+    with ThreadPoolExecutor(16) as pool:
+        pool.map(partial(shutil.rmtree, ignore_errors=True), deepest_first)
 
 
 @contextlib.contextmanager

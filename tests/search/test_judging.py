@@ -6,6 +6,7 @@ from bot.core.merge import merge_runs
 from bot.core.run import Gap
 from bot.report.text.comment import render_comment
 from bot.search.attempts import Attempt, breaks, judged
+from bot.search.causes import symptom_of
 from tests import builders
 from tests.builders import ADD, HEAD_COMMIT, comparison, gap_kinds, kinds
 from tests.search.models import LINEAR_THEN_NORM, TEXT, generated, search_run
@@ -41,6 +42,9 @@ def test_lost_delegation_is_only_a_change():
 def test_a_search_that_finds_nothing_never_says_no_failures():
     found = compared([], [])
     assert found.report.verdict == "clean" and "No Regressions" in render_comment(found)
+    assert "No Regressions, 1 Fixed" in render_comment(
+        compared([generated("failed")], [generated()])
+    )
     assert compared([], [], gaps=(Gap("search_failed", "Why."),)).report.verdict == "inconclusive"
 
 
@@ -73,3 +77,13 @@ def attempt(outcome="passed", **fields):
 )
 def test_a_model_breaks_only_if_it_clearly_worked_before(base, head, is_broken):
     assert breaks(base, head) == is_broken
+
+
+def test_one_check_of_the_runtime_is_one_cause_whichever_kernel_asks_it():
+    def symptom(check, kernel):
+        error = f"RuntimeError: error: 0x12: Check failed ({check}): ; KernelCall in aten::{kernel}"
+        return symptom_of(attempt("failed", stage="run", error=error))
+
+    assert (
+        symptom("same_order", "mul") == symptom("same_order", "add") != symptom("in_range", "add")
+    )

@@ -126,6 +126,38 @@ def test_a_search_starts_from_the_seeds_of_the_trunks_run(repo, monkeypatch):
     assert "97" in Result(1, "", out).script("new_failure")
 
 
+OWN_TEST = """
+    import pytest, torch
+    from executorch.backends.xnnpack.operators.op_floor import FloorVisitor
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return x.sin().abs().floor()
+
+    @pytest.mark.parametrize("size", [89])
+    def test_floor(size):
+        torch.export.export(Model(), (torch.randn(size),))
+        raise SystemExit("A test goes no further than its export.")
+"""
+
+
+def test_a_search_starts_from_the_model_of_a_unit_test_that_names_the_change(repo, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", repo.environ["XDG_CACHE_HOME"])
+    base = repo.commit({"backends/xnnpack/test/test_own.py": OWN_TEST})
+    rare = Edit(
+        "cannot lower one shape, which the diff does not name",
+        "backends/xnnpack/operators/op_floor.py",
+        r"        ser_node = ",
+        r'        assert node.meta["val"].numel() != ord("Y")\n\g<0>',
+    )
+    tuning, out = Tuning(ends_at_a_finding=True), repo.home / "borrowed"
+    session = open_session(repo.root, ["xnnpack"], ["search"], tuning=tuning, search_minutes=5)
+    head = repo.commit(edits=[rare], parent=base)
+    review(session, base, head, out, no_progress, follows_diff=False)
+    script = Result(1, "", out).script("new_failure")
+    assert "89" in script and ".floor()" in script and ".sin()" not in script
+
+
 def test_a_pr_that_changes_no_function_is_not_told_that_none_ran(repo, found):
     table = repo.commit(append={"backends/xnnpack/utils/utils.py": "TABLE = 1"})
     assert "ran a changed function" in found.comment

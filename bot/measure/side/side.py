@@ -25,10 +25,11 @@ from bot.measure.side.playback import Playback
 from bot.measure.side.process import SuiteProcess
 from bot.measure.side.suites import digests_of
 from bot.measure.side.workspace import SUITE_FOLDER, Workspace
-from bot.probe.protocol import CATALOGUE, Request
+from bot.probe.protocol import BORROWING, CATALOGUE, Request
 from bot.system.host import default_jobs
 
 SMOKE_SECONDS, MODEL_SECONDS = 300, 60
+SECONDS = {CATALOGUE: SMOKE_SECONDS, BORROWING: 15}  # for the search's other units of work
 
 
 class Pace(NamedTuple):
@@ -160,9 +161,7 @@ class Side:
     def _run_models(self, work: Work) -> Run:
         if self.is_stopped:
             raise Interrupted
-        limits = {
-            test: SMOKE_SECONDS if test == CATALOGUE else MODEL_SECONDS for test in work.recipes
-        }
+        limits = {t: SECONDS.get(TestId.parse(t).file, MODEL_SECONDS) for t in work.recipes}
         request = Request(
             {**limits}, self.jobs, recipes=work.recipes, keeps_workers=work.keeps_workers
         )

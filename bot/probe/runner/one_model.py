@@ -20,8 +20,9 @@ from ..facts.delegation import Delegation
 from ..observed.collector import Observed
 from ..observed.graphs import all_nodes
 from ..observed.precision import coarsest_precision
-from ..protocol import CATALOGUE, CaseUpdate, Config, Fields, Send
+from ..protocol import BORROWING, CATALOGUE, CaseUpdate, Config, Fields, Send
 from ..watch.collecting import Collecting
+from .borrowing import borrow
 
 MOST_FAILURES_IN_A_ROW = 4  # more suggest that one of them left torch in a bad state
 _outcomes: list[str] = []  # of this worker's models
@@ -36,6 +37,11 @@ def run_recipe(test: str, text: str, flows: Mapping[str, Any], config: Config, s
     """Returns whether the worker must be replaced."""
     if test == CATALOGUE:
         _generated("catalogue").write_catalogue(Path(text))
+        return True
+    if test.startswith(BORROWING):
+        lifted, encoded = _generated("lifting").lifted, _generated("model").encoded
+        tests, out = json.loads(text)
+        borrow(tests, Path(out), lambda *given: encoded(lifted(*given)), config)
         return True
     start, recipes, eager = time.monotonic(), _generated("recipes"), _generated("eager")
     recipe = recipes.Recipe(*json.loads(text))

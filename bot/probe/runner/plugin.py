@@ -25,6 +25,7 @@ from . import unit_tests
 from .flows import load_flows
 from .one_model import run_recipe
 from .one_test import OneTest, debug_if_first, seed_everything
+from .options import NAMESPACES, pytest_options
 from .pool import Pool
 from .provenance import Provenance
 from .unimportable import could_select, describe_missing_packages
@@ -32,8 +33,6 @@ from .warming import Warming
 
 DIRECT_FLOW = "direct"
 COMPOSITES, GENERATED = (Path(__file__).parents[1] / name for name in ("composites", "generated"))
-# Two folders named `test` would otherwise be imported as one package.
-NAMESPACES = ("-o", "consider_namespace_packages=true")
 SMOKE_FILE = Path(__file__).with_name("smoke.py")
 
 
@@ -51,10 +50,7 @@ def run_pytest(config: Config, channel: Connection, send: Send, reads: ReadLog) 
         direct.install()
         reads.expect_own_tests()
     arguments = [
-        *("-c", "/dev/null", f"--rootdir={root}", f"--confcutdir={root}", "--capture=no", "-q"),
-        *("-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:warnings"),
-        # The other styles parse each file of a traceback, which the record takes for running it.
-        "--tb=native",
+        *pytest_options(root),
         *(("-p", "no:logging", "--assert=plain") if is_stock else ()),
         *(NAMESPACES if any(each.is_relative_to(config.package) for each in own) else ()),
         f"--basetemp={config.scratch}/pytest",

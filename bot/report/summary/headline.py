@@ -88,7 +88,8 @@ def _all_clear(comparison: Comparison, excused_failures: bool) -> str:
     unrun = report.not_compiled or (report.coverage and not report.coverage.is_whole)
     unselected = any(pair.head is None and not pair.findings for pair in comparison.pairs)
     left_out = unselected or _dropped(comparison)
-    is_suite = comparison.head.origin == "suite"
+    # The search keeps only the models on which the sides differ.
+    is_suite = comparison.head.origin == "suite" and not all(c.model for c in comparison.head.cases)
     if not (ran and is_suite) or partial or unrun or left_out or excused_failures:
         return "No Regressions"
     return "No New Failures" if report.head.failing else "No Failures"

@@ -20,9 +20,9 @@ from torch._decomp import core_aten_decompositions
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from .eager import MOST_ELEMENTS, built, dtype_of, is_plain
+from .eager import built, dtype_of, is_plain
+from .lifting import CallLog, arguments_of
 from .model import (
-    Argument,
     Layer,
     Model,
     OpCall,
@@ -116,19 +116,6 @@ class _Trace(TorchDispatchMode):  # type: ignore[misc]
         return op(*args, **(kwargs or {}))
 
 
-class _LastCall(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Many entries of the table wrap their op in a lambda, which this sees through."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.calls: list[tuple[Any, ...]] = []
-
-    def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = op(*args, **(kwargs or {}))
-        self.calls.append((result, op, args, kwargs or {}))
-        return result
-
-
 def _some(samples: Any) -> list[Any]:
     """A table lists its plainest samples first, and often varies one argument at a time."""
     listed = list(itertools.islice(samples, MOST_READ))
@@ -150,13 +137,10 @@ def _from_sample(info: Any, sample: Any) -> Model:
     with contextlib.suppress(AttributeError):
         if attrgetter(info.name)(torch) is info.op:
             return _one_call(f"torch.{info.name}", (sample.input, *sample.args), sample.kwargs, {})
-    with _LastCall() as seen:
+    with CallLog() as seen:  # Many entries of the table wrap their op in a lambda.
         result = info.op(sample.input, *sample.args, **sample.kwargs)
     _, op, args, kwargs = next(call for call in seen.calls if call[0] is result)
-    name = str(torch.overrides.resolve_name(op)).replace("torch.functional.", "torch.")
-    if name.endswith("__getitem__") and isinstance(args[1], list):
-        args = args[0], (args[1],)
-    return _one_call(name if name.startswith("torch.") else f"torch.ops.{name}", args, kwargs, {})
+    return _one_call(op, args, kwargs, {})
 
 
 def _layers() -> Iterator[Callable[[], Model]]:
@@ -171,7 +155,7 @@ def _layers() -> Iterator[Callable[[], Model]]:
 
 def _from_layer(op: str, sample: Any) -> Model:
     making, call = sample.constructor_input, sample.forward_input
-    layer = Layer(op, *_arguments(making.args, making.kwargs, {}))
+    layer = Layer(op, *arguments_of(making.args, making.kwargs, {}))
     return _one_call("$layer", call.args, call.kwargs, {"layer": layer})
 
 
@@ -194,7 +178,7 @@ def _from_schema(op: Any) -> Model:
 
 
 def _one_call(op: str, args: Any, kwargs: Any, values: dict[str, Value]) -> Model:
-    call = OpCall(op, *_arguments(args, kwargs, values))
+    call = OpCall(op, *arguments_of(args, kwargs, values))
     for name, argument in [
         *zip(_argument_names(op), call.args, strict=False),
         *call.kwargs.items(),
@@ -212,38 +196,3 @@ def _argument_names(op: str) -> list[str]:
         return list(inspect.signature(attrgetter(op.removeprefix("torch."))(torch)).parameters)
     packet: Any = getattr(torch.ops.aten, short_name(op), ())
     return next(([a.name for a in getattr(packet, each)._schema.arguments] for each in packet), [])
-
-
-def _arguments(args: Any, kwargs: Any, values: dict[str, Value]) -> tuple[Any, Any]:
-    """Adds each tensor to `values`."""
-
-    def data(argument: Any) -> Argument:
-        if torch.is_tensor(argument) and argument.numel() > MOST_ELEMENTS:
-            argument = argument[tuple(slice(6 + dim) for dim in range(argument.dim()))]
-        if is_plain(argument):
-            values[name := f"x{len(values)}"] = _like(argument)
-            return f"${name}"
-        if isinstance(argument, list | tuple):
-            return list(map(data, argument))
-        if isinstance(argument, slice):
-            return {"slice": [argument.start, argument.stop, argument.step]}
-        if isinstance(argument, torch.dtype | torch.memory_format):
-            return str(argument)
-        return "..." if argument is ... else argument
-
-    plain = ("device", "requires_grad", "_stacklevel")
-    named = {key: each for key, each in kwargs.items() if each is not None and key not in plain}
-    return data(args), {key: data(each) for key, each in named.items()}
-
-
-def _like(tensor: Any) -> Tensor:
-    """Keeps the sample's domain, as that of a logarithm or an index."""
-    shape, dtype = tuple(tensor.shape), dtype_of(tensor)
-    if dtype == "bool":
-        return Tensor(shape, dtype)
-    low, high = tensor.min().item(), tensor.max().item()
-    if not tensor.is_floating_point():
-        return Tensor(shape, dtype, (low, high))
-    if low < -1 or (low < 0 and high > 1):
-        return Tensor(shape, dtype)
-    return Tensor(shape, dtype, (1.1, 3) if high > 1 else (-0.9 if low < 0 else 0.1, 0.9))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 MODEL_FORMAT = 1
-LONGEST_JSON, MOST_VALUES = 20_000, 40
+LONGEST_JSON, MOST_VALUES, MOST_CALLS = 20_000, 40, 12
 ALL = -1
 FLOATS = ("float32", "float16", "bfloat16", "float64")
 INTEGERS = ("int64", "int32", "int16", "int8", "uint8")

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from . import vary_calls, vary_graph, vary_tensors
 from .draw import Draw
-from .model import Argument, Layer, Model, OpCall, Word, decoded, encoded
+from .model import MOST_CALLS, Argument, Layer, Model, OpCall, Word, decoded, encoded
 
 VARIATIONS = {**vary_graph.VARIATIONS, **vary_calls.VARIATIONS, **vary_tensors.VARIATIONS}
 TRIES = 40  # of one variation
-MOST_CALLS = 8
 
 
 class Recipe(NamedTuple):

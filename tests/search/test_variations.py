@@ -13,18 +13,19 @@ TENSORS = {"x": Tensor((2, 4, 6, 6)), "x2": Tensor((2, 4, 6, 6))}
 POOL = OpCall("torch.nn.functional.avg_pool2d", ["$y", [2, 2], 1], {"ceil_mode": True})
 MODEL = Model({**TENSORS, "y": OpCall("torch.mul", ["$x", "$x2"], {}), "y2": POOL}, ("y2",))
 PARTNER = Model({"x": Tensor((3,)), "y": OpCall("torch.tanh", ["$x"], {})}, ("y",))
+TESTED_APART = "word", "held input"
 
 
-def varied(name, model=MODEL, words=()):
+def varied(name, model=MODEL, words=(), seeds=6):
     from bot.suites.generated.eager import options_of, settled
 
     recipe = Recipe("", encoded(model), [name], [encoded(PARTNER)], words=words)
-    recipes = (recipe._replace(seed=seed) for seed in range(6))
+    recipes = (recipe._replace(seed=seed) for seed in range(seeds))
     return filter(None, (made(each, settled, options_of) for each in recipes))
 
 
 def test_every_variation_gives_another_valid_model():
-    unfit = [name for name in VARIATIONS if name != "word" and not any(varied(name))]
+    unfit = [name for name in VARIATIONS if name not in TESTED_APART and not any(varied(name))]
     assert unfit == ["rank 1", "size added_one"]  # A pool takes no fifth dimension.
     assert all(any(varied(name, PARTNER)) for name in unfit)
 
@@ -42,6 +43,14 @@ def test_a_layer_gets_the_modes_that_only_its_function_has_samples_of(arguments)
     assert {text for _, text in words} == {"tanh", *arguments}
     models = [in_brief(each) for each in varied("word", layer, words)]
     assert len(models) == 6 and all('"tanh")' in each for each in models)
+
+
+def test_a_weight_becomes_an_input_or_the_result_of_another_op():
+    tensors = {"x": Tensor((2, 3)), "w": Tensor((4, 3), held="parameter")}
+    linear = Model({**tensors, "y": OpCall("torch.nn.functional.linear", ["$x", "$w"], {})}, ("y",))
+    assert {len(model.inputs) for model in varied("held input", linear)} == {2}
+    for name, line in (("fed", "y = torch.tanh(self.w)"), ("no_op", "y = self.w")):
+        assert any(line in in_brief(model) for model in varied(name, linear, seeds=40))
 
 
 def test_a_swap_keeps_what_lies_around_the_call():

@@ -51,8 +51,9 @@ def joined(first: Model, value: str, second: Model, operand: str, draw: Draw) ->
 
 
 def _operand(model: Model, draw: Draw) -> str:
-    names = list(model.inputs or model.tensors)
-    return names[0] if draw.random.random() < 0.8 else draw.random.choice(names)
+    """Now and then it is a weight, which backends expect to find as it was stored."""
+    names = [*model.inputs, *model.tensors]
+    return names[0] if draw.random.random() < 0.8 else draw.random.choice(list(model.tensors))
 
 
 def _feeding(tensor: Tensor, steps: int, draw: Draw) -> Model:
@@ -172,7 +173,11 @@ def written(held: str, model: Model, draw: Draw) -> Model:
 
 def passed_through(steps: Sequence[OpCall], model: Model, draw: Draw) -> Model:
     """Puts one of the steps behind a value. Passes like to remove these, or to insert their own."""
-    model, tensor = _single(model, name := draw.random.choice([*model.inputs, *model.calls]), draw)
+    model, tensor = _single(
+        model,
+        name := draw.random.choice([*model.inputs, *model.tensors, *model.calls, *model.calls]),
+        draw,
+    )
     step = draw.random.choice(steps)
     if "memory_format" in step.kwargs and len(tensor.shape) != 4:
         model = image(model, draw)

@@ -110,7 +110,8 @@ def values(kind: str, model: Model, draw: Draw) -> Model:
 
 
 def held(holder: str, model: Model, draw: Draw) -> Model:
-    name = draw.tensor(model)
+    others = [name for name, each in model.tensors.items() if each.held != holder]
+    name = draw.tensor(model) if draw.tensor(model) in others else draw.random.choice(others)
     return _with(model, name, model.tensors[name]._replace(held=holder, dynamic=()))
 
 
@@ -164,6 +165,10 @@ def _has_several_tensors(model: Model) -> bool:
     return len(model.tensors) > 1
 
 
+def _holds_a_tensor(model: Model) -> bool:
+    return len(model.tensors) > len(model.inputs)
+
+
 _dtypes = partial(Variation, "dtype", r"dtype|float\d|int\d|torch\.bool|[sS]calar")
 _ranks = partial(Variation, "shape", r"\bdim\(\)|ndim|rank|len\(\S*(shape|size)|squeez")
 _sizes = partial(Variation, "shape", r"shape|size|numel|broadcast")
@@ -187,6 +192,7 @@ VARIATIONS = {
     **{f"layout {each}": _layouts(partial(layout, each)) for each in LAYOUTS[1:]},
     **{f"values {kind}": _values(partial(values, kind)) for kind in VALUES},
     **{f"held {holder}": _holders(partial(held, holder)) for holder in HOLDERS[1:]},
+    "held input": _holders(partial(held, "input"), breadth=3, may_fit=_holds_a_tensor),
     "weights": _holders(weights, may_fit=_has_several_tensors),
     **{
         f"dynamic {sizing} {count}": _dynamic(partial(dynamic, sizing, count))

@@ -53,6 +53,11 @@ def test_a_weight_becomes_an_input_or_the_result_of_another_op():
         assert any(line in in_brief(model) for model in varied(name, linear, seeds=40))
 
 
+@pytest.mark.parametrize("name", ["chained", "twinned"])
+def test_a_call_comes_twice_or_thrice(name):
+    assert {len(model.calls) for model in varied(name, PARTNER, seeds=12)} == {2, 3}
+
+
 def test_a_swap_keeps_what_lies_around_the_call():
     ops = {tuple(model.ops) for model in varied("swapped")}
     assert ops == {("torch.mul", "torch.tanh"), ("torch.tanh", POOL.op)}

@@ -124,13 +124,15 @@ def swapped(model: Model, draw: Draw) -> Model:
 
 
 def repeated(is_chained: bool, model: Model, draw: Draw) -> Model:
-    """A second copy, after the first or beside it, with its own weights or the same."""
-    operand = _operand(model, draw)
-    whole = joined(model, model.outputs[0] if is_chained else operand, model, operand, draw)
-    if draw.random.random() < 0.4:
-        names = {f"new_{name}": name for name in model.values if name not in model.calls}
-        whole = whole.with_values({n: rewired(each, names) for n, each in whole.calls.items()})
-    return whole if is_chained else whole._replace(outputs=(*model.outputs, *whole.outputs))
+    """One or two more copies, after the first or beside it, with their own weights or the same."""
+    operand, is_shared, whole = _operand(model, draw), draw.random.random() < 0.4, model
+    names = {f"new_{name}": name for name in model.values if name not in model.calls and is_shared}
+    for _ in range(draw.random.choice((1, 1, 2))):
+        more = joined(whole, whole.outputs[0] if is_chained else operand, model, operand, draw)
+        more = more.with_values({n: rewired(each, names) for n, each in more.calls.items()})
+        outputs = more.outputs if is_chained else (*whole.outputs, *more.outputs)
+        whole = draw.settled(more._replace(outputs=outputs))
+    return whole
 
 
 def returned(model: Model, draw: Draw) -> Model:

@@ -8,6 +8,8 @@ BACKEND = Backend(
     shared_code_flows=("arm_tosa_fp", "arm_tosa_int"),
     quantizer_flows=("arm_tosa_int",),
     packages=("executorch[ethos-u]",),
+    # Otherwise the reference model starts gdb for each invalid graph, which takes 10 s or more.
+    variables={"TOSA_MODEL_NO_BACKTRACE": "1"},
     minutes=25,
     is_in_wheel=False,
     simulators={

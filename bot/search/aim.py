@@ -29,6 +29,7 @@ MOST_GUARDS = 3
 MOST_NEIGHBOURS = 8  # a name that more files use says little about any of them
 NUMBER = re.compile(r"(?<![\w.\[])\d{1,4}(?![\w.])")
 IDENTIFIER = re.compile(r"\b[A-Za-z_]\w{7,}")
+ARGUMENT = re.compile(r"\b[a-z][a-z_]{2,20}\b|(?<=args\[)\d")
 COMMENT = re.compile(r'(?s:""".*?""")|#.*')
 
 
@@ -44,6 +45,7 @@ class Aim:
     groups: Weights = field(default_factory=dict)  # of variations
     guarded: set[str] = field(default_factory=set)  # the groups that the way to the change names
     numbers: list[int] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # which may be those of an op's arguments
     tests: Weights = field(default_factory=dict)  # the tests and test files that lead to it
 
     def weight(self, statement: Site) -> float:
@@ -67,7 +69,7 @@ def aim_at(files: Sequence[FileChange], sources: Mapping[str, str], ops: Ops) ->
     cues = {each.group: set[str]() for each in VARIATIONS.values()}
     for each in VARIATIONS.values():
         cues[each.group].add(each.cue)
-    numbers = set[int]()
+    numbers, names = set[int](), set[str]()
     aim.is_confined = bool(files) and all(f.python and f.python.reach is not None for f in files)
     for file in files:
         aim.paths.add(file.path)
@@ -89,7 +91,8 @@ def aim_at(files: Sequence[FileChange], sources: Mapping[str, str], ops: Ops) ->
                     else:
                         groups[group] = max(groups[group], weight)
                 numbers |= {*map(int, NUMBER.findall(code))} if weight == LINES else set()
-    aim.keys, aim.groups = dict(keys), dict(groups)
+                names |= {*ARGUMENT.findall(code)} if weight in (LINES, GUARD) else set()
+    aim.keys, aim.groups, aim.names = dict(keys), dict(groups), sorted(names)
     aim.numbers = sorted({each + step for each in numbers if each > 1 for step in (-1, 0, 1)})
     return aim
 

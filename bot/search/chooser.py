@@ -137,7 +137,8 @@ class Chooser:
         places = [VARIATIONS[each].group for each in chosen if each in vary_graph.WITH_A_PARTNER]
         partners = self._partners((family, places[0]), ops) if places else []
         seed = self._random.getrandbits(32)
-        return Recipe(self._flow, encoded(model), chosen, partners, seed, self._aim.numbers, words)
+        clues = self._aim.numbers, words, self._aim.names
+        return Recipe(self._flow, encoded(model), chosen, partners, seed, *clues)
 
     def _partners(self, place: tuple[frozenset[str], str], ops: Weights) -> list[str]:
         """Each form of op gets its turn on each side of a family, however few ops have it."""

@@ -97,6 +97,7 @@ def test_a_guard_that_is_removed_gives_its_op_its_number_and_its_lines_on_the_ba
         and {"shape", "named"} <= aim.groups.keys()
         and "layout" not in aim.groups
     )
+    assert "dim" in aim.names
     assert aim.changed == {(BASE, CONFIG, "PoolConfig.check"): {0, 1}}
 
 

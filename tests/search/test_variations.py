@@ -13,15 +13,15 @@ TENSORS = {"x": Tensor((2, 4, 6, 6)), "x2": Tensor((2, 4, 6, 6))}
 POOL = OpCall("torch.nn.functional.avg_pool2d", ["$y", [2, 2], 1], {"ceil_mode": True})
 MODEL = Model({**TENSORS, "y": OpCall("torch.mul", ["$x", "$x2"], {}), "y2": POOL}, ("y2",))
 PARTNER = Model({"x": Tensor((3,)), "y": OpCall("torch.tanh", ["$x"], {})}, ("y",))
-TESTED_APART = "word", "held input"
+TESTED_APART = "word", "held input", "named_argument"
 
 
-def varied(name, model=MODEL, words=(), seeds=6):
-    from bot.suites.generated.eager import options_of, settled
+def varied(name, model=MODEL, words=(), seeds=6, names=()):
+    from bot.suites.generated.eager import settled, signatures_of
 
-    recipe = Recipe("", encoded(model), [name], [encoded(PARTNER)], words=words)
+    recipe = Recipe("", encoded(model), [name], [encoded(PARTNER)], words=words, names=names)
     recipes = (recipe._replace(seed=seed) for seed in range(seeds))
-    return filter(None, (made(each, settled, options_of) for each in recipes))
+    return filter(None, (made(each, settled, signatures_of) for each in recipes))
 
 
 def test_every_variation_gives_another_valid_model():
@@ -56,6 +56,20 @@ def test_a_weight_becomes_an_input_or_the_result_of_another_op():
 @pytest.mark.parametrize("name", ["chained", "twinned"])
 def test_a_call_comes_twice_or_thrice(name):
     assert {len(model.calls) for model in varied(name, PARTNER, seeds=12)} == {2, 3}
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("ceil_mode", "ceil_mode=False"),
+        ("2", "], 2,"),
+        ("count_include_pad", "count_include_pad=False"),
+    ],
+)
+def test_an_argument_that_the_diff_names_or_counts_to_is_changed(name, changed):
+    models = [*varied("named_argument", names=["node", name], seeds=12)]
+    assert any(changed in in_brief(model) for model in models)
+    assert all(model.calls["y2"].args[:2] == POOL.args[:2] for model in models)
 
 
 def test_a_swap_keeps_what_lies_around_the_call():

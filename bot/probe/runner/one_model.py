@@ -45,7 +45,7 @@ def run_recipe(test: str, text: str, flows: Mapping[str, Any], config: Config, s
         return True
     start, recipes, eager = time.monotonic(), _generated("recipes"), _generated("eager")
     recipe = recipes.Recipe(*json.loads(text))
-    if not (model := recipes.made(recipe, eager.settled, eager.options_of)):
+    if not (model := recipes.made(recipe, eager.settled, eager.signatures_of)):
         return False
 
     def journal(fields: Fields) -> None:

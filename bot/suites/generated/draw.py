@@ -7,19 +7,31 @@ from typing import NamedTuple
 
 from .model import Argument, Layer, Model, OpCall, Word
 
+Signature = list[tuple[str, Argument]]  # each argument's name and default
+
 
 @dataclass
 class Draw:
     random: Random
     numbers: Sequence[int]  # those that the diff names, and their neighbours
+    names: Sequence[str]  # the words of the diff, and the places that it reads in a node's `args`
     words: Sequence[Word]  # those that torch's samples give to the model's ops
     partner: Callable[[], Model]  # a sample of the op that a graph is to gain
     settled: Callable[[Model], Model]
-    options_of: Callable[[Layer | OpCall], dict[str, Argument]]
+    signatures_of: Callable[[Layer | OpCall], list[Signature]]
     operand: int = 0  # the variations of one recipe share it, so that they meet on one tensor
 
     def tensor(self, model: Model) -> str:
         return list(model.tensors)[self.operand % len(model.tensors)]
+
+    def options_of(self, step: Layer | OpCall) -> dict[str, Argument]:
+        """The defaults of the arguments that it leaves out."""
+        return {
+            name: default
+            for signature in self.signatures_of(step)
+            for name, default in signature[len(step.args) :]
+            if type(default) in (bool, int, float, list) and name not in step.kwargs
+        }
 
     def number(self, usual: Sequence[int], most: int) -> int:
         named = [each for each in self.numbers if 0 < each <= most]

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
+from .draw import Signature
 from .model import ALL, DTYPES, LAYOUTS, Argument, Layer, Model, OpCall, Tensor, short_name, tidied
 from .source import source_of
 
@@ -83,18 +84,11 @@ def _default(argument: Any) -> Argument:
     return OPTIONAL_NUMBERS.get(str(argument.type), argument.default_value)
 
 
-def options_of(value: Layer | OpCall) -> dict[str, Argument]:
-    """The defaults of the arguments that it leaves out, from torch's signatures and schemas."""
+def signatures_of(value: Layer | OpCall) -> list[Signature]:
+    """From torch's signatures and schemas."""
     if isinstance(value, Layer):
         parameters = inspect.signature(getattr(torch.nn, short_name(value.op))).parameters
-        lists = [[(name, each.default) for name, each in parameters.items()]]
-    else:
-        packet: Any = getattr(torch.ops.aten, short_name(value.op), ())
-        schemas = (getattr(packet, overload)._schema for overload in packet)
-        lists = [[(each.name, _default(each)) for each in s.arguments] for s in schemas]
-    return {
-        name: default
-        for arguments in lists
-        for name, default in arguments[len(value.args) :]
-        if type(default) in (bool, int, float, list) and name not in value.kwargs
-    }
+        return [[(name, each.default) for name, each in parameters.items()]]
+    packet: Any = getattr(torch.ops.aten, short_name(value.op), ())
+    schemas = (getattr(packet, overload)._schema for overload in packet)
+    return [[(each.name, _default(each)) for each in schema.arguments] for schema in schemas]

@@ -6,8 +6,8 @@ from random import Random
 from typing import NamedTuple
 
 from . import vary_calls, vary_graph, vary_tensors
-from .draw import Draw
-from .model import MOST_CALLS, Argument, Layer, Model, OpCall, Word, decoded, encoded
+from .draw import Draw, Signature
+from .model import MOST_CALLS, Layer, Model, OpCall, Word, decoded, encoded
 
 VARIATIONS = {**vary_graph.VARIATIONS, **vary_calls.VARIATIONS, **vary_tensors.VARIATIONS}
 TRIES = 40  # of one variation
@@ -21,13 +21,14 @@ class Recipe(NamedTuple):
     seed: int = 0
     numbers: Sequence[int] = ()
     words: Sequence[Word] = ()
+    names: Sequence[str] = ()
     in_full: bool = False  # whether to record the lowered graph and the reasons for it
 
 
 def made(
     recipe: Recipe,
     settled: Callable[[Model], Model],
-    options_of: Callable[[Layer | OpCall], dict[str, Argument]],
+    signatures_of: Callable[[Layer | OpCall], list[Signature]],
 ) -> Model | None:
     """A variation that does not fit is left out. None: the model is not valid, or none fits."""
     random = Random(recipe.seed)
@@ -35,7 +36,7 @@ def made(
     def partner() -> Model:
         return decoded(random.choice(recipe.partners))
 
-    draw = Draw(random, recipe.numbers, recipe.words, partner, settled, options_of)
+    draw = Draw(random, recipe.numbers, recipe.names, recipe.words, partner, settled, signatures_of)
     draw.operand = random.choice((0, 0, random.randrange(60)))
     try:
         model = start = vary_graph.with_an_input(settled(decoded(recipe.model)), draw)

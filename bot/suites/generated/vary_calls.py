@@ -73,6 +73,25 @@ def option(step: Operation, model: Model, draw: Draw) -> Operation:
     return step._replace(kwargs={**step.kwargs, name: _another(default, draw)})
 
 
+def named_argument(model: Model, draw: Draw) -> Model:
+    """Changes an argument whose name or place the diff has, be it given or left out."""
+    steps: dict[str, Operation] = {**model.layers, **model.calls}
+    choices = [
+        (owner, name, place, value)
+        for owner, step in steps.items()
+        for signature in draw.signatures_of(step)
+        for place, (name, default) in enumerate(signature)
+        if name in draw.names or (str(place) in draw.names and isinstance(step, OpCall))
+        for value in step.args[place : place + 1] or [step.kwargs.get(name, default)]
+        if type(value) in (bool, int, float, list) and value != []
+    ]
+    owner, name, place, value = draw.random.choice(choices)
+    step, new = steps[owner], _another(value, draw)
+    args = [new if at == place else each for at, each in enumerate(step.args)]
+    kwargs = step.kwargs if step.args[place:] else {**step.kwargs, name: new}
+    return model.with_values({owner: step._replace(args=args, kwargs=kwargs)})
+
+
 def word(step: Operation, model: Model, draw: Draw) -> Operation:
     """Another mode, as of padding or rounding. No schema lists those, but the samples do."""
     name, text = draw.random.choice(draw.words)
@@ -142,6 +161,7 @@ VARIATIONS = {
     "far_number": _indices(partial(_on_a_step, far_number), 8, _has_numbers),
     "word": _modes(partial(_on_a_step, word), 2),
     "option": _arguments(partial(_on_a_step, option), 4),
+    "named_argument": Variation("named argument", r"args\b", named_argument, 5),
     "omitted": _arguments(partial(_on_a_step, omitted), 3, _has_arguments),
     **{f"spelling {n}": _arguments(partial(spelling, n), 1, _has_arguments) for n in (0, 1, 2)},
     "scalar": _arguments(partial(_on_a_step, scalar), 2, _has_operands),

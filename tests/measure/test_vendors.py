@@ -57,6 +57,28 @@ def test_an_arm_change_runs_the_arm_flows(executorch):
     assert sources and not any("<eval_with_key>" in source for source in sources)
 
 
+INVALID_GRAPH = """
+    import torch
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return (x + 1).argmax(-1).to(torch.int32)
+
+    def test_empty(test_runner):
+        test_runner.lower_and_run_model(Model(), (torch.randn(0, 8),), generate_random_test_inputs=False)
+"""
+
+
+def test_a_graph_that_tosas_reference_model_refuses_starts_no_debugger(executorch, tmp_path):
+    (gdb := tmp_path / "gdb").write_text(f"#!/bin/sh\ntouch {tmp_path}/started")
+    gdb.chmod(0o755)
+    head, path = executorch.commit({"test_it.py": INVALID_GRAPH}), executorch.environ["PATH"]
+    command = "measure", head, "--flow", "arm_tosa_fp", "--suite", "test_it.py"
+    result = offline(executorch, "arm_tosa_fp").drpte(*command, PATH=f"{tmp_path}:{path}")
+    assert "Invalid TOSA graph" in result.run("head").cases[0].error
+    assert not (tmp_path / "started").exists()
+
+
 def test_the_comment_quotes_arms_reason(executorch):
     head = executorch.commit(edits=[NO_SIGMOID_ON_U55])
     arguments = ("--flow", "arm_ethos_u55", "--suite", "operators", "-k", SIGMOID)

@@ -127,7 +127,7 @@ GapKind = Literal[
     "secrets_withheld",
     #: A submodule could not be fetched, and a case works on neither side.
     "submodule_missing",
-    #: The search could not start in a flow, or none of its models worked.
+    #: The search could not start, had no model that worked, or could not repeat several failures.
     "search_failed",
 ]
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from bot.core.compare.outcomes.failures import failure_words
 from bot.core.digests import digest
 from bot.core.errors import Interrupted
 from bot.core.run import SEARCH_SUITE, Case, Gap, KeptModel, Run
@@ -15,7 +16,7 @@ from bot.diff.change import Change
 from bot.measure.search_start import start_of_search
 from bot.measure.side.side import Side, Work
 from bot.search.aim import HEAD, Site
-from bot.search.causes import Both
+from bot.search.causes import MOST_DOUBTS, Both
 from bot.search.explorer import Explorer
 from bot.search.hunt import Hunt
 from bot.search.kept import Shelf
@@ -30,7 +31,14 @@ def searched(sides: Sequence[Side], change: Change | None, seconds: float) -> li
             side.start()  # The two imports then overlap.
     runs = [side.run(Work(())) for side in sides]
     flows, gaps = _usable_flows(runs)
-    hunt = _hunt(sides, flows, change, seconds) if flows else None
+    running = {
+        name
+        for run in runs
+        for name in flows
+        if run.flows[name].state == "runs" and not run.flows[name].error
+    }
+    hunt = _hunt(sides, flows, running, change, seconds) if flows else None
+    gaps += _doubts(hunt) if hunt else ()
     if flows and not (hunt and (hunt.working or hunt.causes.found)):
         log = sides[0].workspace.log("suite")
         unread = f"torch's tables of ops could not be read. See {log.name}"
@@ -69,7 +77,11 @@ def _usable_flows(runs: Sequence[Run]) -> tuple[list[str], list[Gap]]:
 
 
 def _hunt(
-    sides: Sequence[Side], flows: Sequence[str], change: Change | None, seconds: float
+    sides: Sequence[Side],
+    flows: Sequence[str],
+    running: set[str],
+    change: Change | None,
+    seconds: float,
 ) -> Hunt | None:
     host, setup = sides[-1].workspace.host, sides[-1].workspace.setup
     found, seeds = (Shelf(host.cache / SEARCH_SUITE, kind) for kind in ("found", "seeds"))
@@ -78,7 +90,15 @@ def _hunt(
     (aim, explorers), until = start, time.monotonic() + seconds
 
     def lower(side: int, recipes: dict[str, str], is_alone: bool) -> Run:
-        return sides[side - 2].run(Work(recipes=recipes, keeps_workers=not is_alone))
+        run = sides[side - 2].run(Work(recipes=recipes, keeps_workers=not is_alone))
+        # Where a flow's programs run on either side, one that cannot run has failed.
+        cases = (
+            replace(case, outcome="failed", stage="run")
+            if case.outcome == "lowered" and case.flow in running
+            else case
+            for case in run.cases
+        )
+        return replace(run, cases=tuple(cases))
 
     def on_round(hunt: Hunt) -> bool:
         host.progress("searching", round(seconds - (until - time.monotonic())), round(seconds))
@@ -129,13 +149,26 @@ def _usage(statements: Iterable[Site], side: int) -> Usage:
     return with_users(Usage((SEARCH_SUITE,)), ran, {})
 
 
+def _doubts(hunt: Hunt) -> Iterator[Gap]:
+    """One such model can be chance, and is only noted."""
+    unconfirmed = hunt.causes.unconfirmed
+    if len(unconfirmed) >= MOST_DOUBTS and not hunt.causes.of("broken"):
+        model, case, _ = min((each[HEAD] for each in unconfirmed), key=lambda a: len(a.model.calls))
+        yield Gap(
+            "search_failed",
+            f"Generated models kept failing on the head alone, but not in a new process, so the PR "
+            f"may keep state between lowerings. One has {in_full(map(short_name, model.ops))} "
+            f"on {named(case.flow)}: {failure_words(case)}.",
+        )
+
+
 def _notes(hunt: Hunt) -> Iterator[str]:
     tried = f"{counted(hunt.models.total(), 'generated model')} on {in_full(hunt.models)}"
     has_functions = any(name != TOP_LEVEL for _, name in hunt.aim.blocks)
     reaching = f", of which {hunt.reaching:,} ran a changed function" if has_functions else ""
-    nothing = (
-        "" if hunt.causes.of("broken") or not hunt.has_base else " None broke, which is no proof."
-    )
+    once = len(hunt.causes.unconfirmed)
+    nothing = f" {once} broke, but not again." if once else " None broke, which is no proof."
+    nothing = "" if hunt.causes.of("broken") or not hunt.has_base else nothing
     yield f"The search tried {tried}{reaching}.{nothing}"
     if hunt.neighbours:
         failing = f"{len(hunt.unfixed):,}" if hunt.unfixed else "none"

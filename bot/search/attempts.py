@@ -91,6 +91,4 @@ def breaks(before: Attempt, after: Attempt) -> bool:
             poor_db(old), new.snr_db + LEAST_FALL_DB
         )
     # A program that was never run may have been as broken as the one that now runs.
-    return old.outcome == "passed" or (
-        new.outcome in BROKEN and new.stage not in ("run", "compare")
-    )
+    return old.outcome == "passed" or new.stage not in (None, "run", "compare")

@@ -19,6 +19,7 @@ from bot.suites.generated.recipes import Recipe
 
 # A mere change must not take the time in which a failure could be found.
 SHRINKING_SECONDS = {"broken": 45, "fixed": 12, "undelegated": 12, "live": 20}
+MOST_DOUBTS = 3  # after which a cause is no longer followed
 MOST_OF_A_KIND = {"broken": 5, "fixed": 2, "undelegated": 2, "live": 100}
 
 Kind = Literal["broken", "fixed", "undelegated", "live"]
@@ -38,6 +39,7 @@ class Causes:
     until: float  # by the monotonic clock
     has_base: bool
     found: list[Found] = field(default_factory=list)
+    unconfirmed: list[Both] = field(default_factory=list)  # they broke, but not in a new worker
     _doubts: Counter[object] = field(default_factory=Counter)
 
     def of(self, kind: Kind) -> list[Found]:
@@ -78,7 +80,7 @@ class Causes:
         alike = self.of(kind)
         return (
             len(alike) >= MOST_OF_A_KIND[kind]
-            or self._doubts[cause] > 2
+            or self._doubts[cause] >= MOST_DOUBTS
             or any(each.cause == cause for each in alike)
             or any(
                 symptom_of(each.attempts[-1]) == symptom_of(attempts[-1])
@@ -92,9 +94,11 @@ class Causes:
             return
         is_late = time.monotonic() > self.until
         is_first = kind in ("broken", "live") and not self.of(kind)
-        if is_late and not (is_small or is_first):
+        if is_late and not (is_small or is_first or kind == "broken"):
             return
-        model = attempts[-1].model if is_small else self._shrunk(kind, attempts)
+        # Each smaller model that hangs too would take its whole time.
+        is_costly = (is_late and not is_first) or any(a.case.stage == "timeout" for a in attempts)
+        model = attempts[-1].model if is_small or is_costly else self._shrunk(kind, attempts)
         # New workers show that no earlier model had a part in it.
         for each in dict.fromkeys([encoded(model), encoded(attempts[-1].model)]):
             [last] = self.on_both([Recipe(attempts[-1].case.flow, each, in_full=True)])
@@ -104,6 +108,9 @@ class Causes:
                     self.found.append(Found(kind, last, self._cause(kind, last)))
                 return
         self._doubts[self._cause(kind, attempts)] += 1
+        # A slow model can pass in the longer time of its last try.
+        if kind == "broken" and attempts[-1].case.stage != "timeout":
+            self.unconfirmed.append(attempts)
 
     def _shrunk(self, kind: Kind, attempts: Both) -> Model:
         failing, flow = BASE if kind == "fixed" else -1, attempts[-1].case.flow

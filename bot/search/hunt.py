@@ -116,7 +116,7 @@ class Hunt:
         head = attempts[-1]
         self.models[head.case.flow] += 1
         self.working += not head.has_failed
-        self.reaching += any(each[1:3] in self.aim.blocks for each in head.ran)
+        self.reaching += any(s[1:3] in self.aim.blocks for each in attempts for s in each.ran)
         for attempt in attempts:
             if not attempt.has_failed:
                 self._covered |= {each for each in attempt.ran if each[1] in self.aim.paths}

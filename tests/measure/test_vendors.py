@@ -65,7 +65,8 @@ INVALID_GRAPH = """
             return (x + 1).argmax(-1).to(torch.int32)
 
     def test_empty(test_runner):
-        test_runner.lower_and_run_model(Model(), (torch.randn(0, 8),), generate_random_test_inputs=False)
+        inputs = (torch.randn(0, 8),)
+        test_runner.lower_and_run_model(Model(), inputs, generate_random_test_inputs=False)
 """
 
 

@@ -73,6 +73,7 @@ def attempt(outcome="passed", **fields):
         (attempt("lowered"), attempt("failed"), True),
         (attempt("lowered"), attempt("failed", stage="run"), False),
         (attempt("lowered"), attempt("no_kernel"), False),
+        (attempt("lowered"), attempt("no_kernel", stage="serialize"), True),
     ],
 )
 def test_a_model_breaks_only_if_it_clearly_worked_before(base, head, is_broken):

@@ -27,6 +27,12 @@ ONLY_SMALL_TANH = Edit(
     r'        if node.meta["val"].dim() > 2:\n'
     r'            assert not node, "too many dimensions"\n\g<0>',
 )
+FORGETS = Edit(
+    "never writes a buffer or an input back",
+    "exir/passes/insert_write_back_for_buffers_pass.py",
+    r"\(mutated_node, return_node\)",
+    "(mutated_node, mutated_node)",
+)
 ALONE = ("--suite", "search", "--flow", "xnnpack", "--search-minutes")
 
 
@@ -76,12 +82,6 @@ def test_the_pr_that_mends_it_is_told_so(repo, found):
 
 
 def test_state_that_is_lost_and_a_branch_that_is_not_lowered_are_seen(repo):
-    forgets = Edit(
-        "never writes a buffer back",
-        "exir/passes/insert_write_back_for_buffers_pass.py",
-        r"\(mutated_node, return_node\)",
-        "(mutated_node, mutated_node)",
-    )
     stumbles = Edit(
         "", "exir/emit/_emitter.py", r"        pred, true_branch, ", r"        1 / 0\n\g<0>"
     )
@@ -93,15 +93,65 @@ def test_state_that_is_lost_and_a_branch_that_is_not_lowered_are_seen(repo):
     }
     sine = {"x": Tensor((3,)), "y": OpCall("torch.sin", ["$x"], {})}
     models = Model(total, ("y",)), Model(sine, ("y",), is_in_branch=True)
-    shelf = Shelf(repo.home / "cache/drpte/search", "found")
-    shelf.add("portable", (KeptModel(encoded(each)) for each in models))
-    head, alone = (
-        repo.commit(edits=[forgets, stumbles]),
-        ("--suite", "search", "--flow", "portable"),
-    )
-    result = repo.drpte("run", "main", head, *alone, "--search-minutes", "0.0001")
+    result = replayed(repo, "portable", models, FORGETS, stumbles)
     assert sorted(case.stage for case in result.run("head").cases) == ["compare", "serialize"]
     assert len(result.findings("new_failure")) == len([*result.out.glob("repro/*.py")]) == 2
+
+
+def replayed(repo, flow, models, *edits):
+    """Judges these models alone, and leaves the shelf as it was."""
+    (folder := repo.home / "cache/drpte/search").mkdir(parents=True, exist_ok=True)
+    kept = {file: file.read_bytes() for file in folder.glob("found-*")}
+    for file in kept:
+        file.unlink()
+    Shelf(folder, "found").add(flow, (KeptModel(encoded(each)) for each in models))
+    alone = "--suite", "search", "--flow", flow, "--search-minutes", "0.0001"
+    result = repo.drpte("run", "main", repo.commit(edits=edits), *alone)
+    for file, content in kept.items():
+        file.write_bytes(content)
+    return result
+
+
+def one_call(op, *args):
+    return Model({"x": Tensor((8,)), "y": OpCall(op, ["$x", *args], {})}, ("y",))
+
+
+def test_a_program_that_the_runtime_can_no_longer_load_has_failed(repo):
+    renamed = Edit(
+        "",
+        "backends/xnnpack/xnnpack_preprocess.py",
+        r"\Z",
+        "\nXnnpackBackend.__name__ = 'Renamed'\n",
+    )
+    result = replayed(repo, "xnnpack", [one_call("torch.tanh")], renamed)
+    assert result.status == 1 and "the runtime lacks Renamed" in result.comment
+    assert result.script("new_failure")
+
+
+def test_an_output_too_many_and_a_wrong_write_to_an_input_are_seen(repo):
+    extra = Edit(
+        "returns the input too, unless it is written to",
+        "exir/emit/_emitter.py",
+        r"outputs=self.outputs,",
+        "outputs=self.inputs[: len(self.outputs) == 1] + self.outputs,",
+    )
+    writes = one_call("torch.Tensor.add_", 1).with_values({"y2": OpCall("torch.neg", ["$y"], {})})
+    models = one_call("torch.sin"), writes._replace(outputs=("y2",))
+    result = replayed(repo, "portable", models, extra, FORGETS)
+    assert "it gives 2 outputs, and should give 1" in result.comment
+    assert len(result.findings("new_failure")) == len([*result.out.glob("repro/*.py")]) == 2
+
+
+def test_failures_that_need_an_earlier_lowering_are_a_gap(repo):
+    remembers = Edit(
+        "lowers only one tanh in a process",
+        "backends/xnnpack/operators/op_tanh.py",
+        r"        ser_node = ",
+        r"        assert vars(torch).setdefault('first_tanh', node) is node\n\g<0>",
+    )
+    models = [one_call("torch.tanh").with_values({"x": Tensor((n,))}) for n in range(2, 10)]
+    result = replayed(repo, "xnnpack", models, remembers)
+    assert result.status == 3 and "may keep state between lowerings" in result.comment
 
 
 def test_a_search_starts_from_the_seeds_of_the_trunks_run(repo, monkeypatch):
@@ -128,7 +178,7 @@ def test_a_search_starts_from_the_seeds_of_the_trunks_run(repo, monkeypatch):
 
 OWN_TEST = """
     import pytest, torch
-    from executorch.backends.xnnpack.operators.op_floor import FloorVisitor
+    from executorch.backends.xnnpack.operators import op_floor
 
     class Model(torch.nn.Module):
         def forward(self, x):

@@ -86,7 +86,8 @@ def generated_model(case: Case, workspace: Workspace) -> Iterator[Draft]:
     runners = ("",) if case.stage in LOWERING_STAGES else ("flow", "runtime")
     for runner in runners if case.delegated else runners[::-1]:
         twice = model.has_state and runner == "runtime"
-        yield Draft([*start, part("model_test", name, runner, least, twice, template="checks")])
+        options = name, runner, least, twice, model.written_inputs
+        yield Draft([*start, part("model_test", *options, template="checks")])
 
 
 def whole_test(case: Case, workspace: Workspace) -> Iterator[Draft]:

@@ -29,7 +29,7 @@ from bot.measure.repro.drafts import (
     printed_models,
     whole_test,
 )
-from bot.measure.side.side import Side
+from bot.measure.side.side import MODEL_SECONDS, Side
 from bot.report.summary.causes import Cause, causes
 from bot.report.summary.reproduce import model_script_name, script_name
 from bot.system.redaction import DECLARED
@@ -74,7 +74,7 @@ def with_model_scripts(sides: Sides, runs: Sequence[Run], settings: Settings) ->
         for draft in generated_model(case, side.workspace):
             text = side.workspace.redact(draft.text("", run.name, error_line(case.error)))
             write_whole(trial := side.workspace.folder / "trial.py", text)
-            if folder and _in_suite(side, trial):
+            if folder and _model_in_suite(side, trial):
                 write_whole(folder / (name := model_script_name(case)), text)
                 names.append(name)
                 break
@@ -119,7 +119,7 @@ def _candidates(
     export = partial(part, "export", comparison.head.selection.export)
     if head and head.model:
         for draft in generated_model(head, sides[1].workspace):
-            yield draft, _in_suite
+            yield draft, _model_in_suite
     elif finding.kind == "syntax_error":
         yield Draft([part("syntax", finding.case)]), None
     elif head and head.test == EXPORT_COMMAND:
@@ -202,6 +202,10 @@ def _may_keep(data: Path | None, side: Side) -> bool:
 def _in_suite(side: Side, script: Path) -> str:
     limit = max(side.limits.values(), default=side.workspace.setup.timeout)
     return side.start().run_script(script, min(limit, side.workspace.setup.timeout))
+
+
+def _model_in_suite(side: Side, script: Path) -> str:
+    return side.start().run_script(script, MODEL_SECONDS)
 
 
 def _in_player(side: Side, script: Path) -> str:

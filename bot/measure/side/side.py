@@ -28,7 +28,7 @@ from bot.measure.side.workspace import SUITE_FOLDER, Workspace
 from bot.probe.protocol import BORROWING, CATALOGUE, Request
 from bot.system.host import default_jobs
 
-SMOKE_SECONDS, MODEL_SECONDS = 300, 60
+SMOKE_SECONDS, MODEL_SECONDS, HASTY_SECONDS = 300, 60, 30
 SECONDS = {CATALOGUE: SMOKE_SECONDS, BORROWING: 15}  # for the search's other units of work
 
 
@@ -161,9 +161,15 @@ class Side:
     def _run_models(self, work: Work) -> Run:
         if self.is_stopped:
             raise Interrupted
-        limits = {t: SECONDS.get(TestId.parse(t).file, MODEL_SECONDS) for t in work.recipes}
+        # Only a model's last word, in a new worker, is worth a long wait.
+        each, whole = (HASTY_SECONDS,) * 2 if work.keeps_workers else (MODEL_SECONDS, math.inf)
+        limits = {test: SECONDS.get(TestId.parse(test).file, each) for test in work.recipes}
         request = Request(
-            {**limits}, self.jobs, recipes=work.recipes, keeps_workers=work.keeps_workers
+            {**limits},
+            self.jobs,
+            seconds=whole,
+            recipes=work.recipes,
+            keeps_workers=work.keeps_workers,
         )
         results, usage = self.start().run(request, {}, lambda _: None)
         cases = tuple(case for each in results.values() for case in each)

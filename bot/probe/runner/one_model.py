@@ -54,23 +54,30 @@ def run_recipe(test: str, text: str, flows: Mapping[str, Any], config: Config, s
     journal({"model": _generated("model").encoded(model)})
     module, flow = eager.built(model), config.flows[recipe.flow]
     seen = Observed(config, journal, module.model, module.inputs, False, flow)
-    case = _Trial(module, flows[recipe.flow], seen, recipe.in_full, model.has_state).outcome()
+    case = _Trial(module, flows[recipe.flow], seen, recipe.in_full, model).outcome()
     journal({**case, "seconds": round(time.monotonic() - start, 2)})
     _outcomes.append(case["outcome"])
     is_stuck = _outcomes[-MOST_FAILURES_IN_A_ROW:].count("failed") == MOST_FAILURES_IN_A_ROW
     return is_stuck or flow.needs_fresh_workers
 
 
+class _WithWrittenInputs(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, module: Any, places: list[int]) -> None:
+        super().__init__()
+        self.module, self.places = module, places
+
+    def forward(self, *inputs: Any) -> Any:
+        return [inputs[place] for place in self.places], self.module(*inputs)
+
+
 class _Trial:
     """Takes the flow's own stages, but judges the outputs by the float model's."""
 
-    def __init__(
-        self, module: Any, flow: Any, seen: Observed, in_full: bool, has_state: bool
-    ) -> None:
+    def __init__(self, module: Any, flow: Any, seen: Observed, in_full: bool, model: Any) -> None:
         self._module, self._flow, self._seen = module, flow, seen
         self._facts = Collecting(seen) if in_full else None
-        self._float_model = FloatModel(module.model)
-        self._stage, self._has_state = "export", has_state
+        self._float_model = FloatModel(_WithWrittenInputs(module.model, model.written_inputs))
+        self._stage, self._model = "export", model
 
     def outcome(self) -> Fields:
         try:
@@ -84,7 +91,7 @@ class _Trial:
             return self._compared(tree_leaves(outputs))
         except Exception as error:
             if "Missing out variants" in (words := describe_error(error)):
-                return {"outcome": "no_kernel", "error": words}
+                return {"outcome": "no_kernel", "stage": self._stage, "error": words}
             fields = {"stage": self._stage, "error": words, "traceback": format_traceback(error)}
             return {"outcome": "skipped" if self._stage == "export" else "failed", **fields}
 
@@ -124,7 +131,7 @@ class _Trial:
                 tester.serialize()
             if not runtime.executes(tester):
                 return tester.stages[tester.cur].run_artifact  # type: ignore[no-any-return]
-        calls = self._float_model.calls = 1 + self._has_state  # A simulator keeps no state.
+        calls = self._float_model.calls = 1 + self._model.has_state  # A simulator keeps no state.
         return runtime.why_not_runnable(
             (each.id for plan in plans for each in plan.delegates),
             (runtime.kernel_name(each) for plan in plans for each in plan.operators),
@@ -134,17 +141,20 @@ class _Trial:
         # In this mode `empty` is full of NaN, and a NaN is not compared.
         torch.use_deterministic_algorithms(True, warn_only=True)
         try:
-            expected = tree_leaves(self._float_model.call(self._module.sample, torch.no_grad()))
+            written, results = self._float_model.call(self._module.sample, torch.no_grad())
         finally:
             torch.use_deterministic_algorithms(False)
-        outputs = outputs[-len(expected) :]  # The runtime returns what was written to first.
+        expected, count = tree_leaves((written, results)), len(outputs)
+        is_whole = count in (len(expected), len(expected) - len(written))
+        assert is_whole, f"it gives {count} outputs, and should give {len(expected)}"
+        expected = expected[-count:]
         for number, (right, actual) in enumerate(zip(expected, outputs, strict=True)):
             wanted, found = (f"{each.dtype}{list(each.shape)}" for each in (right, actual))
             assert found == wanted, f"output {number} is {found}, and should be {wanted}"
         known = [each.isfinite() for each in expected]
 
         def values(tensors: Any) -> list[Any]:
-            pairs = zip(tree_leaves(tensors), known, strict=True)
+            pairs = zip(tree_leaves(tensors)[-count:], known, strict=True)
             return [each.double()[is_known] for each, is_known in pairs]
 
         def rounded() -> list[Any]:

@@ -87,10 +87,18 @@ class Model(NamedTuple):
         return [layers.get(call.op, call.op) for call in self.calls.values()]
 
     @property
+    def _written(self) -> set[str]:
+        return {name for call in self.calls.values() if call.writes for name in uses(call)[:1]}
+
+    @property
     def has_state(self) -> bool:
         """Only a second call shows whether what it writes to a buffer is kept."""
-        held = self.tensors.keys() - self.inputs.keys()
-        return any(call.writes and {*uses(call)[:1]} & held for call in self.calls.values())
+        return bool(self._written & (self.tensors.keys() - self.inputs.keys()))
+
+    @property
+    def written_inputs(self) -> list[int]:
+        """The runtime returns them ahead of the outputs. A simulator does not."""
+        return [place for place, name in enumerate(self.inputs) if name in self._written]
 
     def with_values(self, changed: Mapping[str, Value]) -> "Model":
         return self._replace(values={**self.values, **changed})

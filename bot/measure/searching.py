@@ -10,7 +10,7 @@ from bot.core.compare.outcomes.failures import failure_words
 from bot.core.digests import digest
 from bot.core.errors import Interrupted
 from bot.core.run import SEARCH_SUITE, Case, Gap, KeptModel, Run
-from bot.core.usage import TOP_LEVEL, Usage, merged_usage, with_users
+from bot.core.usage import Usage, merged_usage, with_users
 from bot.core.words import counted, in_full, named
 from bot.diff.change import Change
 from bot.measure.search_start import start_of_search
@@ -31,13 +31,7 @@ def searched(sides: Sequence[Side], change: Change | None, seconds: float) -> li
             side.start()  # The two imports then overlap.
     runs = [side.run(Work(())) for side in sides]
     flows, gaps = _usable_flows(runs)
-    running = {
-        name
-        for run in runs
-        for name in flows
-        if run.flows[name].state == "runs" and not run.flows[name].error
-    }
-    hunt = _hunt(sides, flows, running, change, seconds) if flows else None
+    hunt = _hunt(sides, runs, flows, change, seconds) if flows else None
     gaps += _doubts(hunt) if hunt else ()
     if flows and not (hunt and (hunt.working or hunt.causes.found)):
         log = sides[0].workspace.log("suite")
@@ -78,8 +72,8 @@ def _usable_flows(runs: Sequence[Run]) -> tuple[list[str], list[Gap]]:
 
 def _hunt(
     sides: Sequence[Side],
+    runs: Sequence[Run],  # of the imports and the smoke cases
     flows: Sequence[str],
-    running: set[str],
     change: Change | None,
     seconds: float,
 ) -> Hunt | None:
@@ -88,10 +82,12 @@ def _hunt(
     if not (start := start_of_search(sides, flows, change, seeds)):
         return None
     (aim, explorers), until = start, time.monotonic() + seconds
+    aim.note_imports(runs[-1].usage)
+    running = {n for n, flow in runs[0].flows.items() if flow.state == "runs" and not flow.error}
 
     def lower(side: int, recipes: dict[str, str], is_alone: bool) -> Run:
         run = sides[side - 2].run(Work(recipes=recipes, keeps_workers=not is_alone))
-        # Where a flow's programs run on either side, one that cannot run has failed.
+        # Where the base's programs run, one that the runtime cannot take has failed.
         cases = (
             replace(case, outcome="failed", stage="run")
             if case.outcome == "lowered" and case.flow in running
@@ -164,7 +160,7 @@ def _doubts(hunt: Hunt) -> Iterator[Gap]:
 
 def _notes(hunt: Hunt) -> Iterator[str]:
     tried = f"{counted(hunt.models.total(), 'generated model')} on {in_full(hunt.models)}"
-    has_functions = any(name != TOP_LEVEL for _, name in hunt.aim.blocks)
+    has_functions = hunt.aim.blocks - hunt.aim.imported
     reaching = f", of which {hunt.reaching:,} ran a changed function" if has_functions else ""
     once = len(hunt.causes.unconfirmed)
     nothing = f" {once} broke, but not again." if once else " None broke, which is no proof."

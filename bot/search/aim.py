@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from bot.core.usage import TOP_LEVEL, Block
+from bot.core.usage import IMPORTING, TOP_LEVEL, Block, Usage
 from bot.diff.change import FileChange
 from bot.diff.lines import python_lines
 from bot.diff.paths import kind_of
@@ -39,6 +39,7 @@ class Aim:
 
     changed: dict[tuple[int, str, str], set[int]] = field(default_factory=dict)  # by side and block
     blocks: set[Block] = field(default_factory=set)
+    imported: set[Block] = field(default_factory=set)  # those blocks that run before any model
     paths: set[str] = field(default_factory=set)
     is_confined: bool = False  # whether only the bodies of functions changed
     keys: Weights = field(default_factory=dict)  # of ops, as `key_of` spells them
@@ -55,6 +56,11 @@ class Aim:
         distances = (abs(number - each) for each in self.changed.get((side, path, block), ()))
         distance = min(distances, default=3)
         return max(CLASS, LINES / (1.5 + distance / 4)) if distance else LINES
+
+    def note_imports(self, usage: Usage) -> None:
+        """A function that fills a table as it is imported changes models that never call it."""
+        self.imported = {b for b in self.blocks if b[1] == TOP_LEVEL or IMPORTING in usage.users(b)}
+        self.is_confined &= not self.imported
 
     def may_differ(self, ran: Iterable[Site]) -> bool:
         return not self.is_confined or any(each[1:3] in self.blocks for each in ran)

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.core.run import Case, KeptModel
-from bot.core.usage import Usage, with_users
+from bot.core.usage import IMPORTING, Usage, with_users
 from bot.diff.change import change_between
 from bot.formats.run_file import encode_run, read_run
 from bot.github.jobs.baselines import artifact_of, names_of
@@ -180,6 +180,14 @@ def test_the_cases_that_ran_a_changed_statement_give_their_ops():
     known = Ops(CONVOLUTIONS, ["nn.Conv1d nn.Conv2d"])
     keys = keys_that_reach(search_run(*cases, usage=usage), BASE, aim, known)
     assert sorted(keys, key=keys.get) == ["convolution", "conv2d"]
+
+
+def test_a_function_that_runs_at_import_can_change_a_model_that_never_calls_it():
+    blocks = {(CONFIG, "register"): [0b01], (CONFIG, "check"): [0b10]}
+    for block, may_differ in zip(blocks, (True, False), strict=True):
+        aim = Aim(blocks={block}, is_confined=True)
+        aim.note_imports(with_users(Usage((IMPORTING, "a test")), blocks, {}))
+        assert aim.may_differ([]) == may_differ
 
 
 def test_a_rare_form_of_neighbour_gets_its_turn():

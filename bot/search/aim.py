@@ -40,7 +40,7 @@ class Aim:
     changed: dict[tuple[int, str, str], set[int]] = field(default_factory=dict)  # by side and block
     blocks: set[Block] = field(default_factory=set)
     paths: set[str] = field(default_factory=set)
-    imported: set[Block] = field(default_factory=set)  # the changed blocks that run before any model
+    imported: set[Block] = field(default_factory=set)  # the changed blocks that run at import
     is_confined: bool = False  # whether only the bodies of functions changed
     keys: Weights = field(default_factory=dict)  # of ops, as `key_of` spells them
     groups: Weights = field(default_factory=dict)  # of variations

@@ -19,7 +19,7 @@ from bot.measure.side.side import Side, Work
 from bot.measure.side.workspace import OUR_SUITES, SUITE_FOLDER
 from bot.probe.protocol import ANY_FLOW, BORROWING, CATALOGUE
 from bot.search.aim import BASE, FUNCTION, Aim, aim_at
-from bot.search.examples import Example, files_near, ranked
+from bot.search.examples import Borrowed, files_near, ranked
 from bot.search.explorer import Explorer
 from bot.search.kept import Shelf
 from bot.search.ops import Ops, OpSamples, Weights
@@ -80,7 +80,7 @@ def _catalogue(side: Side) -> dict[str, OpSamples]:
     return msgspec.json.decode(made.read_bytes(), type=dict[str, OpSamples])
 
 
-def _borrowed(side: Side, files: Iterable[str]) -> list[Example]:
+def _borrowed(side: Side, files: Iterable[str]) -> list[Borrowed]:
     """The models of all the composites, and of the tests in the files."""
     workspace, layout = side.workspace, side.target.layout
     roots = workspace.package, workspace.package / SUITE_FOLDER
@@ -94,7 +94,7 @@ def _borrowed(side: Side, files: Iterable[str]) -> list[Example]:
     }
     side.run(Work(recipes=units))
     whole_lines = (out.read_bytes().rpartition(b"\n")[0] for out in outs if out.exists())
-    return [e for lines in whole_lines for e in msgspec.json.Decoder(Example).decode_lines(lines)]
+    return [e for lines in whole_lines for e in msgspec.json.Decoder(Borrowed).decode_lines(lines)]
 
 
 def _sources(side: Side, flows: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -16,7 +16,7 @@ from bot.suites.generated.model import decoded
 MOST_FILES = 4
 
 
-class Example(NamedTuple):
+class Borrowed(NamedTuple):
     test: str  # its name
     model: str  # encoded
     file: str  # its name
@@ -36,7 +36,7 @@ def files_near(aim: Aim, sources: Mapping[str, str], ops: Ops) -> list[str]:
     return [path for path in best if found[path] >= 1]
 
 
-def ranked(examples: list[Example], aim: Aim, ops: Ops, seed: int) -> list[str]:
+def ranked(examples: list[Borrowed], aim: Aim, ops: Ops, seed: int) -> list[str]:
     """Those of the nearest tests and the named ops come first. A family that has come must wait."""
     named: Weights = {}
     for op, weight in ops.making(aim.keys).items():

@@ -5,7 +5,7 @@ import pytest
 from bot.core.run import Case
 from bot.core.usage import Usage, with_users
 from bot.search.aim import BASE, Aim
-from bot.search.examples import Example, files_near, ranked
+from bot.search.examples import Borrowed, files_near, ranked
 from bot.search.ops import Ops, OpSamples
 from bot.search.precedents import tests_that_reach as reaching
 from bot.suites.generated.model import Model, OpCall, Tensor, encoded
@@ -68,14 +68,14 @@ def test_the_test_that_ran_the_change_comes_first_and_then_the_named_op():
     aim = Aim({(BASE, "a.py", "f"): {1}}, {("a.py", "f")}, {"a.py"}, keys={"sin": 8})
     aim.tests = reaching(search_run(*cases, usage=usage), BASE, aim, "flow")
     examples = [
-        Example(f"test_it[flow-{op}]", one_call(op), "test_a.py") for op in ("cos", "sin", "tan")
+        Borrowed(f"test_it[flow-{op}]", one_call(op), "test_a.py") for op in ("cos", "sin", "tan")
     ]
     assert ranked(examples, aim, OPS, 0) == [one_call(op) for op in ("tan", "sin", "cos")]
 
 
 def test_one_family_does_not_crowd_out_the_others():
     models = [*(one_call("sin", size) for size in range(50)), one_call("cos")]
-    examples = [Example("test_it", model, "test_a.py") for model in models]
+    examples = [Borrowed("test_it", model, "test_a.py") for model in models]
     assert one_call("cos") in ranked(examples, Aim(keys={"sin": 8, "cos": 4}), OPS, 0)[:4]
 
 

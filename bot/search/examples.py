@@ -47,7 +47,7 @@ def ranked(examples: list[Borrowed], aim: Aim, ops: Ops, seed: int) -> list[str]
     for test, model, file in sorted(examples):
         near = max(nearness.get((file, name), 0) for name in (test, ""))
         family = family_of(decoded(model))
-        fit = sum(named.get(key, 0) for key in family) / math.sqrt(len(family) or 1)
+        fit = sum(named.get(key, 0) for key in family) / math.sqrt(len(family))
         worth = (0.1 + 2 * near + fit) * random.uniform(0.7, 1)
         worths[model] = max(worths.get(model, 0), worth)
     seen = Counter[frozenset[str]]()

@@ -54,11 +54,13 @@ def test_a_module_keeps_its_calls_its_layout_and_how_it_holds_its_tensors():
 
 
 @pytest.mark.suite
-def test_a_module_that_draws_random_numbers_is_not_borrowed():
+def test_a_module_that_draws_random_numbers_or_does_nothing_is_not_borrowed():
     import torch
 
     with pytest.raises(ValueError, match="random"):
         lift(lambda self, x: x + torch.rand(1), torch.randn(2))
+    with pytest.raises(ValueError, match="no op"):
+        lift(lambda self, x: x, torch.randn(2))
 
 
 def test_the_test_that_ran_the_change_comes_first_and_then_the_named_op():

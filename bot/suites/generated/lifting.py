@@ -58,8 +58,10 @@ def lifted(module: Any, inputs: Any, dynamic_shapes: Any = None) -> Model:
             values[name] = target._replace(span=(0, 0))  # The runtime starts state at zero.
         for place, member in enumerate(() if torch.is_tensor(result) else result):
             add(member, OpCall("torch.Tensor.__getitem__", [f"${names[id(result)]}", place], {}))
-    model = Model(values, tuple(names[id(each)] for each in outputs))
-    return decoded(encoded(settled(model)))
+    model = settled(Model(values, tuple(names[id(each)] for each in outputs)))
+    if not model.calls:
+        raise ValueError("It has no op to vary.")
+    return decoded(encoded(model))
 
 
 def _dynamic_dims(inputs: Any, shapes: Any) -> dict[int, tuple[int, ...]]:

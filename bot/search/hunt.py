@@ -58,7 +58,8 @@ class Hunt:
 
     def replay(self, recipes: Sequence[Recipe]) -> None:
         """A model that was found at an earlier push is judged again, whatever the time."""
-        for attempts in filter(None, self.causes.on_both(recipes)):
+        # One at a time, since a batch starts no model once its own time is up.
+        for attempts in filter(None, (self.causes.on_both([each])[0] for each in recipes)):
             self._count(attempts, is_neighbour=False)
             self.causes.follow(attempts, is_small=True)
 
